@@ -1,0 +1,95 @@
+package v1
+
+// AnnotationPrefix starts every annotation that the operator reads or writes. It is the official
+// operator's prefix, so that manifests carry over.
+const AnnotationPrefix = "operator.1password.io/"
+
+// Annotations that users set.
+const (
+	// AnnotationRefresh on a OnePasswordItem forces a full read whenever its value is new.
+	AnnotationRefresh = AnnotationPrefix + "refresh"
+	// AnnotationAutoRestart on an item, a workload or a Namespace turns rollouts on or off.
+	AnnotationAutoRestart = AnnotationPrefix + "auto-restart"
+	// AnnotationItemName on a workload names the Secret that it asks for, or uses.
+	AnnotationItemName = AnnotationPrefix + "item-name"
+	// AnnotationItemPath on a workload names the 1Password item that it asks for. On a Secret the
+	// operator sets it to the item's path by IDs.
+	AnnotationItemPath = AnnotationPrefix + "item-path"
+)
+
+// Annotations that the operator sets.
+const (
+	// AnnotationItemVersion on a Secret is the version of the item at AnnotationItemPath.
+	AnnotationItemVersion = AnnotationPrefix + "item-version"
+	// AnnotationReferencedVersions on a Secret lists the other items in use, as VAULT/ITEM=VERSION.
+	AnnotationReferencedVersions = AnnotationPrefix + "referenced-versions"
+	// AnnotationOwner on a Secret names its OnePasswordItem.
+	AnnotationOwner = AnnotationPrefix + "owner"
+	// AnnotationRevision on a Secret counts and dates the changes of its data, as COUNT@TIME.
+	AnnotationRevision = AnnotationPrefix + "revision"
+	// AnnotationManagedLabels on a Secret lists the labels that the operator set.
+	AnnotationManagedLabels = AnnotationPrefix + "managed-labels"
+	// AnnotationManagedAnnotations on a Secret lists the annotations that the operator set on request.
+	AnnotationManagedAnnotations = AnnotationPrefix + "managed-annotations"
+	// AnnotationRollout on a pod template lists the revisions it last rolled for, as SECRET=REVISION.
+	AnnotationRollout = AnnotationPrefix + "rollout"
+	// AnnotationGeneratedFrom marks a OnePasswordItem made for annotated workloads, and holds their path.
+	AnnotationGeneratedFrom = AnnotationPrefix + "generated-from"
+	// AnnotationInputsDigest on Connect's pod template is a keyed digest of its credentials and certificate.
+	AnnotationInputsDigest = AnnotationPrefix + "inputs-digest"
+)
+
+// TagIgnoreSecret on a 1Password item freezes the data of the Secrets that already hold it.
+const TagIgnoreSecret = "operator.1password.io:ignore-secret"
+
+// LegacyFinalizer is the official operator's finalizer, which this operator only ever removes.
+const LegacyFinalizer = "onepassword.com/finalizer.secret"
+
+// The kinds of this API group.
+const (
+	KindOnePasswordItem = "OnePasswordItem"
+	KindSecretsCluster  = "SecretsCluster"
+)
+
+// Condition types.
+const (
+	// ConditionReady sums up an object of either kind.
+	ConditionReady = "Ready"
+	// ConditionConnectAvailable says that a SecretsCluster's server runs and answers.
+	ConditionConnectAvailable = "ConnectAvailable"
+	// ConditionAuthenticated says that a read with a SecretsCluster's token has succeeded.
+	ConditionAuthenticated = "Authenticated"
+)
+
+// Reasons of a OnePasswordItem's Ready condition. A SecretsCluster has ConnectUnavailable and Unauthorized too.
+const (
+	ReasonSynced             = "Synced"
+	ReasonSourceNotFound     = "SourceNotFound"
+	ReasonSourceAmbiguous    = "SourceAmbiguous"
+	ReasonSourceNotReady     = "SourceNotReady"
+	ReasonConnectUnavailable = "ConnectUnavailable"
+	ReasonUnauthorized       = "Unauthorized"
+	ReasonVaultNotFound      = "VaultNotFound"
+	ReasonVaultNotAllowed    = "VaultNotAllowed"
+	ReasonItemNotFound       = "ItemNotFound"
+	ReasonFieldNotFound      = "FieldNotFound"
+	ReasonFieldAmbiguous     = "FieldAmbiguous"
+	ReasonTemplateError      = "TemplateError"
+	ReasonInvalidSecret      = "InvalidSecret"
+	ReasonSecretConflict     = "SecretConflict"
+)
+
+// Reasons of a SecretsCluster's conditions.
+const (
+	ReasonConnected          = "Connected"
+	ReasonConnecting         = "Connecting"
+	ReasonPodsUnavailable    = "PodsUnavailable"
+	ReasonSecretNotFound     = "SecretNotFound"
+	ReasonInvalidToken       = "InvalidToken"
+	ReasonInvalidCredentials = "InvalidCredentials"
+	ReasonInvalidCertificate = "InvalidCertificate"
+	ReasonHostNotAllowed     = "HostNotAllowed"
+	ReasonResourceConflict   = "ResourceConflict"
+	ReasonResourceRefused    = "ResourceRefused"
+	ReasonSuspended          = "Suspended"
+)

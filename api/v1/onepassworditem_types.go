@@ -1,0 +1,305 @@
+package v1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// OnePasswordItemSpec says what to read from 1Password and how to shape the Secret.
+// +kubebuilder:validation:XValidation:rule="has(self.itemPath) || (has(self.data) && size(self.data) > 0) || (has(self.template) && has(self.template.data) && size(self.template.data) > 0)",message="set itemPath (vaults/VAULT/items/ITEM), or data or template.data with op:// references"
+// +kubebuilder:validation:XValidation:rule="has(self.itemPath) || !has(self.data) || self.data.all(k, self.data[k].contains('op://'))",message="without itemPath, write every value of data as op://VAULT/ITEM/[SECTION/]FIELD"
+// +kubebuilder:validation:XValidation:rule="has(self.itemPath) || !has(self.includeAllFields) || !self.includeAllFields",message="includeAllFields copies the fields of itemPath, so set itemPath too"
+// +kubebuilder:validation:XValidation:rule="!has(self.includeAllFields) || self.includeAllFields || (has(self.data) && size(self.data) > 0) || (has(self.template) && has(self.template.data) && size(self.template.data) > 0)",message="includeAllFields: false leaves the Secret empty; add data or template.data, or remove it"
+// +kubebuilder:validation:XValidation:rule="!has(self.data) || !has(self.template) || !has(self.template.data) || self.data.all(k, !(k in self.template.data))",message="a key is in both data and template.data; keep it in one of them"
+type OnePasswordItemSpec struct {
+	// itemPath is the 1Password item, as vaults/VAULT/items/ITEM or op://VAULT/ITEM, by titles or IDs.
+	// It is optional where data and template.data use op:// references alone.
+	// +kubebuilder:validation:XValidation:rule="self.matches('^(?s)vaults/.+/items/.+$') || self.matches('^\"?op://[^/?]+/[^/?]+$')",message="write vaults/VAULT/items/ITEM or op://VAULT/ITEM; a single field goes under data"
+	// +optional
+	ItemPath string `json:"itemPath,omitempty"`
+
+	// secretsClusterRef names the SecretsCluster in this namespace to read through. The default is the
+	// namespace's only one, or the one named default, or, where there is none, the operator's shared Connect.
+	// +optional
+	SecretsClusterRef *SecretsClusterRef `json:"secretsClusterRef,omitempty"`
+
+	// secretName is the Secret's name, by default this object's.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')",message="use lower-case letters, digits, '-' and '.', starting and ending with a letter or digit"
+	// +optional
+	SecretName string `json:"secretName,omitempty"`
+
+	// data maps a key of the Secret to a field, file or URL of itemPath (LABEL or SECTION/LABEL, or their
+	// IDs), or to a reference op://VAULT/ITEM/[SECTION/]FIELD. ?ssh-format=openssh converts a private key.
+	// +kubebuilder:validation:MaxProperties=500
+	// +kubebuilder:validation:XValidation:rule="self.all(k, size(k) <= 253 && k.matches('^[-._a-zA-Z0-9]+$') && k != '.' && !k.startsWith('..'))",message="a Secret key has up to 253 letters, digits, '-', '_' and '.', and does not start with '..'"
+	// +optional
+	Data map[string]FieldSelector `json:"data,omitempty"`
+
+	// template sets the Secret's labels and annotations, and renders keys from Go templates.
+	// +optional
+	Template *SecretTemplate `json:"template,omitempty"`
+
+	// includeAllFields copies every field, URL and file of itemPath under its label. The default is true
+	// only where neither data nor template.data is set. Keys of those two go first.
+	// +optional
+	IncludeAllFields *bool `json:"includeAllFields,omitempty"`
+
+	// allowEmptyValues keeps keys whose value is empty. Without it, an empty field of the whole item is left
+	// out, and an empty key of data or template.data is an error. The default is --allow-empty-values.
+	// +optional
+	AllowEmptyValues *bool `json:"allowEmptyValues,omitempty"`
+
+	// propagate copies labels and annotations of this object to the Secret. By default none are copied.
+	// +optional
+	Propagate *Propagation `json:"propagate,omitempty"`
+
+	// deletionPolicy says what happens to the Secret when this object is deleted or secretName changes:
+	// Delete (the default) or Retain.
+	// +kubebuilder:validation:Enum=Delete;Retain
+	// +optional
+	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+
+	// suspend stops syncing and repairing the Secret.
+	// +optional
+	Suspend bool `json:"suspend,omitempty"`
+}
+
+// FieldSelector picks a field, file or URL: LABEL, SECTION/LABEL or op://VAULT/ITEM/[SECTION/]FIELD.
+// +kubebuilder:validation:MinLength=1
+// +kubebuilder:validation:MaxLength=1024
+// +kubebuilder:validation:XValidation:rule="!self.matches('^\\\\s*[\"\\']?op://') || self.matches('^[^/]*//[^/?]+(/[^/?]+){2,3}([?].*)?$')",message="write a reference as op://VAULT/ITEM/[SECTION/]FIELD"
+// +kubebuilder:validation:XValidation:rule="!self.matches('^\\\\s*[\"\\']?op://.*[?]') || self.matches('^[^?]*[?]ssh-format=openssh[\"\\']?\\\\s*$')",messageExpression="'the option ' + self.find('[?].*') + ' is not supported; the only one is ?ssh-format=openssh'"
+type FieldSelector string
+
+// DeletionPolicy says whether a Secret goes with its OnePasswordItem.
+type DeletionPolicy string
+
+// The deletion policies.
+const (
+	DeletionPolicyDelete DeletionPolicy = "Delete"
+	DeletionPolicyRetain DeletionPolicy = "Retain"
+)
+
+// SecretsClusterRef names a SecretsCluster in the same namespace.
+type SecretsClusterRef struct {
+	// name is the SecretsCluster's name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	// +required
+	Name string `json:"name"`
+}
+
+// SecretTemplate holds the Secret's metadata and templated keys.
+type SecretTemplate struct {
+	// labels are set on the Secret. One that is taken out here is removed from it.
+	// +kubebuilder:validation:MaxProperties=100
+	// +kubebuilder:validation:XValidation:rule="self.all(k, k.matches('^([-a-z0-9.]+/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$'))",message="write a label's key as [DOMAIN/]NAME, of letters, digits, '-', '_' and '.'"
+	// +optional
+	Labels map[string]LabelValue `json:"labels,omitempty"`
+
+	// annotations are set on the Secret. One that is taken out here is removed from it.
+	// +kubebuilder:validation:MaxProperties=100
+	// +kubebuilder:validation:XValidation:rule="self.all(k, k.matches('^([-A-Za-z0-9.]+/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$'))",message="write an annotation's key as [DOMAIN/]NAME, of letters, digits, '-', '_' and '.'"
+	// +kubebuilder:validation:XValidation:rule="self.all(k, !k.startsWith('operator.1password.io/'))",message="the operator sets the Secret's operator.1password.io/ annotations; auto-restart goes under metadata.annotations"
+	// +optional
+	Annotations map[string]string `json:"annotations,omitempty"`
+
+	// data maps a key of the Secret to a Go template over .Fields, .Sections, .Files and .URLs of itemPath.
+	// {{ op://VAULT/ITEM/FIELD }} and op "op://VAULT/ITEM/FIELD" read any item.
+	// +kubebuilder:validation:MaxProperties=500
+	// +kubebuilder:validation:XValidation:rule="self.all(k, size(k) <= 253 && k.matches('^[-._a-zA-Z0-9]+$') && k != '.' && !k.startsWith('..'))",message="a Secret key has up to 253 letters, digits, '-', '_' and '.', and does not start with '..'"
+	// +optional
+	Data map[string]string `json:"data,omitempty"`
+}
+
+// LabelValue is the value of a label.
+// +kubebuilder:validation:MaxLength=63
+// +kubebuilder:validation:XValidation:rule="self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$')",message="a label's value has letters, digits, '-', '_' and '.', and starts and ends with a letter or digit; it is not a template"
+type LabelValue string
+
+// Propagation picks metadata to copy, by globs in which * also matches '/'. A glob with a wildcard never
+// copies the keys by which Argo CD, Flux, Helm and kubectl track objects; naming such a key does.
+type Propagation struct {
+	// labels are globs over the keys of this object's labels.
+	// +kubebuilder:validation:MaxItems=100
+	// +kubebuilder:validation:items:MaxLength=317
+	// +listType=atomic
+	// +optional
+	Labels []string `json:"labels,omitempty"`
+
+	// annotations are globs over the keys of this object's annotations.
+	// +kubebuilder:validation:MaxItems=100
+	// +kubebuilder:validation:items:MaxLength=317
+	// +listType=atomic
+	// +optional
+	Annotations []string `json:"annotations,omitempty"`
+}
+
+// ItemCondition is a metav1.Condition whose reason, message and time may be absent, as they are in
+// objects that the official operator stored.
+type ItemCondition struct {
+	// type is Ready.
+	// +required
+	Type string `json:"type"`
+
+	// status is True, False or Unknown.
+	// +required
+	Status metav1.ConditionStatus `json:"status"`
+
+	// observedGeneration is the generation that this condition describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// lastTransitionTime is when status last changed.
+	// +optional
+	LastTransitionTime metav1.Time `json:"lastTransitionTime,omitzero"`
+
+	// reason is Synced, or names the kind of failure.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+
+	// message says what is wrong and what to do next.
+	// +optional
+	Message string `json:"message,omitempty"`
+}
+
+// ItemVersion identifies one version of a 1Password item.
+type ItemVersion struct {
+	// vaultID is the ID of the item's vault.
+	VaultID string `json:"vaultID"`
+
+	// itemID is the item's ID.
+	ItemID string `json:"itemID"`
+
+	// version is the item's version.
+	Version int64 `json:"version"`
+}
+
+// WorkloadRef identifies a workload in the same namespace.
+type WorkloadRef struct {
+	// kind is Deployment, StatefulSet or DaemonSet.
+	Kind string `json:"kind"`
+
+	// name is the workload's name.
+	Name string `json:"name"`
+
+	// uid tells the workload from a later one of the same name.
+	UID types.UID `json:"uid"`
+}
+
+// OnePasswordItemStatus is what the operator last wrote, and what keeps it from writing.
+type OnePasswordItemStatus struct {
+	// conditions holds Ready.
+	// +listType=atomic
+	// +optional
+	Conditions []ItemCondition `json:"conditions,omitempty"`
+
+	// secretName is the Secret that was last written.
+	// +optional
+	SecretName string `json:"secretName,omitempty"`
+
+	// secretsCluster is the SecretsCluster in use. Once it is set, the shared Connect is never used.
+	// +optional
+	SecretsCluster string `json:"secretsCluster,omitempty"`
+
+	// items are the versions of the 1Password items that the Secret holds.
+	// +listType=atomic
+	// +optional
+	Items []ItemVersion `json:"items,omitempty"`
+
+	// lastChangeTime is when the Secret's data last changed.
+	// +optional
+	LastChangeTime *metav1.Time `json:"lastChangeTime,omitempty"`
+
+	// revision mirrors the Secret's annotation operator.1password.io/revision.
+	// +optional
+	Revision string `json:"revision,omitempty"`
+
+	// dataDigest tells a repair from a change of data when the Secret itself was edited or deleted. It is
+	// keyed with the Connect token, so it cannot be used to guess a value.
+	// +optional
+	DataDigest string `json:"dataDigest,omitempty"`
+
+	// pendingRollouts are the workloads that have yet to roll for this revision.
+	// +listType=atomic
+	// +optional
+	PendingRollouts []WorkloadRef `json:"pendingRollouts,omitempty"`
+
+	// lastRefresh is the last value of the annotation operator.1password.io/refresh that was carried out.
+	// +optional
+	LastRefresh string `json:"lastRefresh,omitempty"`
+
+	// observedGeneration is the generation that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+}
+
+// OnePasswordItem keeps a Secret in step with 1Password.
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:shortName=opi,categories=onepassword
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Secret",type=string,JSONPath=`.status.secretName`
+// +kubebuilder:printcolumn:name="Source",type=string,JSONPath=`.status.secretsCluster`
+// +kubebuilder:printcolumn:name="Suspended",type=boolean,JSONPath=`.spec.suspend`
+// +kubebuilder:printcolumn:name="Changed",type=date,JSONPath=`.status.lastChangeTime`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Item",type=string,JSONPath=`.spec.itemPath`,priority=1
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+// +kubebuilder:validation:XValidation:rule="has(self.spec) || (oldSelf.hasValue() && !has(oldSelf.value().spec))",optionalOldSelf=true,message="add spec.itemPath (vaults/VAULT/items/ITEM)"
+type OnePasswordItem struct {
+	metav1.TypeMeta `json:",inline"`
+
+	// metadata is the standard object metadata.
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// type is the Secret's type, by default Opaque. Changing it replaces the Secret.
+	// +kubebuilder:validation:XValidation:rule="!(self in ['kubernetes.io/service-account-token', 'bootstrap.kubernetes.io/token'])",message="a Secret of this type grants access to the cluster, so it is not synced; use Opaque"
+	// +optional
+	Type string `json:"type,omitempty"`
+
+	// spec says what to read from 1Password and how to shape the Secret.
+	// +optional
+	Spec OnePasswordItemSpec `json:"spec,omitzero"`
+
+	// status is what the operator last wrote, and what keeps it from writing.
+	// +optional
+	Status OnePasswordItemStatus `json:"status,omitzero"`
+}
+
+// SecretName returns the name of the Secret that the item asks for.
+func (i *OnePasswordItem) SecretName() string {
+	if i.Spec.SecretName != "" {
+		return i.Spec.SecretName
+	}
+	return i.Name
+}
+
+// Ready returns the Ready condition, or the zero value where there is none yet.
+func (s *OnePasswordItemStatus) Ready() ItemCondition {
+	for _, c := range s.Conditions {
+		if c.Type == ConditionReady {
+			return c
+		}
+	}
+	return ItemCondition{}
+}
+
+// OnePasswordItemList is a list of OnePasswordItems.
+// +kubebuilder:object:root=true
+type OnePasswordItemList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+	Items           []OnePasswordItem `json:"items"`
+}
+
+func init() {
+	SchemeBuilder.Register(func(s *runtime.Scheme) error {
+		s.AddKnownTypes(SchemeGroupVersion, &OnePasswordItem{}, &OnePasswordItemList{})
+		return nil
+	})
+}

@@ -1,0 +1,288 @@
+package v1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// SecretsClusterSpec describes one tenant's connection to 1Password. Every field is optional.
+// +kubebuilder:validation:XValidation:rule="!(has(self.connect) && has(self.external))",message="set either connect, for a managed server, or external, for one that runs elsewhere"
+type SecretsClusterSpec struct {
+	// tokenSecretRef names the Secret in this namespace that holds the Connect access token.
+	// The default is Secret onepassword-token, key token. A changed token takes effect at once.
+	// +optional
+	TokenSecretRef *SecretKeyRef `json:"tokenSecretRef,omitempty"`
+
+	// refreshInterval is how often Connect is asked for changes, from 1s to 24h.
+	// The default is the operator's POLLING_INTERVAL, else 5s.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')",message="write a duration from 1s to 24h, such as 30s or 5m"
+	// +optional
+	RefreshInterval *metav1.Duration `json:"refreshInterval,omitempty"`
+
+	// vaults lists the vaults that items may read, by name (in any case) or ID.
+	// Unset, they may read every vault that the token sees.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:items:MinLength=1
+	// +listType=atomic
+	// +optional
+	Vaults []string `json:"vaults,omitempty"`
+
+	// autoRestart says whether workloads roll when a Secret from this SecretsCluster changes. The
+	// annotation operator.1password.io/auto-restart on an item, workload or Namespace goes first.
+	// Unset, the operator's AUTO_RESTART decides.
+	// +optional
+	AutoRestart *bool `json:"autoRestart,omitempty"`
+
+	// suspend stops polling and leaves the server and all Secrets as they are.
+	// +optional
+	Suspend bool `json:"suspend,omitempty"`
+
+	// connect tunes the managed Connect server, which is deployed unless external is set.
+	// +optional
+	Connect *ConnectSpec `json:"connect,omitempty"`
+
+	// external uses a Connect server that runs elsewhere, with this tenant's token.
+	// +optional
+	External *ExternalSpec `json:"external,omitempty"`
+}
+
+// SecretKeyRef points to one key of a Secret in the same namespace.
+type SecretKeyRef struct {
+	// name is the Secret's name. The field that holds this reference gives the default.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	// +optional
+	Name string `json:"name,omitempty"`
+
+	// key is the key in the Secret. The field that holds this reference gives the default.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[-._a-zA-Z0-9]+$`
+	// +optional
+	Key string `json:"key,omitempty"`
+}
+
+// ConnectSpec tunes the managed Connect server.
+type ConnectSpec struct {
+	// credentialsSecretRef names the Secret with the server's credentials file, as JSON or base64 of it.
+	// The default is Secret op-credentials, key 1password-credentials.json or else op-session.
+	// +optional
+	CredentialsSecretRef *SecretKeyRef `json:"credentialsSecretRef,omitempty"`
+
+	// version is the tag of 1Password's two Connect images. The default comes with the operator.
+	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$`
+	// +optional
+	Version string `json:"version,omitempty"`
+
+	// replicas is the number of pods, by default 1. More than one adds a PodDisruptionBudget and
+	// spreads the pods over nodes and zones.
+	// +kubebuilder:validation:Minimum=1
+	// +optional
+	Replicas *int32 `json:"replicas,omitempty"`
+
+	// api tunes the container that answers requests.
+	// +optional
+	API ContainerSpec `json:"api,omitzero"`
+
+	// sync tunes the container that syncs with 1Password.
+	// +optional
+	Sync ContainerSpec `json:"sync,omitzero"`
+
+	// logLevel is Connect's log level: error, info (the default) or debug.
+	// +kubebuilder:validation:Enum=error;info;debug
+	// +optional
+	LogLevel string `json:"logLevel,omitempty"`
+
+	// syncTimeout is how long a request to a new pod waits for its first sync, from 1s to 10m.
+	// The default is 10s.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('10m')",message="write a duration from 1s to 10m, such as 30s"
+	// +optional
+	SyncTimeout *metav1.Duration `json:"syncTimeout,omitempty"`
+
+	// env adds environment variables to both containers, such as proxy settings.
+	// +kubebuilder:validation:MaxItems=100
+	// +kubebuilder:validation:XValidation:rule="self.all(e, !(e.name in ['OP_SESSION','OP_HTTP_PORT','OP_HTTPS_PORT','OP_BUS_PORT','OP_BUS_PEERS','OP_TLS_CERT_FILE','OP_TLS_KEY_FILE','OP_LOG_LEVEL','OP_SYNC_TIMEOUT','XDG_DATA_HOME']))",message="the operator sets OP_SESSION, XDG_DATA_HOME, OP_LOG_LEVEL, OP_SYNC_TIMEOUT and the port, bus and TLS variables; use credentialsSecretRef, logLevel, syncTimeout or tls"
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Env []corev1.EnvVar `json:"env,omitempty"`
+
+	// tls makes the server speak HTTPS on port 8443 instead of HTTP on 8080.
+	// +optional
+	TLS *TLSSpec `json:"tls,omitempty"`
+
+	// networkPolicy limits who may reach the server.
+	// +optional
+	NetworkPolicy NetworkPolicySpec `json:"networkPolicy,omitzero"`
+
+	// pod sets metadata, placement and identity of the server's pods.
+	// +optional
+	Pod PodSpec `json:"pod,omitzero"`
+}
+
+// ContainerSpec tunes one of Connect's two containers.
+type ContainerSpec struct {
+	// image is a full image reference. It goes before version.
+	// +optional
+	Image string `json:"image,omitempty"`
+
+	// resources replaces the default, which requests 10m of CPU and 64Mi of memory and limits memory to 256Mi.
+	// +optional
+	Resources corev1.ResourceRequirements `json:"resources,omitzero"`
+}
+
+// TLSSpec gives the managed server a certificate.
+type TLSSpec struct {
+	// secretName names a Secret with tls.crt, tls.key and optionally ca.crt. The certificate must be
+	// valid for NAME-connect.NAMESPACE.svc. The pods roll when it changes.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	// +required
+	SecretName string `json:"secretName"`
+}
+
+// NetworkPolicySpec limits who may reach the managed server.
+type NetworkPolicySpec struct {
+	// enabled, true by default, admits only the operator's pods, this namespace and from.
+	// +optional
+	Enabled *bool `json:"enabled,omitempty"`
+
+	// from lists further peers to admit.
+	// +listType=atomic
+	// +optional
+	From []networkingv1.NetworkPolicyPeer `json:"from,omitempty"`
+}
+
+// PodSpec holds the settings of Connect's pods that a tenant may choose.
+type PodSpec struct {
+	// labels are added to the pods. The operator's own labels go first.
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+
+	// annotations are added to the pods.
+	// +optional
+	Annotations map[string]string `json:"annotations,omitempty"`
+
+	// nodeSelector limits the pods to nodes with these labels.
+	// +optional
+	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
+
+	// tolerations let the pods run on tainted nodes.
+	// +listType=atomic
+	// +optional
+	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+
+	// affinity holds the pods' scheduling rules.
+	// +optional
+	Affinity *corev1.Affinity `json:"affinity,omitempty"`
+
+	// topologySpreadConstraints replaces the default spread over nodes and zones.
+	// +listType=atomic
+	// +optional
+	TopologySpreadConstraints []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints,omitempty"`
+
+	// priorityClassName is the pods' priority class.
+	// +optional
+	PriorityClassName string `json:"priorityClassName,omitempty"`
+
+	// imagePullSecrets name the Secrets for pulling Connect's images.
+	// +listType=atomic
+	// +optional
+	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
+
+	// securityContext goes before the defaults field by field. Those are runAsNonRoot, the RuntimeDefault
+	// seccomp profile and, except on OpenShift, user, group and fsGroup 999.
+	// +optional
+	SecurityContext *corev1.PodSecurityContext `json:"securityContext,omitempty"`
+}
+
+// ExternalSpec points to a Connect server that the operator does not manage.
+type ExternalSpec struct {
+	// url is the server's address. Its host must match the operator's --allowed-connect-hosts.
+	// +kubebuilder:validation:MaxLength=2048
+	// +kubebuilder:validation:XValidation:rule="self.matches('^https?://[^/?#@ ]+(/[^?# ]*)?$') && isURL(self)",message="write http(s)://HOST[:PORT][/PATH], with no user, password or query"
+	// +required
+	URL string `json:"url"`
+
+	// caSecretRef names the Secret with the PEM certificates to trust instead of the system's.
+	// The name is required; the default key is ca.crt.
+	// +kubebuilder:validation:XValidation:rule="has(self.name)",message="name the Secret that holds the CA certificate"
+	// +optional
+	CASecretRef *SecretKeyRef `json:"caSecretRef,omitempty"`
+}
+
+// SecretsClusterStatus is what the operator last saw of a connection.
+type SecretsClusterStatus struct {
+	// conditions are Ready, ConnectAvailable and Authenticated.
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// endpoint is the URL at which the operator reaches Connect.
+	// +optional
+	Endpoint string `json:"endpoint,omitempty"`
+
+	// vaults counts the vaults that the token sees and spec.vaults allows.
+	// +optional
+	Vaults *int32 `json:"vaults,omitempty"`
+
+	// tokenExpiresAt is when the token expires, if it does.
+	// +optional
+	TokenExpiresAt *metav1.Time `json:"tokenExpiresAt,omitempty"`
+
+	// observedGeneration is the generation that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+}
+
+// SecretsCluster gives its namespace a connection to 1Password: a Connect server deployed there, or an
+// external one, and the token to use with it.
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:shortName=opsc,categories=onepassword
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Vaults",type=integer,JSONPath=`.status.vaults`
+// +kubebuilder:printcolumn:name="Endpoint",type=string,JSONPath=`.status.endpoint`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Token expires",type=string,JSONPath=`.status.tokenExpiresAt`,priority=1
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+// +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 55",message="use a name of at most 55 characters, since the Service NAME-connect may have 63"
+// +kubebuilder:validation:XValidation:rule="self.metadata.name.matches('^[a-z][-a-z0-9]*$')",message="use a name that starts with a letter and has no dots, since the Service is named NAME-connect"
+type SecretsCluster struct {
+	metav1.TypeMeta `json:",inline"`
+
+	// metadata is the standard object metadata.
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// spec describes the connection. Empty, it deploys Connect from the Secrets op-credentials and
+	// onepassword-token.
+	// +optional
+	Spec SecretsClusterSpec `json:"spec"`
+
+	// status is what the operator last saw of the connection.
+	// +optional
+	Status SecretsClusterStatus `json:"status,omitzero"`
+}
+
+// SecretsClusterList is a list of SecretsClusters.
+// +kubebuilder:object:root=true
+type SecretsClusterList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+	Items           []SecretsCluster `json:"items"`
+}
+
+func init() {
+	SchemeBuilder.Register(func(s *runtime.Scheme) error {
+		s.AddKnownTypes(SchemeGroupVersion, &SecretsCluster{}, &SecretsClusterList{})
+		return nil
+	})
+}
