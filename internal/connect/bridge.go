@@ -1,0 +1,135 @@
+package connect
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	sdk "github.com/1Password/connect-sdk-go/connect"
+	"github.com/opentracing/opentracing-go"
+)
+
+// The SDK always uses http.DefaultClient and takes no context. So each call gets an SDK client whose base
+// URL is scheme://CALL, and the default transport hands that private scheme to bridge, which finds the
+// call's context and connection. Other traffic on the default transport is not touched.
+const scheme = "secretscluster-connect"
+
+var (
+	calls    sync.Map // call number → *call
+	lastCall atomic.Uint64
+
+	install = sync.OnceFunc(func() {
+		// Without a registered tracer, the SDK starts a Jaeger one that sends to localhost.
+		if !opentracing.IsGlobalTracerRegistered() {
+			opentracing.SetGlobalTracer(opentracing.NoopTracer{})
+		}
+		http.DefaultTransport.(*http.Transport).RegisterProtocol(scheme, bridge{})
+	})
+)
+
+// call is one use of the SDK, which makes one request.
+type call struct {
+	ctx    context.Context
+	client *Client
+	op     operation
+
+	status int
+	body   *cappedBody
+	err    *Error
+}
+
+// viaSDK runs one SDK method. Its error is always an *Error, since the SDK's own may quote the reply.
+func viaSDK[T any](ctx context.Context, c *Client, op operation, method func(sdk.Client) (T, error)) (T, error) {
+	install()
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+
+	number := strconv.FormatUint(lastCall.Add(1), 10)
+	this := &call{ctx: ctx, client: c, op: op}
+	calls.Store(number, this)
+	defer calls.Delete(number)
+
+	start := time.Now()
+	result, err := method(sdk.NewClientWithUserAgent(scheme+"://"+number, c.token.Reveal(), "secretscluster"))
+	if this.body != nil {
+		// The SDK leaves the body open where the version header is missing.
+		_ = this.body.Close()
+	}
+	if err != nil && this.err == nil {
+		this.err = errMalformed
+	}
+	if c.observe != nil {
+		c.observe(op.name, this.statusLabel(), time.Since(start))
+	}
+	if err != nil {
+		return result, this.err
+	}
+	return result, nil
+}
+
+func (c *call) statusLabel() string {
+	if http.StatusText(c.status) == "" || (c.status == http.StatusOK && c.err != nil) {
+		return "error"
+	}
+	return strconv.Itoa(c.status)
+}
+
+func (c *call) fail(err *Error) error {
+	c.err = err
+	return err
+}
+
+type bridge struct{}
+
+// RoundTrip lets nothing but a 200 through, so the default client never sees a redirect to follow.
+func (bridge) RoundTrip(req *http.Request) (*http.Response, error) {
+	found, ok := calls.Load(req.URL.Host)
+	if !ok {
+		return nil, errMalformed
+	}
+	c := found.(*call)
+
+	out, err := http.NewRequestWithContext(c.ctx, http.MethodGet, c.client.base.String()+req.URL.EscapedPath(), nil)
+	if err != nil {
+		return nil, c.fail(errMalformed)
+	}
+	out.Header = req.Header
+	resp, err := c.client.transport.RoundTrip(out)
+	if err != nil {
+		return nil, c.fail(networkError(err))
+	}
+	c.status = resp.StatusCode
+	c.body = &cappedBody{ReadCloser: resp.Body, call: c, left: c.op.limit}
+	switch {
+	case resp.StatusCode != http.StatusOK:
+		// Reading a short reply to its end keeps the connection.
+		_, _ = io.CopyN(io.Discard, resp.Body, 4<<10)
+		return nil, c.fail(statusError(resp.StatusCode))
+	case resp.ContentLength > c.op.limit:
+		return nil, c.fail(tooLargeError(c.op))
+	}
+	resp.Body = c.body
+	return resp, nil
+}
+
+// cappedBody fails a reply that outgrows its operation's limit, and notes why reading failed.
+type cappedBody struct {
+	io.ReadCloser
+	call *call
+	left int64
+}
+
+func (b *cappedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if b.left -= int64(n); b.left < 0 {
+		return 0, b.call.fail(tooLargeError(b.call.op))
+	}
+	if err != nil && err != io.EOF { //nolint:errorlint // A Reader returns io.EOF itself.
+		return n, b.call.fail(networkError(err))
+	}
+	return n, err
+}

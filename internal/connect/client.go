@@ -1,0 +1,205 @@
+// Package connect reads from a 1Password Connect server through connect-sdk-go, and adds what that lacks:
+// cancellation, deadlines, a CA per connection, a size cap, no redirects, and errors that quote no reply.
+package connect
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	sdk "github.com/1Password/connect-sdk-go/connect"
+	"github.com/1Password/connect-sdk-go/onepassword"
+
+	"github.com/secretscluster/operator/internal/credentials"
+)
+
+const (
+	// DefaultTimeout lies above the 10 s for which a new server holds a request during its first sync.
+	DefaultTimeout = 15 * time.Second
+	// Concurrency is how many reads at once a client is made for.
+	Concurrency = 8
+	// MaxFileSize is what a Secret can hold.
+	MaxFileSize = 1 << 20
+)
+
+// operation is a kind of request, with the size at which its reply is cut off.
+type operation struct {
+	name  string
+	limit int64
+}
+
+var (
+	listVaults = operation{"list_vaults", 1 << 20}
+	listItems  = operation{"list_items", 16 << 20}
+	getItem    = operation{"get_item", 4 << 20}
+	getFile    = operation{"get_file", MaxFileSize}
+)
+
+// Config describes a connection. Configs can be compared with ==.
+type Config struct {
+	// URL is the server's address.
+	URL   string
+	Token credentials.Token
+	// CA holds the PEM certificates to trust instead of the system's.
+	CA string
+	// AlsoSystemCAs trusts the system's certificates beside CA.
+	AlsoSystemCAs bool
+	// InCluster marks a Service's address. It is reached directly or through ClusterProxy, never HTTP_PROXY.
+	InCluster    bool
+	ClusterProxy string
+	// Timeout bounds a request with its reply. Zero means DefaultTimeout.
+	Timeout time.Duration
+}
+
+// Hooks let a caller watch requests and supply the network.
+type Hooks struct {
+	// Observe is told of each request: its operation, its status or "error", and how long it took.
+	Observe func(operation, status string, took time.Duration)
+	// Dial replaces the default dialer.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+// Client reads from one server with one token.
+type Client struct {
+	base      *url.URL
+	token     credentials.Token
+	timeout   time.Duration
+	transport *http.Transport
+	observe   func(operation, status string, took time.Duration)
+}
+
+// ParseURL checks a server's address. Its error does not repeat the address, which may hold a password.
+func ParseURL(address string) (*url.URL, error) {
+	u, err := url.Parse(strings.TrimRight(strings.TrimSpace(address), "/"))
+	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" ||
+		u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+		return nil, errors.New("is not of the form http(s)://HOST[:PORT][/PATH], with no user, password or query")
+	}
+	return u, nil
+}
+
+// New returns a client with connections of its own.
+func New(cfg Config, hooks Hooks) (*Client, error) {
+	base, err := ParseURL(cfg.URL)
+	if err != nil {
+		return nil, fmt.Errorf("the address of Connect %w", err)
+	}
+	transport := &http.Transport{
+		Proxy:                  http.ProxyFromEnvironment,
+		DialContext:            hooks.Dial,
+		TLSClientConfig:        &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots(cfg)},
+		TLSHandshakeTimeout:    DefaultTimeout,
+		MaxIdleConnsPerHost:    Concurrency,
+		IdleConnTimeout:        30 * time.Second,
+		MaxResponseHeaderBytes: 64 << 10,
+	}
+	if hooks.Dial == nil {
+		transport.DialContext = (&net.Dialer{Timeout: DefaultTimeout}).DialContext
+	}
+	if cfg.InCluster {
+		transport.Proxy = nil
+		if cfg.ClusterProxy != "" {
+			transport.Proxy = func(*http.Request) (*url.URL, error) { return url.Parse(cfg.ClusterProxy) }
+		}
+	}
+	return &Client{
+		base: base, token: cfg.Token, timeout: cmp.Or(cfg.Timeout, DefaultTimeout),
+		transport: transport, observe: hooks.Observe,
+	}, nil
+}
+
+func roots(cfg Config) *x509.CertPool {
+	if cfg.CA == "" {
+		return nil
+	}
+	pool := x509.NewCertPool()
+	if cfg.AlsoSystemCAs {
+		if system, err := x509.SystemCertPool(); err == nil {
+			pool = system
+		}
+	}
+	pool.AppendCertsFromPEM([]byte(cfg.CA))
+	return pool
+}
+
+// Close closes the client's idle connections. Cancel its requests first.
+func (c *Client) Close() { c.transport.CloseIdleConnections() }
+
+// Vaults lists the vaults that the token sees.
+func (c *Client) Vaults(ctx context.Context) ([]Vault, error) {
+	listed, err := viaSDK(ctx, c, listVaults, sdk.Client.GetVaults)
+	if err != nil {
+		return nil, err
+	}
+	vaults := make([]Vault, 0, len(listed))
+	for _, v := range listed {
+		if validID.MatchString(v.ID) {
+			vaults = append(vaults, Vault{ID: v.ID, Name: v.Name, ContentVersion: v.ContentVersion, CreatedAt: v.CreatedAt})
+		}
+	}
+	return vaults, checkList(listed == nil, len(listed), len(vaults))
+}
+
+// Summaries lists a vault's items.
+func (c *Client) Summaries(ctx context.Context, vaultID string) ([]Summary, error) {
+	listed, err := viaSDK(ctx, c, listItems, func(s sdk.Client) ([]onepassword.Item, error) { return s.GetItems(vaultID) })
+	if err != nil {
+		return nil, err
+	}
+	summaries := make([]Summary, 0, len(listed))
+	for _, i := range listed {
+		if validID.MatchString(i.ID) {
+			summaries = append(summaries, Summary{
+				ID: i.ID, Title: i.Title, Version: int64(i.Version), CreatedAt: i.CreatedAt, UpdatedAt: i.UpdatedAt,
+			})
+		}
+	}
+	return summaries, checkList(listed == nil, len(listed), len(summaries))
+}
+
+// checkList keeps null, or a list of nothing but nulls, from passing for an empty list.
+func checkList(null bool, entries, usable int) error {
+	if null || (entries > 0 && usable == 0) {
+		return errMalformed
+	}
+	return nil
+}
+
+// Item reads an item in full.
+func (c *Client) Item(ctx context.Context, vault Vault, summary Summary) (*Item, error) {
+	read, err := viaSDK(ctx, c, getItem, func(s sdk.Client) (*onepassword.Item, error) {
+		return s.GetItemByUUID(summary.ID, vault.ID)
+	})
+	if err != nil {
+		return nil, err
+	}
+	item, whole := itemFromSDK(vault, summary, read)
+	if !whole {
+		return nil, errMalformed
+	}
+	return item, nil
+}
+
+// File downloads a file of an item.
+func (c *Client) File(ctx context.Context, item *Item, file File) ([]byte, error) {
+	// The SDK would follow the server's content_path wherever it points, so the path is built from IDs.
+	if strings.Trim(file.ID, ".") == "" {
+		return nil, errMalformed
+	}
+	path := fmt.Sprintf("/v1/vaults/%s/items/%s/files/%s/content", item.VaultID, item.ID, url.PathEscape(file.ID))
+	content, err := viaSDK(ctx, c, getFile, func(s sdk.Client) ([]byte, error) {
+		return s.GetFileContent(&onepassword.File{ContentPath: path})
+	})
+	if err == nil && len(content) < file.Size {
+		return nil, &Error{Cause: "the content is shorter than the file"}
+	}
+	return content, err
+}

@@ -1,0 +1,66 @@
+package credentials
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+)
+
+const serviceAccountPrefix = "ops_"
+
+// Token is a Connect access token. Printing one shows nothing of it. Tokens can be compared with ==.
+type Token struct {
+	value  string
+	expiry int64
+}
+
+// ParseToken trims a stored token and refuses what cannot be one. Whether it is valid is Connect's to say.
+func ParseToken(stored []byte) (Token, error) {
+	value := text(stored)
+	decoded, _ := fromBase64(value)
+	switch {
+	case value == "":
+		return Token{}, errors.New("is empty")
+	case strings.HasPrefix(value, serviceAccountPrefix):
+		return Token{}, errors.New("holds a service account token, which does not work with Connect")
+	case strings.HasPrefix(value, "{"):
+		return Token{}, errors.New("holds JSON, not a token")
+	case looksLikeJWT(decoded) && !looksLikeJWT(value):
+		return Token{}, errors.New("holds a token that is base64-encoded once too often")
+	case strings.ContainsFunc(value, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\'' }):
+		return Token{}, errors.New("holds spaces, line breaks, quotes or other characters that no token has")
+	}
+
+	token := Token{value: value}
+	claims := jwt.MapClaims{}
+	// Only the expiry is wanted, and an unknown signing method does not keep the claims from being read.
+	_, _, _ = jwt.NewParser().ParseUnverified(value, claims)
+	// An expiry after the year 9999 cannot be written to a status, and is as good as none.
+	if expiry, err := claims.GetExpirationTime(); err == nil && expiry != nil && expiry.Unix() > 0 && expiry.Year() < 9999 {
+		token.expiry = expiry.Unix()
+	}
+	return token, nil
+}
+
+func looksLikeJWT(content string) bool {
+	return strings.HasPrefix(content, "eyJ") && strings.Count(content, ".") == 2
+}
+
+// Reveal returns the token itself, for the Authorization header.
+func (t Token) Reveal() string { return t.value }
+
+// Expiry returns when the token expires, if it does.
+func (t Token) Expiry() (time.Time, bool) { return time.Unix(t.expiry, 0).UTC(), t.expiry != 0 }
+
+// MAC returns a digest that only a holder of the token can compute.
+func (t Token) MAC() hash.Hash { return hmac.New(sha256.New, []byte(t.value)) }
+
+// Format implements fmt.Formatter.
+func (Token) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, "[token]") }
