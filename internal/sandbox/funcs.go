@@ -1,0 +1,255 @@
+package sandbox
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/url"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"text/template"
+
+	"github.com/Masterminds/sprig/v3"
+	"sigs.k8s.io/yaml"
+
+	"github.com/secretscluster/operator/internal/failure"
+)
+
+var (
+	comparisons = map[string]bool{"eq": true, "ne": true, "lt": true, "le": true, "gt": true, "ge": true}
+	// unwrapped are Go's own functions that allocate nothing, and the lookups of this package.
+	unwrapped = []string{"and", "or", "not", "slice", "index", "len", "get", "hasKey", "op"}
+)
+
+// library holds the pure, deterministic functions. Each result is within a small multiple of the size of
+// the arguments, or the function checks its size before making it.
+var library = sync.OnceValue(func() template.FuncMap {
+	all := sprig.HermeticTxtFuncMap()
+	funcs := template.FuncMap{
+		// Sprig's plain JSON functions and its b64dec hide a failure in their result.
+		"toJson": all["mustToJson"], "toPrettyJson": all["mustToPrettyJson"], "toRawJson": all["mustToRawJson"],
+		"fromJson": fromJSON, "b64dec": b64dec, "toYaml": toYAML,
+		"urlescape": urlescape, "dockerconfigjson": dockerconfigjson,
+		"print": fmt.Sprint, "println": fmt.Sprintln, "printf": printf, "urlquery": template.URLQueryEscaper,
+		"replace": replace, "trimAll": trimAll, "splitList": splitList,
+		"indent":  indenting(all["indent"].(func(int, string) string)),
+		"nindent": indenting(all["nindent"].(func(int, string) string)),
+		"join":    joining(all["join"].(func(string, any) string)),
+	}
+	for _, name := range []string{
+		"b64enc", "sha256sum", "trim", "trimPrefix", "trimSuffix", "upper", "lower", "title", "quote", "squote",
+		"contains", "hasPrefix", "hasSuffix", "toString", "default", "empty", "coalesce", "ternary", "list", "dict",
+	} {
+		funcs[name] = all[name]
+	}
+	return funcs
+})
+
+// Functions returns the names of all functions that a template may call, sorted.
+var Functions = sync.OnceValue(func() []string {
+	return slices.Sorted(slices.Values(slices.Concat(
+		unwrapped, slices.Collect(maps.Keys(comparisons)), slices.Collect(maps.Keys(library())))))
+})
+
+func (r *run) funcs() template.FuncMap {
+	funcs := template.FuncMap{
+		hookReference: r.reference, hookStep: r.step, hookWeigh: r.weigh, hookOutput: r.print, hookIndex: r.index,
+		"len": length, "get": r.get, "hasKey": r.hasKey,
+	}
+	for name := range r.functions {
+		if fn, ok := library()[name]; ok {
+			funcs[name] = r.metered(name, reflect.ValueOf(fn))
+		}
+	}
+	return funcs
+}
+
+// metered wraps a function so that its arguments and its result are charged for, and its own words of
+// failure, which may quote a value, are dropped.
+func (r *run) metered(name string, fn reflect.Value) func(...any) (any, error) {
+	return func(args ...any) (any, error) {
+		for i := range args {
+			var err error
+			if args[i], err = r.open(args[i]); err != nil {
+				return nil, err
+			}
+		}
+		if err := r.charge(args...); err != nil {
+			return nil, err
+		}
+		in, err := arguments(name, fn.Type(), args)
+		if err != nil {
+			return nil, err
+		}
+		out := fn.Call(in)
+		if len(out) == 2 && !out[1].IsNil() {
+			if f := failure.From(out[1].Interface().(error)); f != nil {
+				return nil, f
+			}
+			return nil, refuse("%s cannot handle its argument", name)
+		}
+		return out[0].Interface(), r.charge(out[0].Interface())
+	}
+}
+
+func arguments(name string, fn reflect.Type, args []any) ([]reflect.Value, error) {
+	fixed := fn.NumIn()
+	if fn.IsVariadic() {
+		fixed--
+	}
+	if len(args) < fixed || (len(args) > fixed && !fn.IsVariadic()) {
+		return nil, refuse("%s takes %d arguments, a piped one included, and has %d", name, fixed, len(args))
+	}
+	in := make([]reflect.Value, len(args))
+	for i, arg := range args {
+		want := fn.In(min(i, fn.NumIn()-1))
+		if i >= fixed {
+			want = want.Elem()
+		}
+		switch in[i] = reflect.ValueOf(arg); {
+		case arg == nil && want.Kind() == reflect.Interface:
+			in[i] = reflect.Zero(want)
+		case arg == nil || !in[i].Type().AssignableTo(want):
+			return nil, refuse("argument %d of %s must be of type %s", i+1, name, want)
+		}
+	}
+	return in, nil
+}
+
+func b64dec(text string) (string, error) {
+	decoded, err := base64.StdEncoding.DecodeString(text)
+	if err != nil {
+		return "", refuse("the argument of b64dec is not base64")
+	}
+	return string(decoded), nil
+}
+
+func fromJSON(text string) (any, error) {
+	if err := checkSize(entryCost * (strings.Count(text, ",") + strings.Count(text, "[") + strings.Count(text, "{"))); err != nil {
+		return nil, err
+	}
+	var value any
+	if json.Unmarshal([]byte(text), &value) != nil {
+		return nil, refuse("the argument of fromJson is not JSON")
+	}
+	return value, nil
+}
+
+func toYAML(value any) (string, error) {
+	text, err := yaml.Marshal(value)
+	return strings.TrimSuffix(string(text), "\n"), err
+}
+
+// urlescape leaves only the characters that mean nothing in any part of a URL.
+func urlescape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
+
+func dockerconfigjson(server, user, password string) (string, error) {
+	text, err := json.Marshal(map[string]map[string]map[string]string{"auths": {server: {
+		"username": user, "password": password, "auth": base64.StdEncoding.EncodeToString([]byte(user + ":" + password)),
+	}}})
+	return string(text), err
+}
+
+func replace(old, replacement, text string) (string, error) {
+	if err := checkSize(len(text) + product(strings.Count(text, old), len(replacement))); err != nil {
+		return "", err
+	}
+	return strings.ReplaceAll(text, old, replacement), nil
+}
+
+func trimAll(characters, text string) (string, error) {
+	// Each character of the text is looked for among these.
+	if len(characters) > MaxWidth/4 {
+		return "", refuse("trimAll takes at most %d characters to trim, and then the text", MaxWidth/4)
+	}
+	return strings.Trim(text, characters), nil
+}
+
+func splitList(separator, text string) ([]string, error) {
+	if err := checkSize(product(strings.Count(text, separator), entryCost)); err != nil {
+		return nil, err
+	}
+	return strings.Split(text, separator), nil
+}
+
+func indenting(indent func(int, string) string) func(int, string) (string, error) {
+	return func(width int, text string) (string, error) {
+		if width < 0 || width > MaxWidth {
+			return "", refuse("an indent must be from 0 to %d", MaxWidth)
+		}
+		if err := checkSize(product(width, strings.Count(text, "\n"))); err != nil {
+			return "", err
+		}
+		return indent(width, text), nil
+	}
+}
+
+func joining(join func(string, any) string) func(string, any) (string, error) {
+	return func(separator string, list any) (string, error) {
+		// What has no length is joined as a list of one.
+		entries, _ := length(list)
+		if _, isText := list.(string); !isText {
+			if err := checkSize(product(entries, len(separator))); err != nil {
+				return "", err
+			}
+		}
+		return join(separator, list), nil
+	}
+}
+
+var (
+	verbOptions = regexp.MustCompile(`%%|%[-+# 0-9.*\[\]]*`)
+	number      = regexp.MustCompile(`[0-9]+`)
+)
+
+func printf(format string, args ...any) (string, error) {
+	longest := 0
+	for _, arg := range args {
+		switch arg := arg.(type) {
+		case string:
+			longest = max(longest, len(arg))
+		case []any, []string, map[string]any:
+			// A width would apply to each entry.
+			return "", refuse("printf takes text and numbers; pass a list through join or toJson first")
+		}
+	}
+	if strings.Count(format, "%") > MaxWidth {
+		return "", refuse("printf takes a format with at most %d verbs", MaxWidth)
+	}
+	verbs := verbOptions.FindAllString(format, -1)
+	// With %[1]s, the arguments can be printed many times over.
+	repeats := slices.ContainsFunc(verbs, func(options string) bool { return strings.Contains(options, "[") })
+	size := 0
+	for _, options := range verbs {
+		if len(options) > 32 || strings.Contains(options, "*") {
+			return "", refuse("printf takes a width only as a number up to %d", MaxWidth)
+		}
+		for _, digits := range number.FindAllString(options, -1) {
+			width, err := strconv.Atoi(digits)
+			if err != nil || width > MaxWidth {
+				return "", refuse("printf takes a width only as a number up to %d", MaxWidth)
+			}
+			size += width
+		}
+		if repeats {
+			size += longest
+		}
+		if err := checkSize(size); err != nil {
+			return "", err
+		}
+	}
+	return fmt.Sprintf(format, args...), nil
+}
+
+// product is a × b, or just over the limit where that would be larger.
+func product(a, b int) int {
+	if b > 0 && a > MaxValue/b {
+		return MaxValue + 1
+	}
+	return a * b
+}

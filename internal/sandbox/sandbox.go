@@ -1,0 +1,121 @@
+// Package sandbox runs tenants' Go templates in a process that all tenants share. A template reaches
+// nothing but the data it is given, its work, memory and output are bounded, and its errors hold no value.
+//
+// text/template has no hooks for this, so a parsed template is rewritten (rewrite.go) to call this
+// package at every step, lookup and output, and its functions are wrapped (funcs.go). Values are `any`
+// here because text/template has no other type for them.
+package sandbox
+
+import (
+	"bytes"
+	"fmt"
+	"text/template"
+	"text/template/parse"
+
+	"github.com/secretscluster/operator/internal/opref"
+)
+
+// The limits. Those on steps, bytes handled and source hold for all templates of a Set together.
+const (
+	MaxSource       = 256 << 10
+	MaxActions      = 5000
+	MaxSteps        = 100_000
+	MaxBytesHandled = 16 << 20
+	MaxValue        = 2 << 20
+	MaxOutput       = 1 << 20
+	MaxWidth        = 1024
+	MaxVariables    = 500
+	MaxDefines      = 50
+	MaxNesting      = 200
+	MaxValueDepth   = 20
+)
+
+// slots bounds how many templates run at once, and so what they can hold in memory between them.
+var slots = make(chan struct{}, 4)
+
+const rootName = "template"
+
+// Set is the templates of one Secret, which share one budget. It is for one goroutine and one rendering.
+type Set struct {
+	source, actions int
+	steps, bytes    int
+}
+
+// Template is a parsed template of a Set.
+type Template struct {
+	set   *Set
+	trees map[string]*parse.Tree
+	// References are the secret references in the template, whether or not they are reached.
+	References []opref.Field
+	// BareReference means that the text holds op:// outside braces, where it stays as it is.
+	BareReference bool
+
+	// literals are the names written in the template. Only those may be repeated in an error.
+	literals  map[string]bool
+	functions map[string]bool
+}
+
+// Env is all that a template can reach.
+type Env struct {
+	Root *Table
+	// Resolve returns the value of one of the template's References.
+	Resolve func(opref.Field) (string, error)
+}
+
+// Parse checks a template and makes it ready to run.
+func (s *Set) Parse(text string) (*Template, error) {
+	if s.source += len(text); s.source > MaxSource {
+		return nil, templateError("", fmt.Sprintf("the item's templates are longer than %d KiB; move fixed text to a ConfigMap", MaxSource>>10))
+	}
+	t := &Template{set: s, trees: map[string]*parse.Tree{}, literals: map[string]bool{}, functions: map[string]bool{}}
+	text, err := t.replaceInjections(text)
+	if err != nil {
+		return nil, err
+	}
+	tree := parse.New(rootName)
+	tree.Mode = parse.SkipFuncCheck
+	if _, err := tree.Parse(text, "", "", t.trees); err != nil {
+		return nil, parseError(err)
+	}
+	return t, t.rewrite()
+}
+
+// Execute renders the template. An error of the Env passes through, with the position added.
+func (t *Template) Execute(env Env) ([]byte, error) {
+	slots <- struct{}{}
+	defer func() { <-slots }()
+
+	r := &run{Template: t, env: env}
+	runnable := template.New(rootName).Funcs(r.funcs())
+	for name, tree := range t.trees {
+		if _, err := runnable.AddParseTree(name, tree); err != nil {
+			return nil, execError(err)
+		}
+	}
+	if err := runnable.Execute(r, env.Root); err != nil {
+		return nil, execError(err)
+	}
+	return append([]byte{}, r.output.Bytes()...), nil
+}
+
+// run is one execution of a template.
+type run struct {
+	*Template
+	env    Env
+	output bytes.Buffer
+}
+
+// Write takes the output. Its limit is checked before each action's write too, where there is a position.
+func (r *run) Write(p []byte) (int, error) {
+	if err := r.checkOutput(len(p)); err != nil {
+		return 0, err
+	}
+	return r.output.Write(p)
+}
+
+func (r *run) checkOutput(more int) error {
+	if r.output.Len()+more > MaxOutput {
+		return refuse("the output is larger than the %d MiB that a Secret can hold", MaxOutput>>20)
+	}
+	return nil
+}

@@ -1,0 +1,148 @@
+package secretdata
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/opref"
+	"github.com/secretscluster/operator/internal/sandbox"
+)
+
+// Result is the whole data of a Secret.
+type Result struct {
+	Data map[string][]byte
+	// Warnings tell of what was left out or may surprise.
+	Warnings []string
+}
+
+type builder struct {
+	*Inputs
+	Result
+	// size counts what is in Data, and the files that are on their way there.
+	size int
+	// resolved spares a template in a loop from searching, or converting a key, again.
+	resolved map[opref.Field]string
+}
+
+// Build returns all of the data, checked against the Secret's type and size limit, or none of it.
+func (in *Inputs) Build() (Result, error) {
+	p := in.plan
+	b := &builder{Inputs: in, Result: Result{Data: map[string][]byte{}}, resolved: map[opref.Field]string{}}
+	// One key's failure does not stop the others, so that their files are all fetched at once.
+	var worst error
+	if p.allFields {
+		worst = b.addWholeItem()
+	}
+	for _, key := range slices.Sorted(maps.Keys(p.selectors)) {
+		worst = worse(worst, failure.At(dataPlace(key), b.addSelected(key, p.selectors[key])))
+	}
+	for _, key := range slices.Sorted(maps.Keys(p.templates)) {
+		worst = worse(worst, failure.At(templatePlace(key), b.addRendered(key, p.templates[key])))
+	}
+	if worst == nil {
+		worst = checkRequiredKeys(p.Type, b.Data)
+	}
+	if worst != nil {
+		return Result{}, worst
+	}
+	return b.Result, nil
+}
+
+func (b *builder) warn(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(b.Warnings, warning) {
+		b.Warnings = append(b.Warnings, warning)
+	}
+}
+
+// reserve counts bytes against the limit, before a file is downloaded for them.
+func (b *builder) reserve(bytes int) error {
+	if b.size += bytes; b.size > corev1.MaxSecretSize {
+		return invalid("the data is larger than the 1 MiB that a Secret can hold; pick fewer keys with spec.data, or split it")
+	}
+	return nil
+}
+
+func (b *builder) put(key string, value []byte) error {
+	b.Data[key] = value
+	return b.reserve(len(value))
+}
+
+// download fetches a file that is to be a value of the Secret, unless it cannot fit.
+func (b *builder) download(item *connect.Item, file connect.File) ([]byte, error) {
+	size := max(file.Size, 0)
+	if size > connect.MaxFileSize {
+		return nil, connect.FileTooLarge(item, file)
+	}
+	if err := b.reserve(size); err != nil {
+		return nil, err
+	}
+	content, err := b.source.File(item, file)
+	if err == nil {
+		b.size -= size
+	}
+	return content, err
+}
+
+func (b *builder) addSelected(key string, field opref.Field) error {
+	value, err := b.resolve(field)
+	switch {
+	case err != nil:
+		return err
+	case value == "" && !b.plan.allowEmpty:
+		return failure.New(opv1.ReasonFieldNotFound, "%q of item %q is empty; fill it in, or set spec.allowEmptyValues",
+			field.Name, b.byPath[field.Item].Title)
+	}
+	return b.put(key, []byte(value))
+}
+
+func (b *builder) resolve(field opref.Field) (string, error) {
+	if value, ok := b.resolved[field]; ok {
+		return value, nil
+	}
+	item := b.byPath[field.Item]
+	found, err := selectPart(item, field.Name)
+	if err != nil {
+		return "", err
+	}
+	value, err := b.valueOf(item, found)
+	if err == nil && field.OpenSSH {
+		if value, err = toOpenSSH(value); err != nil {
+			return "", invalid("%q of item %q %v", field.Name, item.Title, err)
+		}
+	}
+	if err == nil {
+		b.resolved[field] = value
+	}
+	return value, err
+}
+
+func (b *builder) valueOf(item *connect.Item, p part) (string, error) {
+	if p.file == nil {
+		return p.value, nil
+	}
+	content, err := b.download(item, *p.file)
+	return string(content), err
+}
+
+func (b *builder) addRendered(key string, template *sandbox.Template) error {
+	value, err := template.Execute(sandbox.Env{Root: b.rootTable(), Resolve: b.resolve})
+	switch {
+	case err != nil:
+		return err
+	case len(value) == 0 && !b.plan.allowEmpty:
+		return failure.New(opv1.ReasonTemplateError, "the result is empty; fill in its fields, or set spec.allowEmptyValues")
+	case template.BareReference:
+		b.warn("%s has op:// outside braces, where it stays as it is; write {{ op://… }} to get the value", templatePlace(key))
+	}
+	return b.put(key, value)
+}
+
+func invalid(format string, args ...any) error {
+	return failure.New(opv1.ReasonInvalidSecret, format, args...)
+}

@@ -1,0 +1,132 @@
+package secretdata
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/failure"
+)
+
+// part is a field, URL or file of an item.
+type part struct {
+	id, label string
+	section   connect.Section
+	value     string
+	file      *connect.File
+}
+
+// name is what a selector calls the part.
+func (p part) name() string {
+	if p.section.ID == "" {
+		return cmp.Or(p.label, p.id)
+	}
+	return cmp.Or(p.section.Label, p.section.ID) + "/" + cmp.Or(p.label, p.id)
+}
+
+func fieldParts(item *connect.Item) []part {
+	parts := make([]part, len(item.Fields))
+	for i, f := range item.Fields {
+		parts[i] = part{id: f.ID, label: f.Label, section: f.Section, value: f.Value}
+	}
+	return parts
+}
+
+// urlParts returns one URL for each label: the primary one, else the last.
+func urlParts(item *connect.Item) []part {
+	var parts []part
+	position, primary := map[string]int{}, map[string]bool{}
+	for _, url := range item.URLs {
+		at, seen := position[url.Label]
+		switch {
+		case url.Label == "":
+		case !seen:
+			position[url.Label] = len(parts)
+			parts = append(parts, part{label: url.Label, value: url.Href})
+		case url.Primary || !primary[url.Label]:
+			parts[at].value = url.Href
+		}
+		primary[url.Label] = primary[url.Label] || url.Primary
+	}
+	return parts
+}
+
+func fileParts(item *connect.Item) []part {
+	parts := make([]part, len(item.Files))
+	for i, f := range item.Files {
+		parts[i] = part{id: f.ID, label: f.Name, section: f.Section, file: &item.Files[i]}
+	}
+	return parts
+}
+
+// comparisons are tried in turn: names match exactly, then ignoring case.
+var comparisons = []func(a, b string) bool{func(a, b string) bool { return a == b }, strings.EqualFold}
+
+// selectPart finds LABEL or SECTION/LABEL. As in a whole item, fields go before URLs, and those before files.
+func selectPart(item *connect.Item, name string) (part, error) {
+	groups := [][]part{fieldParts(item), urlParts(item), fileParts(item)}
+	for _, equal := range comparisons {
+		for _, group := range groups {
+			matches := named(group, name, equal)
+			for at := 0; len(matches) == 0 && at < len(name); at++ {
+				if name[at] == '/' {
+					matches = named(inSection(group, name[:at], equal), name[at+1:], equal)
+				}
+			}
+			if len(matches) > 0 {
+				return only(item, matches)
+			}
+		}
+	}
+	var names []string
+	for _, p := range slices.Concat(groups...) {
+		names = append(names, p.name())
+	}
+	return part{}, failure.New(opv1.ReasonFieldNotFound, "item %q has no field, file or URL %q; use one of %s",
+		item.Title, name, failure.Names(names))
+}
+
+// named returns the best of the parts with this label or ID: those outside any section, and then those
+// that match by label.
+func named(parts []part, name string, equal func(a, b string) bool) []part {
+	matches := filter(parts, func(p part) bool { return name != "" && (equal(p.label, name) || equal(p.id, name)) })
+	matches = prefer(matches, func(p part) bool { return p.section.ID == "" })
+	return prefer(matches, func(p part) bool { return equal(p.label, name) })
+}
+
+func inSection(parts []part, section string, equal func(a, b string) bool) []part {
+	return filter(parts, func(p part) bool {
+		return section != "" && (equal(p.section.Label, section) || equal(p.section.ID, section))
+	})
+}
+
+func only(item *connect.Item, matches []part) (part, error) {
+	if len(matches) == 1 {
+		return matches[0], nil
+	}
+	names, ids := make([]string, len(matches)), make([]string, len(matches))
+	for i, p := range matches {
+		names[i], ids[i] = p.name(), p.id
+	}
+	return part{}, failure.New(opv1.ReasonFieldAmbiguous, "item %q has several matches, %s; name the section, or use one of the IDs %s",
+		item.Title, failure.Names(names), failure.Names(ids))
+}
+
+func filter(parts []part, keep func(part) bool) []part {
+	var kept []part
+	for _, p := range parts {
+		if keep(p) {
+			kept = append(kept, p)
+		}
+	}
+	return kept
+}
+
+func prefer(parts []part, better func(part) bool) []part {
+	if best := filter(parts, better); len(best) > 0 {
+		return best
+	}
+	return parts
+}

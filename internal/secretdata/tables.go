@@ -1,0 +1,81 @@
+package secretdata
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/sandbox"
+)
+
+// rootTable is the dot of a template.
+func (b *builder) rootTable() *sandbox.Table {
+	names := []string{"Fields", "Sections", "Files", "URLs"}
+	var tables []*sandbox.Table
+	if item := b.Primary; item != nil {
+		fields := fieldParts(item)
+		tables = []*sandbox.Table{
+			b.partTable(".Fields", fields), b.sectionTable(fields),
+			b.partTable(".Files", fileParts(item)), b.partTable(".URLs", urlParts(item)),
+		}
+	}
+	return &sandbox.Table{Title: "the item", Names: names, Get: func(name string) (sandbox.Value, error) {
+		at := slices.Index(names, name)
+		switch {
+		case at < 0:
+			return sandbox.Value{}, sandbox.ErrMissing
+		case tables == nil:
+			return sandbox.Value{}, failure.New(opv1.ReasonTemplateError, ".%s needs spec.itemPath; set it, or use an op:// reference", name)
+		}
+		return sandbox.Value{Table: tables[at], IsTable: true}, nil
+	}}
+}
+
+// partTable finds names by the rules of spec.data.
+func (b *builder) partTable(title string, parts []part) *sandbox.Table {
+	return table(title, parts, func(p part) string { return cmp.Or(p.label, p.id) }, func(name string) (sandbox.Value, error) {
+		for _, equal := range comparisons {
+			if matches := named(parts, name, equal); len(matches) > 0 {
+				found, err := only(b.Primary, matches)
+				if err != nil {
+					return sandbox.Value{}, err
+				}
+				text, err := b.valueOf(b.Primary, found)
+				return sandbox.Value{Text: text}, err
+			}
+		}
+		return sandbox.Value{}, sandbox.ErrMissing
+	})
+}
+
+func (b *builder) sectionTable(fields []part) *sandbox.Table {
+	nameOf := func(p part) string { return cmp.Or(p.section.Label, p.section.ID) }
+	sections := map[string]*sandbox.Table{}
+	return table(".Sections", fields, nameOf, func(name string) (sandbox.Value, error) {
+		for i := 0; i < len(comparisons) && sections[name] == nil; i++ {
+			if parts := inSection(fields, name, comparisons[i]); len(parts) > 0 {
+				sections[name] = b.partTable(fmt.Sprintf("section %q", nameOf(parts[0])), parts)
+			}
+		}
+		if sections[name] == nil {
+			return sandbox.Value{}, sandbox.ErrMissing
+		}
+		return sandbox.Value{Table: sections[name], IsTable: true}, nil
+	})
+}
+
+func table(title string, parts []part, nameOf func(part) string, get func(string) (sandbox.Value, error)) *sandbox.Table {
+	var names []string
+	for _, p := range parts {
+		if name := nameOf(p); name != "" {
+			names = append(names, name)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	slices.Sort(names)
+	return &sandbox.Table{Title: title, Names: slices.Compact(names), Get: get, Entries: len(parts)}
+}
