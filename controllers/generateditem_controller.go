@@ -1,0 +1,233 @@
+package controllers
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/opref"
+	"github.com/secretscluster/operator/internal/scope"
+	"github.com/secretscluster/operator/internal/workload"
+)
+
+// +kubebuilder:rbac:groups=onepassword.com,resources=onepassworditems,verbs=create;patch;delete
+// +kubebuilder:rbac:groups=batch,resources=cronjobs,verbs=list;watch
+
+// noValidName stands for every item-name annotation of which nothing is left. No object can have it.
+const noValidName = "?"
+
+// generatedItemReconciler makes a OnePasswordItem for the workloads that ask for a Secret by annotation.
+// A request's name is that of the Secret, and so of the item. The item reconciler does the rest.
+type generatedItemReconciler struct {
+	*operator
+	refusals backoff
+}
+
+func isGenerated(item client.Object) bool {
+	return item.GetAnnotations()[opv1.AnnotationGeneratedFrom] != ""
+}
+
+func requestedSecret(object client.Object) []string {
+	if request := workload.Of(object).Request(); request.Path != "" {
+		return []string{cmp.Or(request.Name, noValidName)}
+	}
+	return nil
+}
+
+func (r *generatedItemReconciler) sources() []source.Source {
+	sources := []source.Source{r.cached.Source(&opv1.OnePasswordItem{},
+		handler.EnqueueRequestsFromMapFunc(func(_ context.Context, item client.Object) []reconcile.Request {
+			return []reconcile.Request{
+				requestFor(item.GetNamespace(), item.GetName()), requestFor(item.GetNamespace(), item.(*opv1.OnePasswordItem).SecretName()),
+			}
+		}),
+		predicate.Funcs{
+			CreateFunc: func(e event.CreateEvent) bool { return isGenerated(e.Object) },
+			UpdateFunc: func(e event.UpdateEvent) bool {
+				onlyStatus := equality.Semantic.DeepEqual(e.ObjectOld.GetOwnerReferences(), e.ObjectNew.GetOwnerReferences()) &&
+					isGenerated(e.ObjectOld) == isGenerated(e.ObjectNew) && e.ObjectOld.GetGeneration() == e.ObjectNew.GetGeneration()
+				return !onlyStatus || (isGenerated(e.ObjectNew) && takenOver(e.ObjectNew.(*opv1.OnePasswordItem)))
+			},
+		})}
+	requested := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
+		var requests []reconcile.Request
+		for _, name := range requestedSecret(object) {
+			requests = append(requests, requestFor(object.GetNamespace(), name))
+		}
+		return requests
+	})
+	for _, kind := range workload.Kinds {
+		sources = append(sources, r.cached.Source(kind.New(), requested, predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+			return workload.Of(e.ObjectOld).Request() != workload.Of(e.ObjectNew).Request() || e.ObjectOld.GetUID() != e.ObjectNew.GetUID()
+		}}))
+	}
+	return sources
+}
+
+func (r *generatedItemReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	return resultFor(r.reconcile(ctx, request.NamespacedName), request, r.refusals)
+}
+
+func (r *generatedItemReconciler) reconcile(ctx context.Context, key client.ObjectKey) error {
+	item := &opv1.OnePasswordItem{}
+	err := r.cached.Get(ctx, key, item)
+	exists := err == nil
+	switch {
+	case !exists && !apierrors.IsNotFound(err):
+		return err
+	case exists && (!isGenerated(item) || item.DeletionTimestamp != nil):
+		return nil
+	case exists && takenOver(item):
+		return r.handOver(ctx, item)
+	case !exists && len(r.requestsFor(ctx, &opv1.OnePasswordItemList{}, key.Namespace, client.MatchingFields{bySecret: key.Name})) > 0:
+		// A user's item of another name writes this Secret.
+		return nil
+	}
+
+	askers, err := r.workloads(ctx, workload.Kinds, key.Namespace, byRequest, key.Name)
+	if errors.Is(err, scope.ErrClosed) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	path, owners := r.agree(ctx, item, askers)
+	switch {
+	case len(owners) == 0 && exists:
+		return r.retire(ctx, item)
+	case len(owners) == 0:
+		return nil
+	}
+	err = r.generate(ctx, key, item, path, owners)
+	if isRefused(err) {
+		f := failure.New("ItemRefused", "the API server refused OnePasswordItem %q: %.500s", key.Name, err.Error())
+		r.events.warning(ctx, owners[0].Object, f.Reason, "%s", f.Message)
+		return refusal{f}
+	}
+	return err
+}
+
+// agree returns the path that the item gets, and the workloads that ask for it. The others are warned.
+func (r *generatedItemReconciler) agree(ctx context.Context, item *opv1.OnePasswordItem, askers []workload.Workload) (string, []workload.Workload) {
+	askers = slices.DeleteFunc(askers, func(w workload.Workload) bool {
+		_, err := opref.ParseItem(w.Request().Path)
+		switch {
+		case err != nil:
+			r.events.warning(ctx, w.Object, "InvalidAnnotation", "%s: %v", opv1.AnnotationItemPath, err)
+		case w.Request().Name == "":
+			r.events.warning(ctx, w.Object, "InvalidAnnotation", "%s needs a letter from a to z or a digit", opv1.AnnotationItemName)
+		}
+		return err != nil || w.Request().Name == ""
+	})
+	if len(askers) == 0 {
+		return "", nil
+	}
+	// The first keeps the name: one that has it now, and of equals the oldest.
+	rank := func(w workload.Workload) int {
+		switch {
+		case samePath(w.Request().Path, item.Spec.ItemPath):
+			return 0
+		case ownedBy(item, w.GetUID()):
+			return 1
+		}
+		return 2
+	}
+	slices.SortFunc(askers, func(a, b workload.Workload) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time),
+			strings.Compare(rolloutName(a.Ref()), rolloutName(b.Ref())))
+	})
+	first := askers[0]
+	path := first.Request().Path
+	return path, slices.DeleteFunc(askers, func(w workload.Workload) bool {
+		differs := !samePath(w.Request().Path, path)
+		if differs {
+			r.events.warning(ctx, w.Object, "ItemPathConflict", "Secret %q holds %s for %s %q, so %s is not synced; use another %s",
+				w.Request().Name, path, first.Kind.Name, first.GetName(), w.Request().Path, opv1.AnnotationItemName)
+		}
+		return differs
+	})
+}
+
+func samePath(a, b string) bool {
+	x, errX := opref.ParseItem(a)
+	y, errY := opref.ParseItem(b)
+	return errX == nil && errY == nil && strings.EqualFold(x.Vault, y.Vault) && x.Item == y.Item
+}
+
+func (r *generatedItemReconciler) generate(ctx context.Context, key client.ObjectKey, item *opv1.OnePasswordItem, path string, owners []workload.Workload) error {
+	next := item.DeepCopy()
+	next.Name, next.Namespace, next.Spec.ItemPath = key.Name, key.Namespace, path
+	metav1.SetMetaDataAnnotation(&next.ObjectMeta, opv1.AnnotationGeneratedFrom, path)
+	next.OwnerReferences = slices.DeleteFunc(next.OwnerReferences, isWorkload)
+	for _, w := range owners {
+		next.OwnerReferences = append(next.OwnerReferences, w.OwnerReference())
+	}
+	switch {
+	case item.UID == "":
+		if err := r.live.Create(ctx, next); err != nil {
+			return err
+		}
+		r.events.normal(ctx, owners[0].Object, "ItemGenerated", "Generated OnePasswordItem %q for %s", key.Name, path)
+		return nil
+	case equality.Semantic.DeepEqual(item, next):
+		return nil
+	}
+	return r.live.Patch(ctx, next, lockedMerge(item))
+}
+
+func isWorkload(owner metav1.OwnerReference) bool {
+	kind, known := workload.KindNamed(owner.Kind)
+	return known && kind.APIVersion == owner.APIVersion
+}
+
+// retire handles an item that nobody asks for. If its workloads were deleted, the garbage collector takes
+// it and its Secret. If one merely lost its annotations, the item goes and the Secret stays.
+func (r *generatedItemReconciler) retire(ctx context.Context, item *opv1.OnePasswordItem) error {
+	for _, owner := range item.OwnerReferences {
+		kind, _ := workload.KindNamed(owner.Kind)
+		object := kind.New()
+		err := r.cached.Get(ctx, client.ObjectKey{Namespace: item.Namespace, Name: owner.Name}, object)
+		if err != nil || object.GetUID() != owner.UID || object.GetDeletionTimestamp() != nil {
+			continue
+		}
+		if err := r.live.Delete(ctx, item, unchanged(item), client.PropagationPolicy(metav1.DeletePropagationOrphan)); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+		r.events.normal(ctx, object, "ItemRemoved", "No workload asks for Secret %q any more, so it stays and is no longer synced", item.Name)
+		return nil
+	}
+	return nil
+}
+
+// takenOver reports whether a user has applied a manifest of their own over a generated item.
+func takenOver(item *opv1.OnePasswordItem) bool {
+	return item.Spec.ItemPath != item.Annotations[opv1.AnnotationGeneratedFrom] ||
+		item.Annotations[corev1.LastAppliedConfigAnnotation] != "" ||
+		slices.ContainsFunc(item.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+			return entry.Operation == metav1.ManagedFieldsOperationApply && entry.FieldsV1 != nil &&
+				bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:spec"`))
+		})
+}
+
+// handOver makes an item the user's, so that it no longer follows the workloads or goes with them.
+func (r *generatedItemReconciler) handOver(ctx context.Context, item *opv1.OnePasswordItem) error {
+	next := item.DeepCopy()
+	delete(next.Annotations, opv1.AnnotationGeneratedFrom)
+	next.OwnerReferences = slices.DeleteFunc(next.OwnerReferences, isWorkload)
+	return r.live.Patch(ctx, next, lockedMerge(item))
+}

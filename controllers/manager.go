@@ -1,0 +1,156 @@
+// Package controllers holds the reconcilers: of SecretsClusters, of OnePasswordItems, of rollouts, of the
+// items that workloads ask for, and of what the official operator left on Deployments.
+package controllers
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/infra"
+	"github.com/secretscluster/operator/internal/metrics"
+	"github.com/secretscluster/operator/internal/scope"
+	"github.com/secretscluster/operator/internal/settings"
+	"github.com/secretscluster/operator/internal/watcher"
+)
+
+// component is the operator's name as a field manager and as the source of Events.
+const component = "secretscluster"
+
+// Options configure the operator.
+type Options struct {
+	Settings settings.Settings
+	Manager  manager.Options
+	Timing   watcher.Timing
+	// ScopeRetry is how often a namespace without rights is tried again.
+	ScopeRetry time.Duration
+	Registry   prometheus.Registerer
+}
+
+// operator is what the reconcilers share.
+type operator struct {
+	settings settings.Settings
+	// cached reads what the informers hold, which for most kinds is only part of an object (cache.go).
+	cached *scope.Caches
+	// live talks to the API server.
+	live    client.Client
+	hub     *watcher.Hub
+	events  *events
+	metrics *metrics.Metrics
+}
+
+// NewScheme returns a scheme of the kinds that the operator handles.
+func NewScheme() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	utilruntime.Must(errors.Join(
+		opv1.AddToScheme(scheme), corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme),
+		batchv1.AddToScheme(scheme), networkingv1.AddToScheme(scheme), policyv1.AddToScheme(scheme)))
+	return scheme
+}
+
+// NewManager returns a manager with every reconciler. All that reads or writes waits for leadership.
+func NewManager(config *rest.Config, options Options) (manager.Manager, error) {
+	config = rest.CopyConfig(config)
+	config.UserAgent = component
+	// A warning from an admission policy can quote the Secret that it is about.
+	config.WarningHandlerWithContext = rest.NoWarnings{}
+	options.Manager.Scheme = NewScheme()
+	mgr, err := manager.New(config, options.Manager)
+	if err != nil {
+		return nil, err
+	}
+	live, err := client.New(config, client.Options{
+		HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), FieldOwner: component,
+	})
+	if err != nil {
+		return nil, err
+	}
+	openShift, err := onOpenShift(mgr)
+	if err != nil {
+		return nil, err
+	}
+	recorder, err := newEvents(mgr)
+	if err != nil {
+		return nil, err
+	}
+
+	op := &operator{
+		settings: options.Settings, cached: newCaches(mgr, options), live: live, events: recorder, metrics: metrics.New(),
+	}
+	news := &newsRouter{operator: op}
+	op.hub = watcher.NewHub(options.Timing, connect.Hooks{Observe: op.metrics.ObserveRequest}, news)
+	policy := &restartPolicy{operator: op}
+	items := &itemReconciler{operator: op, policy: policy, refusals: newBackoff()}
+	clusters := &clusterReconciler{operator: op, refusals: newBackoff(), platform: infra.Platform{
+		OpenShift: openShift, OperatorNamespace: op.settings.Namespace,
+		APIImage: op.settings.APIImage, SyncImage: op.settings.SyncImage,
+	}}
+	rollouts := &rolloutReconciler{operator: op, policy: policy, settled: items.settled, refusals: newBackoff()}
+	generated := &generatedItemReconciler{operator: op, refusals: newBackoff()}
+	finalizers := &deploymentFinalizerReconciler{operator: op}
+	op.metrics.ItemsByReason, op.metrics.Connections = items.countByReason, op.hub.All
+
+	return mgr, errors.Join(
+		mgr.Add(op.cached), mgr.Add(op.hub), mgr.Add(recorder), options.Registry.Register(op.metrics),
+		mgr.AddHealthzCheck("healthz", healthz.Ping), mgr.AddReadyzCheck("readyz", healthz.Ping),
+		addController(mgr, "secretscluster", 4, clusters, append(clusters.sources(), &news.clusters)),
+		addController(mgr, "onepassworditem", 16, items, append(items.sources(), &news.items)),
+		addController(mgr, "rollout", 4, rollouts, rollouts.sources()),
+		addController(mgr, "generateditem", 2, generated, generated.sources()),
+		addController(mgr, "deploymentfinalizer", 2, finalizers, finalizers.sources()),
+	)
+}
+
+func addController(mgr manager.Manager, name string, workers int, r reconcile.Reconciler, sources []source.Source) error {
+	b := builder.ControllerManagedBy(mgr).Named(name).WithOptions(controller.Options{
+		MaxConcurrentReconciles: workers, RateLimiter: newBackoff(), ReconciliationTimeout: time.Minute,
+	})
+	for _, s := range sources {
+		b = b.WatchesRawSource(s)
+	}
+	return b.Complete(r)
+}
+
+type backoff = workqueue.TypedRateLimiter[reconcile.Request]
+
+// newBackoff ends well within the 30 s in which the operator takes up a namespace that is bound anew.
+func newBackoff() backoff {
+	return workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, 20*time.Second)
+}
+
+// onOpenShift looks for the API group of SecurityContextConstraints, which are what refuses a fixed uid.
+func onOpenShift(mgr manager.Manager) (bool, error) {
+	groups, err := discovery.NewDiscoveryClientForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return false, err
+	}
+	groups.UseLegacyDiscovery = true
+	list, err := groups.ServerGroups()
+	if err != nil {
+		return false, fmt.Errorf("cannot reach the API server; check the kubeconfig: %w", err)
+	}
+	return slices.ContainsFunc(list.Groups, func(g metav1.APIGroup) bool { return g.Name == "security.openshift.io" }), nil
+}

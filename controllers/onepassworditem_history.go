@@ -1,0 +1,85 @@
+package controllers
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/secretmeta"
+	"github.com/secretscluster/operator/internal/watcher"
+)
+
+// history is what was last written to an item's Secret.
+type history struct {
+	revision secretmeta.Revision
+	digest   string
+	versions []opv1.ItemVersion
+}
+
+// history trusts memory, then the status, and the Secret's annotations only where they are ahead: after a
+// crash between the two writes, or in a take-over. So an edited annotation is repaired, not obeyed.
+func (r *itemRun) history(current *corev1.Secret) history {
+	status := &r.item.Status
+	h := history{revision: secretmeta.ParseRevision(status.Revision), digest: status.DataDigest, versions: status.Items}
+	last := r.remembered.secret
+	if last.name != "" {
+		h = history{revision: last.revision, digest: last.digest, versions: last.versions}
+	}
+	if current == nil {
+		return h
+	}
+	stored := secretmeta.ParseRevision(current.Annotations[opv1.AnnotationRevision])
+	// Memory can only be behind by one write, whose reply was lost.
+	ahead := stored.Count > h.revision.Count && (last.name == "" || stored.Count == h.revision.Count+1)
+	if ahead || len(h.versions) == 0 {
+		h = history{revision: stored, versions: secretmeta.RecordedVersions(&current.ObjectMeta)}
+	}
+	return h
+}
+
+// versionOf returns the version of an item that was last written, or 0.
+func (h history) versionOf(item *connect.Item) int64 {
+	for _, v := range h.versions {
+		if v.ItemID == item.ID && v.VaultID == item.VaultID {
+			return v.Version
+		}
+	}
+	return 0
+}
+
+// refuseOlder covers what a new watcher cannot know: that a Connect replica lags behind the Secret.
+func (h history) refuseOlder(items []*connect.Item, current *corev1.Secret) error {
+	for _, item := range items {
+		if written := h.versionOf(item); item.Version > 0 && item.Version < written {
+			f := watcher.OlderVersion(item, written)
+			// A Secret that is newer than the reply is no cause for alarm.
+			f.Tentative = current != nil
+			return f
+		}
+	}
+	return nil
+}
+
+// revisionFor moves the revision on where the data changes, and not where it is put back.
+func (h history) revisionFor(current *corev1.Secret, wanted wantedSecret) secretmeta.Revision {
+	now := time.Now()
+	inPlace := current != nil && sameData(current.Data, wanted.data)
+	switch {
+	case h.revision.Count == 0:
+		first := h.revision.Next(now)
+		// In a take-over, only an edit in 1Password that the official operator missed is a change.
+		edited := slices.ContainsFunc(wanted.inputs.Items, func(item *connect.Item) bool {
+			return h.versionOf(item) > 0 && item.Version > h.versionOf(item)
+		})
+		if current != nil && !inPlace && edited {
+			return first.Next(now)
+		}
+		return first
+	case inPlace, wanted.digest == h.digest:
+		return h.revision
+	}
+	return h.revision.Next(now)
+}

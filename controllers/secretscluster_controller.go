@@ -1,0 +1,196 @@
+package controllers
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/infra"
+	"github.com/secretscluster/operator/internal/watcher"
+)
+
+// +kubebuilder:rbac:groups=onepassword.com,resources=secretsclusters,verbs=list;watch
+// +kubebuilder:rbac:groups=onepassword.com,resources=secretsclusters/status,verbs=update
+
+// clusterReconciler deploys a SecretsCluster's server, opens its connection and reports on both.
+type clusterReconciler struct {
+	*operator
+	platform infra.Platform
+	memory   memory[clusterMemory]
+	refusals backoff
+}
+
+type clusterMemory struct {
+	uid types.UID
+	// secrets are those that the spec names, and the owned one, as last read.
+	secrets map[string]*corev1.Secret
+	// digestKey outlives an edit or deletion of the owned Secret, so that its repair rolls no pods.
+	digestKey []byte
+	// superseded is the resourceVersion that the last status write replaced.
+	superseded string
+	// warnedOf and warnedAt are the expiry that was last warned of, and when.
+	warnedOf, warnedAt time.Time
+}
+
+// clusterRun is one reconcile of a SecretsCluster.
+type clusterRun struct {
+	*clusterReconciler
+	cluster    *opv1.SecretsCluster
+	remembered *clusterMemory
+}
+
+// findings are what a run learns before it reports.
+type findings struct {
+	config connect.Config
+	// token is what is wrong with the token, and server with the server or the way to it.
+	token, server error
+	// reachable means that the token may be sent to the endpoint, even if something else is wrong.
+	reachable bool
+	// starting means that the server has no pod to answer.
+	starting bool
+}
+
+func (r *clusterReconciler) sources() []source.Source {
+	namesake := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
+		if name, ok := infra.ClusterName(object.GetName()); ok {
+			return []reconcile.Request{requestFor(object.GetNamespace(), name)}
+		}
+		return nil
+	})
+	sources := []source.Source{
+		r.cached.Source(&opv1.SecretsCluster{}, &handler.EnqueueRequestForObject{}),
+		r.cached.Source(secretMetadata(), handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, secret client.Object) []reconcile.Request {
+			return r.requestsFor(ctx, &opv1.SecretsClusterList{}, secret.GetNamespace(), client.MatchingFields{bySecret: secret.GetName()})
+		})),
+	}
+	// By name and not by owner, so that the deletion of an object that was in the way is noticed too.
+	for _, kind := range infraKinds() {
+		sources = append(sources, r.cached.Source(kind, namesake))
+	}
+	return sources
+}
+
+func (r *clusterReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	cluster := &opv1.SecretsCluster{}
+	err := r.cached.Get(ctx, request.NamespacedName, cluster)
+	if apierrors.IsNotFound(err) || cluster.DeletionTimestamp != nil {
+		r.hub.Remove(request.NamespacedName)
+		r.memory.forget(request.NamespacedName)
+		return resultFor(nil, request, r.refusals)
+	} else if err != nil {
+		return reconcile.Result{}, err
+	}
+	run := &clusterRun{clusterReconciler: r, cluster: cluster, remembered: r.memory.of(request.NamespacedName)}
+	if run.remembered.uid != cluster.UID {
+		*run.remembered = clusterMemory{uid: cluster.UID}
+	}
+	if cluster.ResourceVersion == run.remembered.superseded {
+		// The cache has yet to see the last status write, whose event brings the next run.
+		return reconcile.Result{}, nil
+	}
+
+	found, err := run.examine(ctx)
+	if err != nil {
+		return resultFor(err, request, r.refusals)
+	}
+	w, err := run.connect(found)
+	if err == nil {
+		err = run.report(ctx, found, w)
+	}
+	result, err := resultFor(cmp.Or(err, found.server), request, r.refusals)
+	if next := run.warnOfExpiry(ctx, found.config.Token); err == nil && result.IsZero() {
+		result.RequeueAfter = next
+	}
+	return result, err
+}
+
+// examine reads the inputs and brings the server's objects into line. What a user must mend is among the
+// findings, and only a passing fault is an error.
+func (r *clusterRun) examine(ctx context.Context) (findings, error) {
+	if r.cluster.Spec.Suspend {
+		return findings{server: failure.New(opv1.ReasonSuspended, "it is suspended; unset spec.suspend to resume")}, nil
+	}
+	r.forgetUnnamedSecrets()
+	found := findings{config: connect.Config{URL: infra.Endpoint(r.cluster)}}
+	found.config.Token, found.token = r.token(ctx)
+	if r.cluster.Spec.External != nil {
+		found = r.examineExternal(ctx, found)
+	} else {
+		found = r.examineManaged(ctx, found)
+	}
+	for _, err := range []error{found.token, found.server} {
+		if err != nil && failure.From(err) == nil {
+			return findings{}, err
+		}
+	}
+	return found, nil
+}
+
+func (r *clusterRun) examineExternal(ctx context.Context, found findings) findings {
+	pruneErr := r.prune(ctx, infra.Server{Cluster: r.cluster}.Services())
+	if found.server = r.checkHost(); found.server == nil {
+		found.config.CA, found.server = r.externalCA(ctx)
+	}
+	found.reachable = found.server == nil
+	found.server = cmp.Or(found.server, pruneErr)
+	return found
+}
+
+func (r *clusterRun) examineManaged(ctx context.Context, found findings) findings {
+	credentials, credentialsErr := r.credentials(ctx)
+	certificate, certificateErr := r.certificate(ctx)
+	found.config.InCluster, found.config.ClusterProxy = true, r.settings.ClusterProxy
+	found.config.CA, found.config.AlsoSystemCAs = certificate.ca, certificate.alsoSystemCAs
+	found.config.Timeout = infra.SyncTimeout(r.cluster) + 5*time.Second
+
+	// Wrong inputs deploy nothing, and leave a running server as it is.
+	var applied appliedServer
+	found.server = cmp.Or(credentialsErr, certificateErr)
+	if found.server == nil && found.token == nil {
+		applied, found.server = r.apply(ctx, infra.Server{
+			Cluster: r.cluster.DeepCopy(), Platform: r.platform, Credentials: credentials, Certificate: certificate.pair,
+		})
+	} else {
+		applied = r.observe(ctx)
+	}
+	found.reachable = applied.service != nil && applied.deployment != nil && certificateErr == nil
+	if found.reachable {
+		unavailable := podsUnavailable(applied.deployment)
+		found.starting, found.server = unavailable != nil, cmp.Or(found.server, unavailable)
+	}
+	return found
+}
+
+// connect opens the connection, or closes it and leaves its items the reason.
+func (r *clusterRun) connect(found findings) (*watcher.Watcher, error) {
+	key, origin := client.ObjectKeyFromObject(r.cluster), originOf(r.cluster)
+	// A connection outlives its pods, so that Secrets are still repaired while they restart.
+	if found.token != nil || !found.reachable || (found.starting && r.hub.Get(key).Watcher == nil) {
+		r.hub.Block(key, origin, failure.From(cmp.Or(found.token, found.server)))
+		return nil, nil
+	}
+	config := watcher.Config{Connect: found.config, Interval: r.settings.Interval, Vaults: r.cluster.Spec.Vaults}
+	if interval := r.cluster.Spec.RefreshInterval; interval != nil {
+		config.Interval = interval.Duration
+	}
+	w, err := r.hub.Open(key, origin, config)
+	if err == nil && !found.starting && readyOf(r.cluster).Reason == opv1.ReasonPodsUnavailable {
+		w.PollNow()
+	}
+	return w, err
+}
+
+func originOf(cluster *opv1.SecretsCluster) watcher.Origin {
+	return watcher.Origin{UID: cluster.UID, Generation: cluster.Generation}
+}

@@ -1,0 +1,185 @@
+package controllers
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/infra"
+)
+
+// +kubebuilder:rbac:groups="",resources=services;serviceaccounts,verbs=list;watch;create;update;delete
+// +kubebuilder:rbac:groups=apps,resources=deployments,verbs=list;watch;create;update;delete
+// +kubebuilder:rbac:groups=networking.k8s.io,resources=networkpolicies,verbs=list;watch;create;update;delete
+// +kubebuilder:rbac:groups=policy,resources=poddisruptionbudgets,verbs=list;watch;create;update;delete
+
+// appliedServer holds the two objects that the connection depends on, where the SecretsCluster owns them.
+type appliedServer struct {
+	service    *corev1.Service
+	deployment *appsv1.Deployment
+}
+
+func (a *appliedServer) note(object client.Object) {
+	switch o := object.(type) {
+	case *corev1.Service:
+		a.service = o
+	case *appsv1.Deployment:
+		a.deployment = o
+	}
+}
+
+// observe finds the server's objects without changing them.
+func (r *clusterRun) observe(ctx context.Context) appliedServer {
+	var applied appliedServer
+	for _, object := range []client.Object{&corev1.Service{}, &appsv1.Deployment{}} {
+		if r.cached.Get(ctx, r.infraKey(), object) == nil && metav1.IsControlledBy(object, r.cluster) {
+			applied.note(object)
+		}
+	}
+	return applied
+}
+
+func (r *clusterRun) infraKey() client.ObjectKey {
+	return client.ObjectKey{Namespace: r.cluster.Namespace, Name: infra.Name(r.cluster)}
+}
+
+// apply brings each object into line, and returns the first that could not be.
+func (r *clusterRun) apply(ctx context.Context, server infra.Server) (appliedServer, error) {
+	var err error
+	if server.DigestKey, err = r.digestKey(ctx); err != nil {
+		return appliedServer{}, err
+	}
+	applied := r.observe(ctx)
+	services := server.Services()
+	var first error
+	for _, service := range services {
+		// Pods are not started, or rolled, beside a stranger's object or without one of their own.
+		if !service.Wanted() || (first != nil && service.Kind() == "Deployment") {
+			continue
+		}
+		object, err := r.ensure(ctx, service)
+		if err != nil && failure.From(err) == nil {
+			return appliedServer{}, err
+		}
+		applied.note(object)
+		first = cmp.Or(first, err)
+	}
+	return applied, cmp.Or(first, r.prune(ctx, services))
+}
+
+func (r *clusterRun) digestKey(ctx context.Context) ([]byte, error) {
+	if r.remembered.digestKey == nil {
+		owned, err := r.secret(ctx, infra.Name(r.cluster))
+		if client.IgnoreNotFound(err) != nil {
+			return nil, err
+		}
+		r.remembered.digestKey = []byte(rand.Text())
+		if err == nil && metav1.IsControlledBy(owned, r.cluster) && len(owned.Data[infra.DigestKeyKey]) >= len(r.remembered.digestKey) {
+			r.remembered.digestKey = owned.Data[infra.DigestKeyKey]
+		}
+	}
+	return r.remembered.digestKey, nil
+}
+
+func (r *clusterRun) current(ctx context.Context, service infra.Service) (client.Object, error) {
+	object := service.Empty()
+	if _, isSecret := object.(*corev1.Secret); isSecret {
+		return r.secret(ctx, infra.Name(r.cluster))
+	}
+	return object, r.cached.Get(ctx, r.infraKey(), object)
+}
+
+// ensure creates or repairs an object. It compares the object itself, as a stored hash would miss an edit.
+func (r *clusterRun) ensure(ctx context.Context, service infra.Service) (client.Object, error) {
+	current, err := r.current(ctx, service)
+	switch {
+	case apierrors.IsNotFound(err):
+		object := service.Empty()
+		service.Shape(object)
+		object.SetOwnerReferences([]metav1.OwnerReference{controllerReference(r.cluster, opv1.KindSecretsCluster)})
+		return r.written(ctx, service, object, "Created", r.live.Create(ctx, object))
+	case err != nil:
+		return nil, err
+	case !metav1.IsControlledBy(current, r.cluster):
+		return nil, failure.New(opv1.ReasonResourceConflict,
+			"%s %q exists and is not this SecretsCluster's, so it is left alone; delete it, or give the SecretsCluster another name",
+			service.Kind(), current.GetName())
+	}
+
+	object := current.DeepCopyObject().(client.Object)
+	if service.Shape(object); equality.Semantic.DeepEqual(object, current) {
+		return current, nil
+	}
+	if err = r.live.Update(ctx, object); err == nil && object.GetResourceVersion() == current.GetResourceVersion() {
+		// The difference was a mutating webhook's, which has made it again.
+		return object, nil
+	}
+	return r.written(ctx, service, object, "Updated", err)
+}
+
+// controllerReference does not block the owner's deletion, which would take a right on its finalizers.
+func controllerReference(owner client.Object, kind string) metav1.OwnerReference {
+	return metav1.OwnerReference{
+		APIVersion: opv1.GroupVersion.String(), Kind: kind, Name: owner.GetName(), UID: owner.GetUID(), Controller: new(true),
+	}
+}
+
+// prune deletes the owned objects that the spec no longer asks for.
+func (r *clusterRun) prune(ctx context.Context, services []infra.Service) error {
+	for _, service := range services {
+		if service.Wanted() {
+			continue
+		}
+		object, err := r.current(ctx, service)
+		if err == nil && metav1.IsControlledBy(object, r.cluster) && object.GetDeletionTimestamp() == nil {
+			_, err = r.written(ctx, service, object, "Deleted", r.live.Delete(ctx, object, unchanged(object)))
+		}
+		if client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// unchanged makes a deletion fail if the object is no longer the one that was looked at.
+func unchanged(object client.Object) client.Preconditions {
+	return client.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())}
+}
+
+func (r *clusterRun) written(ctx context.Context, service infra.Service, object client.Object, done string, err error) (client.Object, error) {
+	name := infra.Name(r.cluster)
+	switch {
+	case err == nil:
+		r.events.normal(ctx, r.cluster, done, "%s %s %q", done, service.Kind(), name)
+		return object, nil
+	case service.Kind() == "Secret":
+		return nil, secretWriteError(opv1.ReasonResourceRefused, name, err)
+	case isRefused(err):
+		return nil, refusal{failure.New(opv1.ReasonResourceRefused,
+			"the API server refused %s %q; correct spec.connect, or the quota or policy: %.1000s", service.Kind(), name, err.Error())}
+	}
+	return nil, err
+}
+
+func podsUnavailable(deployment *appsv1.Deployment) error {
+	if deployment.Status.AvailableReplicas > 0 {
+		return nil
+	}
+	message := fmt.Sprintf("Deployment %q has no available pod; if that lasts, look at its pods' events and logs", deployment.Name)
+	for _, c := range deployment.Status.Conditions {
+		if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue {
+			message = fmt.Sprintf("Deployment %q cannot create pods; correct spec.connect, or the quota or policy: %.1000s", deployment.Name, c.Message)
+		}
+	}
+	return &failure.Error{Reason: opv1.ReasonPodsUnavailable, Message: message}
+}

@@ -1,0 +1,140 @@
+package controllers
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/credentials"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/infra"
+	"github.com/secretscluster/operator/internal/watcher"
+)
+
+// expiryNotice is how long before a token expires the daily Warnings begin.
+const expiryNotice = 14 * 24 * time.Hour
+
+func readyOf(cluster *opv1.SecretsCluster) metav1.Condition {
+	return ptr.Deref(meta.FindStatusCondition(cluster.Status.Conditions, opv1.ConditionReady), metav1.Condition{})
+}
+
+// report writes the status if it has changed. The Watcher is nil where the connection is not open.
+func (r *clusterRun) report(ctx context.Context, found findings, w *watcher.Watcher) error {
+	var health watcher.Health
+	if w != nil {
+		health = w.Health()
+	}
+	conditions := judge(found, health)
+	before := readyOf(r.cluster)
+	if r.awaitsVerdict(found, health, before) {
+		return nil
+	}
+
+	next := r.cluster.DeepCopy()
+	next.Status.ObservedGeneration, next.Status.Endpoint = next.Generation, infra.Endpoint(next)
+	if health.Answered {
+		next.Status.Vaults = new(int32(health.Vaults)) //nolint:gosec // The size cap keeps the list far shorter.
+	}
+	if expiry, expires := found.config.Token.Expiry(); expires {
+		next.Status.TokenExpiresAt = &metav1.Time{Time: expiry}
+	} else if !next.Spec.Suspend {
+		next.Status.TokenExpiresAt = nil
+	}
+	for _, c := range conditions {
+		c.ObservedGeneration = next.Generation
+		meta.SetStatusCondition(&next.Status.Conditions, c)
+	}
+	if equality.Semantic.DeepEqual(next.Status, r.cluster.Status) {
+		return nil
+	}
+	if err := r.live.Status().Update(ctx, next); err != nil {
+		return err
+	}
+	if next.ResourceVersion != r.cluster.ResourceVersion {
+		r.remembered.superseded = r.cluster.ResourceVersion
+	}
+
+	switch ready := readyOf(next); {
+	case ready.Reason == before.Reason && ready.Message == before.Message, ready.Status == metav1.ConditionUnknown:
+	case ready.Status == metav1.ConditionTrue, ready.Reason == opv1.ReasonSuspended,
+		ready.Reason == opv1.ReasonPodsUnavailable && before.Status != metav1.ConditionTrue:
+		r.events.normal(ctx, next, ready.Reason, "%s", ready.Message)
+	default:
+		r.events.warning(ctx, next, ready.Reason, "%s", ready.Message)
+	}
+	return nil
+}
+
+// awaitsVerdict reports whether the status should stay as it is, because it tells what Connect last
+// answered and a new connection has yet to learn better. So a restart or a new token flaps nothing.
+func (r *clusterRun) awaitsVerdict(found findings, health watcher.Health, before metav1.Condition) bool {
+	fromConnect := before.Reason == opv1.ReasonConnected ||
+		before.Reason == opv1.ReasonConnectUnavailable || before.Reason == opv1.ReasonUnauthorized
+	undecided := health.Failure == nil || (health.Failure.Tentative && before.ObservedGeneration == r.cluster.Generation)
+	return found.token == nil && found.server == nil && fromConnect && !health.Answered && undecided
+}
+
+// judge returns the three conditions.
+func judge(found findings, health watcher.Health) []metav1.Condition {
+	token, server := failure.From(found.token), failure.From(found.server)
+	token = cmp.Or(token, connect.Expired(found.config.Token))
+	trouble := health.Failure
+	if trouble != nil && trouble.Tentative && health.Answered {
+		trouble = nil
+	}
+	working := health.Answered && trouble == nil
+	answers := working
+	if trouble != nil && trouble.Reason == opv1.ReasonUnauthorized {
+		answers, token = token == nil, cmp.Or(token, trouble)
+	} else {
+		server = cmp.Or(server, trouble)
+	}
+	return []metav1.Condition{
+		condition(opv1.ConditionReady, cmp.Or(token, server), working, "Connect answers and accepts the token"),
+		condition(opv1.ConditionConnectAvailable, server, answers, "Connect answers"),
+		condition(opv1.ConditionAuthenticated, token, working, "a read with the token has succeeded"),
+	}
+}
+
+func condition(conditionType string, f *failure.Error, proven bool, success string) metav1.Condition {
+	switch {
+	case f != nil:
+		return metav1.Condition{Type: conditionType, Status: metav1.ConditionFalse, Reason: f.Reason, Message: f.Message}
+	case proven:
+		return metav1.Condition{Type: conditionType, Status: metav1.ConditionTrue, Reason: opv1.ReasonConnected, Message: success}
+	}
+	return metav1.Condition{
+		Type: conditionType, Status: metav1.ConditionUnknown, Reason: opv1.ReasonConnecting, Message: "waiting for an answer from Connect",
+	}
+}
+
+// warnOfExpiry returns when to look at the token again, or 0.
+func (r *clusterRun) warnOfExpiry(ctx context.Context, token credentials.Token) time.Duration {
+	const day = 24 * time.Hour
+	expiry, expires := token.Expiry()
+	left := time.Until(expiry)
+	switch m := r.remembered; {
+	case !expires:
+		return 0
+	case left <= 0:
+		// The items learn of it from the watcher, whose next tick may be hours away.
+		if w := r.hub.Get(watcher.Key{Namespace: r.cluster.Namespace, Name: r.cluster.Name}).Watcher; w != nil {
+			w.PollNow()
+		}
+		return 0
+	case left > expiryNotice:
+		return left - expiryNotice
+	case !m.warnedOf.Equal(expiry) || time.Since(m.warnedAt) >= day:
+		m.warnedOf, m.warnedAt = expiry, time.Now()
+		r.events.warning(ctx, r.cluster, "TokenExpiring", "the token expires at %s; issue a new one and store it in Secret %q",
+			expiry.Format(time.RFC3339), tokenInput(r.cluster).secret)
+	}
+	return min(left, day)
+}

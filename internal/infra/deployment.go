@@ -1,0 +1,122 @@
+package infra
+
+import (
+	"cmp"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+)
+
+const (
+	// connectUser is the user of Connect's images, which runAsNonRoot needs as a number.
+	connectUser = int64(999)
+	// restartedAt is kubectl's. Taking it away would undo `kubectl rollout restart`.
+	restartedAt = "kubectl.kubernetes.io/restartedAt"
+)
+
+func (s Server) shapeDeployment(deployment *appsv1.Deployment) {
+	annotations := merged(s.spec().Pod.Annotations, map[string]string{opv1.AnnotationInputsDigest: s.inputsDigest()})
+	if at, ok := deployment.Spec.Template.Annotations[restartedAt]; ok {
+		annotations[restartedAt] = at
+	}
+	deployment.Spec = appsv1.DeploymentSpec{
+		Replicas: new(s.replicas()),
+		Selector: &metav1.LabelSelector{MatchLabels: s.selector()},
+		Strategy: appsv1.DeploymentStrategy{
+			Type: appsv1.RollingUpdateDeploymentStrategyType,
+			RollingUpdate: &appsv1.RollingUpdateDeployment{
+				MaxUnavailable: new(intstr.FromInt32(0)), MaxSurge: new(intstr.FromInt32(1)),
+			},
+		},
+		RevisionHistoryLimit:    new(int32(3)),
+		ProgressDeadlineSeconds: new(int32(600)),
+		Template: corev1.PodTemplateSpec{
+			ObjectMeta: metav1.ObjectMeta{Labels: merged(s.spec().Pod.Labels, s.labels()), Annotations: annotations},
+			Spec:       s.podSpec(),
+		},
+	}
+}
+
+// inputsDigest rolls the pods, since Connect reloads neither its credentials nor its certificate.
+func (s Server) inputsDigest() string {
+	mac := hmac.New(sha256.New, s.DigestKey)
+	mac.Write(s.Credentials)
+	mac.Write(s.Certificate)
+	return hex.EncodeToString(mac.Sum(nil)[:16])
+}
+
+func (s Server) podSpec() corev1.PodSpec {
+	pod := s.spec().Pod
+	return corev1.PodSpec{
+		Containers:                    []corev1.Container{s.apiContainer(), s.syncContainer()},
+		Volumes:                       s.volumes(),
+		ServiceAccountName:            Name(s.Cluster),
+		DeprecatedServiceAccount:      Name(s.Cluster),
+		AutomountServiceAccountToken:  new(false),
+		EnableServiceLinks:            new(false),
+		SecurityContext:               s.podSecurityContext(),
+		NodeSelector:                  pod.NodeSelector,
+		Tolerations:                   pod.Tolerations,
+		Affinity:                      pod.Affinity,
+		TopologySpreadConstraints:     s.spread(),
+		PriorityClassName:             pod.PriorityClassName,
+		ImagePullSecrets:              pod.ImagePullSecrets,
+		RestartPolicy:                 corev1.RestartPolicyAlways,
+		DNSPolicy:                     corev1.DNSClusterFirst,
+		SchedulerName:                 corev1.DefaultSchedulerName,
+		TerminationGracePeriodSeconds: new(int64(corev1.DefaultTerminationGracePeriodSeconds)),
+	}
+}
+
+func (s Server) volumes() []corev1.Volume {
+	secret := func(volume, name string, keys ...string) corev1.Volume {
+		// Readable by any uid, as OpenShift picks one.
+		source := &corev1.SecretVolumeSource{SecretName: name, DefaultMode: new(int32(0o444))}
+		for _, key := range keys {
+			source.Items = append(source.Items, corev1.KeyToPath{Key: key, Path: key})
+		}
+		return corev1.Volume{Name: volume, VolumeSource: corev1.VolumeSource{Secret: source}}
+	}
+	volumes := []corev1.Volume{
+		{Name: dataVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
+		secret(credentialsVolume, Name(s.Cluster), CredentialsKey),
+	}
+	if tls := s.spec().TLS; tls != nil {
+		volumes = append(volumes, secret(tlsVolume, tls.SecretName, corev1.TLSCertKey, corev1.TLSPrivateKeyKey))
+	}
+	return volumes
+}
+
+func (s Server) podSecurityContext() *corev1.PodSecurityContext {
+	c := ptr.Deref(s.spec().Pod.SecurityContext, corev1.PodSecurityContext{})
+	c.RunAsNonRoot = cmp.Or(c.RunAsNonRoot, new(true))
+	c.SeccompProfile = cmp.Or(c.SeccompProfile, &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault})
+	if !s.Platform.OpenShift {
+		c.RunAsUser = cmp.Or(c.RunAsUser, new(connectUser))
+		c.RunAsGroup = cmp.Or(c.RunAsGroup, new(connectUser))
+		c.FSGroup = cmp.Or(c.FSGroup, new(connectUser))
+	}
+	return &c
+}
+
+func (s Server) spread() []corev1.TopologySpreadConstraint {
+	constraints := s.spec().Pod.TopologySpreadConstraints
+	if len(constraints) > 0 || s.replicas() == 1 {
+		return constraints
+	}
+	for _, key := range []string{corev1.LabelHostname, corev1.LabelTopologyZone} {
+		constraints = append(constraints, corev1.TopologySpreadConstraint{
+			MaxSkew: 1, TopologyKey: key, WhenUnsatisfiable: corev1.ScheduleAnyway,
+			LabelSelector: &metav1.LabelSelector{MatchLabels: s.selector()},
+		})
+	}
+	return constraints
+}

@@ -1,0 +1,112 @@
+package preview
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/opref"
+	"github.com/secretscluster/operator/internal/settings"
+)
+
+// source reads from Connect as it is asked, and each thing once. Unlike a watcher it waits for the reply.
+type source struct {
+	client   *connect.Client
+	warnings []string
+
+	vaults  memo[[]connect.Vault]
+	indexes memo[[]connect.Summary]
+	items   memo[*connect.Item]
+	files   memo[[]byte]
+}
+
+func newSource(env settings.Env) (*source, error) {
+	config, err := settings.SharedConnect(env)
+	switch {
+	case err != nil:
+		return nil, err
+	case config == nil:
+		return nil, errors.New("set OP_CONNECT_HOST and OP_CONNECT_TOKEN to the Connect server to read from")
+	}
+	if expired := connect.Expired(config.Token); expired != nil {
+		return nil, expired
+	}
+	client, err := connect.New(*config, connect.Hooks{})
+	return &source{client: client}, err
+}
+
+type outcome[T any] struct {
+	value T
+	err   error
+}
+
+// memo keeps failures too, so a server that is down is waited for once and not once an item.
+type memo[T any] map[string]outcome[T]
+
+func (m *memo[T]) get(key string, read func(context.Context) (T, error)) (T, error) {
+	o, known := (*m)[key]
+	if !known {
+		// One passing 403, 408 or 500 should not fail a build.
+		passing := func(err error) bool {
+			return connect.StatusOf(err) > http.StatusUnauthorized
+		}
+		o.err = retry.OnError(wait.Backoff{Steps: 3, Duration: 200 * time.Millisecond, Factor: 3}, passing, func() (err error) {
+			o.value, err = read(context.Background())
+			return err
+		})
+		if *m == nil {
+			*m = memo[T]{}
+		}
+		(*m)[key] = o
+	}
+	return o.value, o.err
+}
+
+func (s *source) Item(ref opref.Item) (*connect.Item, error) {
+	vaults, err := s.vaults.get("", s.client.Vaults)
+	if err != nil {
+		return nil, connect.ExplainVaults(err)
+	}
+	vault, vaultWarning, f := connect.FindVault(vaults, nil, ref.Vault)
+	if f != nil {
+		return nil, f
+	}
+	summaries, err := s.indexes.get(vault.ID, func(ctx context.Context) ([]connect.Summary, error) {
+		return s.client.Summaries(ctx, vault.ID)
+	})
+	if err != nil {
+		return nil, connect.ExplainSummaries(vault, err)
+	}
+	summary, itemWarning, found := connect.NewIndex(summaries).Find(ref.Item)
+	if !found {
+		return nil, connect.ItemNotFound(ref)
+	}
+	for _, warning := range []string{vaultWarning, itemWarning} {
+		if warning != "" {
+			s.warnings = append(s.warnings, warning)
+		}
+	}
+	item, err := s.items.get(vault.ID+summary.ID, func(ctx context.Context) (*connect.Item, error) {
+		return s.client.Item(ctx, vault, summary)
+	})
+	if err != nil {
+		return nil, connect.ExplainItem(ref, err)
+	}
+	return item, nil
+}
+
+func (s *source) File(item *connect.Item, file connect.File) ([]byte, error) {
+	content, err := s.files.get(fmt.Sprint(item.VaultID, item.ID, file.ID), func(ctx context.Context) ([]byte, error) {
+		return s.client.File(ctx, item, file)
+	})
+	if err != nil {
+		return nil, connect.ExplainFile(item, file, err)
+	}
+	return content, nil
+}

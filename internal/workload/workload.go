@@ -1,0 +1,187 @@
+// Package workload gives one view of Deployments, StatefulSets, DaemonSets and CronJobs: which Secrets they
+// use, which they ask for, and whether they roll.
+package workload
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+)
+
+// Kind is a kind of workload.
+type Kind struct {
+	Name       string
+	APIVersion string
+	New        func() client.Object
+	NewList    func() client.ObjectList
+}
+
+// The kinds.
+var (
+	Deployment = Kind{"Deployment", "apps/v1",
+		func() client.Object { return &appsv1.Deployment{} }, func() client.ObjectList { return &appsv1.DeploymentList{} }}
+	StatefulSet = Kind{"StatefulSet", "apps/v1",
+		func() client.Object { return &appsv1.StatefulSet{} }, func() client.ObjectList { return &appsv1.StatefulSetList{} }}
+	DaemonSet = Kind{"DaemonSet", "apps/v1",
+		func() client.Object { return &appsv1.DaemonSet{} }, func() client.ObjectList { return &appsv1.DaemonSetList{} }}
+	CronJob = Kind{"CronJob", "batch/v1",
+		func() client.Object { return &batchv1.CronJob{} }, func() client.ObjectList { return &batchv1.CronJobList{} }}
+
+	// Kinds are all that may ask for a Secret.
+	Kinds = []Kind{Deployment, StatefulSet, DaemonSet, CronJob}
+	// RollingKinds are those that roll. A CronJob's next run reads the Secret anyway.
+	RollingKinds = Kinds[:3]
+)
+
+// KindNamed returns the kind of this name.
+func KindNamed(name string) (Kind, bool) {
+	at := slices.IndexFunc(Kinds, func(k Kind) bool { return k.Name == name })
+	return Kinds[max(at, 0)], at >= 0
+}
+
+// Workload is an object of one of the Kinds.
+type Workload struct {
+	client.Object
+	Kind     Kind
+	Template *corev1.PodTemplateSpec
+}
+
+// Of returns the view of an object, which must be of one of the Kinds.
+func Of(object client.Object) Workload {
+	switch o := object.(type) {
+	case *appsv1.Deployment:
+		return Workload{o, Deployment, &o.Spec.Template}
+	case *appsv1.StatefulSet:
+		return Workload{o, StatefulSet, &o.Spec.Template}
+	case *appsv1.DaemonSet:
+		return Workload{o, DaemonSet, &o.Spec.Template}
+	}
+	return Workload{object, CronJob, &object.(*batchv1.CronJob).Spec.JobTemplate.Spec.Template}
+}
+
+// Ref identifies the workload.
+func (w Workload) Ref() opv1.WorkloadRef {
+	return opv1.WorkloadRef{Kind: w.Kind.Name, Name: w.GetName(), UID: w.GetUID()}
+}
+
+// OwnerReference makes the workload one of an object's owners.
+func (w Workload) OwnerReference() metav1.OwnerReference {
+	return metav1.OwnerReference{APIVersion: w.Kind.APIVersion, Kind: w.Kind.Name, Name: w.GetName(), UID: w.GetUID()}
+}
+
+// Secrets returns the names of the Secrets that the workload uses, sorted.
+func (w Workload) Secrets() []string {
+	names := []string{SecretName(w.annotation(opv1.AnnotationItemName)), w.Request().Name}
+	pod := &w.Template.Spec
+	for _, c := range slices.Concat(pod.Containers, pod.InitContainers) {
+		for _, env := range c.Env {
+			if env.ValueFrom != nil && env.ValueFrom.SecretKeyRef != nil {
+				names = append(names, env.ValueFrom.SecretKeyRef.Name)
+			}
+		}
+		for _, from := range c.EnvFrom {
+			if from.SecretRef != nil {
+				names = append(names, from.SecretRef.Name)
+			}
+		}
+	}
+	for _, volume := range pod.Volumes {
+		if volume.Secret != nil {
+			names = append(names, volume.Secret.SecretName)
+		}
+		if volume.Projected == nil {
+			continue
+		}
+		for _, source := range volume.Projected.Sources {
+			if source.Secret != nil {
+				names = append(names, source.Secret.Name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
+}
+
+// annotation reads the object's annotation, or else its pod template's.
+func (w Workload) annotation(key string) string {
+	return cmp.Or(w.GetAnnotations()[key], w.Template.Annotations[key])
+}
+
+// AutoRestart returns the workload's auto-restart annotation.
+func (w Workload) AutoRestart() string { return w.annotation(opv1.AnnotationAutoRestart) }
+
+// Request is a workload's wish for a Secret.
+type Request struct {
+	// Path is the 1Password item. It is empty where the workload asks for nothing.
+	Path string
+	// Name is the Secret's, made valid. It is empty where nothing valid is left of it.
+	Name string
+}
+
+// Request returns what the annotations item-path and item-name ask for. Both must be in one place.
+func (w Workload) Request() Request {
+	for _, annotations := range []map[string]string{w.GetAnnotations(), w.Template.Annotations} {
+		if path, name := annotations[opv1.AnnotationItemPath], annotations[opv1.AnnotationItemName]; path != "" && name != "" {
+			return Request{Path: path, Name: SecretName(name)}
+		}
+	}
+	return Request{}
+}
+
+var notInName = regexp.MustCompile(`[^-.a-z0-9]+`)
+
+// SecretName makes a Secret's name of an item-name annotation, as the official operator does.
+func SecretName(text string) string {
+	name := notInName.ReplaceAllString(strings.ToLower(text), "-")
+	name = strings.Trim(name[:min(len(name), validation.DNS1123SubdomainMaxLength)], "-.")
+	// Dots with a dash or another dot beside them, which the official operator fails on.
+	labels := strings.Split(name, ".")
+	for i := range labels {
+		labels[i] = strings.Trim(labels[i], "-")
+	}
+	return strings.Join(slices.DeleteFunc(labels, func(label string) bool { return label == "" }), ".")
+}
+
+// Trimmed returns a copy that answers as the workload does, and holds nothing else. It must only ever be
+// patched, never sent whole.
+func (w Workload) Trimmed() client.Object {
+	t := Of(w.Kind.New())
+	t.SetName(w.GetName())
+	t.SetNamespace(w.GetNamespace())
+	t.SetUID(w.GetUID())
+	t.SetResourceVersion(w.GetResourceVersion())
+	t.SetCreationTimestamp(w.GetCreationTimestamp())
+	t.SetDeletionTimestamp(w.GetDeletionTimestamp())
+	t.SetFinalizers(w.GetFinalizers())
+	t.SetAnnotations(ownAnnotations(w.GetAnnotations()))
+	t.Template.Annotations = ownAnnotations(w.Template.Annotations)
+	for _, name := range w.Secrets() {
+		t.Template.Spec.Volumes = append(t.Template.Spec.Volumes,
+			corev1.Volume{VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name}}})
+	}
+	return t.Object
+}
+
+func ownAnnotations(all map[string]string) map[string]string {
+	var own map[string]string
+	for key := range maps.Keys(all) {
+		if strings.HasPrefix(key, opv1.AnnotationPrefix) {
+			if own == nil {
+				own = map[string]string{}
+			}
+			own[key] = all[key]
+		}
+	}
+	return own
+}

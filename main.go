@@ -1,0 +1,64 @@
+// Command manager is the SecretsCluster operator, and previews a manifest's Secrets with `manager render`.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+
+	// The auth plugins let a kubeconfig use OIDC when the operator runs outside a cluster.
+	_ "k8s.io/client-go/plugin/pkg/client/auth"
+	"k8s.io/klog/v2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/secretscluster/operator/controllers"
+	"github.com/secretscluster/operator/internal/preview"
+	"github.com/secretscluster/operator/internal/scope"
+	"github.com/secretscluster/operator/internal/settings"
+	"github.com/secretscluster/operator/internal/version"
+	"github.com/secretscluster/operator/internal/watcher"
+)
+
+func main() {
+	if err := run(os.Args[1:]); err != nil && !errors.Is(err, flag.ErrHelp) {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+}
+
+func run(args []string) error {
+	if len(args) > 0 && args[0] == "render" {
+		return preview.Command{Env: os.LookupEnv, In: os.Stdin, Out: os.Stdout, Err: os.Stderr}.Run(args[1:])
+	}
+	process, err := settings.Load(args, os.LookupEnv, os.Stdout)
+	if err != nil {
+		return err
+	}
+	if process.PrintVersion {
+		fmt.Println(version.String())
+		return nil
+	}
+
+	logger := process.Logger(os.Stderr)
+	ctrl.SetLogger(logger)
+	klog.SetLogger(logger)
+	logger.Info("Starting", "version", version.Version, "commit", version.Commit)
+	for _, notice := range process.Notices {
+		logger.Info(notice)
+	}
+
+	config, err := ctrl.GetConfig()
+	if err != nil {
+		return fmt.Errorf("no cluster to run against; set KUBECONFIG or --kubeconfig: %w", err)
+	}
+	manager, err := controllers.NewManager(config, controllers.Options{
+		Settings: process.Settings, Manager: process.Manager,
+		Timing: watcher.DefaultTiming, ScopeRetry: scope.DefaultRetry, Registry: metrics.Registry,
+	})
+	if err != nil {
+		return err
+	}
+	return manager.Start(ctrl.SetupSignalHandler())
+}
