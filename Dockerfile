@@ -1,0 +1,31 @@
+ARG BUILDER_IMAGE=docker.io/library/golang:1.26
+ARG BASE_IMAGE=gcr.io/distroless/static:nonroot
+
+# Go cross-compiles, so the builder runs natively whatever the target.
+FROM --platform=$BUILDPLATFORM ${BUILDER_IMAGE} AS builder
+WORKDIR /workspace
+COPY go.mod go.sum ./
+RUN go mod download
+COPY main.go ./
+COPY api/ api/
+COPY controllers/ controllers/
+COPY internal/ internal/
+
+ARG TARGETOS TARGETARCH
+ARG VERSION=dev
+ARG COMMIT=unknown
+RUN CGO_ENABLED=0 GOOS=${TARGETOS:-linux} GOARCH=${TARGETARCH} go build -trimpath -buildvcs=false -o manager -ldflags \
+    "-s -w -X github.com/secretscluster/operator/internal/version.Version=${VERSION} -X github.com/secretscluster/operator/internal/version.Commit=${COMMIT}" .
+
+FROM ${BASE_IMAGE}
+ARG VERSION=dev
+ARG COMMIT=unknown
+LABEL org.opencontainers.image.source=https://github.com/secretscluster/operator \
+      org.opencontainers.image.licenses=Apache-2.0 \
+      org.opencontainers.image.version=${VERSION} \
+      org.opencontainers.image.revision=${COMMIT}
+# Copied, so that the image has CA roots on any base.
+COPY --from=builder /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certificates.crt
+COPY --from=builder /workspace/manager /manager
+USER 65532:65532
+ENTRYPOINT ["/manager"]

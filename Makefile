@@ -1,0 +1,178 @@
+VERSION ?= 0.1.0
+COMMIT ?= $(shell git rev-parse --short=12 HEAD 2>/dev/null || echo unknown)
+IMAGE_TAG_BASE ?= ghcr.io/secretscluster/operator
+IMG ?= $(IMAGE_TAG_BASE):v$(VERSION)
+BUNDLE_IMG ?= $(IMAGE_TAG_BASE)-bundle:v$(VERSION)
+CATALOG_IMG ?= $(IMAGE_TAG_BASE)-catalog:v$(VERSION)
+CHANNELS ?= stable
+DEFAULT_CHANNEL ?= stable
+PLATFORMS ?= linux/amd64,linux/arm64,linux/ppc64le,linux/s390x
+CONTAINER_TOOL ?= docker
+
+# What to install where; hack/render.sh explains each.
+NAMESPACE ?= secretscluster-system
+WATCH_NAMESPACES ?=
+CONFIG ?= config/default
+COMPONENTS ?=
+KUBECTL ?= kubectl
+export VERSION IMG NAMESPACE WATCH_NAMESPACES CONFIG COMPONENTS KUBECTL
+
+SHELL = /usr/bin/env bash -o pipefail
+.SHELLFLAGS = -ec
+.DEFAULT_GOAL := build
+
+# The image's settings, so that every target but the race detector's shares one build cache.
+export CGO_ENABLED = 0
+export GOFLAGS := $(sort $(shell go env GOFLAGS 2>/dev/null) -trimpath)
+VERSION_PACKAGE = github.com/secretscluster/operator/internal/version
+LDFLAGS = -s -w -X $(VERSION_PACKAGE).Version=v$(VERSION) -X $(VERSION_PACKAGE).Commit=$(COMMIT)
+BUILD_ARGS = --build-arg VERSION=v$(VERSION) --build-arg COMMIT=$(COMMIT) \
+	$(if $(BUILDER_IMAGE),--build-arg BUILDER_IMAGE=$(BUILDER_IMAGE)) $(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE))
+GENERATED = api/v1/zz_generated.deepcopy.go config/crd/bases config/rbac/role.yaml config/helm/secretscluster/files \
+	bundle bundle.Dockerfile go.mod go.sum
+
+.PHONY: help
+help: ## List the targets.
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 } /^##@/ { printf "\n%s\n", substr($$0, 5) }' Makefile
+
+##@ Try and test
+
+.PHONY: demo
+demo: build ## Show the operator at work, with no cluster or account. KEEP=1 leaves it running.
+	@hack/tools.sh control-plane
+	@go build -o bin/demo ./hack/demo
+	@exec bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
+
+.PHONY: test
+test: ## Run the unit and envtest suites with the race detector.
+	@hack/tools.sh controller-manager
+	CGO_ENABLED=1 go test -race -count=1 -timeout=30m $$(go list ./... | grep -v '/test/')
+
+.PHONY: test-e2e
+test-e2e: build ## Test the built binary: make deploy, Helm, the OLM bundle, faults and the demo.
+	@hack/tools.sh controller-manager kustomize helm
+	go test -count=1 -timeout=40m ./test/e2e -v -ginkgo.v
+
+.PHONY: test-image
+test-image: ## Build the Dockerfile with buildah, as root, and run the image's binary against an API server.
+	@hack/tools.sh control-plane
+	go mod download
+	go test -count=1 -timeout=40m ./test/image -v -ginkgo.v
+
+.PHONY: bench
+bench: build ## Measure speed, requests and memory. BENCH=base, items or clusters runs one workload.
+	@hack/tools.sh control-plane
+	@go run ./hack/bench $(BENCH_FLAGS) $(BENCH)
+
+##@ Develop
+
+.PHONY: build
+build: ## Build bin/manager.
+	@go build -ldflags '$(LDFLAGS)' -o bin/manager .
+
+.PHONY: run
+run: build ## Run the operator against kubectl's current cluster. ARGS are its flags.
+	bin/manager $(ARGS)
+
+.PHONY: generate
+generate: ## Generate the DeepCopy methods.
+	@hack/tools.sh controller-gen
+	bin/controller-gen object:headerFile=hack/boilerplate.go.txt paths=./api/...
+
+.PHONY: manifests
+manifests: ## Generate the CRDs, the operator's role and the chart's files.
+	@hack/tools.sh controller-gen kustomize
+	bin/controller-gen crd rbac:roleName=secretscluster-system-secretscluster-manager paths='{./api/...,./controllers/...}' \
+		output:crd:artifacts:config=config/crd/bases
+	hack/chart-files.sh
+
+.PHONY: fmt
+fmt: ## Format the code.
+	go fmt ./...
+
+.PHONY: vet
+vet: ## Type-check and vet all code.
+	go vet ./...
+
+.PHONY: lint
+lint: ## Lint the code, tests included, the chart and the workflows.
+	@hack/tools.sh golangci-lint helm actionlint
+	bin/golangci-lint run
+	bin/helm lint --strict --quiet config/helm/secretscluster
+	bin/actionlint .github/workflows/*.yml
+
+.PHONY: verify
+verify: ## Fail if a generated file is stale.
+	@sums() { find $(GENERATED) -type f -exec cksum {} + | sort -k3; }; before="$$(sums)"; \
+	$(MAKE) --no-print-directory generate manifests bundle; go mod tidy; \
+	diff <(echo "$$before") <(sums) || { echo "error: these files were stale and are now regenerated; commit them" >&2; exit 1; }
+
+##@ Install
+
+.PHONY: deploy
+deploy: ## Install or upgrade the CRDs and the operator: IMG, NAMESPACE, WATCH_NAMESPACES, CONFIG, COMPONENTS.
+	@hack/tools.sh kustomize
+	@hack/deploy.sh deploy
+
+.PHONY: undeploy
+undeploy: ## Remove the operator in NAMESPACE. The CRDs, the namespace, users' objects and Secrets stay.
+	@hack/deploy.sh undeploy
+
+.PHONY: install
+install: ## Install the CRDs alone.
+	$(KUBECTL) apply -k config/crd
+
+.PHONY: uninstall
+uninstall: ## Remove the CRDs. It refuses while an object of theirs exists, unless FORCE=1.
+	@FORCE='$(FORCE)' hack/deploy.sh uninstall
+
+##@ Release
+
+.PHONY: build-installer
+build-installer: ## Write dist/install.yaml, with the variables of deploy.
+	@hack/tools.sh kustomize
+	@mkdir -p dist
+	manifests="$$(hack/render.sh)"; echo "$$manifests" >dist/install.yaml
+
+.PHONY: chart
+chart: ## Package the Helm chart into dist/.
+	@hack/tools.sh helm
+	bin/helm package config/helm/secretscluster --version $(VERSION) --app-version v$(VERSION) --destination dist
+
+.PHONY: docker-build
+docker-build: ## Build IMG for this machine.
+	$(CONTAINER_TOOL) build $(BUILD_ARGS) -t $(IMG) .
+
+.PHONY: docker-push
+docker-push: ## Push IMG.
+	$(CONTAINER_TOOL) push $(IMG)
+
+.PHONY: docker-buildx
+docker-buildx: ## Build IMG for all PLATFORMS, and push it.
+	$(CONTAINER_TOOL) buildx build --push --platform $(PLATFORMS) $(BUILD_ARGS) -t $(IMG) .
+
+.PHONY: bundle
+bundle: ## Generate and validate the OLM bundle. USE_IMAGE_DIGESTS=true pins its images, which must be pushed.
+	@hack/tools.sh kustomize operator-sdk
+	hack/bundle.sh --channels $(CHANNELS) --default-channel $(DEFAULT_CHANNEL) $(if $(filter true,$(USE_IMAGE_DIGESTS)),--use-image-digests)
+
+.PHONY: bundle-build
+bundle-build: ## Build BUNDLE_IMG.
+	$(CONTAINER_TOOL) build -f bundle.Dockerfile -t $(BUNDLE_IMG) .
+
+.PHONY: bundle-push
+bundle-push: ## Push BUNDLE_IMG.
+	$(CONTAINER_TOOL) push $(BUNDLE_IMG)
+
+.PHONY: catalog
+catalog: ## Write a file-based catalog of the bundle to dist/catalog/.
+	@mkdir -p dist/catalog/secretscluster
+	go run ./hack/catalog -version $(VERSION) -image $(BUNDLE_IMG) -channel $(DEFAULT_CHANNEL) >dist/catalog/secretscluster/catalog.yaml
+
+.PHONY: catalog-build
+catalog-build: catalog ## Build CATALOG_IMG.
+	$(CONTAINER_TOOL) build -f catalog.Dockerfile -t $(CATALOG_IMG) dist/catalog
+
+.PHONY: catalog-push
+catalog-push: ## Push CATALOG_IMG.
+	$(CONTAINER_TOOL) push $(CATALOG_IMG)

@@ -1,0 +1,59 @@
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: secretscluster
+  namespace: secretscluster-system
+  labels:
+    app.kubernetes.io/name: secretscluster
+spec:
+  groups:
+  - name: secretscluster
+    rules:
+    - alert: SecretsClusterNoLeader
+      expr: absent(leader_election_master_status{name="secretscluster.onepassword.com"} == 1)
+      for: 10m
+      labels:
+        severity: critical
+      annotations:
+        summary: No SecretsCluster operator is running, or none is being scraped.
+        description: Secrets keep their values but follow no change. Look at the operator's pods.
+    - alert: SecretsClusterConnectionDown
+      expr: secretscluster_connection_up == 0
+      for: 5m
+      labels:
+        severity: warning
+      annotations:
+        summary: The connection {{ $labels.connection }} to 1Password Connect is down.
+        description: Its Secrets keep their values but follow no change. `kubectl get opsc -A -o wide` gives the cause.
+    - alert: SecretsClusterPollsStalled
+      expr: time() - secretscluster_connection_last_poll_timestamp_seconds > 3 * secretscluster_connection_refresh_interval_seconds + 900
+      for: 5m
+      labels:
+        severity: critical
+      annotations:
+        summary: The connection {{ $labels.connection }} has had no good poll for a long time.
+        description: Its Secrets may hold values that have been rotated since.
+    - alert: SecretsClusterItemsNotReady
+      expr: sum by (namespace, reason) (secretscluster_items{ready="false"}) > 0
+      for: 15m
+      labels:
+        severity: warning
+      annotations:
+        summary: '{{ $value }} OnePasswordItems are not ready, for the reason {{ $labels.reason }}.'
+        description: '`kubectl get opi -A -o wide` says what to do about each.'
+    - alert: SecretsClusterTokenExpiring
+      expr: secretscluster_token_expiry_timestamp_seconds - time() < 14 * 86400
+      for: 1h
+      labels:
+        severity: warning
+      annotations:
+        summary: The token of {{ $labels.connection }} expires within 14 days.
+        description: Issue a new access token and store it in place of this one.
+    - alert: SecretsClusterRolloutsFailing
+      expr: increase(secretscluster_rollouts_total{result="failure"}[5m]) > 0
+      for: 10m
+      labels:
+        severity: warning
+      annotations:
+        summary: A {{ $labels.kind }} cannot be rolled, so its pods hold an old Secret.
+        description: '`kubectl get events -A --field-selector reason=RolloutFailed` gives the cause.'

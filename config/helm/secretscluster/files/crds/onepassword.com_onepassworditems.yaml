@@ -1,0 +1,373 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: onepassworditems.onepassword.com
+spec:
+  group: onepassword.com
+  names:
+    categories:
+    - onepassword
+    kind: OnePasswordItem
+    listKind: OnePasswordItemList
+    plural: onepassworditems
+    shortNames:
+    - opi
+    singular: onepassworditem
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.secretName
+      name: Secret
+      type: string
+    - jsonPath: .status.secretsCluster
+      name: Source
+      type: string
+    - jsonPath: .spec.suspend
+      name: Suspended
+      type: boolean
+    - jsonPath: .status.lastChangeTime
+      name: Changed
+      type: date
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.itemPath
+      name: Item
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: OnePasswordItem keeps a Secret in step with 1Password.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec says what to read from 1Password and how to shape the
+              Secret.
+            properties:
+              allowEmptyValues:
+                description: |-
+                  allowEmptyValues keeps keys whose value is empty. Without it, an empty field of the whole item is left
+                  out, and an empty key of data or template.data is an error. The default is --allow-empty-values.
+                type: boolean
+              data:
+                additionalProperties:
+                  description: 'FieldSelector picks a field, file or URL: LABEL, SECTION/LABEL
+                    or op://VAULT/ITEM/[SECTION/]FIELD.'
+                  maxLength: 1024
+                  minLength: 1
+                  type: string
+                  x-kubernetes-validations:
+                  - message: write a reference as op://VAULT/ITEM/[SECTION/]FIELD
+                    rule: '!self.matches(''^\\s*["\'']?op://'') || self.matches(''^[^/]*//[^/?]+(/[^/?]+){2,3}([?].*)?$'')'
+                  - messageExpression: '''the option '' + self.find(''[?].*'') + ''
+                      is not supported; the only one is ?ssh-format=openssh'''
+                    rule: '!self.matches(''^\\s*["\'']?op://.*[?]'') || self.matches(''^[^?]*[?]ssh-format=openssh["\'']?\\s*$'')'
+                description: |-
+                  data maps a key of the Secret to a field, file or URL of itemPath (LABEL or SECTION/LABEL, or their
+                  IDs), or to a reference op://VAULT/ITEM/[SECTION/]FIELD. ?ssh-format=openssh converts a private key.
+                maxProperties: 500
+                type: object
+                x-kubernetes-validations:
+                - message: a Secret key has up to 253 letters, digits, '-', '_' and
+                    '.', and does not start with '..'
+                  rule: self.all(k, size(k) <= 253 && k.matches('^[-._a-zA-Z0-9]+$')
+                    && k != '.' && !k.startsWith('..'))
+              deletionPolicy:
+                description: |-
+                  deletionPolicy says what happens to the Secret when this object is deleted or secretName changes:
+                  Delete (the default) or Retain.
+                enum:
+                - Delete
+                - Retain
+                type: string
+              includeAllFields:
+                description: |-
+                  includeAllFields copies every field, URL and file of itemPath under its label. The default is true
+                  only where neither data nor template.data is set. Keys of those two go first.
+                type: boolean
+              itemPath:
+                description: |-
+                  itemPath is the 1Password item, as vaults/VAULT/items/ITEM or op://VAULT/ITEM, by titles or IDs.
+                  It is optional where data and template.data use op:// references alone.
+                type: string
+                x-kubernetes-validations:
+                - message: write vaults/VAULT/items/ITEM or op://VAULT/ITEM; a single
+                    field goes under data
+                  rule: self.matches('^(?s)vaults/.+/items/.+$') || self.matches('^"?op://[^/?]+/[^/?]+$')
+              propagate:
+                description: propagate copies labels and annotations of this object
+                  to the Secret. By default none are copied.
+                properties:
+                  annotations:
+                    description: annotations are globs over the keys of this object's
+                      annotations.
+                    items:
+                      maxLength: 317
+                      type: string
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  labels:
+                    description: labels are globs over the keys of this object's labels.
+                    items:
+                      maxLength: 317
+                      type: string
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+              secretName:
+                description: secretName is the Secret's name, by default this object's.
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: use lower-case letters, digits, '-' and '.', starting and
+                    ending with a letter or digit
+                  rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+              secretsClusterRef:
+                description: |-
+                  secretsClusterRef names the SecretsCluster in this namespace to read through. The default is the
+                  namespace's only one, or the one named default, or, where there is none, the operator's shared Connect.
+                properties:
+                  name:
+                    description: name is the SecretsCluster's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              suspend:
+                description: suspend stops syncing and repairing the Secret.
+                type: boolean
+              template:
+                description: template sets the Secret's labels and annotations, and
+                  renders keys from Go templates.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: annotations are set on the Secret. One that is taken
+                      out here is removed from it.
+                    maxProperties: 100
+                    type: object
+                    x-kubernetes-validations:
+                    - message: write an annotation's key as [DOMAIN/]NAME, of letters,
+                        digits, '-', '_' and '.'
+                      rule: self.all(k, k.matches('^([-A-Za-z0-9.]+/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$'))
+                    - message: the operator sets the Secret's operator.1password.io/
+                        annotations; auto-restart goes under metadata.annotations
+                      rule: self.all(k, !k.startsWith('operator.1password.io/'))
+                  data:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      data maps a key of the Secret to a Go template over .Fields, .Sections, .Files and .URLs of itemPath.
+                      {{ op://VAULT/ITEM/FIELD }} and op "op://VAULT/ITEM/FIELD" read any item.
+                    maxProperties: 500
+                    type: object
+                    x-kubernetes-validations:
+                    - message: a Secret key has up to 253 letters, digits, '-', '_'
+                        and '.', and does not start with '..'
+                      rule: self.all(k, size(k) <= 253 && k.matches('^[-._a-zA-Z0-9]+$')
+                        && k != '.' && !k.startsWith('..'))
+                  labels:
+                    additionalProperties:
+                      description: LabelValue is the value of a label.
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: a label's value has letters, digits, '-', '_' and
+                          '.', and starts and ends with a letter or digit; it is not
+                          a template
+                        rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$')
+                    description: labels are set on the Secret. One that is taken out
+                      here is removed from it.
+                    maxProperties: 100
+                    type: object
+                    x-kubernetes-validations:
+                    - message: write a label's key as [DOMAIN/]NAME, of letters, digits,
+                        '-', '_' and '.'
+                      rule: self.all(k, k.matches('^([-a-z0-9.]+/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$'))
+                type: object
+            type: object
+            x-kubernetes-validations:
+            - message: set itemPath (vaults/VAULT/items/ITEM), or data or template.data
+                with op:// references
+              rule: has(self.itemPath) || (has(self.data) && size(self.data) > 0)
+                || (has(self.template) && has(self.template.data) && size(self.template.data)
+                > 0)
+            - message: without itemPath, write every value of data as op://VAULT/ITEM/[SECTION/]FIELD
+              rule: has(self.itemPath) || !has(self.data) || self.data.all(k, self.data[k].contains('op://'))
+            - message: includeAllFields copies the fields of itemPath, so set itemPath
+                too
+              rule: has(self.itemPath) || !has(self.includeAllFields) || !self.includeAllFields
+            - message: 'includeAllFields: false leaves the Secret empty; add data
+                or template.data, or remove it'
+              rule: '!has(self.includeAllFields) || self.includeAllFields || (has(self.data)
+                && size(self.data) > 0) || (has(self.template) && has(self.template.data)
+                && size(self.template.data) > 0)'
+            - message: a key is in both data and template.data; keep it in one of
+                them
+              rule: '!has(self.data) || !has(self.template) || !has(self.template.data)
+                || self.data.all(k, !(k in self.template.data))'
+          status:
+            description: status is what the operator last wrote, and what keeps it
+              from writing.
+            properties:
+              conditions:
+                description: conditions holds Ready.
+                items:
+                  description: |-
+                    ItemCondition is a metav1.Condition whose reason, message and time may be absent, as they are in
+                    objects that the official operator stored.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is when status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message says what is wrong and what to do next.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration is the generation that this
+                        condition describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason is Synced, or names the kind of failure.
+                      type: string
+                    status:
+                      description: status is True, False or Unknown.
+                      type: string
+                    type:
+                      description: type is Ready.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              dataDigest:
+                description: |-
+                  dataDigest tells a repair from a change of data when the Secret itself was edited or deleted. It is
+                  keyed with the Connect token, so it cannot be used to guess a value.
+                type: string
+              items:
+                description: items are the versions of the 1Password items that the
+                  Secret holds.
+                items:
+                  description: ItemVersion identifies one version of a 1Password item.
+                  properties:
+                    itemID:
+                      description: itemID is the item's ID.
+                      type: string
+                    vaultID:
+                      description: vaultID is the ID of the item's vault.
+                      type: string
+                    version:
+                      description: version is the item's version.
+                      format: int64
+                      type: integer
+                  required:
+                  - itemID
+                  - vaultID
+                  - version
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              lastChangeTime:
+                description: lastChangeTime is when the Secret's data last changed.
+                format: date-time
+                type: string
+              lastRefresh:
+                description: lastRefresh is the last value of the annotation operator.1password.io/refresh
+                  that was carried out.
+                type: string
+              observedGeneration:
+                description: observedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+              pendingRollouts:
+                description: pendingRollouts are the workloads that have yet to roll
+                  for this revision.
+                items:
+                  description: WorkloadRef identifies a workload in the same namespace.
+                  properties:
+                    kind:
+                      description: kind is Deployment, StatefulSet or DaemonSet.
+                      type: string
+                    name:
+                      description: name is the workload's name.
+                      type: string
+                    uid:
+                      description: uid tells the workload from a later one of the
+                        same name.
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - uid
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              revision:
+                description: revision mirrors the Secret's annotation operator.1password.io/revision.
+                type: string
+              secretName:
+                description: secretName is the Secret that was last written.
+                type: string
+              secretsCluster:
+                description: secretsCluster is the SecretsCluster in use. Once it
+                  is set, the shared Connect is never used.
+                type: string
+            type: object
+          type:
+            description: type is the Secret's type, by default Opaque. Changing it
+              replaces the Secret.
+            type: string
+            x-kubernetes-validations:
+            - message: a Secret of this type grants access to the cluster, so it is
+                not synced; use Opaque
+              rule: '!(self in [''kubernetes.io/service-account-token'', ''bootstrap.kubernetes.io/token''])'
+        type: object
+        x-kubernetes-validations:
+        - message: add spec.itemPath (vaults/VAULT/items/ITEM)
+          optionalOldSelf: true
+          rule: has(self.spec) || (oldSelf.hasValue() && !has(oldSelf.value().spec))
+    served: true
+    storage: true
+    subresources:
+      status: {}

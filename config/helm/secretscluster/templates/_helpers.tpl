@@ -1,0 +1,92 @@
+{{/*
+The objects in files/ are generated from the rest of config/ by `make manifests`, so that the chart installs
+what `make deploy` does. The templates only apply the values to them.
+*/}}
+
+{{/* The text of a file in files/, moved to the release's namespace. Takes (list $ NAME). */}}
+{{- define "secretscluster.file" -}}
+{{- $ := index . 0 -}}
+{{- $.Files.Get (print "files/" (index . 1))
+  | replace "name: secretscluster-system-" (printf "name: %s-" $.Release.Namespace)
+  | replace "namespace: secretscluster-system\n" (printf "namespace: %q\n" $.Release.Namespace) -}}
+{{- end -}}
+
+{{/* The operator's variables that the values set, as a map. */}}
+{{- define "secretscluster.variables" -}}
+WATCH_NAMESPACE: {{ join "," .watchNamespaces | quote }}
+{{- with .pollingInterval }}
+POLLING_INTERVAL: {{ int . | quote }}
+{{- end }}
+{{- if .autoRestart }}
+AUTO_RESTART: "true"
+{{- end }}
+{{- if .allowEmptyValues }}
+ALLOW_EMPTY_VALUES: "true"
+{{- end }}
+{{- with .propagateLabels }}
+PROPAGATE_LABELS: {{ join "," . | quote }}
+{{- end }}
+{{- with .propagateAnnotations }}
+ENABLE_ANNOTATIONS: {{ join "," . | quote }}
+{{- end }}
+{{- with .allowedConnectHosts }}
+ALLOWED_CONNECT_HOSTS: {{ join "," . | quote }}
+{{- end }}
+{{- if .sharedConnect.host }}
+OP_CONNECT_HOST: {{ .sharedConnect.host | quote }}
+SHARED_CONNECT_NAMESPACES: {{ join "," .sharedConnect.namespaces | quote }}
+{{- end }}
+{{- with .connectImages.api }}
+RELATED_IMAGE_CONNECT_API: {{ quote . }}
+{{- end }}
+{{- with .connectImages.sync }}
+RELATED_IMAGE_CONNECT_SYNC: {{ quote . }}
+{{- end }}
+{{- end -}}
+
+{{/* Applies the values to the Deployment, in place. Takes (list $ DEPLOYMENT). */}}
+{{- define "secretscluster.configure" -}}
+{{- $ := index . 0 -}}
+{{- $deployment := index . 1 -}}
+{{- $v := $.Values -}}
+{{- $pod := $deployment.spec.template -}}
+{{- $container := first $pod.spec.containers -}}
+
+{{- $_ := set $deployment.spec "replicas" $v.replicas -}}
+{{- $_ = merge $pod.metadata.labels $v.podLabels -}}
+{{- with $v.podAnnotations }}{{ $_ = set $pod.metadata "annotations" . }}{{ end -}}
+{{- range list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" -}}
+  {{- if get $v . }}{{ $_ = set $pod.spec . (get $v .) }}{{ end -}}
+{{- end -}}
+
+{{- $image := printf "%s:%s" $v.image.repository (default $.Chart.AppVersion $v.image.tag) -}}
+{{- with $v.image.digest }}{{ $image = printf "%s@%s" $v.image.repository . }}{{ end -}}
+{{- $_ = set $container "image" $image -}}
+{{- with $v.image.pullPolicy }}{{ $_ = set $container "imagePullPolicy" . }}{{ end -}}
+{{- $_ = set $container "args" (concat $container.args $v.extraArgs) -}}
+{{- $_ = mergeOverwrite $container.resources $v.resources -}}
+
+{{- /* A later variable takes the place of an earlier one of its name. */ -}}
+{{- $all := $container.env -}}
+{{- range $name, $value := include "secretscluster.variables" $v | fromYaml -}}
+  {{- $all = append $all (dict "name" $name "value" $value) -}}
+{{- end -}}
+{{- if $v.sharedConnect.host -}}
+  {{- $all = append $all (dict "name" "OP_CONNECT_TOKEN" "valueFrom" (dict "secretKeyRef" $v.sharedConnect.tokenSecret)) -}}
+{{- end -}}
+{{- $names := list -}}
+{{- $byName := dict -}}
+{{- range concat $all $v.extraEnv -}}
+  {{- $names = append $names .name -}}
+  {{- $_ = set $byName .name . -}}
+{{- end -}}
+{{- $env := list -}}
+{{- range uniq $names }}{{ $env = append $env (get $byName .) }}{{ end -}}
+{{- $_ = set $container "env" $env -}}
+{{- end -}}
+
+{{/* "true" for a namespace that can be bound now. `helm template` sees no cluster, and binds all. */}}
+{{- define "secretscluster.canBind" -}}
+{{- $namespace := lookup "v1" "Namespace" "" . -}}
+{{- if or (and $namespace (not $namespace.metadata.deletionTimestamp)) (not (lookup "v1" "Namespace" "" "kube-system")) }}true{{ end -}}
+{{- end -}}

@@ -1,0 +1,20 @@
+{{- range $value, $file := dict "serviceMonitor" "service_monitor.yaml" "alerts" "alerts.yaml" }}
+{{- if get $.Values.monitoring $value }}
+{{- $object := include "secretscluster.file" (list $ $file) | fromYaml }}
+{{- $_ := merge $object.metadata.labels $.Values.monitoring.labels }}
+---
+{{ toYaml $object }}
+{{- end }}
+{{- end }}
+{{- if .Values.monitoring.dashboard }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: secretscluster-dashboard
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- merge (dict "app.kubernetes.io/name" "secretscluster" "grafana_dashboard" "1") .Values.monitoring.labels | toYaml | nindent 4 }}
+data:
+  secretscluster.json: {{ .Files.Get "files/dashboard.json" | quote }}
+{{- end }}

@@ -1,0 +1,65 @@
+image:
+  repository: ghcr.io/secretscluster/operator
+  # By default the chart's appVersion. A digest goes before the tag.
+  tag: ""
+  digest: ""
+  pullPolicy: ""
+imagePullSecrets: []
+
+# The namespaces to watch, and the only ones in which the operator gets rights. Empty means all.
+# One that does not exist yet is bound by the next `helm upgrade`.
+watchNamespaces: []
+
+# Render each CRD where it is absent or this release's own. They survive `helm uninstall`.
+crds:
+  install: true
+
+# Seconds between polls, for SecretsClusters without refreshInterval. Unset means 5.
+pollingInterval: null
+# Roll Deployments when a Secret that they use changes, unless something nearer says no.
+autoRestart: false
+# Honour the auto-restart annotation on Namespaces, which takes the right to get them.
+namespaceAutoRestart: false
+allowEmptyValues: false
+# Globs of the labels and annotations to copy from every item to its Secret.
+propagateLabels: []
+propagateAnnotations: []
+# Globs of the hosts that a SecretsCluster's external.url may name.
+allowedConnectHosts: []
+
+# One Connect server and token for the namespaces that have no SecretsCluster.
+sharedConnect:
+  host: ""
+  # A Secret in the release's namespace.
+  tokenSecret:
+    name: onepassword-token
+    key: token
+  # Globs. Whoever can create an item or a workload in these can read all that the token sees.
+  namespaces: ["*"]
+
+# The images of managed Connect servers, for a mirror. Empty means 1Password's.
+connectImages:
+  api: ""
+  sync: ""
+
+monitoring:
+  # These two need the Prometheus Operator's CRDs.
+  serviceMonitor: false
+  alerts: false
+  # A ConfigMap for Grafana's sidecar.
+  dashboard: false
+  # Added to all three, for Prometheus' selectors.
+  labels: {}
+
+# A second replica waits to take over from the leader.
+replicas: 1
+# Merged over the operator's own requests and memory limit.
+resources: {}
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+extraArgs: []
+extraEnv: []

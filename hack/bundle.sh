@@ -1,0 +1,37 @@
+#!/usr/bin/env bash
+# Generates bundle/ and bundle.Dockerfile, and nothing else. The Makefile sets IMG and VERSION, and passes
+# the flags for `operator-sdk generate bundle`.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+overlay="$(mktemp -d bin/overlay.XXXXXX)"
+trap 'rm -rf "$overlay"' EXIT
+cat >"$overlay/kustomization.yaml" <<YAML
+resources: [../../config/manifests]
+patches:
+- target: {kind: Deployment}
+  patch: |-
+    - {op: replace, path: /spec/template/spec/containers/0/image, value: "$IMG"}
+- target: {kind: ClusterServiceVersion}
+  patch: |-
+    - {op: add, path: /metadata/annotations/containerImage, value: "$IMG"}
+    - {op: add, path: /metadata/annotations/olm.skipRange, value: "<$VERSION"}
+YAML
+
+csv=bundle/manifests/secretscluster.clusterserviceversion.yaml
+[ ! -f "$csv" ] || cp "$csv" "$overlay/before"
+bin/kustomize build "$overlay" >"$overlay/input"
+rm -rf bundle
+# The SDK reads only from a pipe.
+cat "$overlay/input" | bin/operator-sdk generate bundle --quiet --overwrite --version "$VERSION" "$@"
+
+# A mirror copies what relatedImages lists, and the SDK lists only the RELATED_IMAGE_ variables.
+grep -q '^    name: manager$' "$csv" ||
+  awk -v image="$IMG" '{print} /^  relatedImages:$/ {print "  - image: " image; print "    name: manager"}' "$csv" >"$overlay/csv"
+[ ! -f "$overlay/csv" ] || cp "$overlay/csv" "$csv"
+
+# An unchanged CSV keeps its date, so that a stale bundle can be told from a fresh one.
+if [ -f "$overlay/before" ] && cmp -s <(grep -v '^    createdAt:' "$overlay/before") <(grep -v '^    createdAt:' "$csv"); then
+  cp "$overlay/before" "$csv"
+fi
+bin/operator-sdk bundle validate ./bundle --select-optional suite=operatorframework
