@@ -1,0 +1,166 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/testbed"
+)
+
+// settleFor covers the second listing of each vault, and Events that are still being sent.
+const settleFor = 12 * time.Second
+
+func (b *bench) connectRequests() float64 {
+	total := 0
+	for _, account := range slices.Compact(slices.Clone(b.accounts)) {
+		total += account.Requests().Total()
+	}
+	return float64(total)
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
+
+func (b *bench) measure(ctx context.Context, floor time.Duration) error {
+	op, err := b.startOperator()
+	if err != nil {
+		return err
+	}
+	for _, step := range []func(context.Context, *operator) error{
+		func(ctx context.Context, op *operator) error { return b.firstSync(ctx, op, floor) },
+		b.idleMinute, b.edits, b.memory, b.restart,
+	} {
+		if err := step(ctx, op); err != nil {
+			text := op.Log.String()
+			return fmt.Errorf("%w\nThe end of the operator's log:\n%s", err, text[max(0, len(text)-2000):])
+		}
+	}
+	return nil
+}
+
+func (b *bench) firstSync(ctx context.Context, op *operator, floor time.Duration) error {
+	var meanwhile errgroup.Group
+	if b.profiles != "" {
+		meanwhile.Go(func() error { return op.profile(ctx, b.profiles, b.name, floor) })
+	}
+	for i := 0; b.clusters && i < b.namespaces; i++ {
+		// In turn, since asking for all at once would take from the API server what is being measured.
+		if err := b.SetAvailable(ctx, b.namespace(i), "main-connect", 1); err != nil {
+			return err
+		}
+	}
+	if err := op.awaitSynced(ctx, b.items); err != nil {
+		return err
+	}
+	took, requests := time.Since(op.started), b.connectRequests()
+	usage, err := op.usage()
+	b.report("Floor", "%.1f s", floor.Seconds(), noTarget)
+	b.report("First sync, from process start", "%.1f s", took.Seconds(), noTarget)
+	b.report("First sync, over the floor", "%.2f x", took.Seconds()/floor.Seconds(), 1.5)
+	b.report("First sync: the operator's CPU", "%.1f s", usage.cpuSeconds, noTarget)
+	b.report("First sync: Connect requests", "%.0f", requests, 1100)
+	return errors.Join(err, meanwhile.Wait(), b.checkReady(ctx))
+}
+
+// checkReady holds the operator's own count against the API server.
+func (b *bench) checkReady(ctx context.Context) error {
+	ready := 0
+	for i := range b.namespaces {
+		var items opv1.OnePasswordItemList
+		if err := b.Client.List(ctx, &items, client.InNamespace(b.namespace(i))); err != nil {
+			return err
+		}
+		for _, item := range items.Items {
+			if item.Status.Ready().Reason == opv1.ReasonSynced {
+				ready++
+			}
+		}
+	}
+	if ready != b.items {
+		return fmt.Errorf("only %d of %d items are Ready", ready, b.items)
+	}
+	return nil
+}
+
+func (b *bench) idleMinute(ctx context.Context, op *operator) error {
+	if err := pause(ctx, settleFor); err != nil {
+		return err
+	}
+	audit, requests, logged := b.Audit(), b.connectRequests(), len(op.Log.String())
+	before, beforeErr := op.usage()
+	pauseErr := pause(ctx, b.idle)
+	after, afterErr := op.usage()
+	made, err := audit.Requests(func(r testbed.Request) bool { return !r.Routine() })
+
+	minutes := b.idle.Minutes()
+	b.report("Idle: Connect requests a minute", "%.0f", (b.connectRequests()-requests)/minutes, 40)
+	b.report("Idle: Kubernetes requests a minute", "%.0f", float64(len(made))/minutes, 0)
+	b.report("Idle: CPU seconds a minute", "%.2f", (after.cpuSeconds-before.cpuSeconds)/minutes, 0.3)
+	b.report("Idle: bytes logged", "%.0f", float64(len(op.Log.String())-logged), 0)
+	return errors.Join(beforeErr, pauseErr, afterErr, err)
+}
+
+// edits makes each edit as the last arrives, on the same connection. That is just after a poll, the worst time.
+func (b *bench) edits(ctx context.Context, _ *operator) error {
+	var worst time.Duration
+	for n := range 5 {
+		i, value, start := n*b.namespaces, rand.Text(), time.Now()
+		b.accounts[0].Set(b.vault(i), itemName(i), "password", value)
+		if err := b.AwaitValue(ctx, b.namespace(i), itemName(i), "password", value); err != nil {
+			return err
+		}
+		worst = max(worst, time.Since(start))
+	}
+	b.report("Edit in Connect to Secret, worst of 5", "%.2f s", worst.Seconds(), 5.5)
+	return nil
+}
+
+func (b *bench) memory(_ context.Context, op *operator) error {
+	usage, err := op.usage()
+	b.report("Peak resident memory", "%.1f MiB", usage.peakMiB, 80)
+	if err == nil && usage.peakMiB > op.limitMiB {
+		err = fmt.Errorf("that is over the shipped memory limit of %.0f MiB", op.limitMiB)
+	}
+	return err
+}
+
+func (b *bench) restart(ctx context.Context, old *operator) error {
+	if err := errors.Join(pause(ctx, time.Second), old.Stop()); err != nil {
+		return err
+	}
+	audit := b.Audit()
+	op, err := b.startOperator()
+	if err != nil {
+		return err
+	}
+	// Each Secret is read once, after which the operator has nothing left to find.
+	if err := testbed.Await(ctx, 10*time.Minute, "the restarted operator to read each Secret", func() (bool, error) {
+		reads, err := audit.Requests(func(r testbed.Request) bool { return r.Verb == "get" && r.Resource() == "secrets" })
+		return len(reads) >= b.items, errors.Join(err, pause(ctx, 200*time.Millisecond))
+	}); err != nil {
+		return err
+	}
+	took := time.Since(op.started)
+	pauseErr := pause(ctx, settleFor)
+	// The Event in the operator's own namespace is that of taking the lease.
+	writes, auditErr := audit.Requests(func(r testbed.Request) bool { return r.Writes() && r.Object.Namespace != testbed.OperatorNamespace })
+	usage, err := op.usage()
+	b.report("Restart: all Secrets checked after", "%.1f s", took.Seconds(), noTarget)
+	b.report("Restart: writes", "%.0f", float64(len(writes)), 0)
+	b.report("Restart: peak resident memory", "%.1f MiB", usage.peakMiB, 80)
+	return errors.Join(pauseErr, auditErr, err)
+}

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/prometheus/procfs"
+	appsv1 "k8s.io/api/apps/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/secretscluster/operator/internal/testbed"
+)
+
+// operator is the process under measurement.
+type operator struct {
+	*testbed.Process
+	started           time.Time
+	metrics, profiler string
+	limitMiB          float64
+}
+
+// startOperator runs it as it is shipped: with leader election, metrics, and Go told of the memory limit.
+func (b *bench) startOperator() (*operator, error) {
+	var shipped appsv1.Deployment
+	text, err := os.ReadFile(testbed.Path("config", "manager", "manager.yaml"))
+	metrics, metricsErr := testbed.FreeAddress()
+	profiler, profilerErr := testbed.FreeAddress()
+	if err := errors.Join(err, metricsErr, profilerErr, yaml.Unmarshal(text, &shipped)); err != nil {
+		return nil, err
+	}
+	limit := shipped.Spec.Template.Spec.Containers[0].Resources.Limits.Memory().Value()
+	o := testbed.Operator{
+		Args: []string{"--leader-elect", "--metrics-secure=false", "--metrics-bind-address=" + metrics, "--cluster-proxy=" + b.connect.URL},
+		Env:  []string{fmt.Sprintf("GOMEMLIMIT=%d", limit)},
+	}
+	if b.profiles != "" {
+		o.Args = append(o.Args, "--pprof-bind-address="+profiler)
+	}
+	if !b.clusters {
+		o.Env = append(o.Env, "OP_CONNECT_HOST="+b.connect.URL, "OP_CONNECT_TOKEN="+b.accounts[0].Token)
+	}
+	op := &operator{started: time.Now(), metrics: metrics, profiler: profiler, limitMiB: float64(limit >> 20)}
+	op.Process, err = b.StartOperator(o)
+	return op, err
+}
+
+// awaitSynced asks the metrics, which costs the API server nothing.
+func (op *operator) awaitSynced(ctx context.Context, items int) error {
+	want := fmt.Sprintf("secretscluster_items{ready=\"true\",reason=\"Synced\"} %d\n", items)
+	return testbed.Await(ctx, 20*time.Minute, "every item to sync", func() (bool, error) {
+		if !op.Running() {
+			return false, errors.New("the operator has exited")
+		}
+		text, _ := testbed.Fetch(ctx, "http://"+op.metrics+"/metrics")
+		if strings.Contains(text, want) {
+			return true, nil
+		}
+		return false, pause(ctx, time.Duration(items)*100*time.Microsecond)
+	})
+}
+
+type usage struct{ cpuSeconds, peakMiB float64 }
+
+func (op *operator) usage() (usage, error) {
+	process, err := procfs.NewProc(op.PID)
+	if err != nil {
+		return usage{}, err
+	}
+	stat, statErr := process.Stat()
+	status, statusErr := process.NewStatus()
+	return usage{cpuSeconds: stat.CPUTime(), peakMiB: float64(status.VmHWM) / (1 << 20)}, errors.Join(statErr, statusErr)
+}
+
+func (op *operator) profile(ctx context.Context, dir, workload string, length time.Duration) error {
+	for _, p := range []struct{ name, path string }{
+		{"cpu", fmt.Sprintf("profile?seconds=%.0f", max(1, length.Seconds()))}, {"heap", "heap"},
+	} {
+		var profile string
+		if err := testbed.Await(ctx, 10*time.Minute, "the profiler", func() (bool, error) {
+			var err error
+			profile, err = testbed.Fetch(ctx, "http://"+op.profiler+"/debug/pprof/"+p.path)
+			return err == nil, nil
+		}); err != nil {
+			return err
+		}
+		if err := os.WriteFile(filepath.Join(dir, workload+"-"+p.name+".pprof"), []byte(profile), 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}
