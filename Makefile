@@ -50,7 +50,7 @@ test: ## Run the unit and envtest suites with the race detector.
 
 .PHONY: test-e2e
 test-e2e: build ## Test the built binary: make deploy, Helm, the OLM bundle, faults and the demo.
-	@hack/tools.sh controller-manager kustomize helm
+	@hack/tools.sh controller-manager kustomize helm operator-sdk
 	go test -count=1 -timeout=40m ./test/e2e -v -ginkgo.v
 
 .PHONY: test-image

@@ -15,8 +15,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/infra"
@@ -39,6 +43,14 @@ const (
 // secretMetadata is how Secrets are watched. Their data is read only where one is ours or named in a spec.
 func secretMetadata() *metav1.PartialObjectMetadata {
 	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
+}
+
+// secretChanges gives a controller the objects of a kind that use or write a Secret, whenever it changes.
+// It passes over the Secrets that exist at the start, when all those objects are reconciled anyway.
+func (o *operator) secretChanges(newList func() client.ObjectList) source.Source {
+	return o.cached.Source(secretMetadata(), handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, secret client.Object) []reconcile.Request {
+		return o.requestsFor(ctx, newList(), secret.GetNamespace(), client.MatchingFields{bySecret: secret.GetName()})
+	}), predicate.Funcs{CreateFunc: func(e event.CreateEvent) bool { return !e.IsInInitialList }})
 }
 
 // infraKinds are those of a managed server, its Secret aside.

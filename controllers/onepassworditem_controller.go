@@ -86,9 +86,7 @@ func (r *itemReconciler) sources() []source.Source {
 				}
 			},
 		}),
-		r.cached.Source(secretMetadata(), handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, secret client.Object) []reconcile.Request {
-			return items(ctx, secret.GetNamespace(), client.MatchingFields{bySecret: secret.GetName()})
-		})),
+		r.secretChanges(func() client.ObjectList { return &opv1.OnePasswordItemList{} }),
 		// Which SecretsClusters exist decides each item's source. Their changes arrive through the hub.
 		r.cached.Source(&opv1.SecretsCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, cluster client.Object) []reconcile.Request {
 			return items(ctx, cluster.GetNamespace())

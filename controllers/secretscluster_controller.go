@@ -70,9 +70,7 @@ func (r *clusterReconciler) sources() []source.Source {
 	})
 	sources := []source.Source{
 		r.cached.Source(&opv1.SecretsCluster{}, &handler.EnqueueRequestForObject{}),
-		r.cached.Source(secretMetadata(), handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, secret client.Object) []reconcile.Request {
-			return r.requestsFor(ctx, &opv1.SecretsClusterList{}, secret.GetNamespace(), client.MatchingFields{bySecret: secret.GetName()})
-		})),
+		r.secretChanges(func() client.ObjectList { return &opv1.SecretsClusterList{} }),
 	}
 	// By name and not by owner, so that the deletion of an object that was in the way is noticed too.
 	for _, kind := range infraKinds() {

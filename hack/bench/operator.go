@@ -78,7 +78,7 @@ func (op *operator) usage() (usage, error) {
 
 func (op *operator) profile(ctx context.Context, dir, workload string, length time.Duration) error {
 	for _, p := range []struct{ name, path string }{
-		{"cpu", fmt.Sprintf("profile?seconds=%.0f", max(1, length.Seconds()))}, {"heap", "heap"},
+		{"cpu", fmt.Sprintf("profile?seconds=%.0f", max(1, 1.5*length.Seconds()))}, {"heap", "heap"},
 	} {
 		var profile string
 		if err := testbed.Await(ctx, 10*time.Minute, "the profiler", func() (bool, error) {

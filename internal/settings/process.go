@@ -15,8 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/secretscluster/operator/internal/metricsauth"
 )
 
 const (
@@ -62,15 +63,18 @@ func Load(args []string, env Env, usage io.Writer) (*Process, error) {
 		flags.SetOutput(usage)
 		flags.PrintDefaults()
 	}
-	if err != nil || p.PrintVersion {
-		return p, err
+	if err != nil {
+		return nil, err
+	}
+	if p.PrintVersion {
+		return p, nil
 	}
 	if err := p.Complete(env); err != nil {
 		return nil, err
 	}
 
 	if p.Manager.Metrics.SecureServing {
-		p.Manager.Metrics.FilterProvider = filters.WithAuthenticationAndAuthorization
+		p.Manager.Metrics.FilterProvider = metricsauth.Provider
 	}
 	if !*http2 {
 		p.Manager.Metrics.TLSOpts = []func(*tls.Config){func(c *tls.Config) { c.NextProtos = []string{"http/1.1"} }}

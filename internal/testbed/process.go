@@ -126,6 +126,8 @@ func Fetch(ctx context.Context, url string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	// Compressing the metrics would cost the process that is being measured more than gathering them.
+	request.Header.Set("Accept-Encoding", "identity")
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return "", err

@@ -68,6 +68,8 @@ type read func() (commit func() *failure.Error)
 type lane struct {
 	queue   []func()
 	workers int
+	// working means that the last read succeeded.
+	working bool
 }
 
 // try starts a task's read for a subscription unless it is under way or must wait. After the read, done
@@ -77,7 +79,7 @@ func (w *Watcher) try(s *subscription, l *lane, t *task, request read, done func
 		w.lookAgain(s)
 	}
 	// While the poll fails it alone probes the server, so an outage costs the same for any number of items.
-	if t.busy || w.poll.failure != nil || w.ctx.Err() != nil || !w.mayRetry(t) {
+	if t.busy || w.poll.failure != nil || w.ctx.Err() != nil || !w.mayRetry(l, t) {
 		return
 	}
 	t.busy = true
@@ -93,7 +95,7 @@ func (w *Watcher) try(s *subscription, l *lane, t *task, request read, done func
 		w.mu.Lock()
 		t.busy = false
 		f := commit()
-		if w.lastReadOK = f == nil; w.lastReadOK {
+		if l.working = f == nil; l.working {
 			t.succeed(began)
 			return
 		}
@@ -110,9 +112,9 @@ func (w *Watcher) try(s *subscription, l *lane, t *task, request read, done func
 }
 
 // mayRetry rations retries per connection for as long as reads keep failing.
-func (w *Watcher) mayRetry(t *task) bool {
+func (w *Watcher) mayRetry(l *lane, t *task) bool {
 	return t.failure == nil ||
-		(!time.Now().Before(t.retryAt) && (t.failures < failuresToBelieve || w.lastReadOK || w.retryBudget.Allow()))
+		(!time.Now().Before(t.retryAt) && (t.failures < failuresToBelieve || l.working || w.retryBudget.Allow()))
 }
 
 func (w *Watcher) work(l *lane) {

@@ -84,7 +84,6 @@ type Watcher struct {
 
 	lists, reads lane
 	retryBudget  *rate.Limiter
-	lastReadOK   bool
 	// waiting holds the subscriptions to look at again on the next beat.
 	waiting set[*subscription]
 	beat    *time.Timer

@@ -1,0 +1,53 @@
+name: Release
+
+on:
+  push:
+    tags: ["v[0-9]+.[0-9]+.[0-9]+"]
+
+permissions:
+  contents: read
+
+jobs:
+  check:
+    uses: ./.github/workflows/ci.yml
+
+  publish:
+    needs: check
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write
+      packages: write
+    env:
+      GH_TOKEN: ${{ github.token }}
+    steps:
+    - uses: actions/checkout@v5
+      with:
+        persist-credentials: false
+    - uses: actions/setup-go@v6
+      with:
+        go-version: "1.26"
+    - uses: mamba-org/setup-micromamba@v2
+    - uses: docker/setup-buildx-action@v3
+    - name: Check that the tag is the version that config/ names
+      run: |
+        grep -q "operator:$GITHUB_REF_NAME\$" config/manager/manager.yaml ||
+          { echo "Set the version as docs/development.md says, and tag again." >&2; exit 1; }
+        echo "VERSION=${GITHUB_REF_NAME#v}" >>"$GITHUB_ENV"
+        echo "IMAGE_TAG_BASE=ghcr.io/${GITHUB_REPOSITORY,,}" >>"$GITHUB_ENV"
+    - name: Log in
+      run: |
+        hack/tools.sh helm
+        docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
+        bin/helm registry login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
+    - name: Image
+      run: make docker-buildx
+    - name: Bundle and catalog
+      run: make bundle bundle-build bundle-push catalog-build catalog-push USE_IMAGE_DIGESTS=true
+    - name: Chart
+      run: |
+        make chart
+        bin/helm push "dist/secretscluster-$VERSION.tgz" "oci://ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/charts"
+    - name: Installer and release
+      run: |
+        make build-installer
+        gh release create "$GITHUB_REF_NAME" dist/install.yaml dist/*.tgz --verify-tag --generate-notes

@@ -1,0 +1,150 @@
+package controllers_test
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/standin"
+	"github.com/secretscluster/operator/internal/testbed"
+)
+
+// Every value in this test says whose it is, and of which item and version: MARKER/TENANT/TITLE/VERSION.
+func stamp(n *tenant, title string, version int) string {
+	return fmt.Sprintf("%s/%s/%s/%d", marker, n.ns, title, version)
+}
+
+func stampAll(n *tenant, item *standin.Item) {
+	value := stamp(n, item.Title, item.Version)
+	item.Set("a", value)
+	item.Set("b", value)
+	// A changed file is a new file.
+	item.Files = []standin.File{{Name: "c", Content: []byte(value)}}
+}
+
+const tampered = "tampered"
+
+// checkStates reads every state that a tenant's Secrets went through, and returns how many there were.
+func checkStates(n *tenant, states <-chan watch.Event) int {
+	newest, count := map[string]int{}, 0
+	for event := range states {
+		secret, ok := event.Object.(*corev1.Secret)
+		if !ok || event.Type == watch.Deleted || !strings.HasPrefix(secret.Name, "item-") || string(secret.Data["a"]) == tampered {
+			continue
+		}
+		count++
+		value := string(secret.Data["a"])
+		parts := strings.Split(value, "/")
+		Expect(parts).To(HaveLen(4))
+		Expect(parts[1]).To(Equal(n.ns), "another tenant's value")
+		Expect(secret.Data).To(And(HaveLen(3), HaveEach([]byte(value))), "a part of an item, or a mix of two versions")
+		version, err := strconv.Atoi(parts[3])
+		Expect(err).NotTo(HaveOccurred())
+		Expect(version).To(BeNumerically(">=", newest[secret.Name+parts[2]]), "an older version after a newer one")
+		newest[secret.Name+parts[2]] = version
+	}
+	return count
+}
+
+var _ = DescribeTable("Random edits, tampering, faults and restarts never mix data, and all converges", func(seed uint64) {
+	random := rand.New(rand.NewPCG(seed, 0))
+	tenants, titles := []*tenant{t, w.newTenant(), w.newTenant()}, []string{"x", "y", "z"}
+	vaultID, ids := standin.NewID(), []string{standin.NewID(), standin.NewID(), standin.NewID()}
+	clientset, err := kubernetes.NewForConfig(plane.Config)
+	Expect(err).NotTo(HaveOccurred())
+	watching, stopWatching := context.WithCancel(ctx)
+	defer stopWatching()
+	versions, counts := map[string]int{}, make(chan int, len(tenants))
+
+	for _, n := range tenants {
+		n.AddVault(standin.Vault{ID: vaultID, Name: "Same"})
+		for i, title := range titles {
+			item := standin.Item{ID: ids[i], Title: title, Version: 1}
+			stampAll(n, &item)
+			n.Add("Same", item)
+			versions[n.ns+title] = 1
+			n.item("item-"+title, "itemPath: op://Same/"+title)
+		}
+		n.FreezeReplica()
+		n.external("main", n.Account, "")
+		states, err := clientset.CoreV1().Secrets(n.ns).Watch(watching, metav1.ListOptions{ResourceVersion: "0"})
+		Expect(err).NotTo(HaveOccurred())
+		go func() {
+			defer GinkgoRecover()
+			counts <- checkStates(n, states.ResultChan())
+		}()
+	}
+	w.start()
+	// A witness that is never broken paces the steps.
+	clock := w.connect.NewAccount()
+	clock.AddVault(standin.Vault{Name: "Clock"})
+	t.external("clock", clock, "")
+	for _, title := range titles {
+		edit(t, "item-"+title, func(i *opv1.OnePasswordItem) { i.Spec.SecretsClusterRef = &opv1.SecretsClusterRef{Name: "main"} })
+	}
+
+	faults := []standin.Misbehaviour{
+		standin.Hang, standin.Drop, standin.FirstSync, standin.HTML, standin.CutOff, standin.Nulls, standin.Empty, standin.Redirect, standin.Lag,
+	}
+	for step := range 150 {
+		n, at := tenants[random.IntN(len(tenants))], random.IntN(len(titles))
+		title, name := titles[at], "item-"+titles[at]
+		switch roll := random.IntN(100); {
+		case roll < 35:
+			versions[n.ns+title]++
+			n.Edit("Same", title, func(i *standin.Item) { stampAll(n, i) })
+		case roll < 45:
+			patch := client.RawPatch(types.MergePatchType, []byte(`{"stringData":{"a":"`+tampered+`","extra":"x"}}`))
+			Expect(client.IgnoreNotFound(k8s.Patch(ctx, testbed.NewSecret(n.ns, name), patch))).To(Succeed())
+		case roll < 52:
+			Expect(client.IgnoreNotFound(k8s.Delete(ctx, testbed.NewSecret(n.ns, name)))).To(Succeed())
+		case roll < 67:
+			// The same item by other means: its ID, or references by title and by ID at once.
+			picked := random.IntN(2) == 0
+			edit(n, name, func(i *opv1.OnePasswordItem) {
+				i.Spec.ItemPath, i.Spec.Data = "vaults/"+vaultID+"/items/"+ids[at], nil
+				if annotate(i, opv1.AnnotationRefresh, fmt.Sprint(step)); picked {
+					i.Spec.Data = map[string]opv1.FieldSelector{"a": "a", "b": opv1.FieldSelector("op://Same/" + title + "/b"), "c": "c"}
+				}
+			})
+		case roll < 82:
+			n.Break(standin.Fault{How: faults[random.IntN(len(faults))], Every: 1 + random.IntN(3), Times: random.IntN(6)})
+		case roll < 92:
+			n.Heal()
+		case roll < 97:
+			n.FreezeReplica()
+		default:
+			w.start()
+		}
+		if step%2 == 0 {
+			(&tenant{Account: clock}).polls(1)
+		}
+	}
+
+	for _, n := range tenants {
+		n.Heal()
+	}
+	for _, n := range tenants {
+		for _, title := range titles {
+			value := stamp(n, title, versions[n.ns+title])
+			Eventually(n.data).WithArguments("item-" + title).Should(Equal(data{"a": value, "b": value, "c": value}))
+			n.expectReason("item-"+title, opv1.ReasonSynced)
+		}
+	}
+	stopWatching()
+	for range tenants {
+		Eventually(counts).Should(Receive(BeNumerically(">=", len(titles))))
+	}
+}, Entry("seed 1", uint64(1)), Entry("seed 2", uint64(2)))

@@ -1,0 +1,308 @@
+package controllers_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/standin"
+)
+
+const (
+	optIn  = opv1.AnnotationAutoRestart + `: "true"`
+	optOut = opv1.AnnotationAutoRestart + `: "false"`
+	usesDB = "containers: [{name: app, image: app, envFrom: [{secretRef: {name: db}}]}]"
+	plain  = "containers: [{name: app, image: app}]"
+)
+
+// app is a workload. Each change of its pod template moves its generation on by one.
+type app struct{ *unstructured.Unstructured }
+
+// newApp returns a workload, given its annotations and its pod's spec in YAML's flow style.
+func (n *tenant) newApp(kind, name, annotations, pod string) app {
+	GinkgoHelper()
+	version, spec := "apps/v1", fmt.Sprintf(
+		"selector: {matchLabels: {app: %s}}, template: {metadata: {labels: {app: %[1]s}, annotations: {theirs: x}}, spec: {%s}}", name, pod)
+	if kind == "CronJob" {
+		version, spec = "batch/v1", fmt.Sprintf("schedule: '@daily', jobTemplate: {spec: {template: {spec: {restartPolicy: Never, %s}}}}", pod)
+	}
+	return app{n.parse(fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: %s, annotations: {%s}}, spec: {%s}}", version, kind, name, annotations, spec))}
+}
+
+func (n *tenant) app(kind, name, annotations, pod string) app {
+	GinkgoHelper()
+	a := n.newApp(kind, name, annotations, pod)
+	create(a.Unstructured)
+	return a
+}
+
+func (a app) rollouts() int64 {
+	GinkgoHelper()
+	live := a.DeepCopy()
+	Expect(k8s.Get(ctx, client.ObjectKeyFromObject(a), live)).To(Succeed())
+	return live.GetGeneration() - 1
+}
+
+// settle waits until every item's status has caught up with its Secret, and has no rollout left to do.
+func (n *tenant) settle() {
+	GinkgoHelper()
+	n.polls(3)
+	Eventually(func(g Gomega) {
+		var items opv1.OnePasswordItemList
+		g.Expect(k8s.List(ctx, &items, client.InNamespace(n.ns))).To(Succeed())
+		for _, item := range items.Items {
+			g.Expect(item.Status.Revision).To(Equal(get[corev1.Secret](n, item.SecretName()).Annotations[opv1.AnnotationRevision]))
+			g.Expect(item.Status.PendingRollouts).To(BeEmpty())
+		}
+	}).Should(Succeed())
+}
+
+func (n *tenant) expectRollouts(want map[app]int64) {
+	GinkgoHelper()
+	n.settle()
+	for a, count := range want {
+		Expect(a.rollouts()).To(Equal(count), "rollouts of %s %s", a.GetKind(), a.GetName())
+	}
+}
+
+var _ = Describe("Rollouts", func() {
+	It("roll every kind once a change, however it uses the Secret, and patch one annotation (op#158, op#112)", func() {
+		want := map[app]int64{
+			t.app("StatefulSet", "set", optIn, usesDB):  2,
+			t.app("DaemonSet", "daemon", optIn, usesDB): 2,
+			t.app("CronJob", "cron", optIn, usesDB):     0,
+			t.app("Deployment", "env", optIn, "containers: [{name: a, image: a, env: [{name: P, valueFrom: {secretKeyRef: {name: db, key: password}}}]}]"): 2,
+			t.app("Deployment", "init", optIn, plain+", initContainers: [{name: i, image: i, envFrom: [{secretRef: {name: db}}]}]"):                        2,
+			t.app("Deployment", "volume", optIn, plain+", volumes: [{name: v, secret: {secretName: db}}]"):                                                 2,
+			t.app("Deployment", "projected", optIn, plain+", volumes: [{name: v, projected: {sources: [{secret: {name: db}}]}}]"):                          2,
+			t.app("Deployment", "named", opv1.AnnotationAutoRestart+": tRuE, "+opv1.AnnotationItemName+": DB", plain):                                      2,
+			t.app("Deployment", "unrelated", optIn, plain):                                                                                                 0,
+			t.app("Deployment", "not-asked", "", usesDB):                                                                                                   0,
+		}
+		before := get[appsv1.Deployment](t, "env")
+		w.startShared()
+		t.syncDB()
+		t.rotate(two)
+		t.settle()
+		t.rotate(three)
+		t.expectRollouts(want)
+
+		after := get[appsv1.Deployment](t, "env")
+		Expect(after.Spec.Template.Annotations).To(HaveKeyWithValue(opv1.AnnotationRollout, "db="+get[opv1.OnePasswordItem](t, "db").Status.Revision))
+		delete(after.Spec.Template.Annotations, opv1.AnnotationRollout)
+		Expect(after.Spec).To(Equal(before.Spec))
+		Expect(after.Annotations).To(Equal(before.Annotations))
+		t.expectEvent(`Normal RolledOut StatefulSet/set: .*"db"`)
+		Expect(w.metric("rollouts_total")).To(HaveKeyWithValue("DaemonSet,success", 2.0))
+	})
+
+	Context("of a Deployment that has opted in", func() {
+		var web app
+		BeforeEach(func() {
+			web = t.app("Deployment", "web", optIn, usesDB)
+			w.startShared()
+			t.syncDB()
+		})
+
+		It("do not happen where the data does not change", func() {
+			t.expectRollouts(map[app]int64{web: 0})
+			t.Edit("Prod", "db", func(i *standin.Item) { i.Tags = []string{"metadata-only"} })
+			editDB(func(i *opv1.OnePasswordItem) { i.Spec.Template = &opv1.SecretTemplate{Annotations: data{"a": "b"}} })
+			t.store("db", "password", "by hand")
+			t.expectPassword(one)
+			remove(get[corev1.Secret](t, "db"))
+			t.expectRollouts(map[app]int64{web: 0})
+
+			for _, whileDown := range []func(){
+				func() {}, func() { t.store("db", "password", "by hand") }, func() { remove(get[corev1.Secret](t, "db")) },
+			} {
+				w.stop()
+				whileDown()
+				w.start()
+				t.expectPassword(one)
+				t.expectRollouts(map[app]int64{web: 0})
+			}
+		})
+
+		It("happen once for a change while the operator was down, also where the Secret was deleted", func() {
+			w.stop()
+			t.Set("Prod", "db", "password", two)
+			w.start()
+			t.expectPassword(two)
+			t.expectRollouts(map[app]int64{web: 1})
+			w.stop()
+			remove(get[corev1.Secret](t, "db"))
+			t.Set("Prod", "db", "password", three)
+			w.start()
+			t.expectPassword(three)
+			t.expectRollouts(map[app]int64{web: 2})
+		})
+
+		DescribeTable("happen once, and not for a later workload, when the operator dies", func(lost func(r *http.Request, patched bool) bool, rolledBefore int64) {
+			w.cut.Store(new(func(r *http.Request) bool { return r.Method != http.MethodGet && lost(r, web.rollouts() > 0) }))
+			t.rotate(two)
+			Eventually(w.log.String).Should(ContainSubstring("cut off by the test"))
+			w.stop()
+			Expect(web.rollouts()).To(Equal(rolledBefore))
+			// Creation times are whole seconds.
+			Eventually(time.Now).Should(BeTemporally(">", time.Now().Add(time.Second)))
+			later := t.app("Deployment", "later", optIn, usesDB)
+			w.start()
+			t.expectRollouts(map[app]int64{web: 1, later: 0})
+		},
+			Entry("after writing the Secret", func(r *http.Request, _ bool) bool { return strings.HasSuffix(r.URL.Path, "/status") }, int64(0)),
+			Entry("after writing the status", func(r *http.Request, _ bool) bool { return strings.Contains(r.URL.Path, "/deployments/") }, int64(0)),
+			Entry("after patching the workload", func(r *http.Request, patched bool) bool { return patched && strings.HasSuffix(r.URL.Path, "/status") }, int64(1)),
+		)
+
+		It("do not bring back an annotation that was stripped, until the next change", func() {
+			t.rotate(two)
+			later := t.app("Deployment", "later", optIn, usesDB)
+			t.expectRollouts(map[app]int64{web: 1, later: 0})
+			edit(t, "web", func(d *appsv1.Deployment) { delete(d.Spec.Template.Annotations, opv1.AnnotationRollout) })
+			w.start()
+			t.expectRollouts(map[app]int64{web: 2, later: 0})
+			t.rotate(three)
+			t.expectRollouts(map[app]int64{web: 3, later: 1})
+		})
+
+		It("are retried and reported where the patch is refused", func() {
+			allow := t.refuse("deployments", "object.metadata.name in ['web', 'probe']", "'change freeze'", dryRun(t.newApp("Deployment", "probe", "", plain).Unstructured))
+			other := t.app("Deployment", "other", optIn, usesDB)
+			t.polls(2)
+			t.rotate(two)
+			t.expectEvent("Warning RolloutFailed Deployment/web: .*change freeze")
+			t.expectEvent("Warning RolloutFailed OnePasswordItem/db")
+			Eventually(now[opv1.OnePasswordItem](t, "db")).Should(HaveField("Status.PendingRollouts", ConsistOf(HaveField("Name", "web"))))
+			Eventually(w.metric).WithArguments("rollouts_total").Should(HaveKeyWithValue("Deployment,failure", BeNumerically(">", 2)))
+			allow()
+			t.expectRollouts(map[app]int64{web: 1, other: 1})
+		})
+
+		It("happen once where the item is touched before the next poll (op#121)", func() {
+			t.Set("Prod", "db", "password", two)
+			editDB(func(i *opv1.OnePasswordItem) {
+				i.Labels = data{"touched": "yes"}
+				annotate(i, opv1.AnnotationRefresh, "1")
+			})
+			t.expectPassword(two)
+			t.expectRollouts(map[app]int64{web: 1})
+		})
+
+		It("happen once where replies alternate between two versions (op#181)", func() {
+			t.rotate(two)
+			t.settle()
+			t.FreezeReplica()
+			t.Break(standin.Fault{How: standin.Lag, Every: 2})
+			t.rotate(three)
+			Consistently(t.data, 2*time.Second).WithArguments("db").Should(HaveKeyWithValue("password", three))
+			t.expectRollouts(map[app]int64{web: 2})
+			t.expectReason("db", opv1.ReasonSynced)
+		})
+	})
+
+	It("happen once for several Secrets that change in one poll, even if one is slow to arrive", func() {
+		t.Add("Files", standin.Item{Title: "cert", Files: []standin.File{{Name: "pem", Content: []byte(one)}}})
+		web := t.app("Deployment", "web", optIn, usesDB+", volumes: [{name: v, secret: {secretName: cert}}]")
+		w.startShared()
+		t.syncDB()
+		t.item("cert", "itemPath: op://Files/cert")
+		t.expectReason("cert", opv1.ReasonSynced)
+
+		t.Break(standin.Fault{How: standin.Hang, Only: []standin.Operation{standin.GetFile}})
+		t.Edit("Files", "cert", func(i *standin.Item) { i.Files[0].Content = []byte(two) })
+		t.rotate(two)
+		Consistently(web.rollouts, 1500*time.Millisecond).Should(BeZero())
+		t.Heal()
+		Eventually(t.data).WithArguments("cert").Should(Equal(data{"pem": two}))
+		t.expectRollouts(map[app]int64{web: 1})
+	})
+
+	Context("by the first setting that is set", func() {
+		var silent, yes, no, set, setYes app
+		BeforeEach(func() {
+			silent, yes, no = t.app("Deployment", "silent", "", usesDB), t.app("Deployment", "in", optIn, usesDB), t.app("Deployment", "out", optOut, usesDB)
+			set, setYes = t.app("StatefulSet", "silent", "", usesDB), t.app("StatefulSet", "in", optIn, usesDB)
+		})
+		expectOnly := func(rolled ...app) {
+			GinkgoHelper()
+			want := map[app]int64{silent: 0, yes: 0, no: 0, set: 0, setYes: 0}
+			for _, a := range rolled {
+				want[a] = 1
+			}
+			t.rotate(two)
+			t.expectRollouts(want)
+		}
+		withItemSetting := func(value string) {
+			w.startShared()
+			t.syncDB()
+			editDB(func(i *opv1.OnePasswordItem) { annotate(i, opv1.AnnotationAutoRestart, value) })
+			t.polls(2)
+		}
+		annotateNamespace := func() {
+			Expect(plane.Kubectl("", "annotate", "namespace", t.ns, opv1.AnnotationAutoRestart+"=1")).Error().NotTo(HaveOccurred())
+		}
+
+		It("takes the item's yes for Deployments only", func() {
+			withItemSetting("T")
+			expectOnly(silent, yes, no, setYes)
+		})
+
+		It("takes an unreadable value for no, with a Warning", func() {
+			withItemSetting("always")
+			t.expectEvent(`Warning .*OnePasswordItem/db: .*"always"`)
+			expectOnly()
+		})
+
+		It("warns of an unreadable value on the workload", func() {
+			w.settings.AutoRestart = true
+			odd := t.app("Deployment", "odd", opv1.AnnotationAutoRestart+": sure", usesDB)
+			withItemSetting("")
+			expectOnly(silent, yes, setYes)
+			Expect(odd.rollouts()).To(BeZero())
+			t.expectEvent(`Warning InvalidAutoRestart Deployment/odd: .*"sure"`)
+		})
+
+		It("takes the SecretsCluster's yes for every kind", func() {
+			w.start()
+			t.external("main", t.Account, "autoRestart: true")
+			t.syncDB()
+			expectOnly(silent, yes, set, setYes)
+		})
+
+		It("takes the SecretsCluster's no over AUTO_RESTART", func() {
+			w.settings.AutoRestart = true
+			w.start()
+			t.external("main", t.Account, "autoRestart: false")
+			t.syncDB()
+			expectOnly(yes, setYes)
+		})
+
+		It("goes on without the Namespace's, and says so once", func() {
+			annotateNamespace()
+			withItemSetting("")
+			expectOnly(yes, setYes)
+			t.rotate(three)
+			t.settle()
+			Expect(strings.Count(w.log.String(), "namespace-auto-restart")).To(Equal(1))
+		})
+
+		It("takes the Namespace's yes for Deployments, given the component", func() {
+			const component = "config/components/namespace-auto-restart/rbac.yaml"
+			Expect(plane.Kubectl("", "apply", "-f", component)).Error().NotTo(HaveOccurred())
+			DeferCleanup(func() { Expect(plane.Kubectl("", "delete", "-f", component)).Error().NotTo(HaveOccurred()) })
+			annotateNamespace()
+			withItemSetting("")
+			expectOnly(silent, yes, setYes)
+		})
+	})
+})

@@ -1,0 +1,62 @@
+package controllers_test
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+)
+
+var _ = Describe("An operator with Roles only", func() {
+	bind := func(n *tenant, rules []rbacv1.PolicyRule, name string) {
+		GinkgoHelper()
+		create(&rbacv1.Role{ObjectMeta: metav1.ObjectMeta{Namespace: n.ns, Name: name}, Rules: rules}, &rbacv1.RoleBinding{
+			ObjectMeta: metav1.ObjectMeta{Namespace: n.ns, Name: name}, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: name},
+			Subjects: []rbacv1.Subject{{Kind: "ServiceAccount", Namespace: t.ns, Name: "operator"}},
+		})
+	}
+	BeforeEach(func() {
+		create(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: t.ns, Name: "operator"}})
+		var err error
+		w.config, err = plane.As(t.ns, "operator")
+		Expect(err).NotTo(HaveOccurred())
+		bind(t, shippedRole().Rules, "all")
+	})
+
+	It("deploys, syncs, rotates and rolls in its namespace (chart#66)", func() {
+		web := t.app("Deployment", "web", optIn, usesDB)
+		w.start()
+		t.managed("")
+		t.syncDB()
+		t.rotate(two)
+		t.expectRollouts(map[app]int64{web: 1})
+	})
+
+	It("is not held up by a namespace without rights, and acts there only once it sees all of it", func() {
+		late := w.newTenant()
+		w.settings.WatchNamespaces = append(w.settings.WatchNamespaces, "does-not-exist")
+		late.Set("Prod", "db", "password", three)
+		late.external("main", late.Account, "")
+		late.item("db", "itemPath: "+dbPath)
+		var allButClusters, clusters []rbacv1.PolicyRule
+		for _, rule := range shippedRole().Rules {
+			if rule.Resources[0] == "secretsclusters" {
+				clusters = append(clusters, rule)
+			} else {
+				allButClusters = append(allButClusters, rule)
+			}
+		}
+		bind(late, allButClusters, "most")
+		w.startShared()
+		t.syncDB()
+		// Not seeing the SecretsCluster must not pass for there being none, which would mean the shared Connect.
+		Consistently(late.data).WithArguments("db").Should(BeNil())
+
+		bind(late, clusters, "rest")
+		late.expectReason("db", opv1.ReasonSynced)
+		late.expectPassword(three)
+	})
+})

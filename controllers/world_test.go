@@ -1,0 +1,198 @@
+package controllers_test
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/secretscluster/operator/controllers"
+	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/credentials"
+	"github.com/secretscluster/operator/internal/glob"
+	"github.com/secretscluster/operator/internal/settings"
+	"github.com/secretscluster/operator/internal/standin"
+	"github.com/secretscluster/operator/internal/testbed"
+	"github.com/secretscluster/operator/internal/watcher"
+)
+
+// marker is in every secret value of the suite. After each spec, nothing that the operator said may hold it.
+const marker = "s3cret"
+
+// The values that specs rotate through.
+const one, two, three = marker + "-1", marker + "-2", marker + "-3"
+
+// dbPath is the item that every tenant starts with.
+const dbPath = "vaults/Prod/items/db"
+
+// quick is watcher.DefaultTiming, scaled down. The watcher's own tests run the real one on a fake clock.
+var quick = watcher.Timing{
+	FirstRetry: 20 * time.Millisecond, MaxRetry: 200 * time.Millisecond, Blip: 1500 * time.Millisecond,
+	Outage: 9 * time.Second, Relist: time.Hour, Reread: 1000 * time.Hour,
+}
+
+// world is what one spec has to itself.
+type world struct {
+	connect  *standin.Server
+	settings settings.Settings
+	timing   watcher.Timing
+	config   *rest.Config
+	tenants  []*tenant
+
+	log      *testbed.Log
+	registry *prometheus.Registry
+	stop     func()
+	// cut fails the operator's requests for which it returns true, as a crash or a broken network would.
+	cut atomic.Pointer[func(*http.Request) bool]
+}
+
+var (
+	w *world
+	// t is the first tenant.
+	t          *tenant
+	namespaces int
+)
+
+var _ = BeforeEach(func() {
+	w = &world{connect: standin.New(), timing: quick, config: asOperator, log: &testbed.Log{}, stop: func() {}}
+	Expect(w.connect.Listen()).To(Succeed())
+	w.settings = settings.Settings{
+		Namespace: testbed.OperatorNamespace, Interval: 100 * time.Millisecond, ClusterProxy: w.connect.URL,
+		SharedNamespaces: glob.List{"*"}, AllowedHosts: glob.List{"127.0.0.1"},
+	}
+	t = w.newTenant()
+	DeferCleanup(func() {
+		w.stop()
+		w.connect.Close()
+		GinkgoWriter.Print(w.log.String())
+		w.expectNothingLeaked()
+	})
+})
+
+// newTenant returns a namespace that the next operator watches, with an account that holds dbPath.
+func (w *world) newTenant() *tenant {
+	GinkgoHelper()
+	namespaces++
+	n := &tenant{ns: fmt.Sprintf("tenant-%d", namespaces), Account: w.connect.NewAccount()}
+	n.db = n.Add("Prod", standin.NewItem("db", "username", "app", "password", one))
+	create(testbed.NewNamespace(n.ns))
+	w.tenants, w.settings.WatchNamespaces = append(w.tenants, n), append(w.settings.WatchNamespaces, n.ns)
+	return n
+}
+
+// share makes an account the operator-wide one.
+func (w *world) share(account *standin.Account) {
+	GinkgoHelper()
+	token, err := credentials.ParseToken([]byte(account.Token))
+	Expect(err).NotTo(HaveOccurred())
+	w.settings.Shared = &connect.Config{URL: w.connect.URL, Token: token}
+}
+
+// start runs an operator, in place of the last and with nothing of its memory.
+func (w *world) start() {
+	GinkgoHelper()
+	w.stop()
+	w.cut.Store(nil)
+	w.registry = prometheus.NewRegistry()
+	restConfig := rest.CopyConfig(w.config)
+	restConfig.Wrap(func(next http.RoundTripper) http.RoundTripper { return cutter{w, next} })
+	mgr, err := controllers.NewManager(restConfig, controllers.Options{
+		Settings: w.settings, Timing: w.timing, ScopeRetry: 200 * time.Millisecond, Registry: w.registry,
+		Manager: manager.Options{
+			Logger: zap.New(zap.WriteTo(w.log)), Metrics: metricsserver.Options{BindAddress: "0"},
+			Controller: config.Controller{SkipNameValidation: new(true)},
+		},
+	})
+	Expect(err).NotTo(HaveOccurred())
+	running, cancel := context.WithCancel(ctx)
+	done := make(chan error, 1)
+	go func() { done <- mgr.Start(running) }()
+	w.stop = func() {
+		w.stop = func() {}
+		cancel()
+		Eventually(done).Should(Receive(Succeed()))
+	}
+}
+
+// startShared is start, with the first tenant's account as the operator-wide one.
+func (w *world) startShared() {
+	GinkgoHelper()
+	w.share(t.Account)
+	w.start()
+}
+
+type cutter struct {
+	*world
+	next http.RoundTripper
+}
+
+func (c cutter) RoundTrip(r *http.Request) (*http.Response, error) {
+	if cut := c.cut.Load(); cut != nil && (*cut)(r) {
+		return nil, errors.New("cut off by the test")
+	}
+	return c.next.RoundTrip(r)
+}
+
+func (w *world) expectNothingLeaked() {
+	said := w.log.String()
+	Expect(said).NotTo(ContainSubstring("panic"))
+	for _, n := range w.tenants {
+		said += n.everythingButData()
+	}
+	forbidden := []string{marker, base64.StdEncoding.EncodeToString([]byte(marker)), "localauthv2keykid"}
+	for _, n := range w.tenants {
+		forbidden = append(forbidden, n.Token[len(n.Token)-30:])
+	}
+	for _, text := range forbidden {
+		Expect(said).NotTo(ContainSubstring(text), "a value, token or credential has leaked")
+	}
+}
+
+// writesDuring returns the operator's writes while a function runs, as "VERB RESOURCE NAME".
+func writesDuring(do func()) []string {
+	GinkgoHelper()
+	audit := plane.Audit()
+	do()
+	requests, err := audit.Requests(testbed.Request.Writes)
+	Expect(err).NotTo(HaveOccurred())
+	var writes []string
+	for _, r := range requests {
+		if r.Response.Code < http.StatusBadRequest {
+			writes = append(writes, r.Verb+" "+r.Resource()+" "+r.Object.Name)
+		}
+	}
+	return writes
+}
+
+// metric returns the values of a metric's series, by their labels' values joined with commas.
+func (w *world) metric(name string) map[string]float64 {
+	GinkgoHelper()
+	families, err := w.registry.Gather()
+	Expect(err).NotTo(HaveOccurred())
+	values := map[string]float64{}
+	for _, family := range families {
+		if family.GetName() != "secretscluster_"+name {
+			continue
+		}
+		for _, m := range family.GetMetric() {
+			key := ""
+			for _, label := range m.GetLabel() {
+				key += "," + label.GetValue()
+			}
+			values[key[1:]] = m.GetGauge().GetValue() + m.GetCounter().GetValue()
+		}
+	}
+	return values
+}

@@ -1,0 +1,144 @@
+package connect_test
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/credentials"
+	"github.com/secretscluster/operator/internal/standin"
+)
+
+type fixture struct {
+	*WithT
+	server  *standin.Server
+	account *standin.Account
+	client  *connect.Client
+	vault   connect.Vault
+	summary connect.Summary
+	dialled []string
+}
+
+func newFixture(t *testing.T, config connect.Config) *fixture {
+	f := &fixture{WithT: NewWithT(t), server: standin.New()}
+	f.account = f.server.NewAccount()
+	stored := f.account.Add("Prod", standin.Item{
+		Title: "db", Sections: []standin.Section{{ID: "s", Label: "Replica"}},
+		Fields: []standin.Field{{ID: "password", Label: "p", Value: "v", Section: standin.Section{ID: "s"}}},
+		Files:  []standin.File{{ID: "f", Name: "pem", Content: []byte("content"), ContentPath: "@elsewhere.example/steal"}},
+	})
+	f.vault, f.summary = connect.Vault{ID: stored.Vault.ID, Name: "Prod"}, connect.Summary{ID: stored.ID, Title: "db"}
+	var err error
+	config.URL = "http://connect.example/"
+	config.Token, err = credentials.ParseToken([]byte(f.account.Token))
+	f.Expect(err).NotTo(HaveOccurred())
+	f.client, err = connect.New(config, connect.Hooks{Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+		f.dialled = append(f.dialled, address)
+		return f.server.Dial(ctx, network, address)
+	}})
+	f.Expect(err).NotTo(HaveOccurred())
+	t.Cleanup(func() { f.client.Close(); f.server.Close() })
+	return f
+}
+
+func TestAnItemAndItsFileAreReadByIDs(t *testing.T) {
+	f := newFixture(t, connect.Config{InCluster: true})
+	item, err := f.client.Item(t.Context(), f.vault, f.summary)
+	f.Expect(err).NotTo(HaveOccurred())
+	f.Expect(item.Fields).To(ConsistOf(connect.Field{ID: "password", Label: "p", Value: "v", Section: connect.Section{ID: "s", Label: "Replica"}}))
+	f.Expect(f.client.File(t.Context(), item, item.Files[0])).To(BeEquivalentTo("content"))
+	f.Expect(f.dialled).To(ConsistOf("connect.example:80"), "one connection, and content_path is not followed")
+}
+
+func TestEveryWrongReplyIsAnErrorThatQuotesNothing(t *testing.T) {
+	for fault, want := range map[*standin.Fault]string{
+		{How: standin.Status, Status: 401}: "401", {How: standin.Status, Status: 502}: "502",
+		{How: standin.Hang}: "in time", {How: standin.Drop}: "connection failed", {How: standin.HTML}: "not what Connect sends",
+		{How: standin.CutOff}: "", {How: standin.Nulls}: "", {How: standin.Redirect}: "redirects are not followed", {How: standin.Endless}: "larger than",
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			f := newFixture(t, connect.Config{InCluster: true})
+			item, err := f.client.Item(t.Context(), f.vault, f.summary)
+			f.Expect(err).NotTo(HaveOccurred())
+			f.account.Break(*fault)
+			_, vaultsErr := f.client.Vaults(t.Context())
+			_, listErr := f.client.Summaries(t.Context(), f.vault.ID)
+			_, itemErr := f.client.Item(t.Context(), f.vault, f.summary)
+			_, fileErr := f.client.File(t.Context(), item, item.Files[0])
+			f.Expect([]error{vaultsErr, listErr, itemErr, fileErr}).To(HaveEach(
+				MatchError(And(ContainSubstring(want), Not(ContainSubstring("eyJ"))))), string(fault.How))
+			f.Expect(f.server.Strays()).To(BeZero())
+		})
+	}
+}
+
+func TestARequestEndsWithItsDeadlineOrItsContext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, connect.Config{InCluster: true})
+		f.account.Break(standin.Fault{How: standin.Hang})
+		start := time.Now()
+		f.Expect(f.client.Vaults(t.Context())).Error().To(MatchError(connect.ErrTimeout))
+		f.Expect(time.Since(start)).To(Equal(connect.DefaultTimeout))
+
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(time.Second, cancel)
+		f.Expect(f.client.Vaults(ctx)).Error().To(HaveOccurred())
+		f.Expect(time.Since(start)).To(Equal(connect.DefaultTimeout + time.Second))
+	})
+}
+
+// Go reads the proxy variables once, so every other test here marks its server as in the cluster.
+func TestOnlyServersOutsideTheClusterHonourHTTPProxy(t *testing.T) {
+	t.Setenv("HTTP_PROXY", "http://egress.example:3128")
+	t.Setenv("NO_PROXY", "nothing.example")
+	for want, config := range map[string]connect.Config{
+		"egress.example:3128":  {ClusterProxy: "http://cluster.example:8001"},
+		"connect.example:80":   {InCluster: true},
+		"cluster.example:8001": {InCluster: true, ClusterProxy: "http://cluster.example:8001"},
+	} {
+		f := newFixture(t, config)
+		f.Expect(f.client.Vaults(t.Context())).To(HaveLen(1))
+		f.Expect(f.dialled).To(ConsistOf(want))
+		f.Expect(http.DefaultClient.Transport).To(BeNil(), "other traffic is not touched")
+	}
+}
+
+func TestLookup(t *testing.T) {
+	g := NewWithT(t)
+	older, newer := time.Unix(1, 0), time.Unix(2, 0)
+	vaults := []connect.Vault{
+		{ID: "a", Name: "Prod", CreatedAt: newer}, {ID: "b", Name: "PROD", CreatedAt: older}, {ID: "c", Name: "a"}, {ID: "d", Name: "Dev"},
+	}
+	for _, c := range []struct {
+		name    string
+		allowed connect.AllowList
+		want    string
+		warns   bool
+	}{
+		{"prod", nil, "b", true}, {"prod", connect.AllowList{"a"}, "a", false}, {"a", nil, "c", false}, {"d", connect.AllowList{"dev"}, "d", false},
+		{"Dev", connect.AllowList{"Prod"}, "VaultNotAllowed", false}, {"x", nil, "VaultNotFound", false},
+	} {
+		vault, warning, f := connect.FindVault(vaults, c.allowed, c.name)
+		if f != nil {
+			vault.ID = f.Reason
+		}
+		g.Expect(vault.ID).To(Equal(c.want), c.name)
+		g.Expect(warning != "").To(Equal(c.warns), c.name)
+	}
+
+	index := connect.NewIndex([]connect.Summary{
+		{ID: "1", Title: "App", CreatedAt: newer}, {ID: "2", Title: "app", CreatedAt: older}, {ID: "3", Title: "1"}, {ID: "4", Title: "Straße É"},
+	})
+	for name, want := range map[string]string{"App": "1", "app": "2", "APP": "2", "1": "1", "straße é": "4", "ap": ""} {
+		summary, warning, found := index.Find(name)
+		g.Expect(summary.ID).To(Equal(want), name)
+		g.Expect(found).To(Equal(want != ""), name)
+		g.Expect(warning != "").To(Equal(name == "APP"), name)
+	}
+}

@@ -1,0 +1,66 @@
+package credentials_test
+
+import (
+	"encoding/base64"
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/secretscluster/operator/internal/credentials"
+	"github.com/secretscluster/operator/internal/standin"
+)
+
+func encode(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+
+func TestEveryFormOfTheFileGivesTheSameJSON(t *testing.T) {
+	plain := string(standin.NewCredentials())
+	pretty := strings.ReplaceAll(plain, ",", ",\r\n  ") + "\r\n"
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(pretty)
+	g := NewWithT(t)
+	g.Expect(err).NotTo(HaveOccurred())
+	for name, stored := range map[string]string{
+		"JSON": plain, "CRLF": pretty, "BOM": "\ufeff" + pretty, "UTF-16": utf16,
+		"base64": encode(plain), "base64 of a BOM": encode("\ufeff" + pretty), "a BOM before base64": "\ufeff" + encode(plain) + "\n",
+		"wrapped":      regexp.MustCompile(".{76}").ReplaceAllString(encode(plain), "$0\r\n"),
+		"URL alphabet": base64.RawURLEncoding.EncodeToString([]byte(plain)),
+	} {
+		g.Expect(credentials.ParseFile([]byte(stored))).To(BeEquivalentTo(plain), name)
+	}
+}
+
+func TestWrongContentIsNamedAndNotQuoted(t *testing.T) {
+	g, token := NewWithT(t), standin.NewToken(time.Time{})
+	for stored, want := range map[string]string{
+		" \n": "empty", token: "holds a token", "ops_s3cret": "holds a token", "s3cret!": "neither", `["s3cret"]`: "neither",
+		`{"version":"2","deviceUuid":"s3cret","verifier":{},"uniqueKey":null}`: "lacks encCredentials, uniqueKey",
+	} {
+		g.Expect(credentials.ParseFile([]byte(stored))).Error().To(MatchError(And(ContainSubstring(want), Not(ContainSubstring("s3cret")))), stored)
+	}
+	for stored, want := range map[string]string{
+		"\n": "empty", "ops_s3cret": "service account", `{"s3cret":1}`: "JSON", encode(token): "once too often",
+		"Bearer s3cret": "spaces", `"s3cret"`: "quotes", "s3cret\nmore": "line breaks",
+	} {
+		g.Expect(credentials.ParseToken([]byte(stored))).Error().To(MatchError(And(ContainSubstring(want), Not(ContainSubstring("s3cret")))), stored)
+	}
+}
+
+func TestToken(t *testing.T) {
+	g, at := NewWithT(t), time.Unix(2_000_000_000, 0)
+	for _, c := range []struct {
+		value   string
+		expires bool
+	}{{standin.NewToken(at), true}, {standin.NewToken(time.Time{}), false}, {standin.NewToken(time.Unix(1<<50, 0)), false}, {"opaque", false}} {
+		token, err := credentials.ParseToken([]byte("\ufeff " + c.value + "\r\n"))
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(token.Reveal()).To(Equal(c.value))
+		expiry, expires := token.Expiry()
+		g.Expect(expires).To(Equal(c.expires))
+		g.Expect(expiry.Equal(at)).To(Equal(c.expires))
+		g.Expect(fmt.Sprintf("%v %+v %#v %s", token, token, token, token)).NotTo(ContainSubstring(c.value))
+	}
+}

@@ -1,0 +1,285 @@
+package watcher_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/credentials"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/opref"
+	"github.com/secretscluster/operator/internal/standin"
+	"github.com/secretscluster/operator/internal/watcher"
+)
+
+// These tests run the shipped periods against the stand-in on a fake clock, where an hour passes at once.
+
+const tick = 5 * time.Second
+
+type fixture struct {
+	*WithT
+	*standin.Account
+	watcher *watcher.Watcher
+
+	mu    sync.Mutex
+	woken []string
+}
+
+func (f *fixture) Wake(user watcher.User, _ watcher.News) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.woken = append(f.woken, user.Name)
+}
+func (*fixture) HealthChanged(watcher.Key)     {}
+func (*fixture) ConnectionChanged(watcher.Key) {}
+
+func (f *fixture) takeWoken() []string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	woken := f.woken
+	f.woken = nil
+	return woken
+}
+
+// run starts a test with so many items "0", "1", … in vault Prod, each read by a user of its name.
+func run(t *testing.T, interval time.Duration, items int, test func(*fixture)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		server := standin.New()
+		defer server.Close()
+		f := &fixture{WithT: NewWithT(t), Account: server.NewAccount()}
+		for i := range items {
+			f.Add("Prod", standin.NewItem(fmt.Sprint(i), "k", "first"))
+		}
+		token, err := credentials.ParseToken([]byte(f.Token))
+		f.Expect(err).NotTo(HaveOccurred())
+		hub := watcher.NewHub(watcher.DefaultTiming, connect.Hooks{Dial: server.Dial}, f)
+		defer hub.Remove(watcher.Shared)
+		f.watcher, err = hub.Open(watcher.Shared, watcher.Origin{}, watcher.Config{
+			Connect: connect.Config{URL: "http://connect.example", Token: token, InCluster: true}, Interval: interval,
+		})
+		f.Expect(err).NotTo(HaveOccurred())
+		for i := range items {
+			f.read(fmt.Sprint(i))
+		}
+		// Just past the second list of the vault.
+		pass(interval + time.Millisecond)
+		f.Expect(f.takeWoken()).To(HaveLen(items))
+		test(f)
+	})
+}
+
+func pass(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
+
+// read returns an item's value, with the reason of any failure after it, or "pending".
+func (f *fixture) read(title string) string {
+	session := f.watcher.Begin(watcher.User{Name: title}, false)
+	defer session.End()
+	item, err := session.Item(opref.Item{Vault: "prod", Item: title})
+	switch {
+	case errors.Is(err, failure.ErrPending):
+		return "pending"
+	case err != nil:
+		return failure.From(err).Reason
+	case session.Stale != nil:
+		return item.Fields[0].Value + " " + session.Stale.Reason
+	}
+	return item.Fields[0].Value
+}
+
+func (f *fixture) requestsIn(d time.Duration) standin.Requests {
+	before := f.Requests()
+	pass(d)
+	after := f.Requests()
+	for i := range after {
+		after[i] -= before[i]
+	}
+	return after
+}
+
+func TestAnIdleConnectionCostsAPollATickAndAListAMinute(t *testing.T) {
+	run(t, tick, 100, func(f *fixture) {
+		f.Expect(f.Requests()).To(Equal(standin.Requests{standin.ListVaults: 2, standin.ListItems: 2, standin.GetItem: 100}))
+		requests := f.requestsIn(10 * time.Minute)
+		f.Expect(requests[standin.ListVaults]).To(Equal(120))
+		f.Expect(requests[standin.ListItems]).To(BeNumerically("~", 10, 1))
+		f.Expect(requests[standin.GetItem]).To(BeZero())
+		f.Expect(f.takeWoken()).To(BeEmpty())
+	})
+}
+
+func TestAChangeCostsOneReadAndWakesOnlyItsUsers(t *testing.T) {
+	run(t, tick, 10, func(f *fixture) {
+		f.Set("Prod", "3", "k", "second")
+		f.Expect(f.requestsIn(tick)).To(Equal(standin.Requests{standin.ListVaults: 1, standin.ListItems: 1, standin.GetItem: 1}))
+		f.Expect(f.takeWoken()).To(ConsistOf("3"))
+		f.Expect(f.watcher.Quiet(watcher.User{Name: "3"})).To(BeFalse())
+		f.Expect(f.read("3")).To(Equal("second"))
+		f.Expect(f.watcher.Quiet(watcher.User{Name: "3"})).To(BeTrue())
+		f.Expect(f.requestsIn(tick)).To(Equal(standin.Requests{standin.ListVaults: 1, standin.ListItems: 1}), "one more list")
+		f.Expect(f.requestsIn(tick)).To(Equal(standin.Requests{standin.ListVaults: 1}))
+	})
+}
+
+func TestTheCountersAreBackedUp(t *testing.T) {
+	for _, c := range []struct {
+		quirks standin.Quirks
+		within time.Duration
+	}{
+		{standin.Quirks{BareSummaries: true}, tick},
+		{standin.Quirks{FrozenContentVersion: true}, time.Minute},
+		{standin.Quirks{FrozenContentVersion: true, FrozenVersion: true}, 6 * time.Hour},
+	} {
+		run(t, tick, 1, func(f *fixture) {
+			f.SetQuirks(c.quirks)
+			for _, value := range []string{"second", "third"} {
+				f.Set("Prod", "0", "k", value)
+				pass(c.within)
+				f.Expect(f.read("0")).To(Equal(value), "%+v", c.quirks)
+			}
+		})
+	}
+}
+
+func TestTheFullReadsAreSpread(t *testing.T) {
+	run(t, time.Minute, 200, func(f *fixture) {
+		var perHalfHour []int
+		for range 12 {
+			perHalfHour = append(perHalfHour, f.requestsIn(30 * time.Minute)[standin.GetItem])
+		}
+		f.Expect(f.Requests()[standin.GetItem]).To(Equal(400))
+		f.Expect(slices.Max(perHalfHour)).To(BeNumerically("<", 80))
+	})
+}
+
+func TestAnItemIsMissingAfterThreeTicks(t *testing.T) {
+	run(t, tick, 2, func(f *fixture) {
+		f.Delete("Prod", "0")
+		pass(2 * tick)
+		f.Expect(f.read("0")).To(Equal("first"))
+		pass(tick)
+		f.Expect(f.read("0")).To(Equal(opv1.ReasonItemNotFound))
+		f.Add("Prod", standin.NewItem("0", "k", "again"))
+		pass(tick)
+		f.Expect(f.read("0")).To(Equal("again"))
+	})
+}
+
+func TestALaggingReplicaNeverTakesAnItemBack(t *testing.T) {
+	for name, change := range map[string]func(*fixture){
+		"edited":    func(f *fixture) { f.Set("Prod", "0", "k", "second") },
+		"recreated": func(f *fixture) { f.Delete("Prod", "0"); f.Add("Prod", standin.NewItem("0", "k", "second")) },
+	} {
+		run(t, tick, 1, func(f *fixture) {
+			f.FreezeReplica()
+			change(f)
+			pass(tick)
+			f.Break(standin.Fault{How: standin.Lag, Every: 3})
+			for range 60 {
+				f.Expect(f.read("0")).To(Equal("second"), name)
+				pass(tick)
+			}
+		})
+	}
+}
+
+func TestAListThatBrieflyLacksTheOldestDoesNotSwitchToItsTwin(t *testing.T) {
+	run(t, tick, 1, func(f *fixture) {
+		oldest := f.Add("Prod", standin.NewItem("placeholder"))
+		f.Delete("Prod", oldest.ID)
+		pass(time.Second)
+		f.Add("Prod", standin.NewItem("twins", "k", "newer"))
+		f.FreezeReplica()
+		oldest.Title, oldest.Fields = "twins", standin.NewItem("", "k", "older").Fields
+		f.Add("Prod", oldest)
+		f.read("twins")
+		pass(2 * tick)
+		f.Break(standin.Fault{How: standin.Lag, Only: []standin.Operation{standin.ListItems}, Times: 2})
+		f.Set("Prod", "0", "k", "moves the vault")
+		for range 6 {
+			f.Expect(f.read("twins")).To(Equal("older"))
+			pass(tick)
+		}
+		f.Expect(f.Broken()).To(BeFalse())
+	})
+}
+
+func TestABlipWakesNobody(t *testing.T) {
+	for _, fault := range []standin.Fault{{How: standin.FirstSync}, {How: standin.Hang}, {How: standin.Status, Status: 403}, {How: standin.Empty}} {
+		run(t, tick, 3, func(f *fixture) {
+			f.Break(fault)
+			pass(12 * time.Second)
+			f.Heal()
+			pass(2 * time.Minute)
+			f.Expect(f.takeWoken()).To(BeEmpty(), string(fault.How))
+		})
+	}
+}
+
+func TestAnOutageShowsWithinAMinuteAndCostsTheSameForAnyNumberOfItems(t *testing.T) {
+	for _, interval := range []time.Duration{time.Second, tick, 30 * time.Second, 50 * time.Second} {
+		for _, how := range []standin.Misbehaviour{standin.Hang, standin.FirstSync} {
+			run(t, interval, 50, func(f *fixture) {
+				f.Break(standin.Fault{How: how})
+				pass(56 * time.Second)
+				f.Expect(f.read("0")).To(Equal("first ConnectUnavailable"), "%s every %s", how, interval)
+				f.Expect(f.watcher.Health().Failure).To(HaveField("Tentative", false))
+				f.Expect(f.takeWoken()).To(HaveLen(50))
+
+				pass(time.Minute)
+				f.Expect(f.requestsIn(10 * time.Minute).Total()).To(BeNumerically("<=", 40))
+				f.Expect(f.takeWoken()).To(BeEmpty())
+				f.Set("Prod", "0", "k", "second")
+				f.Heal()
+				pass(max(30*time.Second, interval))
+				f.Expect(f.read("0")).To(Equal("second"))
+			})
+		}
+	}
+}
+
+func TestRetriesOfFailingItemsAreRationedPerConnection(t *testing.T) {
+	run(t, tick, 200, func(f *fixture) {
+		f.Break(standin.Fault{How: standin.Status, Status: 500, Only: []standin.Operation{standin.GetItem}})
+		for i := range 200 {
+			f.Set("Prod", fmt.Sprint(i), "k", "second")
+		}
+		pass(time.Minute)
+		for i := range 200 {
+			f.Expect(f.read(fmt.Sprint(i))).To(Equal("first ConnectUnavailable"))
+		}
+		f.Expect(f.requestsIn(time.Minute)[standin.GetItem]).To(BeNumerically("<=", 61))
+		f.Heal()
+		pass(31 * time.Second)
+		for i := range 200 {
+			f.Expect(f.read(fmt.Sprint(i))).To(Equal("second"))
+		}
+	})
+}
+
+func TestARejectedTokenIsNotServedFromMemory(t *testing.T) {
+	run(t, tick, 1, func(f *fixture) {
+		f.Break(standin.Fault{How: standin.Status, Status: 401})
+		pass(2 * tick)
+		f.Expect(f.read("0")).To(Equal(opv1.ReasonUnauthorized))
+	})
+}
+
+func TestWhatNobodyUsesIsNotWatched(t *testing.T) {
+	run(t, tick, 1, func(f *fixture) {
+		f.watcher.Forget(watcher.User{Name: "0"})
+		f.Set("Prod", "0", "k", "second")
+		f.Expect(f.requestsIn(2 * time.Minute)).To(Equal(standin.Requests{standin.ListVaults: 24}))
+	})
+}

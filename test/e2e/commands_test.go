@@ -1,0 +1,75 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/secretscluster/operator/internal/standin"
+	"github.com/secretscluster/operator/internal/testbed"
+)
+
+// asUser returns a command with this process's own variables, which a build may need.
+func asUser(name string, args ...string) *exec.Cmd {
+	cmd := exec.Command(name, args...)
+	cmd.Dir = testbed.Root()
+	return cmd
+}
+
+var _ = Describe("The commands", Ordered, func() {
+	BeforeAll(startPlane)
+	manager := func(env string, args ...string) (string, error) {
+		cmd := plane.Command(testbed.Path("bin", "manager"), args...)
+		cmd.Env = append(cmd.Env, strings.Fields(env)...)
+		return testbed.Run(cmd)
+	}
+
+	It("tell the version, and hold nothing of the stand-in", func() {
+		Expect(manager("", "--version")).To(MatchRegexp(`^secretscluster v\d+\.\d+\.\d+\S* \(commit \w+\)\n$`))
+		Expect(testbed.Run(asUser("go", "list", "-deps", "."))).To(And(ContainSubstring("connect-sdk-go"), Not(MatchRegexp("standin|testbed|envtest"))))
+	})
+
+	It("do not start with only a service account's token", func() {
+		_, err := manager("OP_SERVICE_ACCOUNT_TOKEN=ops_x")
+		Expect(err).To(MatchError(ContainSubstring("only 1Password Connect is supported")))
+	})
+
+	It("preview with no cluster, and exit with 1 on an error", func() {
+		account := connect.NewAccount()
+		env := "KUBECONFIG=/nonexistent OP_CONNECT_HOST=" + connect.URL + " OP_CONNECT_TOKEN=" + account.Token
+		_, err := manager(env, "render", "-f", "config/samples")
+		Expect(err).To(MatchError(And(ContainSubstring("exit status 1"), ContainSubstring("VaultNotFound"))))
+		account.Add("Prod", standin.NewItem("Postgres", "password", "s3cret"))
+		Expect(manager(env, "render", "-f", "config/samples")).To(ContainSubstring("password: '********'"))
+	})
+
+	It("run the demo to its end, and clean up", func() {
+		cmd, scratch := asUser("make", "--no-print-directory", "demo"), GinkgoT().TempDir()
+		cmd.Env = append(os.Environ(), "TMPDIR="+scratch, "KUBECONFIG=/nonexistent", "USE_EXISTING_CLUSTER=true")
+		out, err := testbed.Run(cmd)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(out).To(And(ContainSubstring("Simulated"), ContainSubstring("password=rotated"), ContainSubstring("cleaned up")))
+		Expect(strings.Count(out, "\n")).To(BeNumerically("<=", 30), "one screen")
+		Expect(os.ReadDir(scratch)).To(BeEmpty())
+	})
+
+	It("keep the demo up with a guide that works", func() {
+		demo, err := plane.StartProcess(asUser("make", "--no-print-directory", "demo", "KEEP=1"))
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(func() { _ = demo.Stop() })
+		Eventually(demo.Log.String).Should(ContainSubstring("bin/manager render"))
+		_, guide, _ := strings.Cut(demo.Log.String(), "In another terminal:")
+		script := regexp.MustCompile(`(?m)^[A-Z][a-z].*:$|^.*curl -X DELETE.*$`).ReplaceAllString(guide, "")
+		out := run("bash", "-ec", script+"\nkubectl -n team-a wait --for=condition=Ready opi/stripe")
+		Expect(out).To(And(ContainSubstring("Saved"), ContainSubstring("kind: Secret"), ContainSubstring("condition met")))
+
+		// make reports the signal that ends it.
+		_ = demo.Stop()
+		Eventually(filepath.Dir(regexp.MustCompile(`KUBECONFIG=(\S+)`).FindStringSubmatch(guide)[1])).ShouldNot(BeADirectory())
+	})
+})

@@ -1,0 +1,142 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/secretscluster/operator/internal/standin"
+	"github.com/secretscluster/operator/internal/testbed"
+)
+
+const (
+	chart    = "config/helm/secretscluster"
+	itemsCRD = "onepassworditems.onepassword.com"
+)
+
+func tryHelm(args ...string) (string, error) {
+	cmd := plane.Command(testbed.Path("bin", "helm"), args...)
+	cmd.Env = append(cmd.Env, "HELM_CACHE_HOME="+plane.Dir, "HELM_CONFIG_HOME="+plane.Dir, "HELM_DATA_HOME="+plane.Dir)
+	return testbed.Run(cmd)
+}
+
+func helm(args ...string) string {
+	GinkgoHelper()
+	out, err := tryHelm(args...)
+	Expect(err).NotTo(HaveOccurred())
+	return out
+}
+
+var _ = Describe("The Helm chart", Ordered, func() {
+	var newer string
+	shortNames := func() string { return kubectl("get", "crd", itemsCRD, "-o", "jsonpath={.spec.names.shortNames}") }
+	BeforeAll(func() {
+		startPlane()
+		// A later chart, whose CRD differs.
+		newer = filepath.Join(plane.Dir, "newer")
+		Expect(os.CopyFS(newer, os.DirFS(testbed.Path(chart)))).To(Succeed())
+		path := filepath.Join(newer, "files", "crds", "onepassword.com_onepassworditems.yaml")
+		crd, err := os.ReadFile(path)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(os.WriteFile(path, []byte(strings.Replace(string(crd), "    - opi\n", "    - opi\n    - newer\n", 1)), 0o600)).To(Succeed())
+	})
+
+	DescribeTable("renders what make deploy does", func(namespace, variables, values string) {
+		runMake(append([]string{"build-installer", "NAMESPACE=" + namespace}, strings.Fields(variables)...)...)
+		installer, err := os.ReadFile(testbed.Path("dist", "install.yaml"))
+		Expect(err).NotTo(HaveOccurred())
+		want := objects(string(installer))
+		delete(want, "Namespace//"+namespace)
+		got := objects(helm(append([]string{"template", "any", chart, "--namespace", namespace}, strings.Fields(values)...)...))
+		for _, object := range got {
+			unstructured.RemoveNestedField(object.Object, "metadata", "annotations", "helm.sh/resource-policy")
+		}
+		Expect(got).To(HaveLen(len(want)))
+		for key, object := range want {
+			Expect(got).To(HaveKey(key))
+			Expect(withSortedEnv(got[key])).To(Equal(withSortedEnv(object)), key)
+		}
+	},
+		Entry("by default", system, "", ""),
+		Entry("for some namespaces, in one that is a number", "123", "WATCH_NAMESPACES=a,b IMG=own.example/op:1",
+			"--set watchNamespaces={a,b} --set image.repository=own.example/op --set-string image.tag=1"),
+		Entry("with every component", "ops", "COMPONENTS=monitoring,namespace-auto-restart",
+			"--set namespaceAutoRestart=true,monitoring.serviceMonitor=true,monitoring.alerts=true,monitoring.dashboard=true"),
+	)
+
+	It("refuses values that its schema does not know", func() {
+		for _, value := range []string{"watchNamespace=a", "watchNamespaces={A}", "pollingInterval=5s", "sharedConnect.host=connect"} {
+			_, err := tryHelm("template", "any", chart, "--set", value)
+			Expect(err).To(MatchError(ContainSubstring("schema")), value)
+		}
+	})
+
+	It("installs one release name in two namespaces, with the values applied", func() {
+		account := connect.NewAccount()
+		account.Add("Prod", standin.NewItem("Postgres", "password", "shared"))
+		create(testbed.NewNamespace("one"), testbed.NewNamespace("a"), testbed.NewNamespace("two"),
+			testbed.NewSecret("two", "onepassword-token", "token", account.Token))
+		Expect(helm("install", "sc", chart, "-n", "one", "--set", "watchNamespaces={a,later}")).To(ContainSubstring("later does not exist yet"))
+		kubectl("wait", "--for=condition=Established", "crd", "--all")
+		helm("install", "sc", chart, "-n", "two", "--set", "watchNamespaces={two},pollingInterval=1,sharedConnect.host="+connect.URL+
+			",resources.limits.memory=1Gi,podLabels.team=x,nodeSelector.disk=ssd,extraArgs={--zap-devel}")
+		Expect(kubectl("get", "deployment", testbed.OperatorName, "-n", "two", "-o", "yaml")).To(And(ContainSubstring("memory: 1Gi"),
+			ContainSubstring("cpu: 20m"), ContainSubstring("team: x"), ContainSubstring("disk: ssd"), ContainSubstring("--zap-devel")))
+		Expect([]bool{may("one", "get", "secrets", "a"), may("one", "get", "secrets", "two"), may("two", "get", "secrets", "a")}).To(Equal([]bool{true, false, false}))
+
+		runInstalled("one")
+		runInstalled("two")
+		newTenant("a")
+		create(testbed.NewItem("two", "db", dbPath))
+		expectSynced("a")
+		expectPassword("two", "shared")
+	})
+
+	It("upgrades the CRDs with the release that owns them, and binds a namespace that has appeared", func() {
+		helm("upgrade", "sc", newer, "-n", "two", "--reuse-values")
+		Expect(shortNames()).NotTo(ContainSubstring("newer"))
+		create(testbed.NewNamespace("later"))
+		helm("upgrade", "sc", newer, "-n", "one", "--set", "watchNamespaces={later}")
+		Expect(shortNames()).To(ContainSubstring("newer"))
+		Expect([]bool{may("one", "get", "secrets", "later"), may("one", "get", "secrets", "a")}).To(Equal([]bool{true, false}))
+	})
+
+	It("leaves the CRDs, the objects and the other install on uninstall", func() {
+		helm("uninstall", "sc", "-n", "one")
+		Expect(clusterScoped()).To(HaveEach(ContainSubstring("/two-")))
+		kubectl("get", "-n", "a", "opsc/main", "opi/db", "secret/db")
+	})
+
+	It("takes ownership of a CRD as the manual says", func() {
+		runMake("install")
+		manual, err := os.ReadFile(testbed.Path("docs", "install.md"))
+		Expect(err).NotTo(HaveOccurred())
+		_, script, _ := strings.Cut(string(manual), "for crd in")
+		script, _, _ = strings.Cut(script, "helm upgrade")
+		run("bash", "-ec", "RELEASE=sc NAMESPACE=two\nfor crd in"+script)
+		helm("upgrade", "sc", newer, "-n", "two", "--reuse-values", "--force-conflicts")
+		Expect(shortNames()).To(ContainSubstring("newer"))
+		helm("uninstall", "sc", "-n", "two")
+		Expect(names("crd")()).To(HaveLen(2))
+	})
+})
+
+// withSortedEnv returns an object's JSON, with the order of a Deployment's variables taken out.
+func withSortedEnv(object *unstructured.Unstructured) string {
+	GinkgoHelper()
+	if containers, found, _ := unstructured.NestedSlice(object.Object, "spec", "template", "spec", "containers"); found {
+		container, byName := containers[0].(map[string]any), map[string]any{}
+		for _, variable := range container["env"].([]any) {
+			byName[variable.(map[string]any)["name"].(string)] = variable
+		}
+		container["env"] = byName
+		Expect(unstructured.SetNestedSlice(object.Object, containers, "spec", "template", "spec", "containers")).To(Succeed())
+	}
+	text, err := object.MarshalJSON()
+	Expect(err).NotTo(HaveOccurred())
+	return string(text)
+}

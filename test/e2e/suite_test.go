@@ -1,0 +1,198 @@
+// Package e2e tests the built binary and the ways to install it, from the outside. Run it with
+// `make test-e2e`. Each container of specs has a control plane of its own, on loopback.
+package e2e
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/secretscluster/operator/internal/standin"
+	"github.com/secretscluster/operator/internal/testbed"
+)
+
+const dbPath = "vaults/Prod/items/Postgres"
+
+var (
+	ctx     = context.Background()
+	plane   *testbed.ControlPlane
+	connect *standin.Server
+)
+
+func TestE2E(t *testing.T) {
+	log.SetLogger(logr.Discard())
+	RegisterFailHandler(Fail)
+	SetDefaultEventuallyTimeout(time.Minute)
+	SetDefaultEventuallyPollingInterval(100 * time.Millisecond)
+	RunSpecs(t, "End to end")
+}
+
+// startPlane gives the current container an empty control plane and a stand-in.
+func startPlane() {
+	GinkgoHelper()
+	var err error
+	plane, err = testbed.Start()
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(plane.Stop)
+	connect = standin.New()
+	Expect(connect.Listen()).To(Succeed())
+	DeferCleanup(connect.Close)
+}
+
+func run(name string, args ...string) string {
+	GinkgoHelper()
+	out, err := testbed.Run(plane.Command(name, args...))
+	Expect(err).NotTo(HaveOccurred(), out)
+	return out
+}
+
+func kubectl(args ...string) string {
+	GinkgoHelper()
+	return run(testbed.Path("bin", "k8s", "kubectl"), args...)
+}
+
+func create(objects ...client.Object) {
+	GinkgoHelper()
+	Expect(plane.Create(ctx, objects...)).To(Succeed())
+}
+
+// may reports whether the operator of an install has a right in a namespace, or with "" in all.
+func may(install, verb, resource, namespace string) bool {
+	where := "--namespace=" + namespace
+	if namespace == "" {
+		where = "--all-namespaces"
+	}
+	// kubectl exits with 1 where the answer is no.
+	answer, _ := plane.Kubectl("", "auth", "can-i", verb, resource, where, "--as=system:serviceaccount:"+install+":"+testbed.OperatorName)
+	return strings.TrimSpace(answer) == "yes"
+}
+
+// objects reads a stream of manifests, by KIND/NAMESPACE/NAME.
+func objects(manifests string) map[string]*unstructured.Unstructured {
+	GinkgoHelper()
+	found := map[string]*unstructured.Unstructured{}
+	for decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(manifests), 4096); ; {
+		object := &unstructured.Unstructured{}
+		err := decoder.Decode(&object.Object)
+		if errors.Is(err, io.EOF) {
+			return found
+		}
+		Expect(err).NotTo(HaveOccurred())
+		if object.GetKind() != "" {
+			found[object.GetKind()+"/"+object.GetNamespace()+"/"+object.GetName()] = object
+		}
+	}
+}
+
+// operator is the built binary, run as a kubelet would run the operator's pod.
+type operator struct {
+	*testbed.Process
+	metrics, probes string
+}
+
+// runInstalled runs the Deployment that an install has put in a namespace.
+func runInstalled(namespace string, moreEnv ...string) *operator {
+	GinkgoHelper()
+	deployment := &appsv1.Deployment{}
+	Expect(plane.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: testbed.OperatorName}, deployment)).To(Succeed())
+	return runPod(namespace, deployment.Spec.Template, moreEnv...)
+}
+
+// runPod keeps the pod's arguments and variables, but for its ports and the way to the cluster's Services.
+func runPod(namespace string, pod corev1.PodTemplateSpec, moreEnv ...string) *operator {
+	GinkgoHelper()
+	container := pod.Spec.Containers[0]
+	Expect(container.Command).To(ConsistOf("/manager"))
+	o := testbed.Operator{Namespace: namespace, Env: []string{"CLUSTER_PROXY=" + connect.URL}}
+	for _, variable := range container.Env {
+		o.Env = append(o.Env, variable.Name+"="+resolve(namespace, pod, variable))
+	}
+	metrics, metricsErr := testbed.FreeAddress()
+	probes, probesErr := testbed.FreeAddress()
+	Expect(errors.Join(metricsErr, probesErr)).To(Succeed())
+	for _, arg := range container.Args {
+		o.Args = append(o.Args, strings.NewReplacer("=:8443", "="+metrics, "=:8081", "="+probes).Replace(arg))
+	}
+	o.Env = append(o.Env, moreEnv...)
+	return &operator{Process: start(o), metrics: metrics, probes: probes}
+}
+
+func start(o testbed.Operator) *testbed.Process {
+	GinkgoHelper()
+	process, err := plane.StartOperator(o)
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(func() {
+		_ = process.Stop()
+		GinkgoWriter.Print(onFailure(process.Log.String()))
+	})
+	return process
+}
+
+func onFailure(text string) string {
+	if !CurrentSpecReport().Failed() {
+		return ""
+	}
+	return text[max(0, len(text)-5000):]
+}
+
+func resolve(namespace string, pod corev1.PodTemplateSpec, variable corev1.EnvVar) string {
+	GinkgoHelper()
+	switch from := variable.ValueFrom; {
+	case from == nil:
+		return variable.Value
+	case from.ResourceFieldRef != nil:
+		Expect(from.ResourceFieldRef.Resource).To(Equal("limits.memory"))
+		return pod.Spec.Containers[0].Resources.Limits.Memory().AsDec().String()
+	case from.SecretKeyRef != nil:
+		data, err := plane.Data(ctx, namespace, from.SecretKeyRef.Name)
+		Expect(err).NotTo(HaveOccurred())
+		return data[from.SecretKeyRef.Key]
+	case from.FieldRef.FieldPath == "metadata.namespace":
+		return namespace
+	default:
+		Expect(from.FieldRef.FieldPath).To(Equal("metadata.annotations['olm.targetNamespaces']"))
+		return pod.Annotations["olm.targetNamespaces"]
+	}
+}
+
+// newTenant creates a namespace with a SecretsCluster and the item "db", whose password is its name.
+func newTenant(namespace string) *standin.Account {
+	GinkgoHelper()
+	account := connect.NewAccount()
+	account.Add("Prod", standin.NewItem("Postgres", "password", namespace))
+	Expect(client.IgnoreAlreadyExists(plane.Create(ctx, testbed.NewNamespace(namespace)))).To(Succeed())
+	create(append(testbed.TenantObjects(namespace, account), testbed.NewItem(namespace, "db", dbPath))...)
+	return account
+}
+
+// expectSynced plays the kubelet for a tenant's server, and waits for its Secret.
+func expectSynced(namespace string) {
+	GinkgoHelper()
+	Expect(plane.SetAvailable(ctx, namespace, "main-connect", 1)).To(Succeed())
+	expectPassword(namespace, namespace)
+}
+
+func expectPassword(namespace, password string) {
+	GinkgoHelper()
+	Expect(plane.AwaitValue(ctx, namespace, "db", "password", password)).To(Succeed())
+}
+
+func names(args ...string) func() []string {
+	return func() []string { return strings.Fields(kubectl(append([]string{"get", "--output=name"}, args...)...)) }
+}
+
+// clusterScoped lists the cluster roles and bindings of all installs.
+var clusterScoped = names("clusterroles,clusterrolebindings", "--selector=app.kubernetes.io/name=secretscluster")
