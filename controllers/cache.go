@@ -77,13 +77,15 @@ func newCaches(mgr manager.Manager, options Options) *scope.Caches {
 	}
 	return &scope.Caches{
 		Config: mgr.GetConfig(),
+		Live:   mgr.GetAPIReader(),
 		Options: cache.Options{
 			HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(),
 			DefaultTransform: trim, SyncPeriod: new(time.Duration(0)),
 		},
 		Namespaces: options.Settings.WatchNamespaces,
-		Kinds: append(infraKinds(), item, &opv1.SecretsCluster{}, secretMetadata(),
-			&appsv1.StatefulSet{}, &appsv1.DaemonSet{}, &batchv1.CronJob{}),
+		Kinds: append([]client.Object{
+			&opv1.SecretsCluster{}, item, secretMetadata(), &appsv1.StatefulSet{}, &appsv1.DaemonSet{}, &batchv1.CronJob{},
+		}, infraKinds()...),
 		Indexes: indexes,
 		Retry:   options.ScopeRetry,
 	}

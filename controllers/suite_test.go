@@ -64,10 +64,7 @@ var _ = AfterSuite(func() {
 	for _, rule := range shippedRole().Rules {
 		for _, resource := range rule.Resources {
 			for _, verb := range rule.Verbs {
-				// An informer lists where the API server cannot stream the first state through its watch.
-				if !slices.ContainsFunc(requests, func(r testbed.Request) bool {
-					return r.Resource() == resource && (r.Verb == verb || (verb == "list" && r.Verb == "watch"))
-				}) {
+				if !slices.ContainsFunc(requests, func(r testbed.Request) bool { return r.Resource() == resource && r.Verb == verb }) {
 					unused = append(unused, verb+" "+resource)
 				}
 			}

@@ -21,11 +21,12 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 // DefaultRetry is how often a namespace that is closed is tried again.
-const DefaultRetry = 10 * time.Second
+const DefaultRetry = 5 * time.Second
 
 // Index is a field index on one kind.
 type Index struct {
@@ -38,6 +39,8 @@ type Index struct {
 type Caches struct {
 	Config  *rest.Config
 	Options cache.Options
+	// Live reads from the API server.
+	Live client.Reader
 	// Namespaces lists those to watch. Empty, one cache watches all.
 	Namespaces []string
 	Kinds      []client.Object
@@ -89,6 +92,9 @@ func (c *Caches) keepOpen(ctx context.Context, namespace string) {
 
 // serve runs one namespace's cache, and returns why it ended.
 func (c *Caches) serve(ctx context.Context, namespace string, opened func()) error {
+	if err := c.probe(ctx, namespace); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 
@@ -127,6 +133,24 @@ func (c *Caches) serve(ctx context.Context, namespace string, opened func()) err
 	}
 	<-ctx.Done()
 	return context.Cause(ctx)
+}
+
+// probe lists one object of each kind. A namespace without rights then costs one request a try. It also has
+// the API server load a custom kind that nobody has asked for yet, whose first watch it would put off by a
+// whole second.
+func (c *Caches) probe(ctx context.Context, namespace string) error {
+	for _, kind := range c.Kinds {
+		gvk, err := apiutil.GVKForObject(kind, c.Options.Scheme)
+		if err != nil {
+			return err
+		}
+		list := &metav1.PartialObjectMetadataList{}
+		list.SetGroupVersionKind(gvk.GroupVersion().WithKind(gvk.Kind + "List"))
+		if err := c.Live.List(ctx, list, client.InNamespace(namespace), client.Limit(1)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // onWatchError ends a cache that has no rights. One that is open gets a few tries, since an API server
