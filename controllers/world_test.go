@@ -146,17 +146,14 @@ func (c cutter) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func (w *world) expectNothingLeaked() {
-	said := w.log.String()
-	Expect(said).NotTo(ContainSubstring("panic"))
-	for _, n := range w.tenants {
-		said += n.everythingButData()
-	}
+	said := []string{w.log.String()}
+	Expect(said[0]).NotTo(ContainSubstring("panic"))
 	forbidden := []string{marker, base64.StdEncoding.EncodeToString([]byte(marker)), "localauthv2keykid"}
 	for _, n := range w.tenants {
-		forbidden = append(forbidden, n.Token[len(n.Token)-30:])
+		said, forbidden = append(said, n.everythingButData()), append(forbidden, n.Token[len(n.Token)-30:])
 	}
 	for _, text := range forbidden {
-		Expect(said).NotTo(ContainSubstring(text), "a value, token or credential has leaked")
+		Expect(said).NotTo(ContainElement(ContainSubstring(text)), "a value, token or credential has leaked")
 	}
 }
 

@@ -76,7 +76,8 @@ trap 'rm -rf "$overlay"' EXIT
   [ "${#watched[@]}" -eq 0 ] || without ClusterRoleBinding rbac.authorization.k8s.io/v1 '.*-secretscluster-manager'
   [ "$part" = all ] || without Namespace v1 '.*'
 } >"$overlay/kustomization.yaml"
-bin/kustomize build "$overlay"
+# kustomize leaves the namespace of a binding's subject unquoted, even where it reads as a number.
+bin/kustomize build "$overlay" | sed "s/^  namespace: $NAMESPACE\$/  namespace: \"$NAMESPACE\"/"
 
 if [ "$part" = all ]; then
   for name in ${watched[@]+"${watched[@]}"}; do binding "$name"; done

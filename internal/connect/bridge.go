@@ -93,6 +93,7 @@ func (bridge) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	c := found.(*call)
 
+	//nolint:gosec // The host is the connection's own, and the path is built from IDs.
 	out, err := http.NewRequestWithContext(c.ctx, http.MethodGet, c.client.base.String()+req.URL.EscapedPath(), nil)
 	if err != nil {
 		return nil, c.fail(errMalformed)
@@ -128,7 +129,7 @@ func (b *cappedBody) Read(p []byte) (int, error) {
 	if b.left -= int64(n); b.left < 0 {
 		return 0, b.call.fail(tooLargeError(b.call.op))
 	}
-	if err != nil && err != io.EOF { //nolint:errorlint // A Reader returns io.EOF itself.
+	if err != nil && err != io.EOF {
 		return n, b.call.fail(networkError(err))
 	}
 	return n, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -129,7 +130,7 @@ func TestLookup(t *testing.T) {
 			vault.ID = f.Reason
 		}
 		g.Expect(vault.ID).To(Equal(c.want), c.name)
-		g.Expect(warning != "").To(Equal(c.warns), c.name)
+		g.Expect(strings.Contains(warning, "oldest")).To(Equal(c.warns), c.name)
 	}
 
 	index := connect.NewIndex([]connect.Summary{
@@ -139,6 +140,6 @@ func TestLookup(t *testing.T) {
 		summary, warning, found := index.Find(name)
 		g.Expect(summary.ID).To(Equal(want), name)
 		g.Expect(found).To(Equal(want != ""), name)
-		g.Expect(warning != "").To(Equal(name == "APP"), name)
+		g.Expect(strings.Contains(warning, "oldest")).To(Equal(name == "APP"), name)
 	}
 }

@@ -70,7 +70,7 @@ func NewIndex(summaries []Summary) *Index {
 		byTitle:   make(map[string][]int32, len(summaries)),
 	}
 	for i, s := range summaries {
-		index.byID[s.ID] = int32(i) //nolint:gosec // The size cap keeps a list far shorter.
+		index.byID[s.ID] = int32(i)
 		title := fold(s.Title)
 		index.byTitle[title] = append(index.byTitle[title], index.byID[s.ID])
 	}

@@ -31,7 +31,7 @@ const (
 	// Connect exits unless its uid owns $XDG_DATA_HOME/.op. With nothing mounted below this directory it
 	// creates .op itself, whatever the uid.
 	dataPath        = "/config"
-	credentialsPath = "/etc/connect/credentials"
+	credentialsPath = "/etc/connect/credentials" //nolint:gosec // A path.
 	tlsPath         = "/etc/connect/tls"
 )
 

@@ -149,7 +149,7 @@ func TestTheBudgetIsSharedByAnItemsTemplates(t *testing.T) {
 
 func TestOnlyTheDocumentedFunctionsExist(t *testing.T) {
 	g := NewWithT(t)
-	for _, name := range strings.Fields("env expandenv now date getHostByName randAlpha uuidv4 genPrivateKey bcrypt repeat until call html _step") {
+	for name := range strings.FieldsSeq("env expandenv now date getHostByName randAlpha uuidv4 genPrivateKey bcrypt repeat until call html _step") {
 		g.Expect(render("{{ if false }}{{ "+name+" }}{{ end }}")).Error().To(MatchError(ContainSubstring("not available")), name)
 	}
 	manual, err := os.ReadFile("../../docs/templates.md")

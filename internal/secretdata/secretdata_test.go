@@ -11,6 +11,7 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"errors"
+	"maps"
 	mathrand "math/rand/v2"
 	"strings"
 	"testing"
@@ -102,9 +103,7 @@ func TestSelectors(t *testing.T) {
 func TestSpecs(t *testing.T) {
 	whole := func(more data) data {
 		all := data{"host": "b-host", "Key": "upper", "key": "lower", "x-y": "slash", "port": "1", "site": "primary", "ca.crt": "pem"}
-		for key, value := range more {
-			all[key] = value
-		}
+		maps.Copy(all, more)
 		return all
 	}
 	for _, c := range []struct {

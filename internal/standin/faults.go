@@ -117,7 +117,7 @@ func (f Fault) misbehave(w http.ResponseWriter, r *http.Request, op Operation, r
 	case CutOff:
 		_, _ = w.Write(right[:len(right)/2])
 	case Nulls:
-		_, _ = w.Write([]byte(map[Operation]string{
+		_, _ = w.Write([]byte(map[Operation]string{ //nolint:gosec // Test data, served on loopback.
 			ListVaults: "[null]", ListItems: "[null,null]", GetItem: `{"id":"` + r.PathValue("item") + `","version":999,"fields":[null]}`,
 		}[op]))
 	case Empty:

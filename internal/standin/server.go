@@ -189,5 +189,5 @@ func encode[T []vaultListing | []Item | Item | apiError](value T) ([]byte, int) 
 func writeError(w http.ResponseWriter, status int, message string) {
 	body, _ := encode(apiError{status, message})
 	w.WriteHeader(status)
-	_, _ = w.Write(body) //nolint:gosec // Test data, served on loopback.
+	_, _ = w.Write(body)
 }

@@ -26,7 +26,7 @@ func NewNamespace(name string) *corev1.Namespace {
 // NewSecret returns a Secret with keys, given as key, value, key, value.
 func NewSecret(namespace, name string, keysAndValues ...string) *corev1.Secret {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Data: map[string][]byte{}}
-	for i := 0; i < len(keysAndValues); i += 2 {
+	for i := 0; i+1 < len(keysAndValues); i += 2 {
 		secret.Data[keysAndValues[i]] = []byte(keysAndValues[i+1])
 	}
 	return secret

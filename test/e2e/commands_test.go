@@ -70,6 +70,7 @@ var _ = Describe("The commands", Ordered, func() {
 
 		// make reports the signal that ends it.
 		_ = demo.Stop()
-		Eventually(filepath.Dir(regexp.MustCompile(`KUBECONFIG=(\S+)`).FindStringSubmatch(guide)[1])).ShouldNot(BeADirectory())
+		dir := filepath.Dir(regexp.MustCompile(`KUBECONFIG=(\S+)`).FindStringSubmatch(guide)[1])
+		Eventually(func() string { return dir }).ShouldNot(BeADirectory())
 	})
 })

@@ -19,9 +19,9 @@ import (
 
 const system = testbed.OperatorNamespace
 
-func runMake(args ...string) string {
+func runMake(args ...string) {
 	GinkgoHelper()
-	return run("make", append([]string{"--no-print-directory"}, args...)...)
+	run("make", append([]string{"--no-print-directory"}, args...)...)
 }
 
 // checksums covers all that an install or a bundle is made from.
@@ -165,7 +165,7 @@ var _ = Describe("The plain manifests", Ordered, func() {
 		runMake("build-installer")
 		installer, err := os.ReadFile(testbed.Path("dist", "install.yaml"))
 		Expect(err).NotTo(HaveOccurred())
-		Expect(objects(string(installer))).To(Equal(objects(kubectl("kustomize", "file://"+repository))))
+		expectSameObjects(objects(string(installer)), objects(kubectl("kustomize", "file://"+repository)))
 		kubectl("apply", "-f", "dist/install.yaml")
 	})
 

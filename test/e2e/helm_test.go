@@ -7,7 +7,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/secretscluster/operator/internal/standin"
 	"github.com/secretscluster/operator/internal/testbed"
@@ -52,14 +51,7 @@ var _ = Describe("The Helm chart", Ordered, func() {
 		want := objects(string(installer))
 		delete(want, "Namespace//"+namespace)
 		got := objects(helm(append([]string{"template", "any", chart, "--namespace", namespace}, strings.Fields(values)...)...))
-		for _, object := range got {
-			unstructured.RemoveNestedField(object.Object, "metadata", "annotations", "helm.sh/resource-policy")
-		}
-		Expect(got).To(HaveLen(len(want)))
-		for key, object := range want {
-			Expect(got).To(HaveKey(key))
-			Expect(withSortedEnv(got[key])).To(Equal(withSortedEnv(object)), key)
-		}
+		expectSameObjects(got, want)
 	},
 		Entry("by default", system, "", ""),
 		Entry("for some namespaces, in one that is a number", "123", "WATCH_NAMESPACES=a,b IMG=own.example/op:1",
@@ -124,19 +116,3 @@ var _ = Describe("The Helm chart", Ordered, func() {
 		Expect(names("crd")()).To(HaveLen(2))
 	})
 })
-
-// withSortedEnv returns an object's JSON, with the order of a Deployment's variables taken out.
-func withSortedEnv(object *unstructured.Unstructured) string {
-	GinkgoHelper()
-	if containers, found, _ := unstructured.NestedSlice(object.Object, "spec", "template", "spec", "containers"); found {
-		container, byName := containers[0].(map[string]any), map[string]any{}
-		for _, variable := range container["env"].([]any) {
-			byName[variable.(map[string]any)["name"].(string)] = variable
-		}
-		container["env"] = byName
-		Expect(unstructured.SetNestedSlice(object.Object, containers, "spec", "template", "spec", "containers")).To(Succeed())
-	}
-	text, err := object.MarshalJSON()
-	Expect(err).NotTo(HaveOccurred())
-	return string(text)
-}

@@ -4,8 +4,11 @@ package e2e
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -80,10 +83,11 @@ func may(install, verb, resource, namespace string) bool {
 	return strings.TrimSpace(answer) == "yes"
 }
 
-// objects reads a stream of manifests, by KIND/NAMESPACE/NAME.
-func objects(manifests string) map[string]*unstructured.Unstructured {
+// objects reads a stream of manifests as JSON by KIND/NAMESPACE/NAME. It leaves out what may differ between
+// the routes: the order of a Deployment's variables, and Helm's annotation that keeps a CRD.
+func objects(manifests string) map[string]string {
 	GinkgoHelper()
-	found := map[string]*unstructured.Unstructured{}
+	found := map[string]string{}
 	for decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(manifests), 4096); ; {
 		object := &unstructured.Unstructured{}
 		err := decoder.Decode(&object.Object)
@@ -91,9 +95,27 @@ func objects(manifests string) map[string]*unstructured.Unstructured {
 			return found
 		}
 		Expect(err).NotTo(HaveOccurred())
-		if object.GetKind() != "" {
-			found[object.GetKind()+"/"+object.GetNamespace()+"/"+object.GetName()] = object
+		if object.GetKind() == "" {
+			continue
 		}
+		unstructured.RemoveNestedField(object.Object, "metadata", "annotations", "helm.sh/resource-policy")
+		text, err := object.MarshalJSON()
+		if object.GetKind() == "Deployment" {
+			var deployment appsv1.Deployment
+			Expect(yaml.UnmarshalStrict(text, &deployment)).To(Succeed())
+			slices.SortFunc(deployment.Spec.Template.Spec.Containers[0].Env, func(a, b corev1.EnvVar) int { return strings.Compare(a.Name, b.Name) })
+			text, err = json.Marshal(deployment)
+		}
+		Expect(err).NotTo(HaveOccurred())
+		found[object.GetKind()+"/"+object.GetNamespace()+"/"+object.GetName()] = string(text)
+	}
+}
+
+func expectSameObjects(got, want map[string]string) {
+	GinkgoHelper()
+	Expect(slices.Collect(maps.Keys(got))).To(ConsistOf(slices.Collect(maps.Keys(want))))
+	for key := range want {
+		Expect(got[key]).To(Equal(want[key]), key)
 	}
 }
 
