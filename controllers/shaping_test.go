@@ -58,6 +58,13 @@ var _ = Describe("Shaping a Secret", func() {
 		Expect(t.data("db")).To(Equal(data{"username": "app", "password": one}))
 	})
 
+	It("warns of a reference that a template leaves as text", func() {
+		t.item("bare", `template: {data: {k: "op://Prod/db/password"}}`)
+		t.item("quoted", `template: {data: {k: '{{ "op://Prod/db/password" }}'}}`)
+		t.expectEvent("Warning .*/bare: .*stays as it is")
+		t.expectEvent("Warning .*/quoted: .*stays as it is")
+	})
+
 	It("refuses an oversized file without downloading it, and downloads only what it needs", func() {
 		t.Edit("Prod", "db", func(i *standin.Item) {
 			i.Files = []standin.File{{Name: "big.bin", Content: bytes.Repeat([]byte("x"), 1<<20+1)}, {Name: "small", Content: []byte(two)}}

@@ -8,14 +8,14 @@ import (
 
 // OnePasswordItemSpec says what to read from 1Password and how to shape the Secret.
 // +kubebuilder:validation:XValidation:rule="has(self.itemPath) || (has(self.data) && size(self.data) > 0) || (has(self.template) && has(self.template.data) && size(self.template.data) > 0)",message="set itemPath (vaults/VAULT/items/ITEM), or data or template.data with op:// references"
-// +kubebuilder:validation:XValidation:rule="has(self.itemPath) || !has(self.data) || self.data.all(k, self.data[k].contains('op://'))",message="without itemPath, write every value of data as op://VAULT/ITEM/[SECTION/]FIELD"
+// +kubebuilder:validation:XValidation:rule="has(self.itemPath) || !has(self.data) || self.data.all(k, self.data[k].matches('^\\\\s*[\"\\']?op://'))",message="without itemPath, write every value of data as op://VAULT/ITEM/[SECTION/]FIELD"
 // +kubebuilder:validation:XValidation:rule="has(self.itemPath) || !has(self.includeAllFields) || !self.includeAllFields",message="includeAllFields copies the fields of itemPath, so set itemPath too"
 // +kubebuilder:validation:XValidation:rule="!has(self.includeAllFields) || self.includeAllFields || (has(self.data) && size(self.data) > 0) || (has(self.template) && has(self.template.data) && size(self.template.data) > 0)",message="includeAllFields: false leaves the Secret empty; add data or template.data, or remove it"
 // +kubebuilder:validation:XValidation:rule="!has(self.data) || !has(self.template) || !has(self.template.data) || self.data.all(k, !(k in self.template.data))",message="a key is in both data and template.data; keep it in one of them"
 type OnePasswordItemSpec struct {
 	// itemPath is the 1Password item, as vaults/VAULT/items/ITEM or op://VAULT/ITEM, by titles or IDs.
 	// It is optional where data and template.data use op:// references alone.
-	// +kubebuilder:validation:XValidation:rule="self.matches('^(?s)vaults/.+/items/.+$') || self.matches('^\"?op://[^/?]+/[^/?]+$')",message="write vaults/VAULT/items/ITEM or op://VAULT/ITEM; a single field goes under data"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^(?s)vaults/.+/items/.+$') || self.matches('^\\\\s*(op://[^/?]+/[^/?]+|\"op://[^/?]+/[^/?]+\"|\\'op://[^/?]+/[^/?]+\\')\\\\s*$')",message="write vaults/VAULT/items/ITEM or op://VAULT/ITEM; a single field goes under data"
 	// +optional
 	ItemPath string `json:"itemPath,omitempty"`
 
@@ -33,6 +33,7 @@ type OnePasswordItemSpec struct {
 	// data maps a key of the Secret to a field, file or URL of itemPath (LABEL or SECTION/LABEL, or their
 	// IDs), or to a reference op://VAULT/ITEM/[SECTION/]FIELD. ?ssh-format=openssh converts a private key.
 	// +kubebuilder:validation:MaxProperties=500
+	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="give each key a value, or remove data; a key without a value is dropped, and then the whole item would be copied"
 	// +kubebuilder:validation:XValidation:rule="self.all(k, size(k) <= 253 && k.matches('^[-._a-zA-Z0-9]+$') && k != '.' && !k.startsWith('..'))",message="a Secret key has up to 253 letters, digits, '-', '_' and '.', and does not start with '..'"
 	// +optional
 	Data map[string]FieldSelector `json:"data,omitempty"`
@@ -69,8 +70,9 @@ type OnePasswordItemSpec struct {
 // FieldSelector picks a field, file or URL: LABEL, SECTION/LABEL or op://VAULT/ITEM/[SECTION/]FIELD.
 // +kubebuilder:validation:MinLength=1
 // +kubebuilder:validation:MaxLength=1024
-// +kubebuilder:validation:XValidation:rule="!self.matches('^\\\\s*[\"\\']?op://') || self.matches('^[^/]*//[^/?]+(/[^/?]+){2,3}([?].*)?$')",message="write a reference as op://VAULT/ITEM/[SECTION/]FIELD"
-// +kubebuilder:validation:XValidation:rule="!self.matches('^\\\\s*[\"\\']?op://.*[?]') || self.matches('^[^?]*[?]ssh-format=openssh[\"\\']?\\\\s*$')",messageExpression="'the option ' + self.find('[?].*') + ' is not supported; the only one is ?ssh-format=openssh'"
+// +kubebuilder:validation:XValidation:rule="!self.matches('^\\\\s*[{][{]\\\\s*op://')",message="a template goes under template.data; here, write the reference without braces"
+// +kubebuilder:validation:XValidation:rule="!self.matches('^\\\\s*[\"\\']?op://') || self.matches('^\\\\s*(op://[^/?]+(/[^/?]+){2,3}([?].*)?|\"op://[^/?]+(/[^/?]+){2,3}([?].*)?\"|\\'op://[^/?]+(/[^/?]+){2,3}([?].*)?\\')\\\\s*$')",message="write a reference as op://VAULT/ITEM/[SECTION/]FIELD, with both its quotes or none"
+// +kubebuilder:validation:XValidation:rule="self.matches('^\\\\s*[\"\\']?op://') ? self.matches('^[^?]*([?]ssh-format=openssh[\"\\']?\\\\s*)?$') : (!self.matches('[?][^? ]*=[^? ]*$') || self.endsWith('?ssh-format=openssh'))",messageExpression="'the option ' + self.find('[?].*') + ' is not supported; the only one is ?ssh-format=openssh'"
 type FieldSelector string
 
 // DeletionPolicy says whether a Secret goes with its OnePasswordItem.
@@ -95,13 +97,13 @@ type SecretsClusterRef struct {
 type SecretTemplate struct {
 	// labels are set on the Secret. One that is taken out here is removed from it.
 	// +kubebuilder:validation:MaxProperties=100
-	// +kubebuilder:validation:XValidation:rule="self.all(k, k.matches('^([-a-z0-9.]+/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$'))",message="write a label's key as [DOMAIN/]NAME, of letters, digits, '-', '_' and '.'"
+	// +kubebuilder:validation:XValidation:rule="self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))",message="write a label's key as [DOMAIN/]NAME, with a NAME of up to 63 letters, digits, '-', '_' and '.'"
 	// +optional
 	Labels map[string]LabelValue `json:"labels,omitempty"`
 
 	// annotations are set on the Secret. One that is taken out here is removed from it.
 	// +kubebuilder:validation:MaxProperties=100
-	// +kubebuilder:validation:XValidation:rule="self.all(k, k.matches('^([-A-Za-z0-9.]+/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$'))",message="write an annotation's key as [DOMAIN/]NAME, of letters, digits, '-', '_' and '.'"
+	// +kubebuilder:validation:XValidation:rule="self.all(k, k.matches('^([A-Za-z0-9]([-A-Za-z0-9]*[A-Za-z0-9])?([.][A-Za-z0-9]([-A-Za-z0-9]*[A-Za-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))",message="write an annotation's key as [DOMAIN/]NAME, with a NAME of up to 63 letters, digits, '-', '_' and '.'"
 	// +kubebuilder:validation:XValidation:rule="self.all(k, !k.startsWith('operator.1password.io/'))",message="the operator sets the Secret's operator.1password.io/ annotations; auto-restart goes under metadata.annotations"
 	// +optional
 	Annotations map[string]string `json:"annotations,omitempty"`
@@ -109,6 +111,7 @@ type SecretTemplate struct {
 	// data maps a key of the Secret to a Go template over .Fields, .Sections, .Files and .URLs of itemPath.
 	// {{ op://VAULT/ITEM/FIELD }} and op "op://VAULT/ITEM/FIELD" read any item.
 	// +kubebuilder:validation:MaxProperties=500
+	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="give each key a value, or remove data; a key without a value is dropped, and then the whole item would be copied"
 	// +kubebuilder:validation:XValidation:rule="self.all(k, size(k) <= 253 && k.matches('^[-._a-zA-Z0-9]+$') && k != '.' && !k.startsWith('..'))",message="a Secret key has up to 253 letters, digits, '-', '_' and '.', and does not start with '..'"
 	// +optional
 	Data map[string]string `json:"data,omitempty"`

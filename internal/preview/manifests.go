@@ -1,7 +1,6 @@
 package preview
 
 import (
-	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,15 +8,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-	"k8s.io/apimachinery/pkg/util/validation"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	kjson "sigs.k8s.io/json"
-	"sigs.k8s.io/yaml"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 )
@@ -69,33 +67,32 @@ func readPath(root string) []manifest {
 	return found
 }
 
+var lineNumber = regexp.MustCompile(`yaml: (line \d+):`)
+
 func readStream(name string, in io.Reader) []manifest {
 	var found []manifest
-	documents := utilyaml.NewYAMLReader(bufio.NewReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop))))
+	documents := utilyaml.NewYAMLOrJSONDecoder(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), 4096)
 	for n := 1; ; n++ {
 		place := fmt.Sprintf("%s, document %d", name, n)
-		document, err := documents.Read()
-		if errors.Is(err, io.EOF) {
+		var document json.RawMessage
+		err := documents.Decode(&document)
+		switch {
+		case errors.Is(err, io.EOF):
 			return found
-		} else if err != nil {
-			return append(found, manifest{place: place, err: err})
-		}
-		asJSON, err := yaml.YAMLToJSON(document)
-		if err != nil {
-			// The parser's message can quote the document, which may be a Secret.
-			line, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "yaml: "), ":")
-			if !strings.HasPrefix(line, "line ") {
-				line = "this"
-			}
-			found = append(found, manifest{place: place, err: fmt.Errorf(
-				"%s is not valid YAML; check the indentation, and put a template that starts with {{ in quotes", line)})
+		case err == nil:
+			found = append(found, itemsIn(name, place, document)...)
 			continue
 		}
-		items := itemsIn(name, place, asJSON)
-		if _, err := yaml.YAMLToJSONStrict(document); err != nil && len(items) > 0 {
-			items = []manifest{{place: place, err: errors.New("a key is given twice; keep one")}}
+		// The parser's own message can quote the document, which may be a Secret.
+		where := "it"
+		if line := lineNumber.FindStringSubmatch(err.Error()); line != nil {
+			where = "its " + line[1]
 		}
-		found = append(found, items...)
+		found = append(found, manifest{place: place, err: fmt.Errorf(
+			"%s cannot be read as YAML or JSON; check the indentation, and put a template that starts with {{ in quotes", where)})
+		if _, skippable := errors.AsType[utilyaml.YAMLSyntaxError](err); !skippable {
+			return found
+		}
 	}
 }
 
@@ -115,7 +112,9 @@ func itemsIn(name, place string, object []byte) []manifest {
 		}
 		return found
 	}
-	if !strings.EqualFold(head.Kind, opv1.KindOnePasswordItem) {
+	// A misspelt kind in our own group must not pass for another kind.
+	ours := strings.HasPrefix(head.APIVersion, opv1.GroupVersion.Group+"/") && head.Kind != opv1.KindSecretsCluster
+	if !ours && !strings.EqualFold(head.Kind, opv1.KindOnePasswordItem) {
 		return nil
 	}
 
@@ -127,21 +126,5 @@ func itemsIn(name, place string, object []byte) []manifest {
 	if err = errors.Join(append(unknown, err)...); err != nil {
 		return []manifest{{place: place, err: fmt.Errorf("%w; docs/onepassworditem.md lists the fields", err)}}
 	}
-	return []manifest{{place: place, item: item, err: check(item)}}
-}
-
-// check makes those of the API server's checks that rendering does not repeat.
-func check(item *opv1.OnePasswordItem) error {
-	policy := item.Spec.DeletionPolicy
-	switch {
-	case item.APIVersion != opv1.GroupVersion.String() || item.Kind != opv1.KindOnePasswordItem:
-		return fmt.Errorf("write apiVersion: %s and kind: %s", opv1.GroupVersion, opv1.KindOnePasswordItem)
-	case len(validation.IsDNS1123Subdomain(item.Name)) > 0 || len(validation.IsDNS1123Subdomain(item.SecretName())) > 0:
-		return errors.New("metadata.name and spec.secretName take lower-case letters, digits, '-' and '.'")
-	case policy != "" && policy != opv1.DeletionPolicyDelete && policy != opv1.DeletionPolicyRetain:
-		return errors.New("spec.deletionPolicy is Delete or Retain")
-	case item.Spec.SecretsClusterRef != nil && item.Spec.SecretsClusterRef.Name == "":
-		return errors.New("spec.secretsClusterRef needs a name")
-	}
-	return nil
+	return []manifest{{place: place, item: item, err: check(item, object)}}
 }

@@ -55,11 +55,18 @@ func (c Command) Run(args []string) error {
 	defer source.client.Close()
 
 	rendered, failed := 0, 0
+	writers := map[string]string{}
 	for _, m := range manifests(r.paths, c.In) {
 		var text []byte
 		var warnings []string
 		if err = m.err; err == nil {
 			text, warnings, err = r.render(m.item, source)
+			// Only a warning, since the input may hold the overlays of several clusters.
+			secret := m.item.Namespace + "/" + m.item.SecretName()
+			if other, taken := writers[secret]; taken {
+				warnings = append(warnings, "its Secret is also that of "+other+"; in one namespace that is a SecretConflict")
+			}
+			writers[secret] = m.place
 		}
 		for _, warning := range warnings {
 			c.say("%s: warning: %s", m.place, warning)

@@ -60,7 +60,7 @@ func TestInputAsPeopleSaveIt(t *testing.T) {
 	g, dir := NewWithT(t), t.TempDir()
 	for name, text := range map[string]string{
 		"windows.yaml":   "\ufeff" + strings.ReplaceAll("---\n# nothing\n---\nkind: ConfigMap\n--- # next\n"+item("a", "")+"---\n"+item("b", ""), "\n", "\r\n"),
-		"list.json":      `{"kind":"List","items":[{"apiVersion":"onepassword.com/v1","kind":"OnePasswordItem","metadata":{"name":"c"},"spec":{"itemPath":"op://Prod/db"}}]}`,
+		"list.json":      `{"kind":"Namespace","a":"\/"} {"kind":"List","items":[{"apiVersion":"onepassword.com/v1","kind":"OnePasswordItem","metadata":{"name":"c"},"spec":{"itemPath":"op://Prod/db"}}]}`,
 		"sub/deep.yml":   item("d", "") + "---\n- not\n- an object\n",
 		"sub/README.md":  "not: [yaml",
 		"sub/.git/x.yml": "not: [yaml",
@@ -78,11 +78,14 @@ func TestAnyErrorFailsTheRunAndTheRestIsStillShown(t *testing.T) {
 		item("x", "data: {k: pasword}"):                       `x: FieldNotFound: .*"password", "text", "blob"`,
 		item("x", "template: {data: {k: '{{ .Fields.q }}'}}"): `TemplateError: .*"password", "text"`,
 		item("x", "secretname: s"):                            `unknown field "spec.secretname"`,
-		item("x", "itemPath: op://Prod/db"):                   "given twice",
+		item("x", "secretName: ''"):                           "secretName is empty",
+		item("x", "data: {}"):                                 "no keys",
+		item("x", "data: {{ a }}: ["):                         "its line",
+		strings.Replace(item("x", ""), "Item", "Items", 1):    "kind: OnePasswordItem",
 		item("x", "deletionPolicy: Keep"):                     "Delete or Retain",
 		item("X", ""):                                         "lower-case",
 		item("x", "template: {labels: {a: 'b c'}}"):           "template.labels",
-		"kind: Secret\nstringData: {k: *s3cret}":              "document 1: this is not valid YAML",
+		"kind: Secret\nstringData: {k: *s3cret}":              "document 1: it cannot be read",
 		"kind: OnePasswordItem\napiVersion: v1":               "write apiVersion",
 	} {
 		g := NewWithT(t)

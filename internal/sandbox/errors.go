@@ -51,7 +51,7 @@ func parseError(err error) error {
 // explanations replace text/template's own messages, several of which print the value at fault.
 var explanations = []struct{ sign, message string }{
 	{"wrong number of args", "a function has too many or too few arguments"},
-	{"wrong type for value", "an argument has the wrong type; toString makes text of a number"},
+	{"wrong type for value", `an argument has the wrong type or place; get and hasKey take the group first, as in get .Fields "NAME"`},
 	{"can't give argument to non-function", "only a function takes arguments; is a '|' missing?"},
 	{"range can't iterate", "range needs a list, a number or a group such as .Fields; splitList makes a list of text"},
 	{"for comparison", "these cannot be compared; every field is text, so put a number in quotes"},

@@ -15,13 +15,15 @@ import (
 	"text/template"
 
 	"github.com/Masterminds/sprig/v3"
-	"sigs.k8s.io/yaml"
+	"go.yaml.in/yaml/v2"
+	kjson "sigs.k8s.io/json"
 
 	"github.com/secretscluster/operator/internal/failure"
 )
 
 var (
 	comparisons = map[string]bool{"eq": true, "ne": true, "lt": true, "le": true, "gt": true, "ge": true}
+	encoders    = map[string]bool{"toJson": true, "toPrettyJson": true, "toRawJson": true, "toYaml": true, "dockerconfigjson": true}
 	// unwrapped are Go's own functions that allocate nothing, and the lookups of this package.
 	unwrapped = []string{"and", "or", "not", "slice", "index", "len", "get", "hasKey", "op"}
 )
@@ -79,7 +81,7 @@ func (r *run) metered(name string, fn reflect.Value) func(...any) (any, error) {
 				return nil, err
 			}
 		}
-		if err := r.charge(args...); err != nil {
+		if err := r.chargeWith(sizer{textOnly: encoders[name]}, args); err != nil {
 			return nil, err
 		}
 		in, err := arguments(name, fn.Type(), args)
@@ -134,7 +136,7 @@ func fromJSON(text string) (any, error) {
 		return nil, err
 	}
 	var value any
-	if json.Unmarshal([]byte(text), &value) != nil {
+	if kjson.UnmarshalCaseSensitivePreserveInts([]byte(text), &value) != nil {
 		return nil, refuse("the argument of fromJson is not JSON")
 	}
 	return value, nil
@@ -208,11 +210,11 @@ var (
 )
 
 func printf(format string, args ...any) (string, error) {
-	longest := 0
-	for _, arg := range args {
+	longest, blanks := 0, slices.Clone(args)
+	for i, arg := range args {
 		switch arg := arg.(type) {
 		case string:
-			longest = max(longest, len(arg))
+			longest, blanks[i] = max(longest, len(arg)), ""
 		case []any, []string, map[string]any:
 			// A width would apply to each entry.
 			return "", refuse("printf takes text and numbers; pass a list through join or toJson first")
@@ -242,6 +244,10 @@ func printf(format string, args ...any) (string, error) {
 		if err := checkSize(size); err != nil {
 			return "", err
 		}
+	}
+	// fmt would write its complaint into the Secret. Blanks keep a value that holds "%!" from looking like one.
+	if strings.Contains(fmt.Sprintf(strings.ReplaceAll(format, "%%", ""), blanks...), "%!") {
+		return "", refuse("the verbs of printf do not fit its arguments; every field is text, which takes %%s")
 	}
 	return fmt.Sprintf(format, args...), nil
 }

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"bytes"
 	"fmt"
 	"regexp"
 	"strings"
@@ -8,12 +9,8 @@ import (
 	"github.com/secretscluster/operator/internal/opref"
 )
 
-var (
-	// injection is the start of an action in the syntax of `op inject`, which may go on as a pipeline.
-	injection = regexp.MustCompile(`^\{\{(?:-\s)?\s*(op://[^\n|}]*?)(?:\s+-\}\}|\s*(?:\}\}|\|))`)
-	// action is any other, with the strings and comments in which "}}" and "{{" mean nothing.
-	action = regexp.MustCompile(`^(?s)\{\{(?:/\*.*?\*/|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|` + "`[^`]*`" + "|[^\"'`])*?" + `\}\}`)
-)
+// injection is the start of an action in the syntax of `op inject`, which may go on as a pipeline.
+var injection = regexp.MustCompile(`^\{\{(?:-\s)?\s*(op://[^\n|}]*?)(?:\s+-\}\}|\s*(?:\}\}|\|))`)
 
 // replaceInjections turns each {{ op://… }} into a call that Go can parse. The call is as long as the
 // reference, so that positions stay true.
@@ -22,7 +19,7 @@ func (t *Template) replaceInjections(text string) (string, error) {
 		return "", templateError("", fmt.Sprintf("the item's templates have more than %d actions; split the item", MaxActions))
 	}
 	out := []byte(text)
-	for at := 0; ; {
+	for at, variables := 0, 0; ; {
 		plain, _, more := strings.Cut(text[at:], "{{")
 		t.BareReference = t.BareReference || strings.Contains(plain, opref.Scheme)
 		if !more {
@@ -39,13 +36,39 @@ func (t *Template) replaceInjections(text string) (string, error) {
 			copy(out[from:to], fmt.Sprintf("%s %d", hookReference, len(t.References))+strings.Repeat(" ", to-from))
 			t.References = append(t.References, ref)
 		}
-		length := len(action.Find(out[at:]))
-		if length == 0 {
-			// The parser says what is wrong with it.
-			return string(out), nil
+		length, assignments := scanAction(out[at:])
+		// The parser and the executor both find a variable by a linear search.
+		if variables += assignments; variables > MaxVariables {
+			return "", templateError(positionIn(text, at), fmt.Sprintf("variables are set in more than %d places", MaxVariables))
 		}
 		at += length
 	}
+}
+
+// scanAction returns the length of the action that text starts with, and how often it sets variables.
+// One that is not closed runs to the end, and the parser says what is wrong with it.
+func scanAction(text []byte) (length, assignments int) {
+	at := len("{{")
+	if inner := bytes.TrimLeft(text[at:], "- \t\r\n"); bytes.HasPrefix(inner, []byte("/*")) {
+		_, after, _ := bytes.Cut(inner[len("/*"):], []byte("*/"))
+		at = len(text) - len(after)
+	}
+	for quote := byte(0); at < len(text); at++ {
+		switch c := text[at]; {
+		case quote != 0 && c == quote:
+			quote = 0
+		case quote != 0 && quote != '`' && c == '\\':
+			at++
+		case quote != 0:
+		case c == '"', c == '\'', c == '`':
+			quote = c
+		case c == '=':
+			assignments++
+		case bytes.HasPrefix(text[at:], []byte("}}")):
+			return at + len("}}"), assignments
+		}
+	}
+	return len(text), assignments
 }
 
 func positionIn(text string, offset int) string {

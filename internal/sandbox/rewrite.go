@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"text/template/parse"
 
 	"github.com/secretscluster/operator/internal/opref"
@@ -22,12 +23,11 @@ const (
 // rewriter checks and instruments the trees of one Template. It keeps the first error.
 type rewriter struct {
 	*Template
-	tree      *parse.Tree
-	calls     map[string][]*parse.TemplateNode
-	nodes     int
-	variables int
-	depth     int
-	err       error
+	tree  *parse.Tree
+	calls map[string][]*parse.TemplateNode
+	nodes int
+	depth int
+	err   error
 }
 
 func (t *Template) rewrite() error {
@@ -122,10 +122,6 @@ func (w *rewriter) pipe(pipe *parse.PipeNode) {
 	if pipe == nil || !w.descend(pipe) {
 		return
 	}
-	// Variables are found by a linear search, so their number bounds the cost of a step.
-	if w.variables += len(pipe.Decl); w.variables > MaxVariables {
-		w.fail(pipe, "variables are set in more than %d places", MaxVariables)
-	}
 	w.noteReferences(pipe)
 	for _, cmd := range pipe.Cmds {
 		compares := comparisons[functionOf(cmd)]
@@ -180,6 +176,7 @@ func (w *rewriter) argument(node parse.Node) parse.Node {
 		w.pipe(n)
 	case *parse.StringNode:
 		w.literals[n.Text] = true
+		w.BareReference = w.BareReference || strings.HasPrefix(n.Text, opref.Scheme)
 	case *parse.IdentifierNode:
 		w.function(n)
 	}

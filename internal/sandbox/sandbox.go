@@ -30,7 +30,7 @@ const (
 	MaxValueDepth   = 20
 )
 
-// slots bounds how many templates run at once, and so what they can hold in memory between them.
+// slots bounds how many templates are parsed or run at once, and so what they can hold in memory between them.
 var slots = make(chan struct{}, 4)
 
 const rootName = "template"
@@ -47,7 +47,7 @@ type Template struct {
 	trees map[string]*parse.Tree
 	// References are the secret references in the template, whether or not they are reached.
 	References []opref.Field
-	// BareReference means that the text holds op:// outside braces, where it stays as it is.
+	// BareReference means that the text holds op:// outside braces or in quotes, where it stays as it is.
 	BareReference bool
 
 	// literals are the names written in the template. Only those may be repeated in an error.
@@ -67,6 +67,9 @@ func (s *Set) Parse(text string) (*Template, error) {
 	if s.source += len(text); s.source > MaxSource {
 		return nil, templateError("", fmt.Sprintf("the item's templates are longer than %d KiB; move fixed text to a ConfigMap", MaxSource>>10))
 	}
+	slots <- struct{}{}
+	defer func() { <-slots }()
+
 	t := &Template{set: s, trees: map[string]*parse.Tree{}, literals: map[string]bool{}, functions: map[string]bool{}}
 	text, err := t.replaceInjections(text)
 	if err != nil {

@@ -64,6 +64,7 @@ var good = map[string]string{
 	`{{ define "t" }}[{{ .user }}]{{ end }}{{ template "t" .Fields }}{{ range 3 }}{{ . }}{{ end }}`:                          "[ada]012",
 	`{{ splitList "," "a,b" | join "+" }} {{ printf "%05d%%" 7 }} {{ slice .Fields.user 1 }} {{ 2 | lt 1 }}`:                 "a+b 00007% da true",
 	`{{ dockerconfigjson "r.example" "u" "p\"\\" }}`:                                                                         `{"auths":{"r.example":{"auth":"dTpwIlw=","password":"p\"\\","username":"u"}}}`,
+	`{{ (fromJson "{\"id\":1234567890123456789}").id }} {{ "a\u0085b" | toYaml }} {{ printf "%s%%!" "%!" }}`:                 `1234567890123456789 "a\Nb" %!%!`,
 	"": "",
 }
 
@@ -86,6 +87,12 @@ var wrong = map[string]string{
 	`{{ op "op://V/I/f?attribute=otp" }}`:              "attribute=otp",
 	`{{ op (printf "op://V/%s/f" .Fields.password) }}`: "written out",
 	`{{ upper }}`:                                      "upper takes 1 arguments",
+
+	// Each of these would put something else than was meant in the Secret.
+	`{{ printf "%d" .Fields.password }}`:    "do not fit",
+	`{{ printf "%s:%s" .Fields.password }}`: "do not fit",
+	`{{ list (b64dec "/w==") | toJson }}`:   "UTF-8",
+	`{{ .Fields | get "port" }}`:            "group first",
 
 	// Each of these would show the value in text/template's or a library's own message.
 	`{{ index .Fields .Fields.password }}`:      "no entry of that name",
@@ -125,6 +132,8 @@ var wrong = map[string]string{
 	`{{ range 9999 }}` + strings.Repeat("x", 1000) + `{{ end }}`:                             "output is larger",
 	strings.Repeat("{{ if 1 }}", 300) + strings.Repeat("{{ end }}", 300):                     "nested",
 	strings.Repeat("{{ $a := 1 }}", 501):                                                     "variables",
+	strings.Repeat("{{/*}}", 5000) + strings.Repeat("a", 220_000):                            "unclosed comment",
+	"{{ list " + strings.Repeat("($a:=1) ", 16_000) + "}}":                                   "variables",
 	strings.Repeat("{{ 1 }}", 5001):                                                          "actions",
 	strings.Repeat("x", 256<<10+1):                                                           "longer than",
 }

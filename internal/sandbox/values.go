@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
+	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
 )
 
@@ -113,6 +115,9 @@ func (r *run) hasKey(in any, name string) (bool, error) {
 	if errors.Is(err, ErrMissing) {
 		return false, nil
 	}
+	if f := failure.From(err); f != nil && f.Reason == opv1.ReasonFieldAmbiguous {
+		return true, nil
+	}
 	return true, err
 }
 
@@ -165,7 +170,11 @@ const entryCost = 32
 
 // sizer adds up the size of values as they would be written out, so a list that holds another twice
 // counts it twice. It stops at the limit.
-type sizer struct{ total int }
+type sizer struct {
+	total int
+	// textOnly refuses bytes that JSON and YAML would silently replace.
+	textOnly bool
+}
 
 func (s *sizer) add(value any, depth int) error {
 	if depth > MaxValueDepth {
@@ -174,6 +183,9 @@ func (s *sizer) add(value any, depth int) error {
 	var err error
 	switch value := value.(type) {
 	case string:
+		if s.textOnly && !utf8.ValidString(value) {
+			return refuse("JSON and YAML hold only UTF-8 text; pass other bytes through b64enc first")
+		}
 		// YAML indents each line of a nested text.
 		s.total += len(value) + 2*depth*strings.Count(value, "\n")
 	case []string:
@@ -219,7 +231,10 @@ func (r *run) weigh(value any) (any, error) {
 }
 
 func (r *run) charge(values ...any) error {
-	var size sizer
+	return r.chargeWith(sizer{}, values)
+}
+
+func (r *run) chargeWith(size sizer, values []any) error {
 	for _, value := range values {
 		if err := size.add(value, 0); err != nil {
 			return err

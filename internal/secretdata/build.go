@@ -21,6 +21,11 @@ type Result struct {
 	Warnings []string
 }
 
+type fileKey struct{ vault, item, file string }
+
+// fetcher gets the content of a file.
+type fetcher func(*connect.Item, connect.File) (string, error)
+
 type builder struct {
 	*Inputs
 	Result
@@ -28,12 +33,15 @@ type builder struct {
 	size int
 	// resolved spares a template in a loop from searching, or converting a key, again.
 	resolved map[opref.Field]string
+	// files holds each file's content once, however often it is asked for, and fileBytes counts them.
+	files     map[fileKey]string
+	fileBytes int
 }
 
 // Build returns all of the data, checked against the Secret's type and size limit, or none of it.
 func (in *Inputs) Build() (Result, error) {
 	p := in.plan
-	b := &builder{Inputs: in, Result: Result{Data: map[string][]byte{}}, resolved: map[opref.Field]string{}}
+	b := &builder{Inputs: in, Result: Result{Data: map[string][]byte{}}, resolved: map[opref.Field]string{}, files: map[fileKey]string{}}
 	// One key's failure does not stop the others, so that their files are all fetched at once.
 	var worst error
 	if p.allFields {
@@ -68,29 +76,52 @@ func (b *builder) reserve(bytes int) error {
 	return nil
 }
 
-func (b *builder) put(key string, value []byte) error {
-	b.Data[key] = value
-	return b.reserve(len(value))
+func (b *builder) put(key, value string) error {
+	if err := b.reserve(len(value)); err != nil {
+		return err
+	}
+	b.Data[key] = []byte(value)
+	return nil
 }
 
-// download fetches a file that is to be a value of the Secret, unless it cannot fit.
-func (b *builder) download(item *connect.Item, file connect.File) ([]byte, error) {
+// fetchForKey fetches a file that is to be a value of the Secret, unless it cannot fit.
+func (b *builder) fetchForKey(item *connect.Item, file connect.File) (string, error) {
+	if file.Size > connect.MaxFileSize {
+		return "", connect.FileTooLarge(item, file)
+	}
 	size := max(file.Size, 0)
-	if size > connect.MaxFileSize {
-		return nil, connect.FileTooLarge(item, file)
-	}
 	if err := b.reserve(size); err != nil {
-		return nil, err
+		return "", err
 	}
-	content, err := b.source.File(item, file)
+	content, err := b.fetch(item, file)
 	if err == nil {
 		b.size -= size
 	}
 	return content, err
 }
 
+// fetch fetches a file of which a template may use only a little.
+func (b *builder) fetch(item *connect.Item, file connect.File) (string, error) {
+	key := fileKey{item.VaultID, item.ID, file.ID}
+	if content, ok := b.files[key]; ok {
+		return content, nil
+	}
+	if file.Size > connect.MaxFileSize {
+		return "", connect.FileTooLarge(item, file)
+	}
+	if b.fileBytes+file.Size > sandbox.MaxBytesHandled {
+		return "", failure.New(opv1.ReasonTemplateError, "more than %d MiB of files are read; use fewer", sandbox.MaxBytesHandled>>20)
+	}
+	content, err := b.source.File(item, file)
+	if err != nil {
+		return "", err
+	}
+	b.files[key], b.fileBytes = string(content), b.fileBytes+len(content)
+	return b.files[key], nil
+}
+
 func (b *builder) addSelected(key string, field opref.Field) error {
-	value, err := b.resolve(field)
+	value, err := b.resolve(field, b.fetchForKey)
 	switch {
 	case err != nil:
 		return err
@@ -98,10 +129,10 @@ func (b *builder) addSelected(key string, field opref.Field) error {
 		return failure.New(opv1.ReasonFieldNotFound, "%q of item %q is empty; fill it in, or set spec.allowEmptyValues",
 			field.Name, b.byPath[field.Item].Title)
 	}
-	return b.put(key, []byte(value))
+	return b.put(key, value)
 }
 
-func (b *builder) resolve(field opref.Field) (string, error) {
+func (b *builder) resolve(field opref.Field, fetch fetcher) (string, error) {
 	if value, ok := b.resolved[field]; ok {
 		return value, nil
 	}
@@ -110,7 +141,7 @@ func (b *builder) resolve(field opref.Field) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	value, err := b.valueOf(item, found)
+	value, err := found.read(item, fetch)
 	if err == nil && field.OpenSSH {
 		if value, err = toOpenSSH(value); err != nil {
 			return "", invalid("%q of item %q %v", field.Name, item.Title, err)
@@ -122,25 +153,23 @@ func (b *builder) resolve(field opref.Field) (string, error) {
 	return value, err
 }
 
-func (b *builder) valueOf(item *connect.Item, p part) (string, error) {
-	if p.file == nil {
-		return p.value, nil
-	}
-	content, err := b.download(item, *p.file)
-	return string(content), err
-}
-
 func (b *builder) addRendered(key string, template *sandbox.Template) error {
-	value, err := template.Execute(sandbox.Env{Root: b.rootTable(), Resolve: b.resolve})
+	// Nothing more is rendered for a Secret that is too large already.
+	if err := b.reserve(0); err != nil {
+		return err
+	}
+	value, err := template.Execute(sandbox.Env{
+		Root: b.rootTable(), Resolve: func(field opref.Field) (string, error) { return b.resolve(field, b.fetch) },
+	})
 	switch {
 	case err != nil:
 		return err
 	case len(value) == 0 && !b.plan.allowEmpty:
 		return failure.New(opv1.ReasonTemplateError, "the result is empty; fill in its fields, or set spec.allowEmptyValues")
 	case template.BareReference:
-		b.warn("%s has op:// outside braces, where it stays as it is; write {{ op://… }} to get the value", templatePlace(key))
+		b.warn("%s has op:// outside braces or in quotes, where it stays as it is; write {{ op://… }} to get the value", templatePlace(key))
 	}
-	return b.put(key, value)
+	return b.put(key, string(value))
 }
 
 func invalid(format string, args ...any) error {

@@ -19,6 +19,9 @@ import (
 	"github.com/secretscluster/operator/internal/sandbox"
 )
 
+// maxItems bounds what one Secret makes a watcher follow.
+const maxItems = 500
+
 // Source gives items and files. Its errors are failures, or failure.ErrPending.
 type Source interface {
 	Item(ref opref.Item) (*connect.Item, error)
@@ -81,6 +84,9 @@ func NewPlan(item *opv1.OnePasswordItem, allowEmptyByDefault bool) (*Plan, error
 			return nil, failure.At(templatePlace(key), err)
 		}
 	}
+	if len(p.items) > maxItems {
+		return nil, invalid("more than %d items are referenced; split the Secret", maxItems)
+	}
 	return p, nil
 }
 
@@ -122,7 +128,7 @@ func (p *Plan) addTemplate(set *sandbox.Set, key, text string) error {
 }
 
 func (p *Plan) need(item opref.Item) {
-	if !slices.Contains(p.items, item) {
+	if len(p.items) <= maxItems && !slices.Contains(p.items, item) {
 		p.items = append(p.items, item)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"maps"
 	mathrand "math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -118,6 +119,9 @@ func TestSpecs(t *testing.T) {
 		{"allowEmptyValues: true, data: {notes: notesPlain}, template: {data: {t: ''}}", data{"notes": "", "t": ""}, 0},
 		{`template: {data: {k: '{{ .Fields.password }} {{ .Fields.f1 }} {{ .Sections.b.host }} {{ .Sections.s3.port }} {{ .URLs.site }}'}}`,
 			data{"k": "built-in a-host b-host 1 primary"}, 0},
+		{`template: {data: {k: '{{ range $k, $_ := .Fields }}{{ $k }},{{ end }} {{ hasKey .Fields "host" }}'}}`,
+			data{"k": "B/host,Key,a/host,key,notesPlain,port,x/y,パスワード, true"}, 0},
+		{`template: {data: {k: '{{ range 3 }}{{ $.Files.pem }}{{ end }}'}}`, data{"k": "pempempem"}, 1},
 		{`template: {data: {k: '{{ index .Files "ca.crt" }} {{ toJson .Sections.a }}'}}`, data{"k": `pem {"host":"a-host"}`}, 1},
 	} {
 		g, from := NewWithT(t), &source{item: login}
@@ -157,6 +161,11 @@ func TestTheSizeLimit(t *testing.T) {
 	over := files(1<<19, 1<<19+1)
 	g.Expect(build(t, over, spec(""))).Error().To(And(HaveField("Reason", opv1.ReasonInvalidSecret), MatchError(ContainSubstring("1 MiB"))))
 	g.Expect(over.downloads).To(ConsistOf("a"))
+	g.Expect(build(t, files(600<<10), spec("data: {x: a}, template: {data: {sum: '{{ sha256sum .Files.a }}'}}"))).To(HaveLen(2))
+	g.Expect(build(t, files(600<<10), spec("template: {data: {x: '{{ .Files.a }}', z: '{{ .Files.a }}'}}"))).Error().To(HaveField("Reason", opv1.ReasonInvalidSecret))
+	many := files(slices.Repeat([]int{1 << 20}, 20)...)
+	g.Expect(build(t, many, spec("template: {data: {x: '{{ range .Files }}{{ end }}'}}"))).Error().To(HaveField("Reason", opv1.ReasonTemplateError))
+	g.Expect(len(many.downloads)).To(BeNumerically("<=", 16))
 	g.Expect(build(t, files(1<<19+1), spec("data: {x: a, z: a}"))).Error().To(HaveField("Reason", opv1.ReasonInvalidSecret))
 }
 

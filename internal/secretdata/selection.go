@@ -26,6 +26,13 @@ func (p part) name() string {
 	return cmp.Or(p.section.Label, p.section.ID) + "/" + cmp.Or(p.label, p.id)
 }
 
+func (p part) read(item *connect.Item, fetch fetcher) (string, error) {
+	if p.file == nil {
+		return p.value, nil
+	}
+	return fetch(item, *p.file)
+}
+
 func fieldParts(item *connect.Item) []part {
 	parts := make([]part, len(item.Fields))
 	for i, f := range item.Fields {
@@ -67,18 +74,8 @@ var comparisons = []func(a, b string) bool{func(a, b string) bool { return a == 
 // selectPart finds LABEL or SECTION/LABEL. As in a whole item, fields go before URLs, and those before files.
 func selectPart(item *connect.Item, name string) (part, error) {
 	groups := [][]part{fieldParts(item), urlParts(item), fileParts(item)}
-	for _, equal := range comparisons {
-		for _, group := range groups {
-			matches := named(group, name, equal)
-			for at := 0; len(matches) == 0 && at < len(name); at++ {
-				if name[at] == '/' {
-					matches = named(inSection(group, name[:at], equal), name[at+1:], equal)
-				}
-			}
-			if len(matches) > 0 {
-				return only(item, matches)
-			}
-		}
+	if matches := match(name, groups...); len(matches) > 0 {
+		return only(item, matches)
 	}
 	var names []string
 	for _, p := range slices.Concat(groups...) {
@@ -86,6 +83,27 @@ func selectPart(item *connect.Item, name string) (part, error) {
 	}
 	return part{}, failure.New(opv1.ReasonFieldNotFound, "item %q has no field, file or URL %q; use one of %s",
 		item.Title, name, failure.Names(names))
+}
+
+// maxSlashes bounds the places at which a name is tried as SECTION/LABEL.
+const maxSlashes = 8
+
+// match returns the best matches from the first group that has any.
+func match(name string, groups ...[]part) []part {
+	for _, equal := range comparisons {
+		for _, group := range groups {
+			matches := named(group, name, equal)
+			for at, tried := 0, 0; len(matches) == 0 && at < len(name) && tried < maxSlashes; at++ {
+				if name[at] == '/' {
+					matches, tried = named(inSection(group, name[:at], equal), name[at+1:], equal), tried+1
+				}
+			}
+			if len(matches) > 0 {
+				return matches
+			}
+		}
+	}
+	return nil
 }
 
 // named returns the best of the parts with this label or ID: those outside any section, and then those

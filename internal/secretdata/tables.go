@@ -33,20 +33,33 @@ func (b *builder) rootTable() *sandbox.Table {
 	}}
 }
 
-// partTable finds names by the rules of spec.data.
+// partTable finds names by the rules of spec.data. Where labels repeat, range sees SECTION/LABEL, or else IDs.
 func (b *builder) partTable(title string, parts []part) *sandbox.Table {
-	return table(title, parts, func(p part) string { return cmp.Or(p.label, p.id) }, func(name string) (sandbox.Value, error) {
-		for _, equal := range comparisons {
-			if matches := named(parts, name, equal); len(matches) > 0 {
-				found, err := only(b.Primary, matches)
-				if err != nil {
-					return sandbox.Value{}, err
-				}
-				text, err := b.valueOf(b.Primary, found)
-				return sandbox.Value{Text: text}, err
-			}
+	labels, names := map[string]int{}, map[string]int{}
+	for _, p := range parts {
+		labels[p.label]++
+		names[p.name()]++
+	}
+	nameOf := func(p part) string {
+		switch {
+		case labels[p.label] == 1:
+			return cmp.Or(p.label, p.id)
+		case names[p.name()] == 1:
+			return p.name()
 		}
-		return sandbox.Value{}, sandbox.ErrMissing
+		return p.id
+	}
+	return table(title, parts, nameOf, func(name string) (sandbox.Value, error) {
+		matches := match(name, parts)
+		if len(matches) == 0 {
+			return sandbox.Value{}, sandbox.ErrMissing
+		}
+		found, err := only(b.Primary, matches)
+		if err != nil {
+			return sandbox.Value{}, err
+		}
+		text, err := found.read(b.Primary, b.fetch)
+		return sandbox.Value{Text: text}, err
 	})
 }
 

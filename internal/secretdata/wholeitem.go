@@ -57,14 +57,14 @@ func (b *builder) addWholeItem() error {
 
 	var worst error
 	for key, value := range values {
-		worst = worse(worst, b.put(key, []byte(value)))
+		worst = worse(worst, b.put(key, value))
 	}
 	for _, file := range item.Files {
 		key, ok := b.freeKey(file.Name)
 		if _, taken := b.Data[key]; !ok || taken {
 			continue
 		}
-		content, err := b.download(item, file)
+		content, err := b.fetchForKey(item, file)
 		if err == nil && (len(content) > 0 || b.plan.allowEmpty) {
 			err = b.put(key, content)
 		}

@@ -87,17 +87,25 @@ spec:
                   minLength: 1
                   type: string
                   x-kubernetes-validations:
-                  - message: write a reference as op://VAULT/ITEM/[SECTION/]FIELD
-                    rule: '!self.matches(''^\\s*["\'']?op://'') || self.matches(''^[^/]*//[^/?]+(/[^/?]+){2,3}([?].*)?$'')'
+                  - message: a template goes under template.data; here, write the
+                      reference without braces
+                    rule: '!self.matches(''^\\s*[{][{]\\s*op://'')'
+                  - message: write a reference as op://VAULT/ITEM/[SECTION/]FIELD,
+                      with both its quotes or none
+                    rule: '!self.matches(''^\\s*["\'']?op://'') || self.matches(''^\\s*(op://[^/?]+(/[^/?]+){2,3}([?].*)?|"op://[^/?]+(/[^/?]+){2,3}([?].*)?"|\''op://[^/?]+(/[^/?]+){2,3}([?].*)?\'')\\s*$'')'
                   - messageExpression: '''the option '' + self.find(''[?].*'') + ''
                       is not supported; the only one is ?ssh-format=openssh'''
-                    rule: '!self.matches(''^\\s*["\'']?op://.*[?]'') || self.matches(''^[^?]*[?]ssh-format=openssh["\'']?\\s*$'')'
+                    rule: 'self.matches(''^\\s*["\'']?op://'') ? self.matches(''^[^?]*([?]ssh-format=openssh["\'']?\\s*)?$'')
+                      : (!self.matches(''[?][^? ]*=[^? ]*$'') || self.endsWith(''?ssh-format=openssh''))'
                 description: |-
                   data maps a key of the Secret to a field, file or URL of itemPath (LABEL or SECTION/LABEL, or their
                   IDs), or to a reference op://VAULT/ITEM/[SECTION/]FIELD. ?ssh-format=openssh converts a private key.
                 maxProperties: 500
                 type: object
                 x-kubernetes-validations:
+                - message: give each key a value, or remove data; a key without a
+                    value is dropped, and then the whole item would be copied
+                  rule: size(self) > 0
                 - message: a Secret key has up to 253 letters, digits, '-', '_' and
                     '.', and does not start with '..'
                   rule: self.all(k, size(k) <= 253 && k.matches('^[-._a-zA-Z0-9]+$')
@@ -123,7 +131,7 @@ spec:
                 x-kubernetes-validations:
                 - message: write vaults/VAULT/items/ITEM or op://VAULT/ITEM; a single
                     field goes under data
-                  rule: self.matches('^(?s)vaults/.+/items/.+$') || self.matches('^"?op://[^/?]+/[^/?]+$')
+                  rule: self.matches('^(?s)vaults/.+/items/.+$') || self.matches('^\\s*(op://[^/?]+/[^/?]+|"op://[^/?]+/[^/?]+"|\'op://[^/?]+/[^/?]+\')\\s*$')
               propagate:
                 description: propagate copies labels and annotations of this object
                   to the Secret. By default none are copied.
@@ -182,9 +190,9 @@ spec:
                     maxProperties: 100
                     type: object
                     x-kubernetes-validations:
-                    - message: write an annotation's key as [DOMAIN/]NAME, of letters,
-                        digits, '-', '_' and '.'
-                      rule: self.all(k, k.matches('^([-A-Za-z0-9.]+/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$'))
+                    - message: write an annotation's key as [DOMAIN/]NAME, with a
+                        NAME of up to 63 letters, digits, '-', '_' and '.'
+                      rule: self.all(k, k.matches('^([A-Za-z0-9]([-A-Za-z0-9]*[A-Za-z0-9])?([.][A-Za-z0-9]([-A-Za-z0-9]*[A-Za-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                     - message: the operator sets the Secret's operator.1password.io/
                         annotations; auto-restart goes under metadata.annotations
                       rule: self.all(k, !k.startsWith('operator.1password.io/'))
@@ -197,6 +205,9 @@ spec:
                     maxProperties: 500
                     type: object
                     x-kubernetes-validations:
+                    - message: give each key a value, or remove data; a key without
+                        a value is dropped, and then the whole item would be copied
+                      rule: size(self) > 0
                     - message: a Secret key has up to 253 letters, digits, '-', '_'
                         and '.', and does not start with '..'
                       rule: self.all(k, size(k) <= 253 && k.matches('^[-._a-zA-Z0-9]+$')
@@ -216,9 +227,9 @@ spec:
                     maxProperties: 100
                     type: object
                     x-kubernetes-validations:
-                    - message: write a label's key as [DOMAIN/]NAME, of letters, digits,
-                        '-', '_' and '.'
-                      rule: self.all(k, k.matches('^([-a-z0-9.]+/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$'))
+                    - message: write a label's key as [DOMAIN/]NAME, with a NAME of
+                        up to 63 letters, digits, '-', '_' and '.'
+                      rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                 type: object
             type: object
             x-kubernetes-validations:
@@ -228,7 +239,7 @@ spec:
                 || (has(self.template) && has(self.template.data) && size(self.template.data)
                 > 0)
             - message: without itemPath, write every value of data as op://VAULT/ITEM/[SECTION/]FIELD
-              rule: has(self.itemPath) || !has(self.data) || self.data.all(k, self.data[k].contains('op://'))
+              rule: has(self.itemPath) || !has(self.data) || self.data.all(k, self.data[k].matches('^\\s*["\']?op://'))
             - message: includeAllFields copies the fields of itemPath, so set itemPath
                 too
               rule: has(self.itemPath) || !has(self.includeAllFields) || !self.includeAllFields
