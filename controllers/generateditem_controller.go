@@ -58,7 +58,9 @@ func (r *generatedItemReconciler) sources() []source.Source {
 			}
 		}),
 		predicate.Funcs{
-			CreateFunc: func(e event.CreateEvent) bool { return isGenerated(e.Object) },
+			CreateFunc: func(e event.CreateEvent) bool {
+				return isGenerated(e.Object) || e.Object.(*opv1.OnePasswordItem).SecretName() != e.Object.GetName()
+			},
 			UpdateFunc: func(e event.UpdateEvent) bool {
 				onlyStatus := equality.Semantic.DeepEqual(e.ObjectOld.GetOwnerReferences(), e.ObjectNew.GetOwnerReferences()) &&
 					isGenerated(e.ObjectOld) == isGenerated(e.ObjectNew) && e.ObjectOld.GetGeneration() == e.ObjectNew.GetGeneration()
@@ -88,16 +90,17 @@ func (r *generatedItemReconciler) reconcile(ctx context.Context, key client.Obje
 	item := &opv1.OnePasswordItem{}
 	err := r.cached.Get(ctx, key, item)
 	exists := err == nil
+	writers := r.requestsFor(ctx, &opv1.OnePasswordItemList{}, key.Namespace, client.MatchingFields{bySecret: key.Name})
 	switch {
 	case !exists && !apierrors.IsNotFound(err):
 		return err
-	case exists && (!isGenerated(item) || item.DeletionTimestamp != nil):
+	case item.DeletionTimestamp != nil, !isGenerated(item) && len(writers) > 0:
+		// A user's item writes this Secret, under whichever name.
 		return nil
-	case exists && takenOver(item):
+	case isGenerated(item) && takenOver(item):
 		return r.handOver(ctx, item)
-	case !exists && len(r.requestsFor(ctx, &opv1.OnePasswordItemList{}, key.Namespace, client.MatchingFields{bySecret: key.Name})) > 0:
-		// A user's item of another name writes this Secret.
-		return nil
+	case len(writers) > 1:
+		return r.deleteAndKeepSecret(ctx, item)
 	}
 
 	askers, err := r.workloads(ctx, workload.Kinds, key.Namespace, byRequest, key.Name)
@@ -106,14 +109,23 @@ func (r *generatedItemReconciler) reconcile(ctx context.Context, key client.Obje
 	} else if err != nil {
 		return err
 	}
-	path, owners := r.agree(ctx, item, askers)
-	switch {
-	case len(owners) == 0 && exists:
-		return r.retire(ctx, item)
-	case len(owners) == 0:
+	if exists && !isGenerated(item) {
+		for _, w := range askers {
+			r.events.warning(ctx, w.Object, "ItemNameTaken", "OnePasswordItem %q exists and writes another Secret, so this one is not made; use another %s",
+				key.Name, opv1.AnnotationItemName)
+		}
 		return nil
 	}
-	err = r.generate(ctx, key, item, path, owners)
+	return r.serve(ctx, key, item, askers)
+}
+
+// serve makes the item, which is empty if it does not exist, what the workloads ask for.
+func (r *generatedItemReconciler) serve(ctx context.Context, key client.ObjectKey, item *opv1.OnePasswordItem, askers []workload.Workload) error {
+	path, owners := r.agree(ctx, item, askers)
+	if len(owners) == 0 {
+		return r.retire(ctx, item)
+	}
+	err := r.generate(ctx, key, item, path, owners)
 	if isRefused(err) {
 		f := failure.New("ItemRefused", "the API server refused OnePasswordItem %q: %.500s", key.Name, err.Error())
 		r.events.warning(ctx, owners[0].Object, f.Reason, "%s", f.Message)
@@ -205,8 +217,8 @@ func (r *generatedItemReconciler) retire(ctx context.Context, item *opv1.OnePass
 		if err != nil || object.GetUID() != owner.UID || object.GetDeletionTimestamp() != nil {
 			continue
 		}
-		if err := r.live.Delete(ctx, item, unchanged(item), client.PropagationPolicy(metav1.DeletePropagationOrphan)); err != nil {
-			return client.IgnoreNotFound(err)
+		if err := r.deleteAndKeepSecret(ctx, item); err != nil {
+			return err
 		}
 		r.events.normal(ctx, object, "ItemRemoved", "No workload asks for Secret %q any more, so it stays and is no longer synced", item.Name)
 		return nil
@@ -214,9 +226,13 @@ func (r *generatedItemReconciler) retire(ctx context.Context, item *opv1.OnePass
 	return nil
 }
 
+func (r *generatedItemReconciler) deleteAndKeepSecret(ctx context.Context, item *opv1.OnePasswordItem) error {
+	return r.live.Delete(ctx, item, unchanged(item), client.PropagationPolicy(metav1.DeletePropagationOrphan))
+}
+
 // takenOver reports whether a user has applied a manifest of their own over a generated item.
 func takenOver(item *opv1.OnePasswordItem) bool {
-	return item.Spec.ItemPath != item.Annotations[opv1.AnnotationGeneratedFrom] ||
+	return item.Spec.ItemPath != item.Annotations[opv1.AnnotationGeneratedFrom] || item.SecretName() != item.Name ||
 		item.Annotations[corev1.LastAppliedConfigAnnotation] != "" ||
 		slices.ContainsFunc(item.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
 			return entry.Operation == metav1.ManagedFieldsOperationApply && entry.FieldsV1 != nil &&

@@ -105,6 +105,29 @@ var _ = Describe("Workload annotations", func() {
 		t.rotate(two)
 	}, Entry("on the client"), Entry("on the server", "--server-side"))
 
+	It("yield their Secret to a user's item of another name, without deleting it", func() {
+		t.app("Deployment", "web", asksFor(dbPath, "db"), plain)
+		uid := get[corev1.Secret](t, "db").UID
+		t.item("mine", "secretName: db, itemPath: "+otherPath)
+		t.expectPassword(three)
+		Expect(get[corev1.Secret](t, "db").UID).To(Equal(uid))
+	})
+
+	It("warn where a user's item of that name writes another Secret", func() {
+		t.item("db", "secretName: elsewhere, itemPath: "+dbPath)
+		t.app("Deployment", "web", asksFor(dbPath, "db"), plain)
+		t.expectEvent("Warning ItemNameTaken Deployment/web")
+	})
+
+	It("leave alone a retained Secret of another 1Password item", func() {
+		t.item("db", "deletionPolicy: Retain, itemPath: "+dbPath)
+		t.expectPassword(one)
+		remove(get[opv1.OnePasswordItem](t, "db"))
+		t.app("Deployment", "web", asksFor(otherPath, "db"), plain)
+		t.expectReason("db", opv1.ReasonSecretConflict)
+		t.expectPassword(one)
+	})
+
 	It("warn of a wrong path or name", func() {
 		t.app("Deployment", "path", asksFor("Prod/db", "db"), plain)
 		t.app("Deployment", "name", asksFor(dbPath, "???"), plain)

@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -30,6 +31,10 @@ func (r *itemRun) history(current *corev1.Secret) history {
 	}
 	if current == nil {
 		return h
+	}
+	if current.Name != cmp.Or(last.name, status.SecretName) {
+		// The digest is of another Secret, so a difference in this one is no repair.
+		h.digest = ""
 	}
 	stored := secretmeta.ParseRevision(current.Annotations[opv1.AnnotationRevision])
 	// Memory can only be behind by one write, whose reply was lost.
@@ -67,18 +72,21 @@ func (h history) refuseOlder(items []*connect.Item, current *corev1.Secret) erro
 func (h history) revisionFor(current *corev1.Secret, wanted wantedSecret) secretmeta.Revision {
 	now := time.Now()
 	inPlace := current != nil && sameData(current.Data, wanted.data)
+	edited := slices.ContainsFunc(wanted.inputs.Items, func(item *connect.Item) bool {
+		return h.versionOf(item) > 0 && item.Version > h.versionOf(item)
+	})
 	switch {
 	case h.revision.Count == 0:
 		first := h.revision.Next(now)
 		// In a take-over, only an edit in 1Password that the official operator missed is a change.
-		edited := slices.ContainsFunc(wanted.inputs.Items, func(item *connect.Item) bool {
-			return h.versionOf(item) > 0 && item.Version > h.versionOf(item)
-		})
 		if current != nil && !inPlace && edited {
 			return first.Next(now)
 		}
 		return first
-	case inPlace, wanted.digest == h.digest:
+	case wanted.digest == h.digest:
+		return h.revision
+	case inPlace && (h.digest == "" || !edited):
+		// Only the digest's key is new. After an edit in 1Password, someone has put in the new data by hand.
 		return h.revision
 	}
 	return h.revision.Next(now)

@@ -26,6 +26,9 @@ func ownedBy(object client.Object, owner types.UID) bool {
 // claim fails unless an existing Secret is the item's to write.
 func (r *itemRun) claim(ctx context.Context, secret *corev1.Secret, primary *connect.Item) error {
 	switch owner := secret.Annotations[opv1.AnnotationOwner]; {
+	case isGenerated(r.item) && len(secret.OwnerReferences) == 0 && secret.UID != r.remembered.secret.uid && !r.mayAdopt(secret, primary):
+		// An annotation must not overwrite a Secret that someone retained, and take it along with its workload.
+		return notOurs(secret)
 	case owner == r.item.Name:
 	case owner != "":
 		// The cache might not have seen an item that is new.

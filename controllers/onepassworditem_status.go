@@ -48,6 +48,11 @@ func (r *itemRun) report(ctx context.Context, result outcome) error {
 	if updated.ResourceVersion != r.item.ResourceVersion {
 		r.remembered.superseded = r.item.ResourceVersion
 	}
+	if updated.Status.ObservedGeneration == 0 {
+		r.events.warning(ctx, updated, "OutdatedCRD", "the CRD drops this operator's fields, so it is the official operator's, "+
+			"and no workload rolls; upgrade it as docs/install.md says")
+		return result.err
+	}
 	before := r.item.Status.Ready()
 	r.item = updated
 	r.announce(ctx, before, result)

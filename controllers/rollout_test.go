@@ -188,6 +188,37 @@ var _ = Describe("Rollouts", func() {
 			t.expectRollouts(map[app]int64{web: 1, other: 1})
 		})
 
+		It("happen where the new value was first put in by hand", func() {
+			w.stop()
+			t.Set("Prod", "db", "password", two)
+			t.store("db", "password", two)
+			w.start()
+			Eventually(web.rollouts).Should(BeEquivalentTo(1))
+			t.expectRollouts(map[app]int64{web: 1})
+		})
+
+		It("happen where the item returns to a retained Secret that is out of date", func() {
+			editDB(func(i *opv1.OnePasswordItem) {
+				i.Spec.SecretName, i.Spec.DeletionPolicy = "aside", opv1.DeletionPolicyRetain
+			})
+			get[corev1.Secret](t, "aside")
+			t.Set("Prod", "db", "password", two)
+			Eventually(t.data).WithArguments("aside").Should(HaveKeyWithValue("password", two))
+			t.expectRollouts(map[app]int64{web: 0})
+			editDB(func(i *opv1.OnePasswordItem) { i.Spec.SecretName = "" })
+			t.expectPassword(two)
+			t.expectRollouts(map[app]int64{web: 1})
+		})
+
+		It("do not happen for a new token", func() {
+			t.Token = standin.NewToken(time.Time{})
+			w.connect.Grant(t.Token, t.Account)
+			digest := get[opv1.OnePasswordItem](t, "db").Status.DataDigest
+			w.startShared()
+			Eventually(now[opv1.OnePasswordItem](t, "db")).ShouldNot(HaveField("Status.DataDigest", digest))
+			t.expectRollouts(map[app]int64{web: 0})
+		})
+
 		It("happen once where the item is touched before the next poll (op#121)", func() {
 			t.Set("Prod", "db", "password", two)
 			editDB(func(i *opv1.OnePasswordItem) {

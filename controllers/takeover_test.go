@@ -10,14 +10,21 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/standin"
 	"github.com/secretscluster/operator/internal/testbed"
 )
 
-// underOfficialCRD runs a function while the CRD checks as little as the official operator's, and then
-// installs ours over it.
+// officialSchema has the fields of the official operator's CRD.
+const officialSchema = `openAPIV3Schema: {type: object, properties: {
+  type: {type: string},
+  spec: {type: object, properties: {itemPath: {type: string}}},
+  status: {type: object, required: [conditions], properties: {conditions: {type: array, items: {type: object, required: [type, status],
+    properties: {type: {type: string}, status: {type: string}, message: {type: string}, lastTransitionTime: {type: string}}}}}}}}`
+
+// underOfficialCRD runs a function under that schema, and then installs ours over it.
 func underOfficialCRD(store func()) {
 	GinkgoHelper()
 	setSchema := func(schema *apiextensionsv1.CustomResourceValidation) (old *apiextensionsv1.CustomResourceValidation) {
@@ -27,9 +34,9 @@ func underOfficialCRD(store func()) {
 		return old
 	}
 	probe := dryRun(t.manifest(opv1.KindOnePasswordItem, "probe", "spec: {itemPath: wrong}"))
-	ours := setSchema(&apiextensionsv1.CustomResourceValidation{
-		OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)},
-	})
+	official := &apiextensionsv1.CustomResourceValidation{}
+	Expect(yaml.Unmarshal([]byte(officialSchema), official)).To(Succeed())
+	ours := setSchema(official)
 	defer func() {
 		setSchema(ours)
 		Eventually(probe).ShouldNot(Succeed())
@@ -94,6 +101,15 @@ var _ = Describe("Taking over from the official operator", func() {
 		w.startShared()
 		t.expectPassword(two)
 		t.expectRollouts(map[app]int64{web: 1})
+	})
+
+	It("syncs on its CRD, and warns that this needs an upgrade", func() {
+		underOfficialCRD(func() {
+			w.startShared()
+			t.item("db", "itemPath: "+dbPath)
+			t.expectEvent("Warning OutdatedCRD OnePasswordItem/db")
+			t.rotate(two)
+		})
 	})
 
 	It("takes over the Secret of an annotated Deployment", func() {

@@ -34,6 +34,9 @@ revoke() {
 deploy() {
   local manifests applied namespace
   manifests="$(hack/render.sh operator)"
+  # An apply that failed half way would leave the rights of the last install in place.
+  "${kubectl[@]}" apply --dry-run=client --filename - >/dev/null <<<"$manifests" ||
+    { echo "error: nothing was changed. Check kubectl's context, and for COMPONENTS=monitoring the Prometheus Operator's CRDs." >&2; exit 1; }
   # Created and not applied, which would take away the labels that its owner applied.
   [ -n "$("${kubectl[@]}" get namespace "$NAMESPACE" --ignore-not-found --output name)" ] ||
     "${kubectl[@]}" create namespace "$NAMESPACE"

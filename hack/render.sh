@@ -19,11 +19,18 @@ for name in "$NAMESPACE" ${watched[@]+"${watched[@]}"}; do
     fail "'$name' is not a namespace's name; write NAMESPACE=name and WATCH_NAMESPACES=a,b"
 done
 [ -z "$WATCH_NAMESPACES" ] || [ "${#watched[@]}" -gt 0 ] || fail "WATCH_NAMESPACES names no namespace; leave it empty to watch all"
+[ -z "${WATCH_NAMESPACE:-}" ] || [ "${#watched[@]}" -gt 0 ] ||
+  fail "WATCH_NAMESPACE is the operator's variable, and this would watch all namespaces; write WATCH_NAMESPACES=$WATCH_NAMESPACE"
 [ -f "$CONFIG/kustomization.yaml" ] && [[ "$CONFIG" != /* ]] ||
   fail "CONFIG=$CONFIG holds no kustomization.yaml; give a path from the repository's root, such as config/migrate"
+added=""
 for name in ${components[@]+"${components[@]}"}; do
   [ -d "config/components/$name" ] || fail "there is no component '$name'; use one of: $(cd config/components && echo *)"
+  grep -q "components/$name" "$CONFIG/kustomization.yaml" || added+="../../config/components/$name,"
 done
+# Without WATCH_NAMESPACES, CONFIG's own value stays.
+variables=""
+[ "${#watched[@]}" -eq 0 ] || variables=", env: [{name: WATCH_NAMESPACE, value: \"$(IFS=,; echo "${watched[*]}")\"}]"
 
 binding() {
   cat <<YAML
@@ -63,7 +70,7 @@ trap 'rm -rf "$overlay"' EXIT
 {
   echo "namespace: \"$NAMESPACE\""
   echo "resources: [../../$CONFIG]"
-  echo "components: [$(for name in ${components[@]+"${components[@]}"}; do printf '../../config/components/%s,' "$name"; done)]"
+  echo "components: [$added]"
   echo "transformers: [../../config/rename]"
   echo "patches:"
   echo "- target: {kind: Deployment, name: secretscluster-controller-manager}"
@@ -71,8 +78,7 @@ trap 'rm -rf "$overlay"' EXIT
   echo "    apiVersion: apps/v1"
   echo "    kind: Deployment"
   echo "    metadata: {name: any}"
-  echo "    spec: {template: {spec: {containers: [{name: manager, image: \"$IMG\","
-  echo "      env: [{name: WATCH_NAMESPACE, value: \"$(IFS=,; echo "${watched[*]-}")\"}]}]}}}"
+  echo "    spec: {template: {spec: {containers: [{name: manager, image: \"$IMG\"$variables}]}}}"
   [ "${#watched[@]}" -eq 0 ] || without ClusterRoleBinding rbac.authorization.k8s.io/v1 '.*-secretscluster-manager'
   [ "$part" = all ] || without Namespace v1 '.*'
 } >"$overlay/kustomization.yaml"

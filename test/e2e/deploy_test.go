@@ -108,6 +108,11 @@ var _ = Describe("make deploy with WATCH_NAMESPACES", Ordered, func() {
 
 		deploy("ops", "b")
 		Expect([]bool{may("ops", "get", "secrets", "a"), may("ops", "get", "secrets", "b")}).To(Equal([]bool{false, true}))
+
+		By("widening it again")
+		deploy("ops", "")
+		Expect(kubectl("set", "env", "--list", "-n", "ops", "deployment/"+testbed.OperatorName)).To(ContainSubstring("WATCH_NAMESPACE=\n"))
+		deploy("ops", "b")
 	})
 
 	It("lets installs in two namespaces coexist, and removes one without the other", func() {
@@ -139,6 +144,7 @@ var _ = Describe("make deploy with WATCH_NAMESPACES", Ordered, func() {
 	It("refuses wrong variables before it changes anything", func() {
 		for variable, want := range map[string]string{
 			"NAMESPACE=Ops": "not a namespace's name", "WATCH_NAMESPACES=,": "names no namespace", "COMPONENTS=nope": "monitoring", "CONFIG=nope": "config/migrate",
+			"WATCH_NAMESPACE=a": "WATCH_NAMESPACES=a", "COMPONENTS=monitoring": "nothing was changed",
 		} {
 			_, err := testbed.Run(plane.Command("make", "deploy", variable))
 			Expect(err).To(MatchError(ContainSubstring(want)))
@@ -180,7 +186,7 @@ var _ = Describe("The plain manifests", Ordered, func() {
 		kubectl("create", "deployment", "web", "-n", "legacy", "--image=web")
 		kubectl("annotate", "deployment/web", "-n", "legacy", opv1.AnnotationItemName+"=db")
 
-		runMake("deploy", "CONFIG=config/migrate", "NAMESPACE=onepassword")
+		runMake("deploy", "CONFIG=config/migrate", "NAMESPACE=onepassword", "COMPONENTS=namespace-auto-restart")
 		// The stand-in is the proxy, in place of the cluster's DNS.
 		runInstalled("onepassword", "HTTP_PROXY="+connect.URL, "POLLING_INTERVAL=1", "MANAGE_CONNECT=true")
 		expectPassword("legacy", "shared")
