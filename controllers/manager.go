@@ -103,7 +103,7 @@ func NewManager(config *rest.Config, options Options) (manager.Manager, error) {
 	news := &newsRouter{operator: op}
 	op.hub = watcher.NewHub(options.Timing, connect.Hooks{Observe: op.metrics.ObserveRequest}, news)
 	policy := &restartPolicy{operator: op}
-	items := &itemReconciler{operator: op, policy: policy, refusals: newBackoff()}
+	items := &itemReconciler{operator: op, policy: policy, blip: options.Timing.Blip, refusals: newBackoff()}
 	clusters := &clusterReconciler{operator: op, refusals: newBackoff(), platform: infra.Platform{
 		OpenShift: openShift, OperatorNamespace: op.settings.Namespace,
 		APIImage: op.settings.APIImage, SyncImage: op.settings.SyncImage,

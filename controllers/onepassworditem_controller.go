@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
@@ -30,7 +31,9 @@ import (
 // for Connect and has no timer: the watcher wakes it.
 type itemReconciler struct {
 	*operator
-	policy   *restartPolicy
+	policy *restartPolicy
+	// blip is how long a fault may last before it shows in a status.
+	blip     time.Duration
 	memory   memory[itemMemory]
 	refusals backoff
 }
@@ -42,8 +45,12 @@ type itemMemory struct {
 	// refreshAsked is the last value of the refresh annotation that the watcher was told of.
 	refreshAsked string
 	secret       syncedSecret
-	rollouts     chosenRollouts
-	replacement  *failedReplacement
+	// replyLost means that a write to the Secret may have been carried out although it failed.
+	replyLost bool
+	// olderSince is since when Connect has served an older version than the Secret holds.
+	olderSince  time.Time
+	rollouts    chosenRollouts
+	replacement *failedReplacement
 
 	// mu guards the rest, which the rollouts and the metrics read.
 	mu      sync.Mutex

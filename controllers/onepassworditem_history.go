@@ -21,7 +21,7 @@ type history struct {
 }
 
 // history trusts memory, then the status, and the Secret's annotations only where they are ahead: after a
-// crash between the two writes, or in a take-over. So an edited annotation is repaired, not obeyed.
+// crash between the two writes, after a write whose reply was lost, or in a take-over.
 func (r *itemRun) history(current *corev1.Secret) history {
 	status := &r.item.Status
 	h := history{revision: secretmeta.ParseRevision(status.Revision), digest: status.DataDigest, versions: status.Items}
@@ -37,8 +37,7 @@ func (r *itemRun) history(current *corev1.Secret) history {
 		h.digest = ""
 	}
 	stored := secretmeta.ParseRevision(current.Annotations[opv1.AnnotationRevision])
-	// Memory can only be behind by one write, whose reply was lost.
-	ahead := stored.Count > h.revision.Count && (last.name == "" || stored.Count == h.revision.Count+1)
+	ahead := stored.Count > h.revision.Count && (last.name == "" || r.remembered.replyLost)
 	if ahead || len(h.versions) == 0 {
 		h = history{revision: stored, versions: secretmeta.RecordedVersions(&current.ObjectMeta)}
 	}
@@ -56,15 +55,16 @@ func (h history) versionOf(item *connect.Item) int64 {
 }
 
 // refuseOlder covers what a new watcher cannot know: that a Connect replica lags behind the Secret.
-func (h history) refuseOlder(items []*connect.Item, current *corev1.Secret) error {
+func (r *itemRun) refuseOlder(h history, items []*connect.Item) error {
 	for _, item := range items {
 		if written := h.versionOf(item); item.Version > 0 && item.Version < written {
-			f := watcher.OlderVersion(item, written)
-			// A Secret that is newer than the reply is no cause for alarm.
-			f.Tentative = current != nil
-			return f
+			if r.remembered.olderSince = cmp.Or(r.remembered.olderSince, time.Now()); time.Since(r.remembered.olderSince) < r.blip {
+				return errOutdated
+			}
+			return watcher.OlderVersion(item, written)
 		}
 	}
+	r.remembered.olderSince = time.Time{}
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
@@ -30,7 +31,7 @@ func (r *itemRun) claim(ctx context.Context, secret *corev1.Secret, primary *con
 		// An annotation must not overwrite a Secret that someone retained, and take it along with its workload.
 		return notOurs(secret)
 	case owner == r.item.Name:
-	case owner != "":
+	case owner != "" && len(validation.IsDNS1123Subdomain(owner)) == 0:
 		// The cache might not have seen an item that is new.
 		err := r.live.Get(ctx, client.ObjectKey{Namespace: r.item.Namespace, Name: owner}, &opv1.OnePasswordItem{})
 		if err == nil {

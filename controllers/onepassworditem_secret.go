@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/secretdata"
 	"github.com/secretscluster/operator/internal/secretmeta"
 )
@@ -99,7 +100,7 @@ func (r *itemRun) write(ctx context.Context, wanted wantedSecret) (*syncedSecret
 		return nil, err
 	}
 	known := r.history(current)
-	if err := known.refuseOlder(wanted.inputs.Items, current); err != nil {
+	if err := r.refuseOlder(known, wanted.inputs.Items); err != nil {
 		return nil, err
 	}
 	synced := syncedSecret{name: name, wish: wish, digest: wanted.digest, versions: wanted.inputs.Versions()}
@@ -110,6 +111,7 @@ func (r *itemRun) write(ctx context.Context, wanted wantedSecret) (*syncedSecret
 
 	synced.inherited = synced.revision == known.revision
 	if err := r.store(ctx, current, next, !synced.inherited); err != nil {
+		r.remembered.replyLost = r.remembered.replyLost || (failure.From(err) == nil && !isOutdated(err))
 		return nil, err
 	}
 	return r.remember(ctx, synced, next)
@@ -136,7 +138,7 @@ func (r *itemRun) keepFrozen(ctx context.Context, wanted wantedSecret) (*syncedS
 func (r *itemRun) remember(ctx context.Context, synced syncedSecret, stored *corev1.Secret) (*syncedSecret, error) {
 	former := r.remembered.secret.name
 	synced.uid, synced.resourceVersion = stored.UID, stored.ResourceVersion
-	r.remembered.secret = synced
+	r.remembered.secret, r.remembered.replyLost = synced, false
 	r.remembered.secret.inherited = true
 	return &synced, r.releaseFormerSecrets(ctx, former)
 }

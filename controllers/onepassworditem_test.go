@@ -97,6 +97,10 @@ var _ = Describe("A OnePasswordItem", func() {
 				func(s *corev1.Secret) { s.Data["added"] = []byte("x") },
 				func(s *corev1.Secret) { s.Annotations, s.OwnerReferences, s.Data = nil, nil, nil },
 				func(s *corev1.Secret) { s.Annotations[opv1.AnnotationItemVersion], s.Data = "999", nil },
+				func(s *corev1.Secret) { s.Annotations[opv1.AnnotationOwner], s.Data = "not/a name", nil },
+				func(s *corev1.Secret) {
+					s.Annotations[opv1.AnnotationRevision], s.Annotations[opv1.AnnotationItemVersion], s.Data = "2@2026-01-01T00:00:00.000Z", "99", nil
+				},
 				func(s *corev1.Secret) { delete(s.Data, "username"); s.Labels = data{"theirs": "x"} },
 			} {
 				edit(t, "db", tamper)
@@ -216,13 +220,13 @@ var _ = Describe("A OnePasswordItem", func() {
 			t.FreezeReplica()
 			t.syncDB()
 			t.rotate(two)
+			t.settle()
 			t.Break(standin.Fault{How: standin.Lag})
 			w.start()
-			t.polls(5)
+			t.expectReason("db", opv1.ReasonConnectUnavailable, "version 1")
 			Expect(t.data("db")).To(HaveKeyWithValue("password", two))
 			remove(get[corev1.Secret](t, "db"))
-			t.expectReason("db", opv1.ReasonConnectUnavailable, "version 1")
-			Expect(t.data("db")).To(BeNil())
+			Consistently(t.data).WithArguments("db").Should(BeNil())
 			t.Heal()
 			t.expectPassword(two)
 		})

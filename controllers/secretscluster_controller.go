@@ -37,6 +37,8 @@ type clusterMemory struct {
 	secrets map[string]*corev1.Secret
 	// digestKey outlives an edit or deletion of the owned Secret, so that its repair rolls no pods.
 	digestKey []byte
+	// failedWrites counts the API server's errors since a write last succeeded.
+	failedWrites int
 	// superseded is the resourceVersion that the last status write replaced.
 	superseded string
 	// warnedOf and warnedAt are the expiry that was last warned of, and when.
@@ -59,6 +61,8 @@ type findings struct {
 	reachable bool
 	// starting means that the server has no pod to answer.
 	starting bool
+	// stuck says why the server's new pods do not come up, while old ones may still answer.
+	stuck string
 }
 
 func (r *clusterReconciler) sources() []source.Source {
@@ -152,19 +156,17 @@ func (r *clusterRun) examineManaged(ctx context.Context, found findings) finding
 	found.config.CA, found.config.AlsoSystemCAs = certificate.ca, certificate.alsoSystemCAs
 	found.config.Timeout = infra.SyncTimeout(r.cluster) + 5*time.Second
 
-	// Wrong inputs deploy nothing, and leave a running server as it is.
-	var applied appliedServer
-	found.server = cmp.Or(credentialsErr, certificateErr)
-	if found.server == nil && found.token == nil {
-		applied, found.server = r.apply(ctx, infra.Server{
-			Cluster: r.cluster.DeepCopy(), Platform: r.platform, Credentials: credentials, Certificate: certificate.pair,
-		})
-	} else {
-		applied = r.observe(ctx)
+	inputsErr := cmp.Or(credentialsErr, certificateErr)
+	applied, applyErr := r.apply(ctx, infra.Server{
+		Cluster: r.cluster.DeepCopy(), Platform: r.platform, Credentials: credentials, Certificate: certificate.pair,
+	}, inputsErr == nil && found.token == nil)
+	if found.server = cmp.Or(inputsErr, applyErr); applyErr != nil && failure.From(applyErr) == nil {
+		found.server = applyErr
 	}
 	found.reachable = applied.service != nil && applied.deployment != nil && certificateErr == nil
 	if found.reachable {
-		unavailable := podsUnavailable(applied.deployment)
+		found.stuck = stuckRollout(applied.deployment)
+		unavailable := podsUnavailable(applied.deployment, found.stuck)
 		found.starting, found.server = unavailable != nil, cmp.Or(found.server, unavailable)
 	}
 	return found

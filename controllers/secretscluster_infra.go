@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -23,55 +24,50 @@ import (
 // +kubebuilder:rbac:groups=networking.k8s.io,resources=networkpolicies,verbs=list;watch;create;update;delete
 // +kubebuilder:rbac:groups=policy,resources=poddisruptionbudgets,verbs=list;watch;create;update;delete
 
-// appliedServer holds the two objects that the connection depends on, where the SecretsCluster owns them.
+// faultsToReport is how many passing faults in a row, about 13 s of them, are reported as a refusal.
+const faultsToReport = 8
+
+// appliedServer holds the two objects that the connection depends on: the Service if it is owned and as it
+// should be, since an edited one could lead anywhere, and the Deployment if it is owned.
 type appliedServer struct {
 	service    *corev1.Service
 	deployment *appsv1.Deployment
-}
-
-func (a *appliedServer) note(object client.Object) {
-	switch o := object.(type) {
-	case *corev1.Service:
-		a.service = o
-	case *appsv1.Deployment:
-		a.deployment = o
-	}
-}
-
-// observe finds the server's objects without changing them.
-func (r *clusterRun) observe(ctx context.Context) appliedServer {
-	var applied appliedServer
-	for _, object := range []client.Object{&corev1.Service{}, &appsv1.Deployment{}} {
-		if r.cached.Get(ctx, r.infraKey(), object) == nil && metav1.IsControlledBy(object, r.cluster) {
-			applied.note(object)
-		}
-	}
-	return applied
 }
 
 func (r *clusterRun) infraKey() client.ObjectKey {
 	return client.ObjectKey{Namespace: r.cluster.Namespace, Name: infra.Name(r.cluster)}
 }
 
-// apply brings each object into line, and returns the first that could not be.
-func (r *clusterRun) apply(ctx context.Context, server infra.Server) (appliedServer, error) {
-	var err error
-	if server.DigestKey, err = r.digestKey(ctx); err != nil {
-		return appliedServer{}, err
+// apply brings each object into line, and returns the first that could not be. Wrong inputs deploy
+// nothing, and leave a running server its Secret and its pods.
+func (r *clusterRun) apply(ctx context.Context, server infra.Server, inputsAreRight bool) (appliedServer, error) {
+	var applied appliedServer
+	if d := (&appsv1.Deployment{}); r.cached.Get(ctx, r.infraKey(), d) == nil && metav1.IsControlledBy(d, r.cluster) {
+		applied.deployment = d
+	} else if !inputsAreRight {
+		return applied, nil
 	}
-	applied := r.observe(ctx)
-	services := server.Services()
 	var first error
+	if server.DigestKey, first = r.digestKey(ctx); first != nil {
+		return appliedServer{}, first
+	}
+	services := server.Services()
 	for _, service := range services {
+		holdsInputs := service.Kind() == "Secret" || service.Kind() == "Deployment"
 		// Pods are not started, or rolled, beside a stranger's object or without one of their own.
-		if !service.Wanted() || (first != nil && service.Kind() == "Deployment") {
+		if !service.Wanted() || (holdsInputs && (!inputsAreRight || first != nil)) {
 			continue
 		}
 		object, err := r.ensure(ctx, service)
 		if err != nil && failure.From(err) == nil {
 			return appliedServer{}, err
 		}
-		applied.note(object)
+		switch o := object.(type) {
+		case *corev1.Service:
+			applied.service = o
+		case *appsv1.Deployment:
+			applied.deployment = o
+		}
 		first = cmp.Or(first, err)
 	}
 	return applied, cmp.Or(first, r.prune(ctx, services))
@@ -158,28 +154,38 @@ func unchanged(object client.Object) client.Preconditions {
 
 func (r *clusterRun) written(ctx context.Context, service infra.Service, object client.Object, done string, err error) (client.Object, error) {
 	name := infra.Name(r.cluster)
+	if _, answered := errors.AsType[*apierrors.StatusError](err); answered && !isOutdated(err) {
+		r.remembered.failedWrites++
+	}
 	switch {
 	case err == nil:
+		r.remembered.failedWrites = 0
 		r.events.normal(ctx, r.cluster, done, "%s %s %q", done, service.Kind(), name)
 		return object, nil
 	case service.Kind() == "Secret":
 		return nil, secretWriteError(opv1.ReasonResourceRefused, name, err)
-	case isRefused(err):
+	case isRefused(err), r.remembered.failedWrites >= faultsToReport && !isOutdated(err):
 		return nil, refusal{failure.New(opv1.ReasonResourceRefused,
 			"the API server refused %s %q; correct spec.connect, or the quota or policy: %.1000s", service.Kind(), name, err.Error())}
 	}
 	return nil, err
 }
 
-func podsUnavailable(deployment *appsv1.Deployment) error {
+func stuckRollout(deployment *appsv1.Deployment) string {
+	for _, c := range deployment.Status.Conditions {
+		if (c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue) ||
+			(c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse) {
+			return fmt.Sprintf("Deployment %q cannot bring up its new pods; check spec.connect, the credentials, and quotas and policies: %.1000s",
+				deployment.Name, c.Message)
+		}
+	}
+	return ""
+}
+
+func podsUnavailable(deployment *appsv1.Deployment, stuck string) error {
 	if deployment.Status.AvailableReplicas > 0 {
 		return nil
 	}
-	message := fmt.Sprintf("Deployment %q has no available pod; if that lasts, look at its pods' events and logs", deployment.Name)
-	for _, c := range deployment.Status.Conditions {
-		if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue {
-			message = fmt.Sprintf("Deployment %q cannot create pods; correct spec.connect, or the quota or policy: %.1000s", deployment.Name, c.Message)
-		}
-	}
-	return &failure.Error{Reason: opv1.ReasonPodsUnavailable, Message: message}
+	return &failure.Error{Reason: opv1.ReasonPodsUnavailable, Message: cmp.Or(stuck,
+		fmt.Sprintf("Deployment %q has no available pod; if that lasts, look at its pods' events and logs", deployment.Name))}
 }

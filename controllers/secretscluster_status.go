@@ -63,6 +63,8 @@ func (r *clusterRun) report(ctx context.Context, found findings, w *watcher.Watc
 
 	switch ready := readyOf(next); {
 	case ready.Reason == before.Reason && ready.Message == before.Message, ready.Status == metav1.ConditionUnknown:
+	case ready.Status == metav1.ConditionTrue && found.stuck != "":
+		r.events.warning(ctx, next, "RolloutStuck", "%s", found.stuck)
 	case ready.Status == metav1.ConditionTrue, ready.Reason == opv1.ReasonSuspended,
 		ready.Reason == opv1.ReasonPodsUnavailable && before.Status != metav1.ConditionTrue:
 		r.events.normal(ctx, next, ready.Reason, "%s", ready.Message)
@@ -97,7 +99,7 @@ func judge(found findings, health watcher.Health) []metav1.Condition {
 		server = cmp.Or(server, trouble)
 	}
 	return []metav1.Condition{
-		condition(opv1.ConditionReady, cmp.Or(token, server), working, "Connect answers and accepts the token"),
+		condition(opv1.ConditionReady, cmp.Or(token, server), working, withNotes("Connect answers and accepts the token", found.stuck)),
 		condition(opv1.ConditionConnectAvailable, server, answers, "Connect answers"),
 		condition(opv1.ConditionAuthenticated, token, working, "a read with the token has succeeded"),
 	}

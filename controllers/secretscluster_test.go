@@ -173,6 +173,15 @@ var _ = Describe("A managed server", func() {
 		t.expectCluster(opv1.ReasonResourceRefused, "Deployment", "not a key")
 	})
 
+	It("warns when new pods do not come up while an old one answers", func() {
+		w.start()
+		t.managed("")
+		Expect(plane.Kubectl("", "patch", "-n", t.ns, "deployment", server, "--subresource=status", "-p",
+			`{"status":{"conditions":[{"type":"Progressing","status":"False","message":"timed out progressing"}]}}`)).Error().NotTo(HaveOccurred())
+		t.expectCluster(opv1.ReasonConnected, "timed out progressing")
+		t.expectEvent("Warning RolloutStuck")
+	})
+
 	It("has no fixed uid on OpenShift", func() {
 		crd := `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
 metadata: {name: securitycontextconstraints.security.openshift.io}, spec: {group: security.openshift.io, scope: Cluster,
@@ -289,6 +298,11 @@ var _ = Describe("Credentials and tokens", func() {
 		By("leaving a running server alone when they break again")
 		t.store("op-credentials", credentialsKey, "")
 		t.expectCluster(opv1.ReasonInvalidCredentials, "empty")
+		edit(t, server, func(s *corev1.Service) {
+			s.Spec = corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: "elsewhere.invalid"}
+		})
+		Eventually(now[corev1.Service](t, server)).Should(HaveField("Spec.Type", corev1.ServiceTypeClusterIP))
+		Expect(t.data(server)).To(HaveKeyWithValue(credentialsKey, Not(BeEmpty())))
 		t.rotate(two)
 	})
 

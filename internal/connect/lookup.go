@@ -79,10 +79,12 @@ func NewIndex(summaries []Summary) *Index {
 
 func fold(s string) string { return strings.ToLower(strings.ToUpper(s)) }
 
-// Has reports whether the list holds the item with this ID.
-func (x *Index) Has(id string) bool {
-	_, ok := x.byID[id]
-	return ok
+// Get returns the item with this ID.
+func (x *Index) Get(id string) (Summary, bool) {
+	if i, ok := x.byID[id]; ok {
+		return x.summaries[i], true
+	}
+	return Summary{}, false
 }
 
 // Contested reports whether several items have this title, in any case.
@@ -91,8 +93,8 @@ func (x *Index) Contested(title string) bool { return len(x.byTitle[fold(title)]
 // Find tries the ID, the exact title, and the title in any case. The oldest match wins, with a warning if
 // there were several.
 func (x *Index) Find(name string) (summary Summary, warning string, found bool) {
-	if i, ok := x.byID[name]; ok {
-		return x.summaries[i], "", true
+	if summary, found = x.Get(name); found {
+		return summary, "", true
 	}
 	var exact, matches []Summary
 	for _, i := range x.byTitle[fold(name)] {

@@ -59,6 +59,9 @@ func (in *Inputs) Build() (Result, error) {
 	if worst != nil {
 		return Result{}, worst
 	}
+	if len(b.Data) == 0 {
+		b.warn("the item has no values, so the Secret is empty")
+	}
 	return b.Result, nil
 }
 

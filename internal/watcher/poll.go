@@ -119,12 +119,12 @@ func (w *Watcher) update(change func()) {
 	if w.ctx.Err() != nil {
 		return
 	}
-	before := w.health()
 	change()
 	for _, s := range w.subs {
 		w.advance(s)
 	}
-	after := w.health()
+	before, after := w.announced, w.health()
+	w.announced = after
 	if before.Answered != after.Answered || before.Vaults != after.Vaults || value(before.Failure) != value(after.Failure) {
 		w.healthChanged()
 	}

@@ -3,7 +3,6 @@ package watcher
 import (
 	"slices"
 
-	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/opref"
@@ -127,11 +126,7 @@ func (s *Session) File(item *connect.Item, meta connect.File) ([]byte, error) {
 	case s.Stale != nil:
 		return nil, s.Stale
 	case f.failure != nil:
-		// A file that is too large stays so.
-		return nil, &failure.Error{
-			Reason: f.failure.Reason, Message: f.failure.Message,
-			Tentative: f.failure.Tentative && f.failure.Reason != opv1.ReasonInvalidSecret,
-		}
+		return nil, f.failure
 	}
 	return nil, failure.ErrPending
 }

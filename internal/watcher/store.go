@@ -142,6 +142,8 @@ func (w *Watcher) readItem(s *subscription, e *entry) {
 				return OlderVersion(item, e.item.Version)
 			case e.item != nil && item.Version == e.item.Version && item.Version < summary.Version:
 				return OlderVersion(item, summary.Version)
+			case e.item != nil && item.Version == e.item.Version && len(item.Fields) == 0 && len(e.item.Fields) > 0:
+				return connect.ExplainItem(ref, &connect.Error{Cause: "the reply lacks the item's fields"})
 			}
 			e.nextRead = after(w.timing.Reread, e.item == nil)
 			e.item, e.updatedAt, e.files = item, summary.UpdatedAt, nil

@@ -71,6 +71,10 @@ func (w *Watcher) advance(s *subscription) {
 	}
 	last := s.answer
 	s.answer = w.resolveVault(s).despite(w.poll.failure)
+	if f := s.answer.failure; f.Reason == opv1.ReasonConnectUnavailable && !f.Tentative && s.entry != nil {
+		// A refresh that cannot be carried out does not keep the last good copy from repairing Secrets.
+		s.answer.item = s.entry.item
+	}
 	if s.answer == last || s.answer.pending() {
 		return
 	}
@@ -116,6 +120,9 @@ func (w *Watcher) resolveVault(s *subscription) answer {
 	if v.readAt < v.wanted {
 		w.listItems(s, v)
 	}
+	if v.stuckIn(&w.lists, w.timing) {
+		v.failure = connect.ExplainSummaries(v.Vault, connect.ErrTimeout)
+	}
 	v.confirmIfOverdue(w.timing)
 	var a answer
 	if v.readAt > s.forcedAt {
@@ -132,16 +139,23 @@ func (w *Watcher) resolveItem(s *subscription, v *vault) answer {
 	newList := s.lastList != v.readAt
 	s.lastList = v.readAt
 
+	if s.listLags(summary) {
+		v.again = true
+		return w.whileMissing(s, v)
+	}
 	if !found || s.wouldFallBack(summary) {
 		if newList {
 			s.missing.note()
 		}
-		if !s.missing.final(w.cfg.Interval) {
+		// A refresh is told what its own list found.
+		asked := !found && s.entry != nil && s.entry.readAt < s.forcedAt
+		if !asked && !s.missing.final(w.cfg.Interval) {
 			v.again = true
 			return w.whileMissing(s, v)
 		}
 		if !found {
 			w.leaveEntry(s)
+			s.missing = absence{lists: listsToBeGone}
 			return answer{failure: *connect.ItemNotFound(s.ref)}
 		}
 	}
@@ -155,6 +169,9 @@ func (w *Watcher) resolveItem(s *subscription, v *vault) answer {
 		e.failure, e.failures = nil, 0
 	}
 	w.readFiles(s, e)
+	if e.stuckIn(&w.reads, w.timing) {
+		e.failure = connect.ExplainItem(s.ref, connect.ErrTimeout)
+	}
 	e.confirmIfOverdue(w.timing)
 	var a answer
 	if e.readAt > s.forcedAt || (s.forcedAt == 0 && e.item != nil) {
@@ -166,8 +183,21 @@ func (w *Watcher) resolveItem(s *subscription, v *vault) answer {
 // wouldFallBack reports whether a match only wins because the item in use is missing from the list. An
 // item that was made anew in its place does not count, and is followed at once.
 func (s *subscription) wouldFallBack(match connect.Summary) bool {
-	return s.entry != nil && !s.vault.index.Has(s.entry.summary.ID) &&
-		(s.contested || !match.CreatedAt.After(s.entry.summary.CreatedAt))
+	if s.entry == nil {
+		return false
+	}
+	_, listed := s.vault.index.Get(s.entry.summary.ID)
+	return !listed && (s.contested || !match.CreatedAt.After(s.entry.summary.CreatedAt))
+}
+
+// listLags reports whether the path leads elsewhere only because the list has the item in use as it was
+// before, such as under its former title.
+func (s *subscription) listLags(match connect.Summary) bool {
+	if s.entry == nil || s.entry.item == nil || match.ID == s.entry.item.ID {
+		return false
+	}
+	listed, ok := s.vault.index.Get(s.entry.item.ID)
+	return ok && listed.Version > 0 && listed.Version < s.entry.item.Version
 }
 
 // whileMissing answers for an item that is not in the list, but has not been missing for long.

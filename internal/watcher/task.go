@@ -10,7 +10,9 @@ import (
 
 // task is the state of one recurring read: of the vault list, an item list, an item or a file.
 type task struct {
-	busy bool
+	// busy means queued, since queuedAt, or running.
+	busy     bool
+	queuedAt time.Time
 	// readAt is when the last successful read began.
 	readAt moment
 
@@ -59,6 +61,11 @@ func (t *task) confirmIfOverdue(timing Timing) bool {
 	return t.failure != nil && time.Since(t.failingSince) >= timing.overdue && t.confirm()
 }
 
+// stuckIn reports whether the task has not had its turn for too long, behind reads that hang.
+func (t *task) stuckIn(l *lane, timing Timing) bool {
+	return t.busy && t.failure == nil && !l.working && time.Since(t.queuedAt) >= timing.overdue
+}
+
 // read is a request to Connect. It runs without the lock, and returns a function that takes in the
 // result with the lock held.
 type read func() (commit func() *failure.Error)
@@ -82,7 +89,7 @@ func (w *Watcher) try(s *subscription, l *lane, t *task, request read, done func
 	if t.busy || w.poll.failure != nil || w.ctx.Err() != nil || !w.mayRetry(l, t) {
 		return
 	}
-	t.busy = true
+	t.busy, t.queuedAt = true, time.Now()
 	l.queue = append(l.queue, func() {
 		defer done()
 		if w.poll.failure != nil {

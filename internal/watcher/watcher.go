@@ -12,6 +12,7 @@ import (
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
 
+	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/opref"
@@ -70,6 +71,9 @@ type Watcher struct {
 
 	mu    sync.Mutex
 	clock moment
+
+	// announced is the health that the listener last heard of.
+	announced Health
 
 	poll       task
 	polls      int
@@ -136,12 +140,32 @@ func (w *Watcher) Health() Health {
 
 func (w *Watcher) health() Health {
 	health := Health{Answered: w.poll.readAt != 0, Failure: w.poll.failure, LastPoll: w.lastPoll}
+	if health.Failure == nil {
+		health.Failure = w.everyVaultFails()
+	}
 	for _, v := range w.vaultList {
 		if w.cfg.Vaults.Allows(v) {
 			health.Vaults++
 		}
 	}
 	return health
+}
+
+// everyVaultFails returns a failure if the vault list is all that Connect still serves.
+func (w *Watcher) everyVaultFails() *failure.Error {
+	var first *vault
+	for _, v := range w.vaults {
+		if !v.confirmed() || v.failure.Reason != opv1.ReasonConnectUnavailable {
+			return nil
+		}
+		if first == nil || v.ID < first.ID {
+			first = v
+		}
+	}
+	if first == nil {
+		return nil
+	}
+	return first.failure
 }
 
 // PollNow asks for a poll ahead of the next tick or retry.

@@ -215,6 +215,68 @@ func TestAListThatBrieflyLacksTheOldestDoesNotSwitchToItsTwin(t *testing.T) {
 	})
 }
 
+func TestALaggingListDoesNotUndoASwapOfTitles(t *testing.T) {
+	run(t, tick, 1, func(f *fixture) {
+		f.Add("Prod", standin.NewItem("next", "k", "second"))
+		f.FreezeReplica()
+		f.Edit("Prod", "0", func(i *standin.Item) { i.Title = "former" })
+		f.Edit("Prod", "next", func(i *standin.Item) { i.Title = "0" })
+		pass(tick)
+		f.Break(standin.Fault{How: standin.Lag, Only: []standin.Operation{standin.ListItems, standin.GetItem}, Times: 2})
+		for range 20 {
+			f.Expect(f.read("0")).To(Equal("second"))
+			pass(tick)
+		}
+	})
+}
+
+func (f *fixture) refresh(title string) {
+	session := f.watcher.Begin(watcher.User{Name: title}, true)
+	defer session.End()
+	_, _ = session.Item(opref.Item{Vault: "prod", Item: title})
+}
+
+func TestARefreshReportsADeletedItemAtOnce(t *testing.T) {
+	run(t, time.Hour, 1, func(f *fixture) {
+		f.Delete("Prod", "0")
+		f.refresh("0")
+		pass(time.Second)
+		f.Expect(f.read("0")).To(Equal(opv1.ReasonItemNotFound))
+	})
+}
+
+func TestARefreshInAnOutageKeepsTheLastGoodCopy(t *testing.T) {
+	run(t, tick, 1, func(f *fixture) {
+		f.Break(standin.Fault{How: standin.FirstSync})
+		pass(time.Minute)
+		f.refresh("0")
+		pass(tick)
+		f.Expect(f.read("0")).To(Equal("first ConnectUnavailable"))
+	})
+}
+
+func TestReadsThatFailWhileTheVaultListWorksShowWithinAMinute(t *testing.T) {
+	for _, op := range []standin.Operation{standin.ListItems, standin.GetItem} {
+		run(t, tick, 100, func(f *fixture) {
+			f.Break(standin.Fault{How: standin.Hang, Only: []standin.Operation{op}})
+			for i := range 100 {
+				f.Set("Prod", fmt.Sprint(i), "k", "second")
+			}
+			pass(56 * time.Second)
+			for i := range 100 {
+				f.Expect(f.read(fmt.Sprint(i))).To(Equal("first ConnectUnavailable"))
+			}
+			if op == standin.ListItems {
+				f.Expect(f.watcher.Health().Failure).To(HaveField("Reason", opv1.ReasonConnectUnavailable))
+			}
+			f.Heal()
+			pass(time.Minute)
+			f.Expect(f.read("99")).To(Equal("second"))
+			f.Expect(f.watcher.Health().Failure).To(BeNil())
+		})
+	}
+}
+
 func TestABlipWakesNobody(t *testing.T) {
 	for _, fault := range []standin.Fault{{How: standin.FirstSync}, {How: standin.Hang}, {How: standin.Status, Status: 403}, {How: standin.Empty}} {
 		run(t, tick, 3, func(f *fixture) {
