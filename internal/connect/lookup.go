@@ -87,6 +87,14 @@ func (x *Index) Get(id string) (Summary, bool) {
 	return Summary{}, false
 }
 
+// Same reports whether two lists hold the same items in the same versions.
+func (x *Index) Same(other *Index) bool {
+	return len(x.summaries) == len(other.summaries) && !slices.ContainsFunc(x.summaries, func(s Summary) bool {
+		o, ok := other.Get(s.ID)
+		return !ok || o.Version != s.Version || !o.UpdatedAt.Equal(s.UpdatedAt)
+	})
+}
+
 // Contested reports whether several items have this title, in any case.
 func (x *Index) Contested(title string) bool { return len(x.byTitle[fold(title)]) > 1 }
 

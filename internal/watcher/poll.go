@@ -164,7 +164,8 @@ func (w *Watcher) review(v *vault, listing connect.Vault, tick bool) {
 	switch {
 	case moved:
 		// The item list may come from a replica that has yet to see the change, so it is read twice.
-		v.wanted, v.changedAt, v.again = w.now(), w.clock, true
+		v.changedAt = w.now()
+		v.wanted, v.again, v.doubts = v.changedAt, true, 2
 	case tick && (v.again || listing.ContentVersion == 0 || time.Now().After(v.nextList)):
 		v.wanted, v.again = w.now(), false
 	}

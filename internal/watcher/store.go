@@ -20,7 +20,9 @@ type vault struct {
 	wanted moment
 	again  bool
 	// changedAt is when contentVersion was last seen to move.
-	changedAt          moment
+	changedAt moment
+	// doubts is how many more lists may be asked for at once if they show nothing of that change.
+	doubts             int
 	listedAt, nextList time.Time
 }
 
@@ -112,6 +114,12 @@ func (w *Watcher) listItems(s *subscription, v *vault) {
 				return connect.ExplainSummaries(listing, err)
 			}
 			v.nextList = after(w.timing.Relist, v.nextList.IsZero() || time.Now().Before(v.nextList))
+			// Replicas that take turns could answer every poll from the one and every list from the other.
+			if v.doubts--; v.doubts >= 0 && v.index != nil && v.index.Same(index) {
+				v.wanted = w.now()
+			} else {
+				v.doubts = 0
+			}
 			v.index, v.listedAt = index, time.Now()
 			return nil
 		}

@@ -215,6 +215,21 @@ func TestAListThatBrieflyLacksTheOldestDoesNotSwitchToItsTwin(t *testing.T) {
 	})
 }
 
+func TestAChangeArrivesFromReplicasThatTakeTurns(t *testing.T) {
+	for _, every := range []int{2, 3} {
+		for headStart := range every {
+			run(t, tick, 1, func(f *fixture) {
+				f.FreezeReplica()
+				f.Break(standin.Fault{How: standin.Lag, Every: every})
+				pass(time.Duration(headStart) * tick)
+				f.Set("Prod", "0", "k", "second")
+				pass(3 * tick)
+				f.Expect(f.read("0")).To(Equal("second"), "every %d, after %d", every, headStart)
+			})
+		}
+	}
+}
+
 func TestALaggingListDoesNotUndoASwapOfTitles(t *testing.T) {
 	run(t, tick, 1, func(f *fixture) {
 		f.Add("Prod", standin.NewItem("next", "k", "second"))
