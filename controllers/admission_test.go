@@ -92,7 +92,7 @@ var _ = Describe("Admission", func() {
 		var check func(path string, schema apiextensionsv1.JSONSchemaProps)
 		check = func(path string, schema apiextensionsv1.JSONSchemaProps) {
 			for name, field := range schema.Properties {
-				if path+name != ".metadata" && !strings.Contains(path, ".env.") {
+				if path+name != ".metadata" {
 					Expect(field.Description).NotTo(BeEmpty(), path+name)
 				}
 				if field.Items != nil {

@@ -39,7 +39,7 @@ func newEvents(mgr manager.Manager) (*events, error) {
 	return &events{
 		broadcaster: broadcaster,
 		recorder:    broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: component}),
-		routine:     rate.NewLimiter(5, 50),
+		routine:     rate.NewLimiter(2, 25),
 	}, nil
 }
 

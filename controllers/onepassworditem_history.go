@@ -38,7 +38,7 @@ func (r *itemRun) history(current *corev1.Secret) history {
 	}
 	stored := secretmeta.ParseRevision(current.Annotations[opv1.AnnotationRevision])
 	ahead := stored.Count > h.revision.Count && (last.name == "" || r.remembered.replyLost)
-	if ahead || len(h.versions) == 0 {
+	if ahead || h.revision.Count == 0 {
 		h = history{revision: stored, versions: secretmeta.RecordedVersions(&current.ObjectMeta)}
 	}
 	return h

@@ -58,6 +58,16 @@ var _ = Describe("Shaping a Secret", func() {
 		Expect(t.data("db")).To(Equal(data{"username": "app", "password": one}))
 	})
 
+	It("keeps empty values where the operator or the item says so", func() {
+		t.Set("Prod", "db", "notes", "")
+		w.settings.AllowEmptyValues = true
+		w.start()
+		t.syncDB()
+		Expect(t.data("db")).To(HaveKeyWithValue("notes", ""))
+		editDB(func(i *opv1.OnePasswordItem) { i.Spec.AllowEmptyValues = new(false) })
+		Eventually(t.data).WithArguments("db").Should(Equal(data{"username": "app", "password": one}))
+	})
+
 	It("warns of a reference that a template leaves as text", func() {
 		t.item("bare", `template: {data: {k: "op://Prod/db/password"}}`)
 		t.item("quoted", `template: {data: {k: '{{ "op://Prod/db/password" }}'}}`)

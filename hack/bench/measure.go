@@ -66,8 +66,14 @@ func (b *bench) firstSync(ctx context.Context, op *operator, floor time.Duration
 	if err := op.awaitSynced(ctx, b.items); err != nil {
 		return err
 	}
-	took, requests := time.Since(op.started), b.connectRequests()
+	requests := b.connectRequests()
 	usage, err := op.usage()
+	// The API server's own record of the last status write leaves out how often the metrics were asked.
+	writes, auditErr := op.audit.Requests(func(r testbed.Request) bool { return r.Resource() == "onepassworditems/status" })
+	if auditErr != nil || len(writes) < b.items {
+		return errors.Join(auditErr, errors.New("the audit log lacks the status writes"))
+	}
+	took := slices.MaxFunc(writes, func(a, b testbed.Request) int { return a.Answered.Compare(b.Answered) }).Answered.Sub(op.started)
 	b.report("Floor", "%.1f s", floor.Seconds(), noTarget)
 	b.report("First sync, from process start", "%.1f s", took.Seconds(), noTarget)
 	b.report("First sync, over the floor", "%.2f x", took.Seconds()/floor.Seconds(), 1.5)
@@ -142,14 +148,13 @@ func (b *bench) restart(ctx context.Context, old *operator) error {
 	if err := errors.Join(pause(ctx, time.Second), old.Stop()); err != nil {
 		return err
 	}
-	audit := b.Audit()
 	op, err := b.startOperator()
 	if err != nil {
 		return err
 	}
 	// Each Secret is read once, after which the operator has nothing left to find.
 	if err := testbed.Await(ctx, 10*time.Minute, "the restarted operator to read each Secret", func() (bool, error) {
-		reads, err := audit.Requests(func(r testbed.Request) bool { return r.Verb == "get" && r.Resource() == "secrets" })
+		reads, err := op.audit.Requests(func(r testbed.Request) bool { return r.Verb == "get" && r.Resource() == "secrets" })
 		return len(reads) >= b.items, errors.Join(err, pause(ctx, 200*time.Millisecond))
 	}); err != nil {
 		return err
@@ -157,7 +162,7 @@ func (b *bench) restart(ctx context.Context, old *operator) error {
 	took := time.Since(op.started)
 	pauseErr := pause(ctx, settleFor)
 	// The Event in the operator's own namespace is that of taking the lease.
-	writes, auditErr := audit.Requests(func(r testbed.Request) bool { return r.Writes() && r.Object.Namespace != testbed.OperatorNamespace })
+	writes, auditErr := op.audit.Requests(func(r testbed.Request) bool { return r.Writes() && r.Object.Namespace != testbed.OperatorNamespace })
 	usage, err := op.usage()
 	b.report("Restart: all Secrets checked after", "%.1f s", took.Seconds(), noTarget)
 	b.report("Restart: writes", "%.0f", float64(len(writes)), 0)

@@ -19,7 +19,9 @@ import (
 // operator is the process under measurement.
 type operator struct {
 	*testbed.Process
-	started           time.Time
+	started time.Time
+	// audit follows its requests from the start.
+	audit             *testbed.Audit
 	metrics, profiler string
 	limitMiB          float64
 }
@@ -44,7 +46,7 @@ func (b *bench) startOperator() (*operator, error) {
 	if !b.clusters {
 		o.Env = append(o.Env, "OP_CONNECT_HOST="+b.connect.URL, "OP_CONNECT_TOKEN="+b.accounts[0].Token)
 	}
-	op := &operator{started: time.Now(), metrics: metrics, profiler: profiler, limitMiB: float64(limit >> 20)}
+	op := &operator{audit: b.Audit(), started: time.Now(), metrics: metrics, profiler: profiler, limitMiB: float64(limit >> 20)}
 	op.Process, err = b.StartOperator(o)
 	return op, err
 }
@@ -60,7 +62,7 @@ func (op *operator) awaitSynced(ctx context.Context, items int) error {
 		if strings.Contains(text, want) {
 			return true, nil
 		}
-		return false, pause(ctx, time.Duration(items)*100*time.Microsecond)
+		return false, pause(ctx, time.Second)
 	})
 }
 

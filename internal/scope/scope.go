@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -108,10 +109,14 @@ func (c *Caches) serve(ctx context.Context, namespace string, opened func()) err
 	if err != nil {
 		return err
 	}
+	// Unlike the cache's own WaitForCacheSync, these tell at once and not at the next poll.
+	var listed []toolscache.DoneChecker
 	for _, kind := range c.Kinds {
-		if _, err := informers.GetInformer(ctx, kind); err != nil {
+		informer, err := informers.GetInformer(ctx, kind)
+		if err != nil {
 			return err
 		}
+		listed = append(listed, informer.HasSyncedChecker())
 	}
 	for _, index := range c.Indexes {
 		if err := informers.IndexField(ctx, index.Kind, index.Field, index.Values); err != nil {
@@ -122,7 +127,7 @@ func (c *Caches) serve(ctx context.Context, namespace string, opened func()) err
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { cancel(informers.Start(ctx)) })
-	if informers.WaitForCacheSync(ctx) {
+	if toolscache.WaitFor(ctx, "", listed...) && informers.WaitForCacheSync(ctx) {
 		closeAgain, err := c.attach(ctx, namespace, informers)
 		defer closeAgain()
 		if err != nil {
@@ -139,18 +144,23 @@ func (c *Caches) serve(ctx context.Context, namespace string, opened func()) err
 // the API server load a custom kind that nobody has asked for yet, whose first watch it would put off by a
 // whole second.
 func (c *Caches) probe(ctx context.Context, namespace string) error {
-	for _, kind := range c.Kinds {
+	listOne := func(kind client.Object) error {
 		gvk, err := apiutil.GVKForObject(kind, c.Options.Scheme)
 		if err != nil {
 			return err
 		}
 		list := &metav1.PartialObjectMetadataList{}
 		list.SetGroupVersionKind(gvk.GroupVersion().WithKind(gvk.Kind + "List"))
-		if err := c.Live.List(ctx, list, client.InNamespace(namespace), client.Limit(1)); err != nil {
-			return err
-		}
+		return c.Live.List(ctx, list, client.InNamespace(namespace), client.Limit(1))
 	}
-	return nil
+	if err := listOne(c.Kinds[0]); err != nil {
+		return err
+	}
+	var rest errgroup.Group
+	for _, kind := range c.Kinds[1:] {
+		rest.Go(func() error { return listOne(kind) })
+	}
+	return rest.Wait()
 }
 
 // onWatchError ends a cache that has no rights. One that is open gets a few tries, since an API server

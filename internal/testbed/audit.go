@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 const auditPolicy = `apiVersion: audit.k8s.io/v1
@@ -25,6 +26,7 @@ func (c *ControlPlane) auditLog() string { return filepath.Join(c.Dir, "audit.lo
 type Request struct {
 	Verb      string
 	UserAgent string
+	Answered  time.Time                                                         `json:"stageTimestamp"`
 	Object    struct{ APIGroup, Resource, Subresource, Namespace, Name string } `json:"objectRef"`
 	Response  struct{ Code int }                                                `json:"responseStatus"`
 }
