@@ -40,6 +40,12 @@ linters:
     # Tests hold made-up credentials, seed their randomness, and run commands and read files by computed names.
     - path: _test\.go
       linters: [gosec]
+    # The stand-in echoes requests on purpose, on loopback.
+    - path: internal/standin/
+      text: "G705:"
+    # The host is the connection's own, and the path is built from IDs.
+    - path: internal/connect/bridge\.go
+      text: "G704:"
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -184,11 +185,11 @@ func (w *world) metric(name string) map[string]float64 {
 			continue
 		}
 		for _, m := range family.GetMetric() {
-			key := ""
+			var labels []string
 			for _, label := range m.GetLabel() {
-				key += "," + label.GetValue()
+				labels = append(labels, label.GetValue())
 			}
-			values[key[1:]] = m.GetGauge().GetValue() + m.GetCounter().GetValue()
+			values[strings.Join(labels, ",")] = m.GetGauge().GetValue() + m.GetCounter().GetValue()
 		}
 	}
 	return values

@@ -93,7 +93,6 @@ func (bridge) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	c := found.(*call)
 
-	//nolint:gosec // The host is the connection's own, and the path is built from IDs.
 	out, err := http.NewRequestWithContext(c.ctx, http.MethodGet, c.client.base.String()+req.URL.EscapedPath(), nil)
 	if err != nil {
 		return nil, c.fail(errMalformed)

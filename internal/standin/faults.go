@@ -113,11 +113,11 @@ func (f Fault) misbehave(w http.ResponseWriter, r *http.Request, op Operation, r
 	case HTML:
 		w.Header().Del(versionHeader)
 		w.Header().Set("Content-Type", "text/html")
-		_, _ = fmt.Fprintf(w, "<html><body>Sign in, %s</body></html>", r.Header.Get("Authorization")) //nolint:gosec // The echo is the fault.
+		_, _ = fmt.Fprintf(w, "<html><body>Sign in, %s</body></html>", r.Header.Get("Authorization"))
 	case CutOff:
 		_, _ = w.Write(right[:len(right)/2])
 	case Nulls:
-		_, _ = w.Write([]byte(map[Operation]string{ //nolint:gosec // Test data, served on loopback.
+		_, _ = w.Write([]byte(map[Operation]string{
 			ListVaults: "[null]", ListItems: "[null,null]", GetItem: `{"id":"` + r.PathValue("item") + `","version":999,"fields":[null]}`,
 		}[op]))
 	case Empty:

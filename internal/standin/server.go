@@ -113,7 +113,7 @@ func (s *Server) serve(op Operation) http.HandlerFunc {
 		case status != http.StatusOK:
 			writeError(w, status, http.StatusText(status))
 		default:
-			_, _ = w.Write(body) //nolint:gosec // Test data, served on loopback.
+			_, _ = w.Write(body)
 		}
 	}
 }

@@ -287,7 +287,7 @@ func TestReadsThatFailWhileTheVaultListWorksShowWithinAMinute(t *testing.T) {
 			f.Heal()
 			pass(time.Minute)
 			f.Expect(f.read("99")).To(Equal("second"))
-			f.Expect(f.watcher.Health().Failure).To(BeNil())
+			f.Expect(f.watcher.Health()).To(HaveField("Failure", BeNil()))
 		})
 	}
 }
