@@ -41,7 +41,7 @@ linters:
     - path: _test\.go
       linters: [gosec]
     # The stand-in echoes requests on purpose, on loopback.
-    - path: internal/standin/
+    - path: internal/testing/standin/
       text: "G705:"
     # The host is the connection's own, and the path is built from IDs.
     - path: internal/connect/bridge\.go

@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/standin"
-	"github.com/secretscluster/operator/internal/testbed"
+	"github.com/secretscluster/operator/internal/testing/standin"
+	"github.com/secretscluster/operator/internal/testing/testbed"
 )
 
 // manifestsIn returns the whole manifests of our kinds on a page of the manual.

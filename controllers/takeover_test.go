@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/standin"
-	"github.com/secretscluster/operator/internal/testbed"
+	"github.com/secretscluster/operator/internal/testing/standin"
+	"github.com/secretscluster/operator/internal/testing/testbed"
 )
 
 // officialSchema has the fields of the official operator's CRD.

@@ -24,8 +24,8 @@ import (
 	"github.com/secretscluster/operator/internal/credentials"
 	"github.com/secretscluster/operator/internal/glob"
 	"github.com/secretscluster/operator/internal/settings"
-	"github.com/secretscluster/operator/internal/standin"
-	"github.com/secretscluster/operator/internal/testbed"
+	"github.com/secretscluster/operator/internal/testing/standin"
+	"github.com/secretscluster/operator/internal/testing/testbed"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/credentials"
-	"github.com/secretscluster/operator/internal/standin"
+	"github.com/secretscluster/operator/internal/testing/standin"
 )
 
 type fixture struct {

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/secretscluster/operator/internal/credentials"
-	"github.com/secretscluster/operator/internal/standin"
+	"github.com/secretscluster/operator/internal/testing/standin"
 )
 
 func encode(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }

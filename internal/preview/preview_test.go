@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/secretscluster/operator/internal/preview"
-	"github.com/secretscluster/operator/internal/standin"
+	"github.com/secretscluster/operator/internal/testing/standin"
 )
 
 const binary, crlf = "\xff\x00s3cret", "a\r\nb\u0085 \n"

@@ -16,7 +16,7 @@ import (
 	"github.com/secretscluster/operator/internal/credentials"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/opref"
-	"github.com/secretscluster/operator/internal/standin"
+	"github.com/secretscluster/operator/internal/testing/standin"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 

@@ -23,8 +23,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/secretscluster/operator/internal/standin"
-	"github.com/secretscluster/operator/internal/testbed"
+	"github.com/secretscluster/operator/internal/testing/standin"
+	"github.com/secretscluster/operator/internal/testing/testbed"
 )
 
 const dbPath = "vaults/Prod/items/Postgres"

@@ -19,8 +19,8 @@ import (
 	. "github.com/onsi/gomega"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/secretscluster/operator/internal/standin"
-	"github.com/secretscluster/operator/internal/testbed"
+	"github.com/secretscluster/operator/internal/testing/standin"
+	"github.com/secretscluster/operator/internal/testing/testbed"
 )
 
 func TestImage(t *testing.T) {

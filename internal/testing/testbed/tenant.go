@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/standin"
+	"github.com/secretscluster/operator/internal/testing/standin"
 )
 
 // NewNamespace returns a namespace that enforces the restricted Pod Security profile.
