@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/secretscluster/operator/controllers"
-	"github.com/secretscluster/operator/internal/preview"
-	"github.com/secretscluster/operator/internal/scope"
+	"github.com/secretscluster/operator/internal/cli/preview"
+	"github.com/secretscluster/operator/internal/kube/scope"
 	"github.com/secretscluster/operator/internal/settings"
 	"github.com/secretscluster/operator/internal/version"
 	"github.com/secretscluster/operator/internal/watcher"

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/scope"
+	"github.com/secretscluster/operator/internal/kube/scope"
 )
 
 // errOutdated means that a reconciler acted on an object that has changed since. It is tried again quietly.

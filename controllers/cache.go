@@ -23,9 +23,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/infra"
-	"github.com/secretscluster/operator/internal/scope"
-	"github.com/secretscluster/operator/internal/workload"
+	"github.com/secretscluster/operator/internal/kube/infra"
+	"github.com/secretscluster/operator/internal/kube/scope"
+	"github.com/secretscluster/operator/internal/kube/workload"
 )
 
 // The field indexes.

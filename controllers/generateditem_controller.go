@@ -21,9 +21,9 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/kube/scope"
+	"github.com/secretscluster/operator/internal/kube/workload"
 	"github.com/secretscluster/operator/internal/opref"
-	"github.com/secretscluster/operator/internal/scope"
-	"github.com/secretscluster/operator/internal/workload"
 )
 
 // +kubebuilder:rbac:groups=onepassword.com,resources=onepassworditems,verbs=create;patch;delete

@@ -30,9 +30,9 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/connect"
-	"github.com/secretscluster/operator/internal/infra"
+	"github.com/secretscluster/operator/internal/kube/infra"
+	"github.com/secretscluster/operator/internal/kube/scope"
 	"github.com/secretscluster/operator/internal/metrics"
-	"github.com/secretscluster/operator/internal/scope"
 	"github.com/secretscluster/operator/internal/settings"
 	"github.com/secretscluster/operator/internal/watcher"
 )

@@ -12,7 +12,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/workload"
+	"github.com/secretscluster/operator/internal/kube/workload"
 )
 
 // maxWarnings keeps a condition's message short.

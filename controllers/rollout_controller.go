@@ -16,7 +16,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/workload"
+	"github.com/secretscluster/operator/internal/kube/workload"
 )
 
 // +kubebuilder:rbac:groups=apps,resources=deployments;statefulsets;daemonsets,verbs=get;list;watch;patch

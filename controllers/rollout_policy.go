@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/kube/workload"
 	"github.com/secretscluster/operator/internal/secretmeta"
-	"github.com/secretscluster/operator/internal/workload"
 )
 
 // restartPolicy decides whether a workload rolls for an item's Secret.

@@ -16,7 +16,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/infra"
+	"github.com/secretscluster/operator/internal/kube/infra"
 )
 
 // +kubebuilder:rbac:groups="",resources=services;serviceaccounts,verbs=list;watch;create;update;delete

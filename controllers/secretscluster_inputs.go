@@ -18,7 +18,7 @@ import (
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/credentials"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/infra"
+	"github.com/secretscluster/operator/internal/kube/infra"
 )
 
 const caKey = "ca.crt"

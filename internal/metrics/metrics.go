@@ -9,8 +9,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/kube/workload"
 	"github.com/secretscluster/operator/internal/watcher"
-	"github.com/secretscluster/operator/internal/workload"
 )
 
 const prefix = "secretscluster_"

@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/secretscluster/operator/internal/preview"
+	"github.com/secretscluster/operator/internal/cli/preview"
 	"github.com/secretscluster/operator/internal/testing/standin"
 )
 

@@ -8,7 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/secretscluster/operator/internal/workload"
+	"github.com/secretscluster/operator/internal/kube/workload"
 )
 
 func TestSecretName(t *testing.T) {
