@@ -19,8 +19,8 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/secretdata"
-	"github.com/secretscluster/operator/internal/secretmeta"
+	"github.com/secretscluster/operator/internal/secret/metadata"
+	"github.com/secretscluster/operator/internal/secret/render"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
@@ -148,8 +148,8 @@ func (r *itemRun) reconcile(ctx context.Context) error {
 // sync reads all that the item needs, and only then writes.
 func (r *itemRun) sync(ctx context.Context) outcome {
 	cluster, w, sourceErr := r.chooseSource(ctx)
-	plan, planErr := secretdata.NewPlan(r.item, r.settings.AllowEmptyValues)
-	metadata, metadataErr := secretmeta.Wanted(r.item, r.settings.Propagate)
+	plan, planErr := render.NewPlan(r.item, r.settings.AllowEmptyValues)
+	meta, metadataErr := metadata.Wanted(r.item, r.settings.Propagate)
 	result := outcome{cluster: cluster, err: cmp.Or(planErr, metadataErr, sourceErr)}
 	if result.err != nil {
 		if !errors.Is(result.err, failure.ErrPending) {
@@ -167,14 +167,14 @@ func (r *itemRun) sync(ctx context.Context) outcome {
 		return result
 	}
 
-	wanted := wantedSecret{inputs: inputs, metadata: metadata, secretType: plan.Type}
+	wanted := wantedSecret{inputs: inputs, metadata: meta, secretType: plan.Type}
 	if tagged := inputs.FrozenBy(); tagged != nil {
 		if result.synced, result.err = r.keepFrozen(ctx, wanted); result.synced != nil {
 			result.frozenBy = tagged.Title
 		}
 	}
 	if result.synced == nil && result.err == nil {
-		var built secretdata.Result
+		var built render.Result
 		if built, result.err = inputs.Build(); result.err == nil {
 			wanted.setData(built.Data, w.MAC(), r.item.UID)
 			result.synced, result.err = r.write(ctx, wanted)

@@ -9,13 +9,13 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/connect"
-	"github.com/secretscluster/operator/internal/secretmeta"
+	"github.com/secretscluster/operator/internal/secret/metadata"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
 // history is what was last written to an item's Secret.
 type history struct {
-	revision secretmeta.Revision
+	revision metadata.Revision
 	digest   string
 	versions []opv1.ItemVersion
 }
@@ -24,7 +24,7 @@ type history struct {
 // crash between the two writes, after a write whose reply was lost, or in a take-over.
 func (r *itemRun) history(current *corev1.Secret) history {
 	status := &r.item.Status
-	h := history{revision: secretmeta.ParseRevision(status.Revision), digest: status.DataDigest, versions: status.Items}
+	h := history{revision: metadata.ParseRevision(status.Revision), digest: status.DataDigest, versions: status.Items}
 	last := r.remembered.secret
 	if last.name != "" {
 		h = history{revision: last.revision, digest: last.digest, versions: last.versions}
@@ -36,10 +36,10 @@ func (r *itemRun) history(current *corev1.Secret) history {
 		// The digest is of another Secret, so a difference in this one is no repair.
 		h.digest = ""
 	}
-	stored := secretmeta.ParseRevision(current.Annotations[opv1.AnnotationRevision])
+	stored := metadata.ParseRevision(current.Annotations[opv1.AnnotationRevision])
 	ahead := stored.Count > h.revision.Count && (last.name == "" || r.remembered.replyLost)
 	if ahead || h.revision.Count == 0 {
-		h = history{revision: stored, versions: secretmeta.RecordedVersions(&current.ObjectMeta)}
+		h = history{revision: stored, versions: metadata.RecordedVersions(&current.ObjectMeta)}
 	}
 	return h
 }
@@ -69,7 +69,7 @@ func (r *itemRun) refuseOlder(h history, items []*connect.Item) error {
 }
 
 // revisionFor moves the revision on where the data changes, and not where it is put back.
-func (h history) revisionFor(current *corev1.Secret, wanted wantedSecret) secretmeta.Revision {
+func (h history) revisionFor(current *corev1.Secret, wanted wantedSecret) metadata.Revision {
 	now := time.Now()
 	inPlace := current != nil && sameData(current.Data, wanted.data)
 	edited := slices.ContainsFunc(wanted.inputs.Items, func(item *connect.Item) bool {

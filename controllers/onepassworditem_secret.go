@@ -18,16 +18,16 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/secretdata"
-	"github.com/secretscluster/operator/internal/secretmeta"
+	"github.com/secretscluster/operator/internal/secret/metadata"
+	"github.com/secretscluster/operator/internal/secret/render"
 )
 
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch;create;update;delete
 
 // wantedSecret is what an item's Secret should hold.
 type wantedSecret struct {
-	inputs     *secretdata.Inputs
-	metadata   secretmeta.Metadata
+	inputs     *render.Inputs
+	metadata   metadata.Metadata
 	secretType corev1.SecretType
 	data       map[string][]byte
 	// digest is that of data, keyed with the token.
@@ -51,7 +51,7 @@ type syncedSecret struct {
 	resourceVersion string
 	// wish sums up what was wanted of it. While that and resourceVersion stay, it need not be read.
 	wish     [sha256.Size]byte
-	revision secretmeta.Revision
+	revision metadata.Revision
 	// inherited means that the revision was not made in this run.
 	inherited bool
 	digest    string
@@ -106,7 +106,7 @@ func (r *itemRun) write(ctx context.Context, wanted wantedSecret) (*syncedSecret
 	synced := syncedSecret{name: name, wish: wish, digest: wanted.digest, versions: wanted.inputs.Versions()}
 	synced.revision = known.revisionFor(current, wanted)
 	next.Type, next.Data = wanted.secretType, wanted.data
-	secretmeta.RecordVersions(&next.ObjectMeta, synced.versions, wanted.inputs.Primary != nil)
+	metadata.RecordVersions(&next.ObjectMeta, synced.versions, wanted.inputs.Primary != nil)
 	metav1.SetMetaDataAnnotation(&next.ObjectMeta, opv1.AnnotationRevision, synced.revision.String())
 
 	synced.inherited = synced.revision == known.revision
@@ -153,7 +153,7 @@ func (r *itemRun) dress(ctx context.Context, current *corev1.Secret, wanted want
 		}
 		next = current.DeepCopy()
 		if current.Annotations[opv1.AnnotationOwner] == "" {
-			secretmeta.DropCopiedTracking(&next.ObjectMeta, &r.item.ObjectMeta)
+			metadata.DropCopiedTracking(&next.ObjectMeta, &r.item.ObjectMeta)
 		}
 	}
 	wanted.metadata.Apply(&next.ObjectMeta)

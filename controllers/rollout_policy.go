@@ -14,7 +14,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/kube/workload"
-	"github.com/secretscluster/operator/internal/secretmeta"
+	"github.com/secretscluster/operator/internal/secret/metadata"
 )
 
 // restartPolicy decides whether a workload rolls for an item's Secret.
@@ -59,7 +59,7 @@ func (p *restartPolicy) namespaceSetting(ctx context.Context, name string) (stri
 // chosenRollouts keeps a choice for as long as writing it to the status fails, so that a workload which is
 // created meanwhile is not added.
 type chosenRollouts struct {
-	revision  secretmeta.Revision
+	revision  metadata.Revision
 	workloads []opv1.WorkloadRef
 }
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/secretscluster/operator/internal/glob"
-	"github.com/secretscluster/operator/internal/secretmeta"
+	"github.com/secretscluster/operator/internal/secret/metadata"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 // Shaping holds the settings that change what a Secret looks like. The preview has them too.
 type Shaping struct {
 	AllowEmptyValues bool
-	Propagate        secretmeta.Defaults
+	Propagate        metadata.Defaults
 }
 
 // Bind adds the flags to a set.

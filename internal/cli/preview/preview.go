@@ -14,8 +14,8 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/secretdata"
-	"github.com/secretscluster/operator/internal/secretmeta"
+	"github.com/secretscluster/operator/internal/secret/metadata"
+	"github.com/secretscluster/operator/internal/secret/render"
 	"github.com/secretscluster/operator/internal/settings"
 )
 
@@ -131,11 +131,11 @@ func (c Command) parse(args []string) (*request, error) {
 }
 
 func (r *request) render(item *opv1.OnePasswordItem, source *source) (text []byte, warnings []string, err error) {
-	plan, err := secretdata.NewPlan(item, r.AllowEmptyValues)
+	plan, err := render.NewPlan(item, r.AllowEmptyValues)
 	if err != nil {
 		return nil, nil, err
 	}
-	metadata, err := secretmeta.Wanted(item, r.Propagate)
+	meta, err := metadata.Wanted(item, r.Propagate)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -152,11 +152,11 @@ func (r *request) render(item *opv1.OnePasswordItem, source *source) (text []byt
 	secret := corev1.Secret{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
 		ObjectMeta: metav1.ObjectMeta{
-			Name: item.SecretName(), Namespace: item.Namespace, Labels: metadata.Labels, Annotations: metadata.Annotations,
+			Name: item.SecretName(), Namespace: item.Namespace, Labels: meta.Labels, Annotations: meta.Annotations,
 		},
 		Type: plan.Type, StringData: map[string]string{}, Data: map[string][]byte{},
 	}
-	secretmeta.RecordVersions(&secret.ObjectMeta, inputs.Versions(), inputs.Primary != nil)
+	metadata.RecordVersions(&secret.ObjectMeta, inputs.Versions(), inputs.Primary != nil)
 	for key, value := range result.Data {
 		switch {
 		case !r.reveal:

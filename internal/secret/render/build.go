@@ -1,4 +1,4 @@
-package secretdata
+package render
 
 import (
 	"fmt"
@@ -11,7 +11,7 @@ import (
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/opref"
-	"github.com/secretscluster/operator/internal/sandbox"
+	"github.com/secretscluster/operator/internal/secret/sandbox"
 )
 
 // Result is the whole data of a Secret.

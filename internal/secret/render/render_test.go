@@ -1,4 +1,4 @@
-package secretdata_test
+package render_test
 
 import (
 	"crypto"
@@ -26,7 +26,7 @@ import (
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/opref"
-	"github.com/secretscluster/operator/internal/secretdata"
+	"github.com/secretscluster/operator/internal/secret/render"
 )
 
 type data = map[string]string
@@ -49,7 +49,7 @@ func build(t *testing.T, from *source, manifest string) (data, error) {
 	t.Helper()
 	var item opv1.OnePasswordItem
 	NewWithT(t).Expect(yaml.UnmarshalStrict([]byte("{"+manifest+"}"), &item)).To(Succeed())
-	plan, err := secretdata.NewPlan(&item, false)
+	plan, err := render.NewPlan(&item, false)
 	if err != nil {
 		return nil, err
 	}

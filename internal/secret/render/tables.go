@@ -1,4 +1,4 @@
-package secretdata
+package render
 
 import (
 	"cmp"
@@ -7,7 +7,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/sandbox"
+	"github.com/secretscluster/operator/internal/secret/sandbox"
 )
 
 // rootTable is the dot of a template.

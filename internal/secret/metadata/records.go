@@ -1,4 +1,4 @@
-package secretmeta
+package metadata
 
 import (
 	"fmt"

@@ -1,6 +1,6 @@
-// Package secretmeta decides a synced Secret's labels and annotations: those that the item asks for, and
+// Package metadata decides a synced Secret's labels and annotations: those that the item asks for, and
 // the operator's own records of owner, versions and revision.
-package secretmeta
+package metadata
 
 import (
 	"maps"

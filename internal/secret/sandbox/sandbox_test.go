@@ -13,7 +13,7 @@ import (
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/opref"
-	"github.com/secretscluster/operator/internal/sandbox"
+	"github.com/secretscluster/operator/internal/secret/sandbox"
 )
 
 var fields = map[string]string{
@@ -161,7 +161,7 @@ func TestOnlyTheDocumentedFunctionsExist(t *testing.T) {
 	for name := range strings.FieldsSeq("env expandenv now date getHostByName randAlpha uuidv4 genPrivateKey bcrypt repeat until call html _step") {
 		g.Expect(render("{{ if false }}{{ "+name+" }}{{ end }}")).Error().To(MatchError(ContainSubstring("not available")), name)
 	}
-	manual, err := os.ReadFile("../../docs/templates.md")
+	manual, err := os.ReadFile("../../../docs/templates.md")
 	g.Expect(err).NotTo(HaveOccurred())
 	for _, name := range sandbox.Functions() {
 		g.Expect(string(manual)).To(MatchRegexp("`"+name+"[` ]"), name)

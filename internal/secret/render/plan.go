@@ -1,6 +1,6 @@
-// Package secretdata turns 1Password items into the data of a Secret. It is pure: all it knows comes from
+// Package render turns 1Password items into the data of a Secret. It is pure: all it knows comes from
 // a OnePasswordItem and a Source.
-package secretdata
+package render
 
 import (
 	"cmp"
@@ -16,7 +16,7 @@ import (
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/opref"
-	"github.com/secretscluster/operator/internal/sandbox"
+	"github.com/secretscluster/operator/internal/secret/sandbox"
 )
 
 // maxItems bounds what one Secret makes a watcher follow.

@@ -1,4 +1,4 @@
-package secretdata
+package render
 
 import (
 	"encoding/binary"
