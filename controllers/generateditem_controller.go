@@ -23,7 +23,7 @@ import (
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/kube/scope"
 	"github.com/secretscluster/operator/internal/kube/workload"
-	"github.com/secretscluster/operator/internal/opref"
+	"github.com/secretscluster/operator/internal/onepassword"
 )
 
 // +kubebuilder:rbac:groups=onepassword.com,resources=onepassworditems,verbs=create;patch;delete
@@ -137,7 +137,7 @@ func (r *generatedItemReconciler) serve(ctx context.Context, key client.ObjectKe
 // agree returns the path that the item gets, and the workloads that ask for it. The others are warned.
 func (r *generatedItemReconciler) agree(ctx context.Context, item *opv1.OnePasswordItem, askers []workload.Workload) (string, []workload.Workload) {
 	askers = slices.DeleteFunc(askers, func(w workload.Workload) bool {
-		_, err := opref.ParseItem(w.Request().Path)
+		_, err := onepassword.ParseItem(w.Request().Path)
 		switch {
 		case err != nil:
 			r.events.warning(ctx, w.Object, "InvalidAnnotation", "%s: %v", opv1.AnnotationItemPath, err)
@@ -176,8 +176,8 @@ func (r *generatedItemReconciler) agree(ctx context.Context, item *opv1.OnePassw
 }
 
 func samePath(a, b string) bool {
-	x, errX := opref.ParseItem(a)
-	y, errY := opref.ParseItem(b)
+	x, errX := onepassword.ParseItem(a)
+	y, errY := onepassword.ParseItem(b)
 	return errX == nil && errY == nil && strings.EqualFold(x.Vault, y.Vault) && x.Item == y.Item
 }
 

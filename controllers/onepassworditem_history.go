@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/secret/metadata"
 	"github.com/secretscluster/operator/internal/watcher"
 )
@@ -45,7 +45,7 @@ func (r *itemRun) history(current *corev1.Secret) history {
 }
 
 // versionOf returns the version of an item that was last written, or 0.
-func (h history) versionOf(item *connect.Item) int64 {
+func (h history) versionOf(item *onepassword.Item) int64 {
 	for _, v := range h.versions {
 		if v.ItemID == item.ID && v.VaultID == item.VaultID {
 			return v.Version
@@ -55,7 +55,7 @@ func (h history) versionOf(item *connect.Item) int64 {
 }
 
 // refuseOlder covers what a new watcher cannot know: that a Connect replica lags behind the Secret.
-func (r *itemRun) refuseOlder(h history, items []*connect.Item) error {
+func (r *itemRun) refuseOlder(h history, items []*onepassword.Item) error {
 	for _, item := range items {
 		if written := h.versionOf(item); item.Version > 0 && item.Version < written {
 			if r.remembered.olderSince = cmp.Or(r.remembered.olderSince, time.Now()); time.Since(r.remembered.olderSince) < r.blip {
@@ -72,7 +72,7 @@ func (r *itemRun) refuseOlder(h history, items []*connect.Item) error {
 func (h history) revisionFor(current *corev1.Secret, wanted wantedSecret) metadata.Revision {
 	now := time.Now()
 	inPlace := current != nil && sameData(current.Data, wanted.data)
-	edited := slices.ContainsFunc(wanted.inputs.Items, func(item *connect.Item) bool {
+	edited := slices.ContainsFunc(wanted.inputs.Items, func(item *onepassword.Item) bool {
 		return h.versionOf(item) > 0 && item.Version > h.versionOf(item)
 	})
 	switch {

@@ -13,9 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/opref"
+	"github.com/secretscluster/operator/internal/onepassword"
 )
 
 func (r *itemRun) retains() bool { return r.item.Spec.DeletionPolicy == opv1.DeletionPolicyRetain }
@@ -25,7 +24,7 @@ func ownedBy(object client.Object, owner types.UID) bool {
 }
 
 // claim fails unless an existing Secret is the item's to write.
-func (r *itemRun) claim(ctx context.Context, secret *corev1.Secret, primary *connect.Item) error {
+func (r *itemRun) claim(ctx context.Context, secret *corev1.Secret, primary *onepassword.Item) error {
 	switch owner := secret.Annotations[opv1.AnnotationOwner]; {
 	case isGenerated(r.item) && len(secret.OwnerReferences) == 0 && secret.UID != r.remembered.secret.uid && !r.mayAdopt(secret, primary):
 		// An annotation must not overwrite a Secret that someone retained, and take it along with its workload.
@@ -69,13 +68,13 @@ func notOurs(secret *corev1.Secret) error {
 
 // mayAdopt reports whether a Secret without an owner annotation is one that the official operator made for
 // this item, or for the workloads that it was generated for.
-func (r *itemRun) mayAdopt(secret *corev1.Secret, primary *connect.Item) bool {
+func (r *itemRun) mayAdopt(secret *corev1.Secret, primary *onepassword.Item) bool {
 	if len(secret.OwnerReferences) > 0 {
 		return slices.ContainsFunc(secret.OwnerReferences, func(o metav1.OwnerReference) bool {
 			return (isKind(o, opv1.KindOnePasswordItem) && o.Name == r.item.Name) || r.generatedFor(o)
 		})
 	}
-	path, err := opref.ParseItem(secret.Annotations[opv1.AnnotationItemPath])
+	path, err := onepassword.ParseItem(secret.Annotations[opv1.AnnotationItemPath])
 	return err == nil && primary != nil && primary.NamedBy(path)
 }
 

@@ -16,7 +16,9 @@ import (
 	"time"
 
 	sdk "github.com/1Password/connect-sdk-go/connect"
-	"github.com/1Password/connect-sdk-go/onepassword"
+	sdkmodel "github.com/1Password/connect-sdk-go/onepassword"
+
+	"github.com/secretscluster/operator/internal/onepassword"
 
 	"github.com/secretscluster/operator/internal/credentials"
 )
@@ -26,8 +28,6 @@ const (
 	DefaultTimeout = 15 * time.Second
 	// Concurrency is how many reads at once a client is made for.
 	Concurrency = 8
-	// MaxFileSize is what a Secret can hold.
-	MaxFileSize = 1 << 20
 )
 
 // operation is a kind of request, with the size at which its reply is cut off.
@@ -40,7 +40,7 @@ var (
 	listVaults = operation{"list_vaults", 1 << 20}
 	listItems  = operation{"list_items", 16 << 20}
 	getItem    = operation{"get_item", 4 << 20}
-	getFile    = operation{"get_file", MaxFileSize}
+	getFile    = operation{"get_file", onepassword.MaxFileSize}
 )
 
 // Config describes a connection. Configs can be compared with ==.
@@ -134,30 +134,30 @@ func roots(cfg Config) *x509.CertPool {
 func (c *Client) Close() { c.transport.CloseIdleConnections() }
 
 // Vaults lists the vaults that the token sees.
-func (c *Client) Vaults(ctx context.Context) ([]Vault, error) {
+func (c *Client) Vaults(ctx context.Context) ([]onepassword.Vault, error) {
 	listed, err := viaSDK(ctx, c, listVaults, sdk.Client.GetVaults)
 	if err != nil {
 		return nil, err
 	}
-	vaults := make([]Vault, 0, len(listed))
+	vaults := make([]onepassword.Vault, 0, len(listed))
 	for _, v := range listed {
 		if validID.MatchString(v.ID) {
-			vaults = append(vaults, Vault{ID: v.ID, Name: v.Name, ContentVersion: v.ContentVersion, CreatedAt: v.CreatedAt})
+			vaults = append(vaults, onepassword.Vault{ID: v.ID, Name: v.Name, ContentVersion: v.ContentVersion, CreatedAt: v.CreatedAt})
 		}
 	}
 	return vaults, checkList(listed == nil, len(listed), len(vaults))
 }
 
 // Summaries lists a vault's items.
-func (c *Client) Summaries(ctx context.Context, vaultID string) ([]Summary, error) {
-	listed, err := viaSDK(ctx, c, listItems, func(s sdk.Client) ([]onepassword.Item, error) { return s.GetItems(vaultID) })
+func (c *Client) Summaries(ctx context.Context, vaultID string) ([]onepassword.Summary, error) {
+	listed, err := viaSDK(ctx, c, listItems, func(s sdk.Client) ([]sdkmodel.Item, error) { return s.GetItems(vaultID) })
 	if err != nil {
 		return nil, err
 	}
-	summaries := make([]Summary, 0, len(listed))
+	summaries := make([]onepassword.Summary, 0, len(listed))
 	for _, i := range listed {
 		if validID.MatchString(i.ID) {
-			summaries = append(summaries, Summary{
+			summaries = append(summaries, onepassword.Summary{
 				ID: i.ID, Title: i.Title, Version: int64(i.Version), CreatedAt: i.CreatedAt, UpdatedAt: i.UpdatedAt,
 			})
 		}
@@ -174,8 +174,8 @@ func checkList(null bool, entries, usable int) error {
 }
 
 // Item reads an item in full.
-func (c *Client) Item(ctx context.Context, vault Vault, summary Summary) (*Item, error) {
-	read, err := viaSDK(ctx, c, getItem, func(s sdk.Client) (*onepassword.Item, error) {
+func (c *Client) Item(ctx context.Context, vault onepassword.Vault, summary onepassword.Summary) (*onepassword.Item, error) {
+	read, err := viaSDK(ctx, c, getItem, func(s sdk.Client) (*sdkmodel.Item, error) {
 		return s.GetItemByUUID(summary.ID, vault.ID)
 	})
 	if err != nil {
@@ -189,14 +189,14 @@ func (c *Client) Item(ctx context.Context, vault Vault, summary Summary) (*Item,
 }
 
 // File downloads a file of an item.
-func (c *Client) File(ctx context.Context, item *Item, file File) ([]byte, error) {
+func (c *Client) File(ctx context.Context, item *onepassword.Item, file onepassword.File) ([]byte, error) {
 	// The SDK would follow the server's content_path wherever it points, so the path is built from IDs.
 	if strings.Trim(file.ID, ".") == "" {
 		return nil, errMalformed
 	}
 	path := fmt.Sprintf("/v1/vaults/%s/items/%s/files/%s/content", item.VaultID, item.ID, url.PathEscape(file.ID))
 	content, err := viaSDK(ctx, c, getFile, func(s sdk.Client) ([]byte, error) {
-		return s.GetFileContent(&onepassword.File{ContentPath: path})
+		return s.GetFileContent(&sdkmodel.File{ContentPath: path})
 	})
 	if err == nil && len(content) < file.Size {
 		return nil, &Error{Cause: "the content is shorter than the file"}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net"
 	"net/http"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/credentials"
+	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/testing/standin"
 )
 
@@ -21,8 +21,8 @@ type fixture struct {
 	server  *standin.Server
 	account *standin.Account
 	client  *connect.Client
-	vault   connect.Vault
-	summary connect.Summary
+	vault   onepassword.Vault
+	summary onepassword.Summary
 	dialled []string
 }
 
@@ -34,7 +34,7 @@ func newFixture(t *testing.T, config connect.Config) *fixture {
 		Fields: []standin.Field{{ID: "password", Label: "p", Value: "v", Section: standin.Section{ID: "s"}}},
 		Files:  []standin.File{{ID: "f", Name: "pem", Content: []byte("content"), ContentPath: "@elsewhere.example/steal"}},
 	})
-	f.vault, f.summary = connect.Vault{ID: stored.Vault.ID, Name: "Prod"}, connect.Summary{ID: stored.ID, Title: "db"}
+	f.vault, f.summary = onepassword.Vault{ID: stored.Vault.ID, Name: "Prod"}, onepassword.Summary{ID: stored.ID, Title: "db"}
 	var err error
 	config.URL = "http://connect.example/"
 	config.Token, err = credentials.ParseToken([]byte(f.account.Token))
@@ -52,7 +52,7 @@ func TestAnItemAndItsFileAreReadByIDs(t *testing.T) {
 	f := newFixture(t, connect.Config{InCluster: true})
 	item, err := f.client.Item(t.Context(), f.vault, f.summary)
 	f.Expect(err).NotTo(HaveOccurred())
-	f.Expect(item.Fields).To(ConsistOf(connect.Field{ID: "password", Label: "p", Value: "v", Section: connect.Section{ID: "s", Label: "Replica"}}))
+	f.Expect(item.Fields).To(ConsistOf(onepassword.Field{ID: "password", Label: "p", Value: "v", Section: onepassword.Section{ID: "s", Label: "Replica"}}))
 	f.Expect(f.client.File(t.Context(), item, item.Files[0])).To(BeEquivalentTo("content"))
 	f.Expect(f.dialled).To(ConsistOf("connect.example:80"), "one connection, and content_path is not followed")
 }
@@ -107,39 +107,5 @@ func TestOnlyServersOutsideTheClusterHonourHTTPProxy(t *testing.T) {
 		f.Expect(f.client.Vaults(t.Context())).To(HaveLen(1))
 		f.Expect(f.dialled).To(ConsistOf(want))
 		f.Expect(http.DefaultClient.Transport).To(BeNil(), "other traffic is not touched")
-	}
-}
-
-func TestLookup(t *testing.T) {
-	g := NewWithT(t)
-	older, newer := time.Unix(1, 0), time.Unix(2, 0)
-	vaults := []connect.Vault{
-		{ID: "a", Name: "Prod", CreatedAt: newer}, {ID: "b", Name: "PROD", CreatedAt: older}, {ID: "c", Name: "a"}, {ID: "d", Name: "Dev"},
-	}
-	for _, c := range []struct {
-		name    string
-		allowed connect.AllowList
-		want    string
-		warns   bool
-	}{
-		{"prod", nil, "b", true}, {"prod", connect.AllowList{"a"}, "a", false}, {"a", nil, "c", false}, {"d", connect.AllowList{"dev"}, "d", false},
-		{"Dev", connect.AllowList{"Prod"}, "VaultNotAllowed", false}, {"x", nil, "VaultNotFound", false},
-	} {
-		vault, warning, f := connect.FindVault(vaults, c.allowed, c.name)
-		if f != nil {
-			vault.ID = f.Reason
-		}
-		g.Expect(vault.ID).To(Equal(c.want), c.name)
-		g.Expect(strings.Contains(warning, "oldest")).To(Equal(c.warns), c.name)
-	}
-
-	index := connect.NewIndex([]connect.Summary{
-		{ID: "1", Title: "App", CreatedAt: newer}, {ID: "2", Title: "app", CreatedAt: older}, {ID: "3", Title: "1"}, {ID: "4", Title: "Straße É"},
-	})
-	for name, want := range map[string]string{"App": "1", "app": "2", "APP": "2", "1": "1", "straße é": "4", "ap": ""} {
-		summary, warning, found := index.Find(name)
-		g.Expect(summary.ID).To(Equal(want), name)
-		g.Expect(found).To(Equal(want != ""), name)
-		g.Expect(strings.Contains(warning, "oldest")).To(Equal(name == "APP"), name)
 	}
 }

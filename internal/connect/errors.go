@@ -14,7 +14,7 @@ import (
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/credentials"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/opref"
+	"github.com/secretscluster/operator/internal/onepassword"
 )
 
 // Error is a failed request. Its text is one of a fixed set, because a reply may echo a token or a value.
@@ -83,14 +83,14 @@ func StatusOf(err error) int {
 func ExplainVaults(err error) *failure.Error { return explain("the vault list", err) }
 
 // ExplainSummaries does so for Client.Summaries.
-func ExplainSummaries(vault Vault, err error) *failure.Error {
+func ExplainSummaries(vault onepassword.Vault, err error) *failure.Error {
 	return explain(fmt.Sprintf("the items of vault %q", vault.Name), err)
 }
 
 // ExplainItem does so for Client.Item.
-func ExplainItem(ref opref.Item, err error) *failure.Error {
+func ExplainItem(ref onepassword.ItemRef, err error) *failure.Error {
 	if StatusOf(err) == http.StatusNotFound {
-		return ItemNotFound(ref)
+		return onepassword.ItemNotFound(ref)
 	}
 	return explain(fmt.Sprintf("item %q", ref.Item), err)
 }
@@ -119,16 +119,9 @@ func Expired(token credentials.Token) *failure.Error {
 }
 
 // ExplainFile turns a failure of Client.File into what a user is told.
-func ExplainFile(item *Item, file File, err error) *failure.Error {
+func ExplainFile(item *onepassword.Item, file onepassword.File, err error) *failure.Error {
 	if e, ok := errors.AsType[*Error](err); ok && e.TooLarge {
-		return FileTooLarge(item, file)
+		return onepassword.FileTooLarge(item, file)
 	}
 	return explain(fmt.Sprintf("file %q of item %q", file.Name, item.Title), err)
-}
-
-// FileTooLarge is the failure for a file that no Secret can hold.
-func FileTooLarge(item *Item, file File) *failure.Error {
-	return failure.New(opv1.ReasonInvalidSecret,
-		"file %q of item %q is larger than the 1 MiB that a Secret can hold; remove it, or pick other keys with spec.data",
-		file.Name, item.Title)
 }

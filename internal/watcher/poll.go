@@ -7,6 +7,7 @@ import (
 
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/onepassword"
 )
 
 func (w *Watcher) pollLoop() {
@@ -82,7 +83,7 @@ func (w *Watcher) pollOnce(tick bool) time.Time {
 }
 
 // listVaults makes the request, and reports an outage meanwhile if the server keeps it waiting too long.
-func (w *Watcher) listVaults(began time.Time) ([]connect.Vault, error) {
+func (w *Watcher) listVaults(began time.Time) ([]onepassword.Vault, error) {
 	waiting := true
 	watchdog := time.AfterFunc(max(w.untilOverdue(began), w.timing.FirstRetry), func() {
 		w.update(func() {
@@ -131,7 +132,7 @@ func (w *Watcher) update(change func()) {
 }
 
 // takeVaults stores a vault list, and marks the vaults in use whose items are due to be listed.
-func (w *Watcher) takeVaults(listed []connect.Vault, tick bool) {
+func (w *Watcher) takeVaults(listed []onepassword.Vault, tick bool) {
 	w.polls++
 	w.lastPoll = time.Now()
 	present := make(set[string], len(listed))
@@ -158,7 +159,7 @@ func (w *Watcher) takeVaults(listed []connect.Vault, tick bool) {
 	w.vaultList = slices.Clip(listed)
 }
 
-func (w *Watcher) review(v *vault, listing connect.Vault, tick bool) {
+func (w *Watcher) review(v *vault, listing onepassword.Vault, tick bool) {
 	moved := listing.ContentVersion != v.ContentVersion
 	v.Vault = listing
 	switch {

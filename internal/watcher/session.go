@@ -3,9 +3,8 @@ package watcher
 import (
 	"slices"
 
-	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/opref"
+	"github.com/secretscluster/operator/internal/onepassword"
 )
 
 // user is what one user read in its last session.
@@ -32,7 +31,7 @@ type Session struct {
 }
 
 type readItem struct {
-	item *connect.Item
+	item *onepassword.Item
 	sub  *subscription
 }
 
@@ -49,7 +48,7 @@ func (w *Watcher) Begin(key User, force bool) *Session {
 }
 
 // Item returns the item at a path. A session sees one version of each item, by whichever paths.
-func (s *Session) Item(ref opref.Item) (*connect.Item, error) {
+func (s *Session) Item(ref onepassword.ItemRef) (*onepassword.Item, error) {
 	s.w.mu.Lock()
 	defer s.w.mu.Unlock()
 	sub := s.subscribe(ref)
@@ -76,7 +75,7 @@ func (s *Session) Item(ref opref.Item) (*connect.Item, error) {
 	return a.item, nil
 }
 
-func (s *Session) subscribe(ref opref.Item) *subscription {
+func (s *Session) subscribe(ref onepassword.ItemRef) *subscription {
 	w := s.w
 	sub, known := w.subs[ref]
 	if !known {
@@ -97,7 +96,7 @@ func (s *Session) subscribe(ref opref.Item) *subscription {
 }
 
 // File returns the content of a file of an item that this session has read.
-func (s *Session) File(item *connect.Item, meta connect.File) ([]byte, error) {
+func (s *Session) File(item *onepassword.Item, meta onepassword.File) ([]byte, error) {
 	w := s.w
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -6,13 +6,14 @@ import (
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/onepassword"
 )
 
 // vault is a vault in use, with its item list.
 type vault struct {
-	connect.Vault
+	onepassword.Vault
 	task
-	index   *connect.Index
+	index   *onepassword.Index
 	subs    set[*subscription]
 	entries map[string]*entry
 
@@ -29,10 +30,10 @@ type vault struct {
 // entry is an item in use. It is read once for all the paths that lead to it.
 type entry struct {
 	task
-	summary connect.Summary
+	summary onepassword.Summary
 	subs    set[*subscription]
 
-	item *connect.Item
+	item *onepassword.Item
 	// updatedAt is what the summary said when item was read.
 	updatedAt time.Time
 	nextRead  time.Time
@@ -41,14 +42,14 @@ type entry struct {
 
 // file is a file that some user needs, of one version of an item.
 type file struct {
-	connect.File
+	onepassword.File
 	task
 	entry   *entry
 	content []byte
 	users   set[User]
 }
 
-func (w *Watcher) joinVault(s *subscription, listing connect.Vault) *vault {
+func (w *Watcher) joinVault(s *subscription, listing onepassword.Vault) *vault {
 	if s.vault != nil && s.vault.ID == listing.ID {
 		return s.vault
 	}
@@ -73,7 +74,7 @@ func (w *Watcher) leaveVault(s *subscription) {
 	s.vault, s.missing = nil, absence{}
 }
 
-func (w *Watcher) joinEntry(s *subscription, summary connect.Summary) *entry {
+func (w *Watcher) joinEntry(s *subscription, summary onepassword.Summary) *entry {
 	if s.entry == nil || s.entry.summary.ID != summary.ID {
 		w.leaveEntry(s)
 		if s.entry = s.vault.entries[summary.ID]; s.entry == nil {
@@ -108,7 +109,7 @@ func (w *Watcher) listItems(s *subscription, v *vault) {
 	listing := v.Vault
 	w.try(s, &w.lists, &v.task, func() func() *failure.Error {
 		summaries, err := w.client.Summaries(w.ctx, listing.ID)
-		index := connect.NewIndex(summaries)
+		index := onepassword.NewIndex(summaries)
 		return func() *failure.Error {
 			if err != nil {
 				return connect.ExplainSummaries(listing, err)
@@ -161,7 +162,7 @@ func (w *Watcher) readItem(s *subscription, e *entry) {
 }
 
 // OlderVersion is the failure for an item that Connect serves in an older version than is known to exist.
-func OlderVersion(item *connect.Item, known int64) *failure.Error {
+func OlderVersion(item *onepassword.Item, known int64) *failure.Error {
 	return failure.New(opv1.ReasonConnectUnavailable,
 		"Connect serves version %d of item %q, which has reached version %d; check that every Connect pod syncs with 1Password",
 		item.Version, item.Title, known)

@@ -6,12 +6,12 @@ import (
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/opref"
+	"github.com/secretscluster/operator/internal/onepassword"
 )
 
 // subscription follows one item path for all who use it.
 type subscription struct {
-	ref   opref.Item
+	ref   onepassword.ItemRef
 	users set[User]
 	// createdAt bounds "not found": that is only said of a list that was begun later.
 	createdAt    moment
@@ -33,7 +33,7 @@ type subscription struct {
 // answer is what a subscription's users get. The zero value means "pending". An item with a failure is
 // the last good copy of one that cannot be read now.
 type answer struct {
-	item                      *connect.Item
+	item                      *onepassword.Item
 	failure                   failure.Error
 	vaultWarning, itemWarning string
 }
@@ -100,7 +100,7 @@ func (w *Watcher) resolveVault(s *subscription) answer {
 	if w.poll.readAt <= s.forcedAt {
 		return answer{}
 	}
-	listing, warning, f := connect.FindVault(w.vaultList, w.cfg.Vaults, s.ref.Vault)
+	listing, warning, f := onepassword.FindVault(w.vaultList, w.cfg.Vaults, s.ref.Vault)
 	if f != nil {
 		w.leaveVault(s)
 		if f.Reason == opv1.ReasonVaultNotFound {
@@ -156,7 +156,7 @@ func (w *Watcher) resolveItem(s *subscription, v *vault) answer {
 		if !found {
 			w.leaveEntry(s)
 			s.missing = absence{lists: listsToBeGone}
-			return answer{failure: *connect.ItemNotFound(s.ref)}
+			return answer{failure: *onepassword.ItemNotFound(s.ref)}
 		}
 	}
 	s.missing, s.contested = absence{}, v.index.Contested(s.ref.Item)
@@ -182,7 +182,7 @@ func (w *Watcher) resolveItem(s *subscription, v *vault) answer {
 
 // wouldFallBack reports whether a match only wins because the item in use is missing from the list. An
 // item that was made anew in its place does not count, and is followed at once.
-func (s *subscription) wouldFallBack(match connect.Summary) bool {
+func (s *subscription) wouldFallBack(match onepassword.Summary) bool {
 	if s.entry == nil {
 		return false
 	}
@@ -192,7 +192,7 @@ func (s *subscription) wouldFallBack(match connect.Summary) bool {
 
 // listLags reports whether the path leads elsewhere only because the list has the item in use as it was
 // before, such as under its former title.
-func (s *subscription) listLags(match connect.Summary) bool {
+func (s *subscription) listLags(match onepassword.Summary) bool {
 	if s.entry == nil || s.entry.item == nil || match.ID == s.entry.item.ID {
 		return false
 	}
@@ -213,7 +213,7 @@ func (w *Watcher) whileMissing(s *subscription, v *vault) answer {
 		}
 		return answer{}
 	}
-	f := connect.ItemNotFound(s.ref)
+	f := onepassword.ItemNotFound(s.ref)
 	f.Tentative = true
 	return answer{failure: *f}
 }

@@ -15,7 +15,7 @@ import (
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/opref"
+	"github.com/secretscluster/operator/internal/onepassword"
 )
 
 // User is whoever reads through a Watcher: a OnePasswordItem.
@@ -35,7 +35,7 @@ const (
 type Config struct {
 	Connect  connect.Config
 	Interval time.Duration
-	Vaults   connect.AllowList
+	Vaults   onepassword.AllowList
 }
 
 // Health is the state of a connection.
@@ -79,11 +79,11 @@ type Watcher struct {
 	polls      int
 	emptyPolls int
 	lastPoll   time.Time
-	vaultList  []connect.Vault
+	vaultList  []onepassword.Vault
 	vanished   map[string]absence
 
 	vaults map[string]*vault
-	subs   map[opref.Item]*subscription
+	subs   map[onepassword.ItemRef]*subscription
 	users  map[User]*user
 
 	lists, reads lane
@@ -104,7 +104,7 @@ func start(cfg Config, timing Timing, hooks connect.Hooks, wake func(User, News)
 		kick:        make(chan struct{}, 1),
 		vanished:    map[string]absence{},
 		vaults:      map[string]*vault{},
-		subs:        map[opref.Item]*subscription{},
+		subs:        map[onepassword.ItemRef]*subscription{},
 		users:       map[User]*user{},
 		waiting:     set[*subscription]{},
 		retryBudget: rate.NewLimiter(rate.Every(2*timing.FirstRetry), connect.Concurrency),

@@ -15,7 +15,7 @@ import (
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/credentials"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/opref"
+	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/testing/standin"
 	"github.com/secretscluster/operator/internal/watcher"
 )
@@ -86,7 +86,7 @@ func pass(d time.Duration) {
 func (f *fixture) read(title string) string {
 	session := f.watcher.Begin(watcher.User{Name: title}, false)
 	defer session.End()
-	item, err := session.Item(opref.Item{Vault: "prod", Item: title})
+	item, err := session.Item(onepassword.ItemRef{Vault: "prod", Item: title})
 	switch {
 	case errors.Is(err, failure.ErrPending):
 		return "pending"
@@ -248,7 +248,7 @@ func TestALaggingListDoesNotUndoASwapOfTitles(t *testing.T) {
 func (f *fixture) refresh(title string) {
 	session := f.watcher.Begin(watcher.User{Name: title}, true)
 	defer session.End()
-	_, _ = session.Item(opref.Item{Vault: "prod", Item: title})
+	_, _ = session.Item(onepassword.ItemRef{Vault: "prod", Item: title})
 }
 
 func TestARefreshReportsADeletedItemAtOnce(t *testing.T) {

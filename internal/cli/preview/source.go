@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/secretscluster/operator/internal/connect"
-	"github.com/secretscluster/operator/internal/opref"
+	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/settings"
 )
 
@@ -20,9 +20,9 @@ type source struct {
 	client   *connect.Client
 	warnings []string
 
-	vaults  memo[[]connect.Vault]
-	indexes memo[[]connect.Summary]
-	items   memo[*connect.Item]
+	vaults  memo[[]onepassword.Vault]
+	indexes memo[[]onepassword.Summary]
+	items   memo[*onepassword.Item]
 	files   memo[[]byte]
 }
 
@@ -68,31 +68,31 @@ func (m *memo[T]) get(key string, read func(context.Context) (T, error)) (T, err
 	return o.value, o.err
 }
 
-func (s *source) Item(ref opref.Item) (*connect.Item, error) {
+func (s *source) Item(ref onepassword.ItemRef) (*onepassword.Item, error) {
 	vaults, err := s.vaults.get("", s.client.Vaults)
 	if err != nil {
 		return nil, connect.ExplainVaults(err)
 	}
-	vault, vaultWarning, f := connect.FindVault(vaults, nil, ref.Vault)
+	vault, vaultWarning, f := onepassword.FindVault(vaults, nil, ref.Vault)
 	if f != nil {
 		return nil, f
 	}
-	summaries, err := s.indexes.get(vault.ID, func(ctx context.Context) ([]connect.Summary, error) {
+	summaries, err := s.indexes.get(vault.ID, func(ctx context.Context) ([]onepassword.Summary, error) {
 		return s.client.Summaries(ctx, vault.ID)
 	})
 	if err != nil {
 		return nil, connect.ExplainSummaries(vault, err)
 	}
-	summary, itemWarning, found := connect.NewIndex(summaries).Find(ref.Item)
+	summary, itemWarning, found := onepassword.NewIndex(summaries).Find(ref.Item)
 	if !found {
-		return nil, connect.ItemNotFound(ref)
+		return nil, onepassword.ItemNotFound(ref)
 	}
 	for _, warning := range []string{vaultWarning, itemWarning} {
 		if warning != "" {
 			s.warnings = append(s.warnings, warning)
 		}
 	}
-	item, err := s.items.get(vault.ID+summary.ID, func(ctx context.Context) (*connect.Item, error) {
+	item, err := s.items.get(vault.ID+summary.ID, func(ctx context.Context) (*onepassword.Item, error) {
 		return s.client.Item(ctx, vault, summary)
 	})
 	if err != nil {
@@ -101,7 +101,7 @@ func (s *source) Item(ref opref.Item) (*connect.Item, error) {
 	return item, nil
 }
 
-func (s *source) File(item *connect.Item, file connect.File) ([]byte, error) {
+func (s *source) File(item *onepassword.Item, file onepassword.File) ([]byte, error) {
 	content, err := s.files.get(fmt.Sprint(item.VaultID, item.ID, file.ID), func(ctx context.Context) ([]byte, error) {
 		return s.client.File(ctx, item, file)
 	})

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/opref"
+	"github.com/secretscluster/operator/internal/onepassword"
 )
 
 // Revision counts and dates the changes of a Secret's data. The first is no change, and rolls nothing.
@@ -49,7 +49,7 @@ func (r Revision) String() string {
 func RecordVersions(secret *metav1.ObjectMeta, versions []opv1.ItemVersion, hasPrimary bool) {
 	var path, version string
 	if hasPrimary {
-		path = opref.Item{Vault: versions[0].VaultID, Item: versions[0].ItemID}.String()
+		path = onepassword.ItemRef{Vault: versions[0].VaultID, Item: versions[0].ItemID}.String()
 		version = strconv.FormatInt(versions[0].Version, 10)
 		versions = versions[1:]
 	}
@@ -70,7 +70,7 @@ func RecordedVersions(secret *metav1.ObjectMeta) []opv1.ItemVersion {
 			versions = append(versions, opv1.ItemVersion{VaultID: vault, ItemID: item, Version: version})
 		}
 	}
-	if path, err := opref.ParseItem(secret.Annotations[opv1.AnnotationItemPath]); err == nil {
+	if path, err := onepassword.ParseItem(secret.Annotations[opv1.AnnotationItemPath]); err == nil {
 		add(path.Vault, path.Item, secret.Annotations[opv1.AnnotationItemVersion])
 	}
 	for entry := range strings.SplitSeq(secret.Annotations[opv1.AnnotationReferencedVersions], ",") {

@@ -8,9 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/opref"
+	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/secret/sandbox"
 )
 
@@ -24,7 +23,7 @@ type Result struct {
 type fileKey struct{ vault, item, file string }
 
 // fetcher gets the content of a file.
-type fetcher func(*connect.Item, connect.File) (string, error)
+type fetcher func(*onepassword.Item, onepassword.File) (string, error)
 
 type builder struct {
 	*Inputs
@@ -32,7 +31,7 @@ type builder struct {
 	// size counts what is in Data, and the files that are on their way there.
 	size int
 	// resolved spares a template in a loop from searching, or converting a key, again.
-	resolved map[opref.Field]string
+	resolved map[onepassword.FieldRef]string
 	// files holds each file's content once, however often it is asked for, and fileBytes counts them.
 	files     map[fileKey]string
 	fileBytes int
@@ -41,7 +40,7 @@ type builder struct {
 // Build returns all of the data, checked against the Secret's type and size limit, or none of it.
 func (in *Inputs) Build() (Result, error) {
 	p := in.plan
-	b := &builder{Inputs: in, Result: Result{Data: map[string][]byte{}}, resolved: map[opref.Field]string{}, files: map[fileKey]string{}}
+	b := &builder{Inputs: in, Result: Result{Data: map[string][]byte{}}, resolved: map[onepassword.FieldRef]string{}, files: map[fileKey]string{}}
 	// One key's failure does not stop the others, so that their files are all fetched at once.
 	var worst error
 	if p.allFields {
@@ -88,9 +87,9 @@ func (b *builder) put(key, value string) error {
 }
 
 // fetchForKey fetches a file that is to be a value of the Secret, unless it cannot fit.
-func (b *builder) fetchForKey(item *connect.Item, file connect.File) (string, error) {
-	if file.Size > connect.MaxFileSize {
-		return "", connect.FileTooLarge(item, file)
+func (b *builder) fetchForKey(item *onepassword.Item, file onepassword.File) (string, error) {
+	if file.Size > onepassword.MaxFileSize {
+		return "", onepassword.FileTooLarge(item, file)
 	}
 	size := max(file.Size, 0)
 	if err := b.reserve(size); err != nil {
@@ -104,13 +103,13 @@ func (b *builder) fetchForKey(item *connect.Item, file connect.File) (string, er
 }
 
 // fetch fetches a file of which a template may use only a little.
-func (b *builder) fetch(item *connect.Item, file connect.File) (string, error) {
+func (b *builder) fetch(item *onepassword.Item, file onepassword.File) (string, error) {
 	key := fileKey{item.VaultID, item.ID, file.ID}
 	if content, ok := b.files[key]; ok {
 		return content, nil
 	}
-	if file.Size > connect.MaxFileSize {
-		return "", connect.FileTooLarge(item, file)
+	if file.Size > onepassword.MaxFileSize {
+		return "", onepassword.FileTooLarge(item, file)
 	}
 	if b.fileBytes+file.Size > sandbox.MaxBytesHandled {
 		return "", failure.New(opv1.ReasonTemplateError, "more than %d MiB of files are read; use fewer", sandbox.MaxBytesHandled>>20)
@@ -123,7 +122,7 @@ func (b *builder) fetch(item *connect.Item, file connect.File) (string, error) {
 	return b.files[key], nil
 }
 
-func (b *builder) addSelected(key string, field opref.Field) error {
+func (b *builder) addSelected(key string, field onepassword.FieldRef) error {
 	value, err := b.resolve(field, b.fetchForKey)
 	switch {
 	case err != nil:
@@ -135,7 +134,7 @@ func (b *builder) addSelected(key string, field opref.Field) error {
 	return b.put(key, value)
 }
 
-func (b *builder) resolve(field opref.Field, fetch fetcher) (string, error) {
+func (b *builder) resolve(field onepassword.FieldRef, fetch fetcher) (string, error) {
 	if value, ok := b.resolved[field]; ok {
 		return value, nil
 	}
@@ -162,7 +161,7 @@ func (b *builder) addRendered(key string, template *sandbox.Template) error {
 		return err
 	}
 	value, err := template.Execute(sandbox.Env{
-		Root: b.rootTable(), Resolve: func(field opref.Field) (string, error) { return b.resolve(field, b.fetch) },
+		Root: b.rootTable(), Resolve: func(field onepassword.FieldRef) (string, error) { return b.resolve(field, b.fetch) },
 	})
 	switch {
 	case err != nil:

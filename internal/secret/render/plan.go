@@ -13,9 +13,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/opref"
+	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/secret/sandbox"
 )
 
@@ -24,8 +23,8 @@ const maxItems = 500
 
 // Source gives items and files. Its errors are failures, or failure.ErrPending.
 type Source interface {
-	Item(ref opref.Item) (*connect.Item, error)
-	File(item *connect.Item, file connect.File) ([]byte, error)
+	Item(ref onepassword.ItemRef) (*onepassword.Item, error)
+	File(item *onepassword.Item, file onepassword.File) ([]byte, error)
 }
 
 // Plan is a checked spec. It is good for one Read and one Build, as its templates spend a budget.
@@ -34,13 +33,13 @@ type Plan struct {
 	Type corev1.SecretType
 
 	// primary is the zero value where there is no itemPath.
-	primary    opref.Item
+	primary    onepassword.ItemRef
 	allFields  bool
 	allowEmpty bool
-	selectors  map[string]opref.Field
+	selectors  map[string]onepassword.FieldRef
 	templates  map[string]*sandbox.Template
 	// items holds each path to read once, itemPath first.
-	items []opref.Item
+	items []onepassword.ItemRef
 }
 
 // NewPlan checks a spec and parses its paths, references and templates. It repeats the CRD's rules, which
@@ -53,7 +52,7 @@ func NewPlan(item *opv1.OnePasswordItem, allowEmptyByDefault bool) (*Plan, error
 		Type:       cmp.Or(corev1.SecretType(item.Type), corev1.SecretTypeOpaque),
 		allFields:  ptr.Deref(spec.IncludeAllFields, !picked),
 		allowEmpty: ptr.Deref(spec.AllowEmptyValues, allowEmptyByDefault),
-		selectors:  map[string]opref.Field{},
+		selectors:  map[string]onepassword.FieldRef{},
 		templates:  map[string]*sandbox.Template{},
 	}
 	if err := checkTypeAllowed(p.Type); err != nil {
@@ -62,7 +61,7 @@ func NewPlan(item *opv1.OnePasswordItem, allowEmptyByDefault bool) (*Plan, error
 	switch {
 	case spec.ItemPath != "":
 		var err error
-		if p.primary, err = opref.ParseItem(spec.ItemPath); err != nil {
+		if p.primary, err = onepassword.ParseItem(spec.ItemPath); err != nil {
 			return nil, failure.New(opv1.ReasonItemNotFound, "spec.itemPath: %v", err)
 		}
 		p.items = append(p.items, p.primary)
@@ -97,11 +96,11 @@ func (p *Plan) addSelector(key string, selector opv1.FieldSelector) error {
 	if err := checkKey(key); err != nil {
 		return err
 	}
-	field, err := opref.ParseSelector(string(selector))
+	field, err := onepassword.ParseSelector(string(selector))
 	if err != nil {
 		return failure.New(opv1.ReasonFieldNotFound, "%v", err)
 	}
-	if field.Item = cmp.Or(field.Item, p.primary); field.Item == (opref.Item{}) {
+	if field.Item = cmp.Or(field.Item, p.primary); field.Item == (onepassword.ItemRef{}) {
 		return failure.New(opv1.ReasonFieldNotFound, "set spec.itemPath, or write op://VAULT/ITEM/[SECTION/]FIELD")
 	}
 	p.selectors[key] = field
@@ -127,7 +126,7 @@ func (p *Plan) addTemplate(set *sandbox.Set, key, text string) error {
 	return nil
 }
 
-func (p *Plan) need(item opref.Item) {
+func (p *Plan) need(item onepassword.ItemRef) {
 	if len(p.items) <= maxItems && !slices.Contains(p.items, item) {
 		p.items = append(p.items, item)
 	}
@@ -136,18 +135,18 @@ func (p *Plan) need(item opref.Item) {
 // Inputs are the items that a Plan needs, all read.
 type Inputs struct {
 	// Primary is the item at itemPath, if there is one.
-	Primary *connect.Item
+	Primary *onepassword.Item
 	// Items holds each item once, Primary first.
-	Items []*connect.Item
+	Items []*onepassword.Item
 
 	plan   *Plan
 	source Source
-	byPath map[opref.Item]*connect.Item
+	byPath map[onepassword.ItemRef]*onepassword.Item
 }
 
 // Read asks the source for every item, also after one has failed, so that all are fetched and watched.
 func (p *Plan) Read(source Source) (*Inputs, error) {
-	in := &Inputs{plan: p, source: source, byPath: make(map[opref.Item]*connect.Item, len(p.items))}
+	in := &Inputs{plan: p, source: source, byPath: make(map[onepassword.ItemRef]*onepassword.Item, len(p.items))}
 	var worst error
 	for _, path := range p.items {
 		item, err := source.Item(path)
@@ -156,7 +155,7 @@ func (p *Plan) Read(source Source) (*Inputs, error) {
 			continue
 		}
 		in.byPath[path] = item
-		if !slices.ContainsFunc(in.Items, func(i *connect.Item) bool { return i.ID == item.ID && i.VaultID == item.VaultID }) {
+		if !slices.ContainsFunc(in.Items, func(i *onepassword.Item) bool { return i.ID == item.ID && i.VaultID == item.VaultID }) {
 			in.Items = append(in.Items, item)
 		}
 	}
@@ -188,7 +187,7 @@ func worse(a, b error) error {
 }
 
 // FrozenBy returns an item that has the tag which freezes an existing Secret, or nil.
-func (in *Inputs) FrozenBy() *connect.Item {
+func (in *Inputs) FrozenBy() *onepassword.Item {
 	for _, item := range in.Items {
 		if slices.Contains(item.Tags, opv1.TagIgnoreSecret) {
 			return item

@@ -23,9 +23,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/opref"
+	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/secret/render"
 )
 
@@ -33,13 +32,13 @@ type data = map[string]string
 
 // source has one item, whose files hold their own IDs.
 type source struct {
-	item      *connect.Item
+	item      *onepassword.Item
 	downloads []string
 }
 
-func (s *source) Item(opref.Item) (*connect.Item, error) { return s.item, nil }
+func (s *source) Item(onepassword.ItemRef) (*onepassword.Item, error) { return s.item, nil }
 
-func (s *source) File(_ *connect.Item, file connect.File) ([]byte, error) {
+func (s *source) File(_ *onepassword.Item, file onepassword.File) ([]byte, error) {
 	s.downloads = append(s.downloads, file.Name)
 	return []byte(file.ID + strings.Repeat(" ", max(0, file.Size-len(file.ID)))), nil
 }
@@ -71,17 +70,17 @@ func build(t *testing.T, from *source, manifest string) (data, error) {
 func spec(rest string) string { return "spec: {itemPath: op://V/I, " + rest + "}" }
 
 var (
-	a, b  = connect.Section{ID: "s1", Label: "a"}, connect.Section{ID: "s2", Label: "B"}
-	login = &connect.Item{
+	a, b  = onepassword.Section{ID: "s1", Label: "a"}, onepassword.Section{ID: "s2", Label: "B"}
+	login = &onepassword.Item{
 		Title: "login",
-		Fields: []connect.Field{
+		Fields: []onepassword.Field{
 			{ID: "password", Label: "パスワード", Value: "built-in"}, {ID: "notesPlain", Label: "notesPlain"},
 			{ID: "f1", Label: "host", Value: "a-host", Section: a}, {ID: "f2", Label: "host", Value: "b-host", Section: b},
 			{ID: "f3", Label: "Key", Value: "upper"}, {ID: "f4", Label: "key", Value: "lower"},
-			{ID: "f5", Label: "x/y", Value: "slash"}, {ID: "f6", Label: "port", Value: "1", Section: connect.Section{ID: "s3"}},
+			{ID: "f5", Label: "x/y", Value: "slash"}, {ID: "f6", Label: "port", Value: "1", Section: onepassword.Section{ID: "s3"}},
 		},
-		URLs:  []connect.URL{{Label: "site", Href: "primary", Primary: true}, {Label: "site", Href: "other"}},
-		Files: []connect.File{{ID: "pem", Name: "ca.crt", Section: a}, {ID: "shadowed", Name: "key"}},
+		URLs:  []onepassword.URL{{Label: "site", Href: "primary", Primary: true}, {Label: "site", Href: "other"}},
+		Files: []onepassword.File{{ID: "pem", Name: "ca.crt", Section: a}, {ID: "shadowed", Name: "key"}},
 	}
 )
 
@@ -151,9 +150,9 @@ func TestFailuresNameTheCause(t *testing.T) {
 func TestTheSizeLimit(t *testing.T) {
 	g := NewWithT(t)
 	files := func(sizes ...int) *source {
-		s := &source{item: &connect.Item{}}
+		s := &source{item: &onepassword.Item{}}
 		for i, size := range sizes {
-			s.item.Files = append(s.item.Files, connect.File{ID: string(rune('a' + i)), Name: string(rune('a' + i)), Size: size})
+			s.item.Files = append(s.item.Files, onepassword.File{ID: string(rune('a' + i)), Name: string(rune('a' + i)), Size: size})
 		}
 		return s
 	}
@@ -171,7 +170,7 @@ func TestTheSizeLimit(t *testing.T) {
 
 func TestARegistryPasswordWithQuotesGivesValidJSON(t *testing.T) {
 	g, password := NewWithT(t), `p"a\ss`
-	built, err := build(t, &source{item: &connect.Item{Fields: []connect.Field{{Label: "password", Value: password}}}},
+	built, err := build(t, &source{item: &onepassword.Item{Fields: []onepassword.Field{{Label: "password", Value: password}}}},
 		"type: kubernetes.io/dockerconfigjson, "+spec(`template: {data: {.dockerconfigjson: '{{ dockerconfigjson "r" "u" .Fields.password }}'}}`))
 	g.Expect(err).NotTo(HaveOccurred())
 	var config struct {
@@ -191,7 +190,7 @@ func TestOpenSSHKeysAreRightAndAlwaysTheSame(t *testing.T) {
 	rsaKey, rsaErr := rsa.GenerateKey(rand.Reader, 2048)
 	g.Expect(errors.Join(edErr, ecErr, rsaErr)).To(Succeed())
 	convert := func(key string) string {
-		built, err := build(t, &source{item: &connect.Item{Fields: []connect.Field{{ID: "private_key", Label: "private key", Value: key}}}},
+		built, err := build(t, &source{item: &onepassword.Item{Fields: []onepassword.Field{{ID: "private_key", Label: "private key", Value: key}}}},
 			"spec: {data: {k: 'op://V/I/private key?ssh-format=openssh'}}")
 		g.Expect(err).NotTo(HaveOccurred())
 		return built["k"]
@@ -220,7 +219,7 @@ func TestAnyLabelGivesAValidKeyOrNone(t *testing.T) {
 		for i := range label {
 			label[i] = alphabet[random.IntN(len(alphabet))]
 		}
-		built, err := build(t, &source{item: &connect.Item{Fields: []connect.Field{{Label: string(label), Value: "v"}}}}, spec(""))
+		built, err := build(t, &source{item: &onepassword.Item{Fields: []onepassword.Field{{Label: string(label), Value: "v"}}}}, spec(""))
 		g.Expect(err).NotTo(HaveOccurred())
 		for key := range built {
 			g.Expect(validation.IsConfigMapKey(key)).To(BeEmpty(), string(label))

@@ -6,16 +6,16 @@ import (
 	"strings"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/onepassword"
 )
 
 // part is a field, URL or file of an item.
 type part struct {
 	id, label string
-	section   connect.Section
+	section   onepassword.Section
 	value     string
-	file      *connect.File
+	file      *onepassword.File
 }
 
 // name is what a selector calls the part.
@@ -26,14 +26,14 @@ func (p part) name() string {
 	return cmp.Or(p.section.Label, p.section.ID) + "/" + cmp.Or(p.label, p.id)
 }
 
-func (p part) read(item *connect.Item, fetch fetcher) (string, error) {
+func (p part) read(item *onepassword.Item, fetch fetcher) (string, error) {
 	if p.file == nil {
 		return p.value, nil
 	}
 	return fetch(item, *p.file)
 }
 
-func fieldParts(item *connect.Item) []part {
+func fieldParts(item *onepassword.Item) []part {
 	parts := make([]part, len(item.Fields))
 	for i, f := range item.Fields {
 		parts[i] = part{id: f.ID, label: f.Label, section: f.Section, value: f.Value}
@@ -42,7 +42,7 @@ func fieldParts(item *connect.Item) []part {
 }
 
 // urlParts returns one URL for each label: the primary one, else the last.
-func urlParts(item *connect.Item) []part {
+func urlParts(item *onepassword.Item) []part {
 	var parts []part
 	position, primary := map[string]int{}, map[string]bool{}
 	for _, url := range item.URLs {
@@ -60,7 +60,7 @@ func urlParts(item *connect.Item) []part {
 	return parts
 }
 
-func fileParts(item *connect.Item) []part {
+func fileParts(item *onepassword.Item) []part {
 	parts := make([]part, len(item.Files))
 	for i, f := range item.Files {
 		parts[i] = part{id: f.ID, label: f.Name, section: f.Section, file: &item.Files[i]}
@@ -72,7 +72,7 @@ func fileParts(item *connect.Item) []part {
 var comparisons = []func(a, b string) bool{func(a, b string) bool { return a == b }, strings.EqualFold}
 
 // selectPart finds LABEL or SECTION/LABEL. As in a whole item, fields go before URLs, and those before files.
-func selectPart(item *connect.Item, name string) (part, error) {
+func selectPart(item *onepassword.Item, name string) (part, error) {
 	groups := [][]part{fieldParts(item), urlParts(item), fileParts(item)}
 	if matches := match(name, groups...); len(matches) > 0 {
 		return only(item, matches)
@@ -120,7 +120,7 @@ func inSection(parts []part, section string, equal func(a, b string) bool) []par
 	})
 }
 
-func only(item *connect.Item, matches []part) (part, error) {
+func only(item *onepassword.Item, matches []part) (part, error) {
 	if len(matches) == 1 {
 		return matches[0], nil
 	}

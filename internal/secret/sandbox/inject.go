@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/secretscluster/operator/internal/opref"
+	"github.com/secretscluster/operator/internal/onepassword"
 )
 
 // injection is the start of an action in the syntax of `op inject`, which may go on as a pipeline.
@@ -21,7 +21,7 @@ func (t *Template) replaceInjections(text string) (string, error) {
 	out := []byte(text)
 	for at, variables := 0, 0; ; {
 		plain, _, more := strings.Cut(text[at:], "{{")
-		t.BareReference = t.BareReference || strings.Contains(plain, opref.Scheme)
+		t.BareReference = t.BareReference || strings.Contains(plain, onepassword.Scheme)
 		if !more {
 			return string(out), nil
 		}
@@ -29,7 +29,7 @@ func (t *Template) replaceInjections(text string) (string, error) {
 
 		if m := injection.FindStringSubmatchIndex(text[at:]); m != nil {
 			from, to := at+m[2], at+m[3]
-			ref, err := opref.ParseReference(text[from:to])
+			ref, err := onepassword.ParseReference(text[from:to])
 			if err != nil {
 				return "", templateError(positionIn(text, from), err.Error())
 			}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"text/template/parse"
 
-	"github.com/secretscluster/operator/internal/opref"
+	"github.com/secretscluster/operator/internal/onepassword"
 )
 
 // The functions that a rewritten template calls. run.funcs binds them.
@@ -149,7 +149,7 @@ func (w *rewriter) noteReferences(pipe *parse.PipeNode) {
 		if !ok {
 			continue
 		}
-		ref, err := opref.ParseReference(literal.Text)
+		ref, err := onepassword.ParseReference(literal.Text)
 		if err != nil {
 			w.fail(literal, "%v", err)
 		}
@@ -176,7 +176,7 @@ func (w *rewriter) argument(node parse.Node) parse.Node {
 		w.pipe(n)
 	case *parse.StringNode:
 		w.literals[n.Text] = true
-		w.BareReference = w.BareReference || strings.HasPrefix(n.Text, opref.Scheme)
+		w.BareReference = w.BareReference || strings.HasPrefix(n.Text, onepassword.Scheme)
 	case *parse.IdentifierNode:
 		w.function(n)
 	}

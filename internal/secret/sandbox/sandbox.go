@@ -12,7 +12,7 @@ import (
 	"text/template"
 	"text/template/parse"
 
-	"github.com/secretscluster/operator/internal/opref"
+	"github.com/secretscluster/operator/internal/onepassword"
 )
 
 // The limits. Those on steps, bytes handled and source hold for all templates of a Set together.
@@ -46,7 +46,7 @@ type Template struct {
 	set   *Set
 	trees map[string]*parse.Tree
 	// References are the secret references in the template, whether or not they are reached.
-	References []opref.Field
+	References []onepassword.FieldRef
 	// BareReference means that the text holds op:// outside braces or in quotes, where it stays as it is.
 	BareReference bool
 
@@ -59,7 +59,7 @@ type Template struct {
 type Env struct {
 	Root *Table
 	// Resolve returns the value of one of the template's References.
-	Resolve func(opref.Field) (string, error)
+	Resolve func(onepassword.FieldRef) (string, error)
 }
 
 // Parse checks a template and makes it ready to run.

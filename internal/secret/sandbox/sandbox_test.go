@@ -12,7 +12,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/opref"
+	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/secret/sandbox"
 )
 
@@ -40,7 +40,7 @@ func render(text string) (string, error) {
 			}
 			return sandbox.Value{Table: value, IsTable: true}, nil
 		}},
-		Resolve: func(f opref.Field) (string, error) { return "<" + f.Item.Item + ":" + f.Name + ">", nil },
+		Resolve: func(f onepassword.FieldRef) (string, error) { return "<" + f.Item.Item + ":" + f.Name + ">", nil },
 	})
 	return string(out), err
 }

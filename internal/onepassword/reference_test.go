@@ -1,4 +1,4 @@
-package opref_test
+package onepassword_test
 
 import (
 	"strings"
@@ -6,11 +6,11 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/secretscluster/operator/internal/opref"
+	"github.com/secretscluster/operator/internal/onepassword"
 )
 
 var (
-	paths = map[string]opref.Item{
+	paths = map[string]onepassword.ItemRef{
 		"vaults/Prod/items/db":            {Vault: "Prod", Item: "db"},
 		"vaults/dev/items/app1/token":     {Vault: "dev", Item: "app1/token"},
 		"vaults/items/items/a/items/b":    {Vault: "items", Item: "a/items/b"},
@@ -25,8 +25,8 @@ var (
 		"op://Prod/db/password":           {},
 		"op://Prod/db?ssh-format=openssh": {},
 	}
-	item      = opref.Item{Vault: "V", Item: "I"}
-	selectors = map[string]opref.Field{
+	item      = onepassword.ItemRef{Vault: "V", Item: "I"}
+	selectors = map[string]onepassword.FieldRef{
 		"password":                        {Name: "password"},
 		"a/password":                      {Name: "a/password"},
 		"Your pet's name?":                {Name: "Your pet's name?"},
@@ -52,19 +52,19 @@ var (
 func TestParseItem(t *testing.T) {
 	g := NewWithT(t)
 	for path, want := range paths {
-		got, err := opref.ParseItem(path)
+		got, err := onepassword.ParseItem(path)
 		g.Expect(got).To(Equal(want), path)
-		g.Expect(err != nil).To(Equal(want == opref.Item{}), path)
+		g.Expect(err != nil).To(Equal(want == onepassword.ItemRef{}), path)
 	}
 }
 
 func TestParseSelector(t *testing.T) {
 	g := NewWithT(t)
 	for text, want := range selectors {
-		g.Expect(opref.ParseSelector(text)).To(Equal(want), text)
+		g.Expect(onepassword.ParseSelector(text)).To(Equal(want), text)
 	}
 	for text, want := range wrongSelectors {
-		g.Expect(opref.ParseSelector(text)).Error().To(MatchError(ContainSubstring(want)), text)
+		g.Expect(onepassword.ParseSelector(text)).Error().To(MatchError(ContainSubstring(want)), text)
 	}
 }
 
@@ -73,13 +73,13 @@ func FuzzParseItem(f *testing.F) {
 		f.Add(path)
 	}
 	f.Fuzz(func(t *testing.T, path string) {
-		parsed, err := opref.ParseItem(path)
+		parsed, err := onepassword.ParseItem(path)
 		if err != nil {
 			return
 		}
 		g := NewWithT(t)
 		g.Expect([]string{parsed.Vault, parsed.Item}).To(HaveEach(Not(BeEmpty())))
-		g.Expect(opref.ParseItem(parsed.String())).To(Equal(parsed))
+		g.Expect(onepassword.ParseItem(parsed.String())).To(Equal(parsed))
 	})
 }
 
@@ -91,18 +91,18 @@ func FuzzParseReference(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		field, err := opref.ParseSelector(text)
+		field, err := onepassword.ParseSelector(text)
 		if err != nil {
 			return
 		}
 		g := NewWithT(t)
 		g.Expect(field.Name).NotTo(BeEmpty())
-		if field.Item != (opref.Item{}) {
-			spelled := opref.Scheme + strings.Join([]string{field.Item.Vault, field.Item.Item, field.Name}, "/")
+		if field.Item != (onepassword.ItemRef{}) {
+			spelled := onepassword.Scheme + strings.Join([]string{field.Item.Vault, field.Item.Item, field.Name}, "/")
 			if field.OpenSSH {
 				spelled += "?ssh-format=openssh"
 			}
-			g.Expect(opref.ParseReference(`"` + spelled + `"`)).To(Equal(field))
+			g.Expect(onepassword.ParseReference(`"` + spelled + `"`)).To(Equal(field))
 		}
 	})
 }

@@ -1,6 +1,4 @@
-// Package opref parses the ways to point at something in 1Password: item paths, secret references and
-// field selectors.
-package opref
+package onepassword
 
 import (
 	"fmt"
@@ -11,19 +9,19 @@ import (
 // Scheme starts a secret reference.
 const Scheme = "op://"
 
-// Item names an item and its vault, each by title or ID.
-type Item struct {
+// ItemRef names an item and its vault, each by title or ID.
+type ItemRef struct {
 	Vault string
 	Item  string
 }
 
 // String returns the item's path.
-func (i Item) String() string { return "vaults/" + i.Vault + "/items/" + i.Item }
+func (i ItemRef) String() string { return "vaults/" + i.Vault + "/items/" + i.Item }
 
-// Field names a field, file or URL.
-type Field struct {
+// FieldRef names a field, file or URL.
+type FieldRef struct {
 	// Item is the zero value where a selector means the item at itemPath.
-	Item Item
+	Item ItemRef
 	// Name is LABEL or SECTION/LABEL, or their IDs. It stays in one piece because a label may hold a '/'.
 	Name string
 	// OpenSSH asks for a private key in OpenSSH's format.
@@ -33,53 +31,53 @@ type Field struct {
 const openSSHOption = "ssh-format=openssh"
 
 // ParseItem reads vaults/VAULT/items/ITEM, where the title is all that follows, or op://VAULT/ITEM.
-func ParseItem(path string) (Item, error) {
+func ParseItem(path string) (ItemRef, error) {
 	if rest, ok := strings.CutPrefix(path, "vaults/"); ok {
 		if vault, item, _ := strings.Cut(rest, "/items/"); vault != "" && item != "" {
-			return Item{Vault: vault, Item: item}, nil
+			return ItemRef{Vault: vault, Item: item}, nil
 		}
 	} else if rest, ok := strings.CutPrefix(unquote(path), Scheme); ok {
 		if vault, item, _ := strings.Cut(rest, "/"); vault != "" && item != "" &&
 			!strings.Contains(item, "/") && !strings.Contains(rest, "?") {
-			return Item{Vault: vault, Item: item}, nil
+			return ItemRef{Vault: vault, Item: item}, nil
 		}
 	}
-	return Item{}, fmt.Errorf("%q is not an item's path; write vaults/VAULT/items/ITEM or op://VAULT/ITEM", path)
+	return ItemRef{}, fmt.Errorf("%q is not an item's path; write vaults/VAULT/items/ITEM or op://VAULT/ITEM", path)
 }
 
 // ParseReference reads op://VAULT/ITEM/[SECTION/]FIELD, with or without the quotes that the 1Password app
 // puts around a copied reference.
-func ParseReference(text string) (Field, error) {
+func ParseReference(text string) (FieldRef, error) {
 	rest, isReference := strings.CutPrefix(unquote(text), Scheme)
 	path, query, hasQuery := strings.Cut(rest, "?")
 	parts := strings.Split(path, "/")
 	if !isReference || len(parts) < 3 || len(parts) > 4 || slices.Contains(parts, "") {
-		return Field{}, fmt.Errorf("%q is not a secret reference; write op://VAULT/ITEM/[SECTION/]FIELD, "+
+		return FieldRef{}, fmt.Errorf("%q is not a secret reference; write op://VAULT/ITEM/[SECTION/]FIELD, "+
 			"with the ID for any name that holds '/' or '?'", text)
 	}
 	if hasQuery {
 		if err := checkOptions(query); err != nil {
-			return Field{}, err
+			return FieldRef{}, err
 		}
 	}
-	return Field{Item: Item{Vault: parts[0], Item: parts[1]}, Name: strings.Join(parts[2:], "/"), OpenSSH: hasQuery}, nil
+	return FieldRef{Item: ItemRef{Vault: parts[0], Item: parts[1]}, Name: strings.Join(parts[2:], "/"), OpenSSH: hasQuery}, nil
 }
 
 // ParseSelector reads a value of spec.data: a secret reference, or a name within the item at itemPath.
-func ParseSelector(text string) (Field, error) {
+func ParseSelector(text string) (FieldRef, error) {
 	if strings.HasPrefix(strings.TrimLeft(strings.TrimSpace(text), `"'`), Scheme) {
 		return ParseReference(text)
 	}
-	field := Field{Name: text}
+	field := FieldRef{Name: text}
 	// A label may be a question, so only ?NAME=VALUE counts as an option.
 	if at := strings.LastIndex(text, "?"); at >= 0 && strings.Contains(text[at:], "=") && !strings.Contains(text[at:], " ") {
 		if err := checkOptions(text[at+1:]); err != nil {
-			return Field{}, err
+			return FieldRef{}, err
 		}
-		field = Field{Name: text[:at], OpenSSH: true}
+		field = FieldRef{Name: text[:at], OpenSSH: true}
 	}
 	if field.Name == "" {
-		return Field{}, fmt.Errorf("%q names no field; write LABEL, SECTION/LABEL or op://VAULT/ITEM/[SECTION/]FIELD", text)
+		return FieldRef{}, fmt.Errorf("%q names no field; write LABEL, SECTION/LABEL or op://VAULT/ITEM/[SECTION/]FIELD", text)
 	}
 	return field, nil
 }

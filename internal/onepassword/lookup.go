@@ -1,4 +1,4 @@
-package connect
+package onepassword
 
 import (
 	"cmp"
@@ -8,7 +8,6 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/opref"
 )
 
 // AllowList holds the names and IDs of the vaults that may be read. An empty one allows all.
@@ -127,13 +126,20 @@ func (x *Index) Find(name string) (summary Summary, warning string, found bool) 
 }
 
 // ItemNotFound is the failure for an item that its vault does not hold.
-func ItemNotFound(ref opref.Item) *failure.Error {
+func ItemNotFound(ref ItemRef) *failure.Error {
 	return failure.New(opv1.ReasonItemNotFound,
 		"vault %q has no item %q; check the title, or create or restore the item in 1Password", ref.Vault, ref.Item)
 }
 
 // NamedBy reports whether a path names this item, by IDs or titles.
-func (i *Item) NamedBy(ref opref.Item) bool {
+func (i *Item) NamedBy(ref ItemRef) bool {
 	return (ref.Vault == i.VaultID || strings.EqualFold(ref.Vault, i.VaultName)) &&
 		(ref.Item == i.ID || strings.EqualFold(ref.Item, i.Title))
+}
+
+// FileTooLarge is the failure for a file that no Secret can hold.
+func FileTooLarge(item *Item, file File) *failure.Error {
+	return failure.New(opv1.ReasonInvalidSecret,
+		"file %q of item %q is larger than the 1 MiB that a Secret can hold; remove it, or pick other keys with spec.data",
+		file.Name, item.Title)
 }

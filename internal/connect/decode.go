@@ -1,0 +1,52 @@
+package connect
+
+import (
+	"regexp"
+	"slices"
+
+	sdkmodel "github.com/1Password/connect-sdk-go/onepassword"
+
+	"github.com/secretscluster/operator/internal/onepassword"
+)
+
+var validID = regexp.MustCompile(`^[a-z0-9]{26}$`)
+
+// itemFromSDK refuses a reply that is not the whole of the item asked for, since a Secret made from it
+// would silently lose keys.
+func itemFromSDK(vault onepassword.Vault, summary onepassword.Summary, in *sdkmodel.Item) (*onepassword.Item, bool) {
+	anonymous := in.ID == "" && len(in.Fields) > 0
+	if (in.ID != summary.ID && !anonymous) ||
+		slices.Contains(in.Fields, nil) || slices.Contains(in.Files, nil) || slices.Contains(in.Sections, nil) {
+		return nil, false
+	}
+	item := &onepassword.Item{
+		ID: summary.ID, Title: summary.Title, VaultID: vault.ID, VaultName: vault.Name,
+		Version: int64(in.Version), Tags: in.Tags, Fields: make([]onepassword.Field, len(in.Fields)),
+	}
+	if item.Version == 0 {
+		item.Version = summary.Version
+	}
+	labels := make(map[string]string, len(in.Sections))
+	for _, s := range in.Sections {
+		labels[s.ID] = s.Label
+	}
+	section := func(s *sdkmodel.ItemSection) onepassword.Section {
+		switch {
+		case s == nil:
+			return onepassword.Section{}
+		case s.Label != "":
+			return onepassword.Section{ID: s.ID, Label: s.Label}
+		}
+		return onepassword.Section{ID: s.ID, Label: labels[s.ID]}
+	}
+	for i, f := range in.Fields {
+		item.Fields[i] = onepassword.Field{ID: f.ID, Label: f.Label, Value: f.Value, Section: section(f.Section)}
+	}
+	for _, u := range in.URLs {
+		item.URLs = append(item.URLs, onepassword.URL{Label: u.Label, Href: u.URL, Primary: u.Primary})
+	}
+	for _, f := range in.Files {
+		item.Files = append(item.Files, onepassword.File{ID: f.ID, Name: f.Name, Size: f.Size, Section: section(f.Section)})
+	}
+	return item, true
+}

@@ -1,0 +1,68 @@
+// Package onepassword describes vaults and items, the references that point to them, and the rules by which
+// a name finds one. It does no I/O.
+package onepassword
+
+import "time"
+
+// MaxFileSize is the size of the largest file that a Secret can hold.
+const MaxFileSize = 1 << 20
+
+// Vault is an entry of the vault list.
+type Vault struct {
+	ID             string
+	Name           string
+	ContentVersion int
+	CreatedAt      time.Time
+}
+
+// Summary is an entry of a vault's item list. Its version is 0 where Connect gave none.
+type Summary struct {
+	ID        string
+	Title     string
+	Version   int64
+	CreatedAt time.Time
+	UpdatedAt time.Time
+}
+
+// Item is one version of an item, less what no Secret can hold, such as its password history.
+// Once returned it is shared between goroutines and never changed.
+type Item struct {
+	ID        string
+	Title     string
+	VaultID   string
+	VaultName string
+	Version   int64
+	Tags      []string
+	Fields    []Field
+	URLs      []URL
+	Files     []File
+}
+
+// Section is the section of a field or file. It is the zero value outside any section.
+type Section struct {
+	ID    string
+	Label string
+}
+
+// Field is a field of an item.
+type Field struct {
+	ID      string
+	Label   string
+	Value   string
+	Section Section
+}
+
+// URL is a website of an item.
+type URL struct {
+	Label   string
+	Href    string
+	Primary bool
+}
+
+// File describes an attachment or document. Its content is a request of its own.
+type File struct {
+	ID      string
+	Name    string
+	Size    int
+	Section Section
+}
