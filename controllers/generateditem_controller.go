@@ -21,6 +21,10 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/kube/apierror"
+	"github.com/secretscluster/operator/internal/kube/cached"
+	"github.com/secretscluster/operator/internal/kube/owner"
+	"github.com/secretscluster/operator/internal/kube/reconciler"
 	"github.com/secretscluster/operator/internal/kube/scope"
 	"github.com/secretscluster/operator/internal/kube/workload"
 	"github.com/secretscluster/operator/internal/onepassword"
@@ -29,89 +33,77 @@ import (
 // +kubebuilder:rbac:groups=onepassword.com,resources=onepassworditems,verbs=create;patch;delete
 // +kubebuilder:rbac:groups=batch,resources=cronjobs,verbs=list;watch
 
-// noValidName stands for every item-name annotation of which nothing is left. No object can have it.
-const noValidName = "?"
-
 // generatedItemReconciler makes a OnePasswordItem for the workloads that ask for a Secret by annotation.
 // A request's name is that of the Secret, and so of the item. The item reconciler does the rest.
 type generatedItemReconciler struct {
 	*operator
-	refusals backoff
-}
-
-func isGenerated(item client.Object) bool {
-	return item.GetAnnotations()[opv1.AnnotationGeneratedFrom] != ""
-}
-
-func requestedSecret(object client.Object) []string {
-	if request := workload.Of(object).Request(); request.Path != "" {
-		return []string{cmp.Or(request.Name, noValidName)}
-	}
-	return nil
+	retries reconciler.Retries
 }
 
 func (r *generatedItemReconciler) sources() []source.Source {
 	sources := []source.Source{r.cached.Source(&opv1.OnePasswordItem{},
 		handler.EnqueueRequestsFromMapFunc(func(_ context.Context, item client.Object) []reconcile.Request {
 			return []reconcile.Request{
-				requestFor(item.GetNamespace(), item.GetName()), requestFor(item.GetNamespace(), item.(*opv1.OnePasswordItem).SecretName()),
+				reconciler.Request(item.GetNamespace(), item.GetName()), reconciler.Request(item.GetNamespace(), item.(*opv1.OnePasswordItem).SecretName()),
 			}
 		}),
 		predicate.Funcs{
 			CreateFunc: func(e event.CreateEvent) bool {
-				return isGenerated(e.Object) || e.Object.(*opv1.OnePasswordItem).SecretName() != e.Object.GetName()
+				return owner.IsGenerated(e.Object) || e.Object.(*opv1.OnePasswordItem).SecretName() != e.Object.GetName()
 			},
 			UpdateFunc: func(e event.UpdateEvent) bool {
 				onlyStatus := equality.Semantic.DeepEqual(e.ObjectOld.GetOwnerReferences(), e.ObjectNew.GetOwnerReferences()) &&
-					isGenerated(e.ObjectOld) == isGenerated(e.ObjectNew) && e.ObjectOld.GetGeneration() == e.ObjectNew.GetGeneration()
-				return !onlyStatus || (isGenerated(e.ObjectNew) && takenOver(e.ObjectNew.(*opv1.OnePasswordItem)))
+					owner.IsGenerated(e.ObjectOld) == owner.IsGenerated(e.ObjectNew) && e.ObjectOld.GetGeneration() == e.ObjectNew.GetGeneration()
+				return !onlyStatus || (owner.IsGenerated(e.ObjectNew) && takenOver(e.ObjectNew.(*opv1.OnePasswordItem)))
 			},
 		})}
 	requested := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
 		var requests []reconcile.Request
-		for _, name := range requestedSecret(object) {
-			requests = append(requests, requestFor(object.GetNamespace(), name))
+		for _, name := range cached.RequestedSecret(object) {
+			requests = append(requests, reconciler.Request(object.GetNamespace(), name))
 		}
 		return requests
 	})
 	for _, kind := range workload.Kinds {
-		sources = append(sources, r.cached.Source(kind.New(), requested, predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-			return workload.Of(e.ObjectOld).Request() != workload.Of(e.ObjectNew).Request() || e.ObjectOld.GetUID() != e.ObjectNew.GetUID()
+		sources = append(sources, r.cached.Source(kind.New().Object, requested, predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+			before, _ := workload.Of(e.ObjectOld)
+			after, _ := workload.Of(e.ObjectNew)
+			return before.Request() != after.Request() || e.ObjectOld.GetUID() != e.ObjectNew.GetUID()
 		}}))
 	}
 	return sources
 }
 
 func (r *generatedItemReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	return resultFor(r.reconcile(ctx, request.NamespacedName), request, r.refusals)
+	return r.retries.Result(request, r.reconcile(ctx, request.NamespacedName))
 }
 
 func (r *generatedItemReconciler) reconcile(ctx context.Context, key client.ObjectKey) error {
 	item := &opv1.OnePasswordItem{}
 	err := r.cached.Get(ctx, key, item)
 	exists := err == nil
-	writers := r.requestsFor(ctx, &opv1.OnePasswordItemList{}, key.Namespace, client.MatchingFields{bySecret: key.Name})
+	writers := r.cached.Items(ctx, key.Namespace, client.MatchingFields{cached.BySecret: key.Name})
 	switch {
 	case !exists && !apierrors.IsNotFound(err):
 		return err
-	case item.DeletionTimestamp != nil, !isGenerated(item) && len(writers) > 0:
+	case item.DeletionTimestamp != nil, !owner.IsGenerated(item) && len(writers) > 0:
 		// A user's item writes this Secret, under whichever name.
 		return nil
-	case isGenerated(item) && takenOver(item):
+	case owner.IsGenerated(item) && takenOver(item):
 		return r.handOver(ctx, item)
 	case len(writers) > 1:
 		return r.deleteAndKeepSecret(ctx, item)
 	}
 
-	askers, err := r.workloads(ctx, workload.Kinds, key.Namespace, byRequest, key.Name)
+	askers, err := r.cached.Workloads(ctx, workload.Kinds, key.Namespace, cached.ByRequest, key.Name)
 	if errors.Is(err, scope.ErrClosed) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	if exists && !isGenerated(item) {
+	if exists && !owner.IsGenerated(item) {
 		for _, w := range askers {
-			r.events.warning(ctx, w.Object, "ItemNameTaken", "OnePasswordItem %q exists and writes another Secret, so this one is not made; use another %s",
+			r.events.Warning(ctx, w.Object, "ItemNameTaken", "OnePasswordItem %q exists and writes another Secret, so this one is not made; use another %s",
 				key.Name, opv1.AnnotationItemName)
 		}
 		return nil
@@ -126,10 +118,10 @@ func (r *generatedItemReconciler) serve(ctx context.Context, key client.ObjectKe
 		return r.retire(ctx, item)
 	}
 	err := r.generate(ctx, key, item, path, owners)
-	if isRefused(err) {
+	if apierror.IsRefused(err) {
 		f := failure.New("ItemRefused", "the API server refused OnePasswordItem %q: %.500s", key.Name, err.Error())
-		r.events.warning(ctx, owners[0].Object, f.Reason, "%s", f.Message)
-		return refusal{f}
+		r.events.Warning(ctx, owners[0].Object, f.Reason, "%s", f.Message)
+		return f.WithRetry()
 	}
 	return err
 }
@@ -140,9 +132,9 @@ func (r *generatedItemReconciler) agree(ctx context.Context, item *opv1.OnePassw
 		_, err := onepassword.ParseItem(w.Request().Path)
 		switch {
 		case err != nil:
-			r.events.warning(ctx, w.Object, "InvalidAnnotation", "%s: %v", opv1.AnnotationItemPath, err)
+			r.events.Warning(ctx, w.Object, "InvalidAnnotation", "%s: %v", opv1.AnnotationItemPath, err)
 		case w.Request().Name == "":
-			r.events.warning(ctx, w.Object, "InvalidAnnotation", "%s needs a letter from a to z or a digit", opv1.AnnotationItemName)
+			r.events.Warning(ctx, w.Object, "InvalidAnnotation", "%s needs a letter from a to z or a digit", opv1.AnnotationItemName)
 		}
 		return err != nil || w.Request().Name == ""
 	})
@@ -154,21 +146,21 @@ func (r *generatedItemReconciler) agree(ctx context.Context, item *opv1.OnePassw
 		switch {
 		case samePath(w.Request().Path, item.Spec.ItemPath):
 			return 0
-		case ownedBy(item, w.GetUID()):
+		case owner.Has(item, w.GetUID()):
 			return 1
 		}
 		return 2
 	}
 	slices.SortFunc(askers, func(a, b workload.Workload) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time),
-			strings.Compare(rolloutName(a.Ref()), rolloutName(b.Ref())))
+			strings.Compare(workload.Key(a.Ref()), workload.Key(b.Ref())))
 	})
 	first := askers[0]
 	path := first.Request().Path
 	return path, slices.DeleteFunc(askers, func(w workload.Workload) bool {
 		differs := !samePath(w.Request().Path, path)
 		if differs {
-			r.events.warning(ctx, w.Object, "ItemPathConflict", "Secret %q holds %s for %s %q, so %s is not synced; use another %s",
+			r.events.Warning(ctx, w.Object, "ItemPathConflict", "Secret %q holds %s for %s %q, so %s is not synced; use another %s",
 				w.Request().Name, path, first.Kind.Name, first.GetName(), w.Request().Path, opv1.AnnotationItemName)
 		}
 		return differs
@@ -194,40 +186,42 @@ func (r *generatedItemReconciler) generate(ctx context.Context, key client.Objec
 		if err := r.live.Create(ctx, next); err != nil {
 			return err
 		}
-		r.events.normal(ctx, owners[0].Object, "ItemGenerated", "Generated OnePasswordItem %q for %s", key.Name, path)
+		r.events.Normal(ctx, owners[0].Object, "ItemGenerated", "Generated OnePasswordItem %q for %s", key.Name, path)
 		return nil
 	case equality.Semantic.DeepEqual(item, next):
 		return nil
 	}
-	return r.live.Patch(ctx, next, lockedMerge(item))
+	return r.live.Patch(ctx, next, reconciler.LockedMerge(item))
 }
 
-func isWorkload(owner metav1.OwnerReference) bool {
-	kind, known := workload.KindNamed(owner.Kind)
-	return known && kind.APIVersion == owner.APIVersion
+func isWorkload(reference metav1.OwnerReference) bool {
+	return workload.KindOfOwner(reference) != nil
 }
 
 // retire handles an item that nobody asks for. If its workloads were deleted, the garbage collector takes
 // it and its Secret. If one merely lost its annotations, the item goes and the Secret stays.
 func (r *generatedItemReconciler) retire(ctx context.Context, item *opv1.OnePasswordItem) error {
-	for _, owner := range item.OwnerReferences {
-		kind, _ := workload.KindNamed(owner.Kind)
-		object := kind.New()
-		err := r.cached.Get(ctx, client.ObjectKey{Namespace: item.Namespace, Name: owner.Name}, object)
-		if err != nil || object.GetUID() != owner.UID || object.GetDeletionTimestamp() != nil {
+	for _, reference := range item.OwnerReferences {
+		kind := workload.KindOfOwner(reference)
+		if kind == nil {
+			continue
+		}
+		object := kind.New().Object
+		err := r.cached.Get(ctx, client.ObjectKey{Namespace: item.Namespace, Name: reference.Name}, object)
+		if err != nil || object.GetUID() != reference.UID || object.GetDeletionTimestamp() != nil {
 			continue
 		}
 		if err := r.deleteAndKeepSecret(ctx, item); err != nil {
 			return err
 		}
-		r.events.normal(ctx, object, "ItemRemoved", "No workload asks for Secret %q any more, so it stays and is no longer synced", item.Name)
+		r.events.Normal(ctx, object, "ItemRemoved", "No workload asks for Secret %q any more, so it stays and is no longer synced", item.Name)
 		return nil
 	}
 	return nil
 }
 
 func (r *generatedItemReconciler) deleteAndKeepSecret(ctx context.Context, item *opv1.OnePasswordItem) error {
-	return r.live.Delete(ctx, item, unchanged(item), client.PropagationPolicy(metav1.DeletePropagationOrphan))
+	return r.live.Delete(ctx, item, reconciler.Unchanged(item), client.PropagationPolicy(metav1.DeletePropagationOrphan))
 }
 
 // takenOver reports whether a user has applied a manifest of their own over a generated item.
@@ -245,5 +239,5 @@ func (r *generatedItemReconciler) handOver(ctx context.Context, item *opv1.OnePa
 	next := item.DeepCopy()
 	delete(next.Annotations, opv1.AnnotationGeneratedFrom)
 	next.OwnerReferences = slices.DeleteFunc(next.OwnerReferences, isWorkload)
-	return r.live.Patch(ctx, next, lockedMerge(item))
+	return r.live.Patch(ctx, next, reconciler.LockedMerge(item))
 }

@@ -12,6 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/kube/apierror"
+	"github.com/secretscluster/operator/internal/kube/reconciler"
 )
 
 // deploymentFinalizerReconciler frees Deployments of the official operator's finalizer, which would
@@ -34,7 +36,7 @@ func (r *deploymentFinalizerReconciler) Reconcile(ctx context.Context, request r
 	if err == nil && hasLegacyFinalizer(deployment) {
 		err = r.removeLegacyFinalizer(ctx, deployment)
 	}
-	if isOutdated(err) {
+	if apierror.IsOutdated(err) {
 		// The change that got in between brings another run.
 		return reconcile.Result{}, nil
 	}
@@ -44,10 +46,5 @@ func (r *deploymentFinalizerReconciler) Reconcile(ctx context.Context, request r
 func (o *operator) removeLegacyFinalizer(ctx context.Context, object client.Object) error {
 	next := object.DeepCopyObject().(client.Object)
 	controllerutil.RemoveFinalizer(next, opv1.LegacyFinalizer)
-	return o.live.Patch(ctx, next, lockedMerge(object))
-}
-
-// lockedMerge sends only what differs from an object, and fails if that has changed meanwhile.
-func lockedMerge(from client.Object) client.Patch {
-	return client.MergeFromWithOptions(from, client.MergeFromWithOptimisticLock{})
+	return o.live.Patch(ctx, next, reconciler.LockedMerge(object))
 }

@@ -19,7 +19,6 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -30,8 +29,10 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/kube/cached"
+	"github.com/secretscluster/operator/internal/kube/events"
 	"github.com/secretscluster/operator/internal/kube/infra"
-	"github.com/secretscluster/operator/internal/kube/scope"
+	"github.com/secretscluster/operator/internal/kube/reconciler"
 	"github.com/secretscluster/operator/internal/metrics"
 	"github.com/secretscluster/operator/internal/settings"
 	"github.com/secretscluster/operator/internal/watcher"
@@ -54,11 +55,11 @@ type Options struct {
 type operator struct {
 	settings settings.Settings
 	// cached reads what the informers hold, which for most kinds is only part of an object (cache.go).
-	cached *scope.Caches
+	cached cached.Reader
 	// live talks to the API server.
 	live    client.Client
 	hub     *watcher.Hub
-	events  *events
+	events  *events.Recorder
 	metrics *metrics.Metrics
 }
 
@@ -92,24 +93,24 @@ func NewManager(config *rest.Config, options Options) (manager.Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	recorder, err := newEvents(mgr)
+	recorder, err := events.New(mgr.GetConfig(), mgr.GetHTTPClient(), mgr.GetScheme(), component)
 	if err != nil {
 		return nil, err
 	}
 
 	op := &operator{
-		settings: options.Settings, cached: newCaches(mgr, options), live: live, events: recorder, metrics: metrics.New(),
+		settings: options.Settings, cached: cached.New(mgr, options.Settings.WatchNamespaces, options.ScopeRetry), live: live, events: recorder, metrics: metrics.New(),
 	}
 	news := &newsRouter{operator: op}
 	op.hub = watcher.NewHub(options.Timing, connect.Hooks{Observe: op.metrics.ObserveRequest}, news)
 	policy := &restartPolicy{operator: op}
-	items := &itemReconciler{operator: op, policy: policy, blip: options.Timing.Blip, refusals: newBackoff()}
-	clusters := &clusterReconciler{operator: op, refusals: newBackoff(), platform: infra.Platform{
+	items := &itemReconciler{operator: op, policy: policy, blip: options.Timing.Blip}
+	clusters := &clusterReconciler{operator: op, platform: infra.Platform{
 		OpenShift: openShift, OperatorNamespace: op.settings.Namespace,
 		APIImage: op.settings.APIImage, SyncImage: op.settings.SyncImage,
 	}}
-	rollouts := &rolloutReconciler{operator: op, policy: policy, settled: items.settled, refusals: newBackoff()}
-	generated := &generatedItemReconciler{operator: op, refusals: newBackoff()}
+	rollouts := &rolloutReconciler{operator: op, policy: policy, settled: items.settled}
+	generated := &generatedItemReconciler{operator: op}
 	finalizers := &deploymentFinalizerReconciler{operator: op}
 	op.metrics.ItemsByReason, op.metrics.Connections = items.countByReason, op.hub.All
 
@@ -126,19 +127,12 @@ func NewManager(config *rest.Config, options Options) (manager.Manager, error) {
 
 func addController(mgr manager.Manager, name string, workers int, r reconcile.Reconciler, sources []source.Source) error {
 	b := builder.ControllerManagedBy(mgr).Named(name).WithOptions(controller.Options{
-		MaxConcurrentReconciles: workers, RateLimiter: newBackoff(), ReconciliationTimeout: time.Minute,
+		MaxConcurrentReconciles: workers, RateLimiter: reconciler.NewBackoff(), ReconciliationTimeout: time.Minute,
 	})
 	for _, s := range sources {
 		b = b.WatchesRawSource(s)
 	}
 	return b.Complete(r)
-}
-
-type backoff = workqueue.TypedRateLimiter[reconcile.Request]
-
-// newBackoff ends well within the 30 s in which the operator takes up a namespace that is bound anew.
-func newBackoff() backoff {
-	return workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, 20*time.Second)
 }
 
 // onOpenShift looks for the API group of SecurityContextConstraints, which are what refuses a fixed uid.

@@ -9,7 +9,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
@@ -61,5 +60,5 @@ func (n *newsRouter) ConnectionChanged(key watcher.Key) {
 	if n.hub.Get(key).Failure != nil {
 		news = watcher.Trouble
 	}
-	n.items.add(news, n.requestsFor(context.Background(), &opv1.OnePasswordItemList{}, key.Namespace)...)
+	n.items.add(news, n.cached.Items(context.Background(), key.Namespace)...)
 }

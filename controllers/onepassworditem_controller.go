@@ -19,6 +19,8 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/kube/cached"
+	"github.com/secretscluster/operator/internal/kube/reconciler"
 	"github.com/secretscluster/operator/internal/secret/metadata"
 	"github.com/secretscluster/operator/internal/secret/render"
 	"github.com/secretscluster/operator/internal/watcher"
@@ -33,9 +35,9 @@ type itemReconciler struct {
 	*operator
 	policy *restartPolicy
 	// blip is how long a fault may last before it shows in a status.
-	blip     time.Duration
-	memory   memory[itemMemory]
-	refusals backoff
+	blip    time.Duration
+	memory  reconciler.States[itemMemory]
+	retries reconciler.Retries
 }
 
 type itemMemory struct {
@@ -81,19 +83,19 @@ type outcome struct {
 
 func (r *itemReconciler) sources() []source.Source {
 	items := func(ctx context.Context, namespace string, opts ...client.ListOption) []reconcile.Request {
-		return r.requestsFor(ctx, &opv1.OnePasswordItemList{}, namespace, opts...)
+		return r.cached.Items(ctx, namespace, opts...)
 	}
 	return []source.Source{
 		r.cached.Source(&opv1.OnePasswordItem{}, &handler.EnqueueRequestForObject{}),
 		// An item that goes may leave its Secret to another.
 		r.cached.Source(&opv1.OnePasswordItem{}, handler.Funcs{
 			DeleteFunc: func(ctx context.Context, e event.DeleteEvent, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) {
-				for _, request := range items(ctx, e.Object.GetNamespace(), client.MatchingFields{byConflict: opv1.ReasonSecretConflict}) {
+				for _, request := range items(ctx, e.Object.GetNamespace(), client.MatchingFields{cached.ByConflict: opv1.ReasonSecretConflict}) {
 					queue.Add(request)
 				}
 			},
 		}),
-		r.secretChanges(func() client.ObjectList { return &opv1.OnePasswordItemList{} }),
+		r.cached.SecretChanges(func() client.ObjectList { return &opv1.OnePasswordItemList{} }),
 		// Which SecretsClusters exist decides each item's source. Their changes arrive through the hub.
 		r.cached.Source(&opv1.SecretsCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, cluster client.Object) []reconcile.Request {
 			return items(ctx, cluster.GetNamespace())
@@ -106,17 +108,17 @@ func (r *itemReconciler) Reconcile(ctx context.Context, request reconcile.Reques
 	err := r.cached.Get(ctx, request.NamespacedName, item)
 	if err == nil && hasLegacyFinalizer(item) {
 		// The event of this write brings the next run.
-		return resultFor(r.removeLegacyFinalizer(ctx, item), request, r.refusals)
+		return r.retries.Result(request, r.removeLegacyFinalizer(ctx, item))
 	}
-	if known := r.memory.find(request.NamespacedName); known != nil && (known.uid != item.UID || item.DeletionTimestamp != nil) {
+	if known := r.memory.Find(request.NamespacedName); known != nil && (known.uid != item.UID || item.DeletionTimestamp != nil) {
 		known.use(request.NamespacedName, nil)
-		r.memory.forget(request.NamespacedName)
+		r.memory.Forget(request.NamespacedName)
 	}
 	if err != nil || item.DeletionTimestamp != nil {
-		return resultFor(client.IgnoreNotFound(err), request, r.refusals)
+		return r.retries.Result(request, client.IgnoreNotFound(err))
 	}
 
-	run := &itemRun{itemReconciler: r, item: item, key: request.NamespacedName, remembered: r.memory.of(request.NamespacedName)}
+	run := &itemRun{itemReconciler: r, item: item, key: request.NamespacedName, remembered: r.memory.For(request.NamespacedName)}
 	run.remembered.uid = item.UID
 	run.remembered.note(false, item.Status.Ready().Reason)
 	if item.ResourceVersion == run.remembered.superseded {
@@ -125,7 +127,7 @@ func (r *itemReconciler) Reconcile(ctx context.Context, request reconcile.Reques
 	}
 	err = run.reconcile(ctx)
 	run.remembered.note(err == nil || failure.From(err) != nil, run.item.Status.Ready().Reason)
-	return resultFor(err, request, r.refusals)
+	return r.retries.Result(request, err)
 }
 
 func (r *itemRun) reconcile(ctx context.Context) error {
@@ -216,7 +218,7 @@ func (m *itemMemory) note(decided bool, reason string) {
 
 // settled reports whether an item's Secret and status are all that the last poll will make of them.
 func (r *itemReconciler) settled(key client.ObjectKey) bool {
-	m := r.memory.find(key)
+	m := r.memory.Find(key)
 	if m == nil {
 		return false
 	}
@@ -227,7 +229,7 @@ func (r *itemReconciler) settled(key client.ObjectKey) bool {
 
 func (r *itemReconciler) countByReason() map[string]int {
 	counts := map[string]int{opv1.ReasonSynced: 0}
-	r.memory.each(func(m *itemMemory) {
+	r.memory.Each(func(m *itemMemory) {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		// Anyone who may write a status could otherwise make up label values.

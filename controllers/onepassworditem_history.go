@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/secret/metadata"
 	"github.com/secretscluster/operator/internal/watcher"
@@ -59,7 +60,7 @@ func (r *itemRun) refuseOlder(h history, items []*onepassword.Item) error {
 	for _, item := range items {
 		if written := h.versionOf(item); item.Version > 0 && item.Version < written {
 			if r.remembered.olderSince = cmp.Or(r.remembered.olderSince, time.Now()); time.Since(r.remembered.olderSince) < r.blip {
-				return errOutdated
+				return failure.ErrOutdated
 			}
 			return watcher.OlderVersion(item, written)
 		}

@@ -8,34 +8,32 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/kube/apierror"
+	"github.com/secretscluster/operator/internal/kube/owner"
+	"github.com/secretscluster/operator/internal/kube/reconciler"
 	"github.com/secretscluster/operator/internal/onepassword"
 )
 
 func (r *itemRun) retains() bool { return r.item.Spec.DeletionPolicy == opv1.DeletionPolicyRetain }
 
-func ownedBy(object client.Object, owner types.UID) bool {
-	return slices.ContainsFunc(object.GetOwnerReferences(), func(o metav1.OwnerReference) bool { return o.UID == owner })
-}
-
 // claim fails unless an existing Secret is the item's to write.
 func (r *itemRun) claim(ctx context.Context, secret *corev1.Secret, primary *onepassword.Item) error {
-	switch owner := secret.Annotations[opv1.AnnotationOwner]; {
-	case isGenerated(r.item) && len(secret.OwnerReferences) == 0 && secret.UID != r.remembered.secret.uid && !r.mayAdopt(secret, primary):
+	switch holder := secret.Annotations[opv1.AnnotationOwner]; {
+	case owner.IsGenerated(r.item) && len(secret.OwnerReferences) == 0 && secret.UID != r.remembered.secret.uid && !r.mayAdopt(secret, primary):
 		// An annotation must not overwrite a Secret that someone retained, and take it along with its workload.
 		return notOurs(secret)
-	case owner == r.item.Name:
-	case owner != "" && len(validation.IsDNS1123Subdomain(owner)) == 0:
+	case holder == r.item.Name:
+	case holder != "" && len(validation.IsDNS1123Subdomain(holder)) == 0:
 		// The cache might not have seen an item that is new.
-		err := r.live.Get(ctx, client.ObjectKey{Namespace: r.item.Namespace, Name: owner}, &opv1.OnePasswordItem{})
+		err := r.live.Get(ctx, client.ObjectKey{Namespace: r.item.Namespace, Name: holder}, &opv1.OnePasswordItem{})
 		if err == nil {
 			return failure.New(opv1.ReasonSecretConflict,
-				"Secret %q belongs to OnePasswordItem %q; delete that one, or set another spec.secretName", secret.Name, owner)
+				"Secret %q belongs to OnePasswordItem %q; delete that one, or set another spec.secretName", secret.Name, holder)
 		} else if !apierrors.IsNotFound(err) {
 			return err
 		}
@@ -45,7 +43,7 @@ func (r *itemRun) claim(ctx context.Context, secret *corev1.Secret, primary *one
 	case secret.UID != r.remembered.secret.uid && !r.mayAdopt(secret, primary):
 		return notOurs(secret)
 	}
-	if r.retains() || ownedBy(secret, r.item.UID) {
+	if r.retains() || owner.Has(secret, r.item.UID) {
 		return nil
 	}
 
@@ -56,7 +54,7 @@ func (r *itemRun) claim(ctx context.Context, secret *corev1.Secret, primary *one
 		return err
 	}
 	if item.UID != r.item.UID || item.Generation != r.item.Generation || item.DeletionTimestamp != nil {
-		return errOutdated
+		return failure.ErrOutdated
 	}
 	return nil
 }
@@ -71,20 +69,20 @@ func notOurs(secret *corev1.Secret) error {
 func (r *itemRun) mayAdopt(secret *corev1.Secret, primary *onepassword.Item) bool {
 	if len(secret.OwnerReferences) > 0 {
 		return slices.ContainsFunc(secret.OwnerReferences, func(o metav1.OwnerReference) bool {
-			return (isKind(o, opv1.KindOnePasswordItem) && o.Name == r.item.Name) || r.generatedFor(o)
+			return (owner.Is(o, opv1.KindOnePasswordItem) && o.Name == r.item.Name) || r.generatedFor(o)
 		})
 	}
 	path, err := onepassword.ParseItem(secret.Annotations[opv1.AnnotationItemPath])
 	return err == nil && primary != nil && primary.NamedBy(path)
 }
 
-func (r *itemRun) generatedFor(owner metav1.OwnerReference) bool {
-	return isGenerated(r.item) && ownedBy(r.item, owner.UID)
+func (r *itemRun) generatedFor(holder metav1.OwnerReference) bool {
+	return owner.IsGenerated(r.item) && owner.Has(r.item, holder.UID)
 }
 
 // isStranger reports whether an owner of the Secret is not one that this item takes the place of.
-func (r *itemRun) isStranger(owner metav1.OwnerReference) bool {
-	return !isKind(owner, opv1.KindOnePasswordItem) && !r.generatedFor(owner)
+func (r *itemRun) isStranger(holder metav1.OwnerReference) bool {
+	return !owner.Is(holder, opv1.KindOnePasswordItem) && !r.generatedFor(holder)
 }
 
 // ownersFor returns the Secret's owner references with the item among them, or under Retain without it.
@@ -93,7 +91,7 @@ func (r *itemRun) ownersFor(owners []metav1.OwnerReference) []metav1.OwnerRefere
 	if r.retains() {
 		return owners
 	}
-	own := controllerReference(r.item, opv1.KindOnePasswordItem)
+	own := owner.Controller(r.item, opv1.KindOnePasswordItem)
 	if metav1.GetControllerOfNoCopy(&metav1.ObjectMeta{OwnerReferences: owners}) != nil {
 		own.Controller = nil
 	}
@@ -119,7 +117,7 @@ func (r *itemRun) retainIfAsked(ctx context.Context) error {
 	if !r.retains() {
 		return nil
 	}
-	if seen := r.seenSecret(ctx, name); seen == nil || !ownedBy(seen, r.item.UID) {
+	if seen := r.seenSecret(ctx, name); seen == nil || !owner.Has(seen, r.item.UID) {
 		return nil
 	}
 	return r.release(ctx, name)
@@ -128,20 +126,20 @@ func (r *itemRun) retainIfAsked(ctx context.Context) error {
 // release deletes a Secret that the item owns, or under Retain stops owning it.
 func (r *itemRun) release(ctx context.Context, name string) error {
 	secret, err := r.readSecret(ctx, name)
-	if secret == nil || !ownedBy(secret, r.item.UID) {
+	if secret == nil || !owner.Has(secret, r.item.UID) {
 		return err
 	}
-	if owner := secret.Annotations[opv1.AnnotationOwner]; owner != "" && owner != r.item.Name {
+	if holder := secret.Annotations[opv1.AnnotationOwner]; holder != "" && holder != r.item.Name {
 		return nil
 	}
 	if r.retains() {
 		secret.OwnerReferences = r.ownersFor(secret.OwnerReferences)
 		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, opv1.AnnotationOwner, r.item.Name)
-		return secretWriteError(opv1.ReasonInvalidSecret, name, r.live.Update(ctx, secret))
+		return apierror.OfSecret(opv1.ReasonInvalidSecret, name, r.live.Update(ctx, secret))
 	}
-	if err := r.live.Delete(ctx, secret, unchanged(secret)); err != nil {
-		return secretWriteError(opv1.ReasonInvalidSecret, name, client.IgnoreNotFound(err))
+	if err := r.live.Delete(ctx, secret, reconciler.Unchanged(secret)); err != nil {
+		return apierror.OfSecret(opv1.ReasonInvalidSecret, name, client.IgnoreNotFound(err))
 	}
-	r.events.normal(ctx, r.item, "Deleted", "Deleted Secret %q, since the item now writes %q", name, r.item.SecretName())
+	r.events.Normal(ctx, r.item, "Deleted", "Deleted Secret %q, since the item now writes %q", name, r.item.SecretName())
 	return nil
 }

@@ -11,6 +11,8 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/kube/apierror"
+	"github.com/secretscluster/operator/internal/kube/reconciler"
 )
 
 const (
@@ -45,7 +47,7 @@ func (r *itemRun) replace(ctx context.Context, current, next *corev1.Secret) err
 	// well, since it must be possible to put it back.
 	for _, secret := range []*corev1.Secret{next, old} {
 		if err := r.live.Create(ctx, secret.DeepCopy(), client.DryRunAll); client.IgnoreAlreadyExists(err) != nil {
-			return secretWriteError(opv1.ReasonInvalidSecret, next.Name, err)
+			return apierror.OfSecret(opv1.ReasonInvalidSecret, next.Name, err)
 		}
 	}
 
@@ -53,19 +55,19 @@ func (r *itemRun) replace(ctx context.Context, current, next *corev1.Secret) err
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), replaceTimeout)
 	defer cancel()
 	attempt := &failedReplacement{generation: r.item.Generation, at: time.Now(), unrestored: old}
-	err := r.live.Delete(ctx, current, unchanged(current))
-	if isRefused(err) || isOutdated(err) {
-		return secretWriteError(opv1.ReasonInvalidSecret, next.Name, err)
+	err := r.live.Delete(ctx, current, reconciler.Unchanged(current))
+	if apierror.IsRefused(err) || apierror.IsOutdated(err) {
+		return apierror.OfSecret(opv1.ReasonInvalidSecret, next.Name, err)
 	}
 	// After any other error the Secret may be gone or not, and is put back to be sure.
 	if err == nil {
 		if err = r.live.Create(ctx, next); err == nil {
 			r.remembered.replacement = nil
-			r.events.normal(ctx, r.item, "Replaced", "Replaced Secret %q, as its type changed from %s to %s", next.Name, current.Type, next.Type)
+			r.events.Normal(ctx, r.item, "Replaced", "Replaced Secret %q, as its type changed from %s to %s", next.Name, current.Type, next.Type)
 			return nil
 		}
 	}
-	if attempt.err = secretWriteError(opv1.ReasonInvalidSecret, next.Name, err); !isRefused(err) {
+	if attempt.err = apierror.OfSecret(opv1.ReasonInvalidSecret, next.Name, err); !apierror.IsRefused(err) {
 		attempt.at = time.Time{}
 	}
 	r.remembered.replacement = attempt
@@ -82,7 +84,7 @@ func (r *itemRun) restoreReplaced(ctx context.Context) error {
 		return nil
 	}
 	if err := r.live.Create(ctx, attempt.unrestored.DeepCopy()); err != nil && !apierrors.IsAlreadyExists(err) {
-		return secretWriteError(opv1.ReasonInvalidSecret, attempt.unrestored.Name, err)
+		return apierror.OfSecret(opv1.ReasonInvalidSecret, attempt.unrestored.Name, err)
 	}
 	attempt.unrestored = nil
 	return nil

@@ -18,6 +18,8 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/kube/apierror"
+	"github.com/secretscluster/operator/internal/kube/cached"
 	"github.com/secretscluster/operator/internal/secret/metadata"
 	"github.com/secretscluster/operator/internal/secret/render"
 )
@@ -65,7 +67,7 @@ func (r *itemRun) wish(w wantedSecret) [sha256.Size]byte {
 
 // seenSecret returns what the cache holds of a Secret, or nil.
 func (r *itemRun) seenSecret(ctx context.Context, name string) *metav1.PartialObjectMetadata {
-	seen := secretMetadata()
+	seen := cached.SecretMetadata()
 	if r.cached.Get(ctx, client.ObjectKey{Namespace: r.item.Namespace, Name: name}, seen) != nil {
 		return nil
 	}
@@ -111,7 +113,7 @@ func (r *itemRun) write(ctx context.Context, wanted wantedSecret) (*syncedSecret
 
 	synced.inherited = synced.revision == known.revision
 	if err := r.store(ctx, current, next, !synced.inherited); err != nil {
-		r.remembered.replyLost = r.remembered.replyLost || (failure.From(err) == nil && !isOutdated(err))
+		r.remembered.replyLost = r.remembered.replyLost || (failure.From(err) == nil && !apierror.IsOutdated(err))
 		return nil, err
 	}
 	return r.remember(ctx, synced, next)
@@ -176,22 +178,22 @@ func (r *itemRun) store(ctx context.Context, current, next *corev1.Secret, chang
 		err = r.live.Update(ctx, next)
 	}
 	if err != nil {
-		return secretWriteError(opv1.ReasonInvalidSecret, next.Name, err)
+		return apierror.OfSecret(opv1.ReasonInvalidSecret, next.Name, err)
 	}
 
 	switch name := next.Name; {
 	case current == nil && r.item.Status.SecretName != name:
-		r.events.firstSync(ctx, r.item, "Created", fmt.Sprintf("Created Secret %q", name))
+		r.events.FirstSync(ctx, r.item, "Created", fmt.Sprintf("Created Secret %q", name))
 	case current == nil:
-		r.events.normal(ctx, r.item, "Restored", "Put back Secret %q, which was deleted", name)
+		r.events.Normal(ctx, r.item, "Restored", "Put back Secret %q, which was deleted", name)
 	case current.Annotations[opv1.AnnotationOwner] != r.item.Name:
-		r.events.firstSync(ctx, r.item, "Adopted", fmt.Sprintf("Took over Secret %q", name))
+		r.events.FirstSync(ctx, r.item, "Adopted", fmt.Sprintf("Took over Secret %q", name))
 	case changed:
-		r.events.normal(ctx, r.item, "Updated", "Updated the data of Secret %q", name)
+		r.events.Normal(ctx, r.item, "Updated", "Updated the data of Secret %q", name)
 	case !sameData(current.Data, next.Data):
-		r.events.normal(ctx, r.item, "Restored", "Put back the data of Secret %q, which was edited", name)
+		r.events.Normal(ctx, r.item, "Restored", "Put back the data of Secret %q, which was edited", name)
 	default:
-		r.events.normal(ctx, r.item, "Updated", "Updated the metadata of Secret %q", name)
+		r.events.Normal(ctx, r.item, "Updated", "Updated the metadata of Secret %q", name)
 	}
 	return nil
 }

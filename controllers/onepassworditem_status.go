@@ -22,7 +22,7 @@ const maxWarnings = 5
 // or its own.
 func (r *itemRun) report(ctx context.Context, result outcome) error {
 	f := failure.From(result.err)
-	if result.err != nil && f == nil {
+	if result.err != nil && (f == nil || (f.Tentative && f.Retry)) {
 		return result.err
 	}
 	if f != nil && f.Tentative && r.hasAnswer() {
@@ -50,7 +50,7 @@ func (r *itemRun) report(ctx context.Context, result outcome) error {
 		r.remembered.superseded = r.item.ResourceVersion
 	}
 	if updated.Status.ObservedGeneration == 0 {
-		r.events.warning(ctx, updated, "OutdatedCRD", "the CRD drops this operator's fields, so it is the official operator's, "+
+		r.events.Warning(ctx, updated, "OutdatedCRD", "the CRD drops this operator's fields, so it is the official operator's, "+
 			"and no workload rolls; upgrade it as docs/install.md says")
 		return result.err
 	}
@@ -134,16 +134,16 @@ func (r *itemRun) announce(ctx context.Context, before opv1.ItemCondition, resul
 		return
 	}
 	if ready.Status == metav1.ConditionFalse {
-		r.events.warning(ctx, r.item, ready.Reason, "%s", ready.Message)
+		r.events.Warning(ctx, r.item, ready.Reason, "%s", ready.Message)
 		return
 	}
 	for _, warning := range result.warnings {
 		if !strings.Contains(before.Message, warning) {
-			r.events.warning(ctx, r.item, "Caution", "%s", warning)
+			r.events.Warning(ctx, r.item, "Caution", "%s", warning)
 		}
 	}
 	// Waiting for a source is part of a first sync, which has been told of.
 	if result.frozenBy != "" || (before.Status == metav1.ConditionFalse && !strings.HasPrefix(before.Reason, "Source")) {
-		r.events.normal(ctx, r.item, ready.Reason, "%s", ready.Message)
+		r.events.Normal(ctx, r.item, ready.Reason, "%s", ready.Message)
 	}
 }

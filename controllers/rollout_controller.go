@@ -16,6 +16,9 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/kube/apierror"
+	"github.com/secretscluster/operator/internal/kube/cached"
+	"github.com/secretscluster/operator/internal/kube/reconciler"
 	"github.com/secretscluster/operator/internal/kube/workload"
 )
 
@@ -37,38 +40,28 @@ type rolloutReconciler struct {
 	// settled reports whether an item has no change under way.
 	settled func(item client.ObjectKey) bool
 	// waitingSince holds when each pending rollout was first seen.
-	waitingSince memory[time.Time]
-	refusals     backoff
-}
-
-func rolloutName(ref opv1.WorkloadRef) string { return ref.Kind + "/" + ref.Name }
-
-func pendingRollouts(item *opv1.OnePasswordItem) []string {
-	var names []string
-	for _, ref := range item.Status.PendingRollouts {
-		names = append(names, rolloutName(ref))
-	}
-	return names
+	waitingSince reconciler.States[time.Time]
+	retries      reconciler.Retries
 }
 
 func (r *rolloutReconciler) sources() []source.Source {
 	return []source.Source{r.cached.Source(&opv1.OnePasswordItem{},
 		handler.EnqueueRequestsFromMapFunc(func(_ context.Context, item client.Object) []reconcile.Request {
 			var requests []reconcile.Request
-			for _, name := range pendingRollouts(item.(*opv1.OnePasswordItem)) {
-				requests = append(requests, requestFor(item.GetNamespace(), name))
+			for _, name := range cached.PendingRollouts(item.(*opv1.OnePasswordItem)) {
+				requests = append(requests, reconciler.Request(item.GetNamespace(), name))
 			}
 			return requests
 		}))}
 }
 
 func (r *rolloutReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	involved := r.requestsFor(ctx, &opv1.OnePasswordItemList{}, request.Namespace, client.MatchingFields{byPendingRollout: request.Name})
+	involved := r.cached.Items(ctx, request.Namespace, client.MatchingFields{cached.ByPendingRollout: request.Name})
 	kindName, name, _ := strings.Cut(request.Name, "/")
-	kind, known := workload.KindNamed(kindName)
-	if len(involved) == 0 || !known || kind.Name == workload.CronJob.Name {
-		r.waitingSince.forget(request.NamespacedName)
-		return resultFor(nil, request, r.refusals)
+	kind := workload.KindNamed(kindName)
+	if len(involved) == 0 || kind == nil || kind.Restart == workload.NoRestart {
+		r.waitingSince.Forget(request.NamespacedName)
+		return r.retries.Result(request, nil)
 	}
 	key := client.ObjectKey{Namespace: request.Namespace, Name: name}
 	for _, other := range r.itemsUsedBy(ctx, kind, key) {
@@ -77,7 +70,7 @@ func (r *rolloutReconciler) Reconcile(ctx context.Context, request reconcile.Req
 		}
 	}
 
-	since := r.waitingSince.of(request.NamespacedName)
+	since := r.waitingSince.For(request.NamespacedName)
 	if since.IsZero() {
 		*since = time.Now()
 	}
@@ -88,27 +81,27 @@ func (r *rolloutReconciler) Reconcile(ctx context.Context, request reconcile.Req
 
 	err := r.roll(ctx, kind, key, involved)
 	if err == nil {
-		r.waitingSince.forget(request.NamespacedName)
+		r.waitingSince.Forget(request.NamespacedName)
 	}
-	return resultFor(err, request, r.refusals)
+	return r.retries.Result(request, err)
 }
 
 // itemsUsedBy returns the items whose Secrets a workload uses.
-func (r *rolloutReconciler) itemsUsedBy(ctx context.Context, kind workload.Kind, key client.ObjectKey) []reconcile.Request {
+func (r *rolloutReconciler) itemsUsedBy(ctx context.Context, kind *workload.Kind, key client.ObjectKey) []reconcile.Request {
 	object := kind.New()
-	if r.cached.Get(ctx, key, object) != nil {
+	if r.cached.Get(ctx, key, object.Object) != nil {
 		return nil
 	}
 	var items []reconcile.Request
-	for _, secret := range workload.Of(object).Secrets() {
-		items = append(items, r.requestsFor(ctx, &opv1.OnePasswordItemList{}, key.Namespace, client.MatchingFields{bySecret: secret})...)
+	for _, secret := range object.Secrets() {
+		items = append(items, r.cached.Items(ctx, key.Namespace, client.MatchingFields{cached.BySecret: secret})...)
 	}
 	return items
 }
 
 // roll patches the workload once for all that wait for it. It reads past the cache, where a status that is
 // a moment old would mean a second rollout.
-func (r *rolloutReconciler) roll(ctx context.Context, kind workload.Kind, key client.ObjectKey, involved []reconcile.Request) error {
+func (r *rolloutReconciler) roll(ctx context.Context, kind *workload.Kind, key client.ObjectKey, involved []reconcile.Request) error {
 	isThis := func(ref opv1.WorkloadRef) bool { return ref.Kind == kind.Name && ref.Name == key.Name }
 	var waiting []*opv1.OnePasswordItem
 	for _, request := range involved {
@@ -122,9 +115,9 @@ func (r *rolloutReconciler) roll(ctx context.Context, kind workload.Kind, key cl
 	}
 
 	object := kind.New()
-	err := r.live.Get(ctx, key, object)
+	err := r.live.Get(ctx, key, object.Object)
 	if err == nil {
-		err = r.patch(ctx, workload.Of(object), waiting)
+		err = r.patch(ctx, object, waiting)
 	}
 	if client.IgnoreNotFound(err) != nil {
 		return err
@@ -159,21 +152,21 @@ func (r *rolloutReconciler) patch(ctx context.Context, w workload.Workload, wait
 	slices.Sort(secrets)
 
 	err := r.live.Patch(ctx, w.Object, rolloutPatch(w.GetUID(), workload.RolloutAnnotation(marks)))
-	if isOutdated(err) {
+	if apierror.IsOutdated(err) {
 		return err
 	}
 	r.metrics.ObserveRollout(w.Kind.Name, err)
 	if err == nil {
-		r.events.normal(ctx, w.Object, "RolledOut", "Rolling the pods, as the data of Secret %s changed", failure.Names(secrets))
+		r.events.Normal(ctx, w.Object, "RolledOut", "Rolling the pods, as the data of Secret %s changed", failure.Names(secrets))
 		return nil
 	}
 	f := failure.New("RolloutFailed", "cannot roll %s %q for Secret %s, and will keep trying: %.500s",
 		w.Kind.Name, w.GetName(), failure.Names(secrets), err.Error())
-	r.events.warning(ctx, w.Object, f.Reason, "%s", f.Message)
+	r.events.Warning(ctx, w.Object, f.Reason, "%s", f.Message)
 	for _, item := range waiting {
-		r.events.warning(ctx, item, f.Reason, "%s", f.Message)
+		r.events.Warning(ctx, item, f.Reason, "%s", f.Message)
 	}
-	return refusal{f}
+	return f.WithRetry()
 }
 
 // stillWanted lets a user end a rollout that keeps failing, by opting out or by dropping the Secret.

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/kube/cached"
 	"github.com/secretscluster/operator/internal/kube/workload"
 	"github.com/secretscluster/operator/internal/secret/metadata"
 )
@@ -74,7 +75,7 @@ func (r *itemRun) chooseRollouts(ctx context.Context, synced *syncedSecret, clus
 	if revision.Count <= 1 || predates {
 		return nil, nil
 	}
-	users, err := r.workloads(ctx, workload.RollingKinds, r.item.Namespace, bySecret, synced.name)
+	users, err := r.cached.Workloads(ctx, workload.RollingKinds, r.item.Namespace, cached.BySecret, synced.name)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +90,7 @@ func (r *itemRun) chooseRollouts(ctx context.Context, synced *syncedSecret, clus
 			return nil, err
 		}
 		if warning != "" {
-			r.events.warning(ctx, w.Object, "InvalidAutoRestart", "%s", warning)
+			r.events.Warning(ctx, w.Object, "InvalidAutoRestart", "%s", warning)
 		}
 		if roll {
 			chosen.workloads = append(chosen.workloads, w.Ref())

@@ -17,6 +17,7 @@ import (
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/kube/infra"
+	"github.com/secretscluster/operator/internal/kube/reconciler"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
@@ -27,8 +28,8 @@ import (
 type clusterReconciler struct {
 	*operator
 	platform infra.Platform
-	memory   memory[clusterMemory]
-	refusals backoff
+	memory   reconciler.States[clusterMemory]
+	retries  reconciler.Retries
 }
 
 type clusterMemory struct {
@@ -68,16 +69,16 @@ type findings struct {
 func (r *clusterReconciler) sources() []source.Source {
 	namesake := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
 		if name, ok := infra.ClusterName(object.GetName()); ok {
-			return []reconcile.Request{requestFor(object.GetNamespace(), name)}
+			return []reconcile.Request{reconciler.Request(object.GetNamespace(), name)}
 		}
 		return nil
 	})
 	sources := []source.Source{
 		r.cached.Source(&opv1.SecretsCluster{}, &handler.EnqueueRequestForObject{}),
-		r.secretChanges(func() client.ObjectList { return &opv1.SecretsClusterList{} }),
+		r.cached.SecretChanges(func() client.ObjectList { return &opv1.SecretsClusterList{} }),
 	}
 	// By name and not by owner, so that the deletion of an object that was in the way is noticed too.
-	for _, kind := range infraKinds() {
+	for _, kind := range infra.Kinds() {
 		sources = append(sources, r.cached.Source(kind, namesake))
 	}
 	return sources
@@ -88,12 +89,12 @@ func (r *clusterReconciler) Reconcile(ctx context.Context, request reconcile.Req
 	err := r.cached.Get(ctx, request.NamespacedName, cluster)
 	if apierrors.IsNotFound(err) || cluster.DeletionTimestamp != nil {
 		r.hub.Remove(request.NamespacedName)
-		r.memory.forget(request.NamespacedName)
-		return resultFor(nil, request, r.refusals)
+		r.memory.Forget(request.NamespacedName)
+		return r.retries.Result(request, nil)
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
-	run := &clusterRun{clusterReconciler: r, cluster: cluster, remembered: r.memory.of(request.NamespacedName)}
+	run := &clusterRun{clusterReconciler: r, cluster: cluster, remembered: r.memory.For(request.NamespacedName)}
 	if run.remembered.uid != cluster.UID {
 		*run.remembered = clusterMemory{uid: cluster.UID}
 	}
@@ -104,13 +105,13 @@ func (r *clusterReconciler) Reconcile(ctx context.Context, request reconcile.Req
 
 	found, err := run.examine(ctx)
 	if err != nil {
-		return resultFor(err, request, r.refusals)
+		return r.retries.Result(request, err)
 	}
 	w, err := run.connect(found)
 	if err == nil {
 		err = run.report(ctx, found, w)
 	}
-	result, err := resultFor(cmp.Or(err, found.server), request, r.refusals)
+	result, err := r.retries.Result(request, cmp.Or(err, found.server))
 	if next := run.warnOfExpiry(ctx, found.config.Token); err == nil && result.IsZero() {
 		result.RequeueAfter = next
 	}

@@ -16,7 +16,10 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/kube/apierror"
 	"github.com/secretscluster/operator/internal/kube/infra"
+	"github.com/secretscluster/operator/internal/kube/owner"
+	"github.com/secretscluster/operator/internal/kube/reconciler"
 )
 
 // +kubebuilder:rbac:groups="",resources=services;serviceaccounts,verbs=list;watch;create;update;delete
@@ -102,7 +105,7 @@ func (r *clusterRun) ensure(ctx context.Context, service infra.Service) (client.
 	case apierrors.IsNotFound(err):
 		object := service.Empty()
 		service.Shape(object)
-		object.SetOwnerReferences([]metav1.OwnerReference{controllerReference(r.cluster, opv1.KindSecretsCluster)})
+		object.SetOwnerReferences([]metav1.OwnerReference{owner.Controller(r.cluster, opv1.KindSecretsCluster)})
 		return r.written(ctx, service, object, "Created", r.live.Create(ctx, object))
 	case err != nil:
 		return nil, err
@@ -123,13 +126,6 @@ func (r *clusterRun) ensure(ctx context.Context, service infra.Service) (client.
 	return r.written(ctx, service, object, "Updated", err)
 }
 
-// controllerReference does not block the owner's deletion, which would take a right on its finalizers.
-func controllerReference(owner client.Object, kind string) metav1.OwnerReference {
-	return metav1.OwnerReference{
-		APIVersion: opv1.GroupVersion.String(), Kind: kind, Name: owner.GetName(), UID: owner.GetUID(), Controller: new(true),
-	}
-}
-
 // prune deletes the owned objects that the spec no longer asks for.
 func (r *clusterRun) prune(ctx context.Context, services []infra.Service) error {
 	for _, service := range services {
@@ -138,7 +134,7 @@ func (r *clusterRun) prune(ctx context.Context, services []infra.Service) error 
 		}
 		object, err := r.current(ctx, service)
 		if err == nil && metav1.IsControlledBy(object, r.cluster) && object.GetDeletionTimestamp() == nil {
-			_, err = r.written(ctx, service, object, "Deleted", r.live.Delete(ctx, object, unchanged(object)))
+			_, err = r.written(ctx, service, object, "Deleted", r.live.Delete(ctx, object, reconciler.Unchanged(object)))
 		}
 		if client.IgnoreNotFound(err) != nil {
 			return err
@@ -147,26 +143,21 @@ func (r *clusterRun) prune(ctx context.Context, services []infra.Service) error 
 	return nil
 }
 
-// unchanged makes a deletion fail if the object is no longer the one that was looked at.
-func unchanged(object client.Object) client.Preconditions {
-	return client.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())}
-}
-
 func (r *clusterRun) written(ctx context.Context, service infra.Service, object client.Object, done string, err error) (client.Object, error) {
 	name := infra.Name(r.cluster)
-	if _, answered := errors.AsType[*apierrors.StatusError](err); answered && !isOutdated(err) {
+	if _, answered := errors.AsType[*apierrors.StatusError](err); answered && !apierror.IsOutdated(err) {
 		r.remembered.failedWrites++
 	}
 	switch {
 	case err == nil:
 		r.remembered.failedWrites = 0
-		r.events.normal(ctx, r.cluster, done, "%s %s %q", done, service.Kind(), name)
+		r.events.Normal(ctx, r.cluster, done, "%s %s %q", done, service.Kind(), name)
 		return object, nil
 	case service.Kind() == "Secret":
-		return nil, secretWriteError(opv1.ReasonResourceRefused, name, err)
-	case isRefused(err), r.remembered.failedWrites >= faultsToReport && !isOutdated(err):
-		return nil, refusal{failure.New(opv1.ReasonResourceRefused,
-			"the API server refused %s %q; correct spec.connect, or the quota or policy: %.1000s", service.Kind(), name, err.Error())}
+		return nil, apierror.OfSecret(opv1.ReasonResourceRefused, name, err)
+	case apierror.IsRefused(err), r.remembered.failedWrites >= faultsToReport && !apierror.IsOutdated(err):
+		return nil, failure.New(opv1.ReasonResourceRefused,
+			"the API server refused %s %q; correct spec.connect, or the quota or policy: %.1000s", service.Kind(), name, err.Error()).WithRetry()
 	}
 	return nil, err
 }

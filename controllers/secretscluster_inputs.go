@@ -11,66 +11,24 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/credentials"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/kube/cached"
 	"github.com/secretscluster/operator/internal/kube/infra"
 )
 
-const caKey = "ca.crt"
-
-// input is a key of a Secret that a spec names. Of several keys, the first that exists is read.
-type input struct {
-	secret string
-	keys   []string
-}
-
-func inputFor(ref *opv1.SecretKeyRef, name string, keys ...string) input {
-	chosen := ptr.Deref(ref, opv1.SecretKeyRef{})
-	if chosen.Key != "" {
-		keys = []string{chosen.Key}
-	}
-	return input{secret: cmp.Or(chosen.Name, name), keys: keys}
-}
-
-func tokenInput(cluster *opv1.SecretsCluster) input {
-	return inputFor(cluster.Spec.TokenSecretRef, "onepassword-token", "token")
-}
-
-func credentialsInput(cluster *opv1.SecretsCluster) input {
-	// op-session is the key in the official operator's own manifests.
-	return inputFor(connectSpec(cluster).CredentialsSecretRef, "op-credentials", infra.CredentialsKey, "op-session")
-}
-
-func connectSpec(cluster *opv1.SecretsCluster) opv1.ConnectSpec {
-	return ptr.Deref(cluster.Spec.Connect, opv1.ConnectSpec{})
-}
-
-func secretsOfCluster(cluster *opv1.SecretsCluster) []string {
-	names := []string{infra.Name(cluster), tokenInput(cluster).secret}
-	if external := cluster.Spec.External; external == nil {
-		names = append(names, credentialsInput(cluster).secret)
-	} else if external.CASecretRef != nil {
-		names = append(names, external.CASecretRef.Name)
-	}
-	if spec := connectSpec(cluster).TLS; spec != nil {
-		names = append(names, spec.SecretName)
-	}
-	return names
-}
-
 func (r *clusterRun) forgetUnnamedSecrets() {
-	named := secretsOfCluster(r.cluster)
+	named := infra.Secrets(r.cluster)
 	maps.DeleteFunc(r.remembered.secrets, func(name string, _ *corev1.Secret) bool { return !slices.Contains(named, name) })
 }
 
 // secret returns a Secret, which must not be changed. It is read anew only when its metadata says so.
 func (r *clusterRun) secret(ctx context.Context, name string) (*corev1.Secret, error) {
-	key, seen := client.ObjectKey{Namespace: r.cluster.Namespace, Name: name}, secretMetadata()
+	key, seen := client.ObjectKey{Namespace: r.cluster.Namespace, Name: name}, cached.SecretMetadata()
 	known := r.remembered.secrets[name]
 	delete(r.remembered.secrets, name)
 	if err := r.cached.Get(ctx, key, seen); err != nil {
@@ -91,25 +49,25 @@ func (r *clusterRun) secret(ctx context.Context, name string) (*corev1.Secret, e
 }
 
 // read returns an input's content, and the key that it was under.
-func (r *clusterRun) read(ctx context.Context, in input, what string) (content []byte, key string, err error) {
-	secret, err := r.secret(ctx, in.secret)
+func (r *clusterRun) read(ctx context.Context, in infra.Input, what string) (content []byte, key string, err error) {
+	secret, err := r.secret(ctx, in.Secret)
 	if apierrors.IsNotFound(err) {
 		return nil, "", failure.New(opv1.ReasonSecretNotFound,
-			"Secret %q does not exist; create it with %s under the key %q", in.secret, what, in.keys[0])
+			"Secret %q does not exist; create it with %s under the key %q", in.Secret, what, in.Keys[0])
 	} else if err != nil {
 		return nil, "", err
 	}
-	for _, key := range in.keys {
+	for _, key := range in.Keys {
 		if content, ok := secret.Data[key]; ok {
 			return content, key, nil
 		}
 	}
 	return nil, "", failure.New(opv1.ReasonSecretNotFound, "Secret %q has no key %q, only %s; store %s under that key",
-		in.secret, in.keys[0], failure.Names(slices.Sorted(maps.Keys(secret.Data))), what)
+		in.Secret, in.Keys[0], failure.Names(slices.Sorted(maps.Keys(secret.Data))), what)
 }
 
 func (r *clusterRun) token(ctx context.Context) (credentials.Token, error) {
-	in := tokenInput(r.cluster)
+	in := infra.TokenInput(r.cluster)
 	content, key, err := r.read(ctx, in, "the Connect access token")
 	if err != nil {
 		return credentials.Token{}, err
@@ -117,13 +75,13 @@ func (r *clusterRun) token(ctx context.Context) (credentials.Token, error) {
 	token, err := credentials.ParseToken(content)
 	if err != nil {
 		return token, failure.New(opv1.ReasonInvalidToken,
-			"key %q of Secret %q %v; store a Connect access token there", key, in.secret, err)
+			"key %q of Secret %q %v; store a Connect access token there", key, in.Secret, err)
 	}
 	return token, nil
 }
 
 func (r *clusterRun) credentials(ctx context.Context) ([]byte, error) {
-	in := credentialsInput(r.cluster)
+	in := infra.CredentialsInput(r.cluster)
 	content, key, err := r.read(ctx, in, "the server's credentials file")
 	if err != nil {
 		return nil, err
@@ -131,7 +89,7 @@ func (r *clusterRun) credentials(ctx context.Context) ([]byte, error) {
 	file, err := credentials.ParseFile(content)
 	if err != nil {
 		return nil, failure.New(opv1.ReasonInvalidCredentials,
-			"key %q of Secret %q %v; store the 1password-credentials.json of your Connect server there", key, in.secret, err)
+			"key %q of Secret %q %v; store the 1password-credentials.json of your Connect server there", key, in.Secret, err)
 	}
 	return file, nil
 }
@@ -144,44 +102,44 @@ type certificate struct {
 }
 
 func (r *clusterRun) certificate(ctx context.Context) (certificate, error) {
-	spec := connectSpec(r.cluster).TLS
-	if spec == nil {
+	name := infra.TLSSecret(r.cluster)
+	if name == "" {
 		return certificate{}, nil
 	}
-	cert, _, certErr := r.read(ctx, input{spec.SecretName, []string{corev1.TLSCertKey}}, "the server's certificate")
-	key, _, keyErr := r.read(ctx, input{spec.SecretName, []string{corev1.TLSPrivateKeyKey}}, "the certificate's key")
+	cert, _, certErr := r.read(ctx, infra.Input{Secret: name, Keys: []string{corev1.TLSCertKey}}, "the server's certificate")
+	key, _, keyErr := r.read(ctx, infra.Input{Secret: name, Keys: []string{corev1.TLSPrivateKeyKey}}, "the certificate's key")
 	if err := cmp.Or(certErr, keyErr); err != nil {
 		return certificate{}, err
 	}
 	pair, err := tls.X509KeyPair(cert, key)
 	if err != nil {
 		return certificate{}, failure.New(opv1.ReasonInvalidCertificate,
-			"tls.crt and tls.key of Secret %q are not a certificate and its key in PEM; store a matching pair", spec.SecretName)
+			"tls.crt and tls.key of Secret %q are not a certificate and its key in PEM; store a matching pair", name)
 	}
 	if host := infra.Host(r.cluster); pair.Leaf.VerifyHostname(host) != nil {
 		return certificate{}, failure.New(opv1.ReasonInvalidCertificate,
-			"the certificate in Secret %q is not valid for %s; issue one with that DNS name", spec.SecretName, host)
+			"the certificate in Secret %q is not valid for %s; issue one with that DNS name", name, host)
 	}
 
 	// Without a CA the certificate is its own, or a public one's.
 	found := certificate{pair: slices.Concat(cert, key), ca: string(cert), alsoSystemCAs: true}
-	if ca := r.remembered.secrets[spec.SecretName].Data[caKey]; len(ca) > 0 {
+	if ca := r.remembered.secrets[name].Data[infra.CAKey]; len(ca) > 0 {
 		found.ca, found.alsoSystemCAs = string(ca), false
-		return found, checkCA(ca, spec.SecretName, caKey)
+		return found, checkCA(ca, name, infra.CAKey)
 	}
 	return found, nil
 }
 
 func (r *clusterRun) externalCA(ctx context.Context) (string, error) {
-	ref := r.cluster.Spec.External.CASecretRef
-	if ref == nil {
+	in := infra.CAInput(r.cluster)
+	if in.Secret == "" {
 		return "", nil
 	}
-	ca, key, err := r.read(ctx, inputFor(ref, "", caKey), "the CA's certificate")
+	ca, key, err := r.read(ctx, in, "the CA's certificate")
 	if err != nil {
 		return "", err
 	}
-	return string(ca), checkCA(ca, ref.Name, key)
+	return string(ca), checkCA(ca, in.Secret, key)
 }
 
 func checkCA(ca []byte, secret, key string) error {

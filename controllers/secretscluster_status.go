@@ -64,12 +64,12 @@ func (r *clusterRun) report(ctx context.Context, found findings, w *watcher.Watc
 	switch ready := readyOf(next); {
 	case ready.Reason == before.Reason && ready.Message == before.Message, ready.Status == metav1.ConditionUnknown:
 	case ready.Status == metav1.ConditionTrue && found.stuck != "":
-		r.events.warning(ctx, next, "RolloutStuck", "%s", found.stuck)
+		r.events.Warning(ctx, next, "RolloutStuck", "%s", found.stuck)
 	case ready.Status == metav1.ConditionTrue, ready.Reason == opv1.ReasonSuspended,
 		ready.Reason == opv1.ReasonPodsUnavailable && before.Status != metav1.ConditionTrue:
-		r.events.normal(ctx, next, ready.Reason, "%s", ready.Message)
+		r.events.Normal(ctx, next, ready.Reason, "%s", ready.Message)
 	default:
-		r.events.warning(ctx, next, ready.Reason, "%s", ready.Message)
+		r.events.Warning(ctx, next, ready.Reason, "%s", ready.Message)
 	}
 	return nil
 }
@@ -135,8 +135,8 @@ func (r *clusterRun) warnOfExpiry(ctx context.Context, token credentials.Token) 
 		return left - expiryNotice
 	case !m.warnedOf.Equal(expiry) || time.Since(m.warnedAt) >= day:
 		m.warnedOf, m.warnedAt = expiry, time.Now()
-		r.events.warning(ctx, r.cluster, "TokenExpiring", "the token expires at %s; issue a new one and store it in Secret %q",
-			expiry.Format(time.RFC3339), tokenInput(r.cluster).secret)
+		r.events.Warning(ctx, r.cluster, "TokenExpiring", "the token expires at %s; issue a new one and store it in Secret %q",
+			expiry.Format(time.RFC3339), infra.TokenInput(r.cluster).Secret)
 	}
 	return min(left, day)
 }

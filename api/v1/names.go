@@ -61,7 +61,8 @@ const (
 	ConditionAuthenticated = "Authenticated"
 )
 
-// Reasons of a OnePasswordItem's Ready condition. A SecretsCluster has ConnectUnavailable and Unauthorized too.
+// Reasons of a OnePasswordItem's Ready condition. A SecretsCluster has ConnectUnavailable, Unauthorized and
+// WriteFailed too.
 const (
 	ReasonSynced             = "Synced"
 	ReasonSourceNotFound     = "SourceNotFound"
@@ -77,6 +78,8 @@ const (
 	ReasonTemplateError      = "TemplateError"
 	ReasonInvalidSecret      = "InvalidSecret"
 	ReasonSecretConflict     = "SecretConflict"
+	ReasonSecretContested    = "SecretContested"
+	ReasonWriteFailed        = "WriteFailed"
 )
 
 // Reasons of a SecretsCluster's conditions.

@@ -1,5 +1,6 @@
-// Package failure provides the error that a user gets to see: a condition's reason, and a message that
-// names the cause and the next step. A message never holds a value, a token or text from a server.
+// Package failure provides the one error type of the reconcilers. It gives a condition's reason, a message
+// that names the cause and the next step, and whether to retry. A message never holds a value, a token or
+// text from Connect.
 package failure
 
 import (
@@ -8,17 +9,25 @@ import (
 	"strings"
 )
 
-// ErrPending means that an answer is on its way, and the caller will be woken for it.
-var ErrPending = errors.New("waiting for Connect")
-
 // Error is a failure that is safe to show in a status, an event or a log.
 type Error struct {
+	// Reason is empty where there is nothing to report.
 	Reason  string
 	Message string
-	// Tentative marks what may yet turn out to be a blip. It is told to an object that is still waiting
-	// for its first answer, and does not disturb one that has its answer.
+	// Retry means that no event will announce the end of the failure, so the reconciler must try again.
+	Retry bool
+	// Tentative marks a failure that may be transient. A new object shows it at once. An object that already
+	// has a result shows it only if it lasts.
 	Tentative bool
 }
+
+// The failures that are not reported.
+var (
+	// ErrPending means that a read from Connect is under way. The caller is woken when it ends.
+	ErrPending = &Error{Message: "waiting for Connect"}
+	// ErrOutdated means that a reconciler acted on an object that has changed since.
+	ErrOutdated = &Error{Message: "an object has changed meanwhile", Retry: true, Tentative: true}
+)
 
 func (e *Error) Error() string { return e.Message }
 
@@ -27,19 +36,44 @@ func New(reason, format string, args ...any) *Error {
 	return &Error{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
-// From returns the failure in err, or nil if there is none.
-func From(err error) *Error {
-	f, _ := errors.AsType[*Error](err)
-	return f
+// WithRetry returns a copy that is retried.
+func (e *Error) WithRetry() *Error {
+	c := *e
+	c.Retry = true
+	return &c
 }
 
-// At puts the place where it happened before a failure's message. Other errors pass unchanged.
+// Transient returns a copy that is retried, and tentative.
+func (e *Error) Transient() *Error {
+	c := e.WithRetry()
+	c.Tentative = true
+	return c
+}
+
+// Confirmed returns a copy that is not tentative.
+func (e *Error) Confirmed() *Error {
+	c := *e
+	c.Tentative = false
+	return &c
+}
+
+// From returns the failure in err, or nil if err holds none that has a reason.
+func From(err error) *Error {
+	if f, ok := errors.AsType[*Error](err); ok && f.Reason != "" {
+		return f
+	}
+	return nil
+}
+
+// At puts the place where it happened before a failure's message. Other errors are returned unchanged.
 func At(place string, err error) error {
 	f := From(err)
 	if f == nil {
 		return err
 	}
-	return &Error{Reason: f.Reason, Message: place + ": " + f.Message, Tentative: f.Tentative}
+	c := *f
+	c.Message = place + ": " + f.Message
+	return &c
 }
 
 // Names lists names for a message, quoted, and cut off where there are very many.

@@ -11,10 +11,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/kube/owner"
 )
 
 // Service is one object of a managed server.
@@ -102,6 +104,20 @@ func Name(cluster *opv1.SecretsCluster) string { return cluster.Name + nameSuffi
 
 // ClusterName is the inverse of Name.
 func ClusterName(objectName string) (string, bool) { return strings.CutSuffix(objectName, nameSuffix) }
+
+// IsManaged reports whether an object is part of some SecretsCluster's server.
+func IsManaged(object metav1.Object) bool {
+	_, named := ClusterName(object.GetName())
+	controller := metav1.GetControllerOfNoCopy(object)
+	return named && controller != nil && owner.Is(*controller, opv1.KindSecretsCluster)
+}
+
+// Kinds returns an empty object of each kind of a managed server, except its Secret.
+func Kinds() []client.Object {
+	return []client.Object{
+		&appsv1.Deployment{}, &corev1.Service{}, &corev1.ServiceAccount{}, &networkingv1.NetworkPolicy{}, &policyv1.PodDisruptionBudget{},
+	}
+}
 
 // Host is the DNS name of the managed server.
 func Host(cluster *opv1.SecretsCluster) string {

@@ -9,7 +9,6 @@ package scope
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -24,6 +23,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/secretscluster/operator/internal/failure"
 )
 
 // DefaultRetry is how often a namespace that is closed is tried again.
@@ -198,7 +199,7 @@ func (c *Caches) cacheFor(namespace string) cache.Cache {
 
 // ErrClosed is the error of a List in a namespace that is not open. It is not an empty list, from which a
 // reconciler might conclude something.
-var ErrClosed = errors.New("the namespace is not being watched")
+var ErrClosed = fmt.Errorf("the namespace is not being watched: %w", failure.ErrOutdated)
 
 // Get implements client.Reader. In a namespace that is not open, nothing is found.
 func (c *Caches) Get(ctx context.Context, key client.ObjectKey, object client.Object, opts ...client.GetOption) error {

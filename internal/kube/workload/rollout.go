@@ -21,7 +21,7 @@ type Setting struct {
 }
 
 // Decide lets the first setting that is set decide. One that is unreadable means no, with a warning.
-func Decide(kind Kind, settings ...Setting) (roll bool, warning string, err error) {
+func Decide(kind *Kind, settings ...Setting) (roll bool, warning string, err error) {
 	for _, setting := range settings {
 		text, err := setting.Read()
 		if err != nil {
@@ -31,7 +31,7 @@ func Decide(kind Kind, settings ...Setting) (roll bool, warning string, err erro
 			continue
 		}
 		yes, warning := ParseAutoRestart(setting.Place, text)
-		if !yes || !setting.DeploymentsOnly || kind.Name == Deployment.Name {
+		if !yes || !setting.DeploymentsOnly || kind.InheritsOptIn {
 			return yes, warning, nil
 		}
 	}

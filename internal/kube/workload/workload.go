@@ -5,12 +5,11 @@ package workload
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -19,61 +18,30 @@ import (
 	opv1 "github.com/secretscluster/operator/api/v1"
 )
 
-// Kind is a kind of workload.
-type Kind struct {
-	Name       string
-	APIVersion string
-	New        func() client.Object
-	NewList    func() client.ObjectList
-}
-
-// The kinds.
-var (
-	Deployment = Kind{"Deployment", "apps/v1",
-		func() client.Object { return &appsv1.Deployment{} }, func() client.ObjectList { return &appsv1.DeploymentList{} }}
-	StatefulSet = Kind{"StatefulSet", "apps/v1",
-		func() client.Object { return &appsv1.StatefulSet{} }, func() client.ObjectList { return &appsv1.StatefulSetList{} }}
-	DaemonSet = Kind{"DaemonSet", "apps/v1",
-		func() client.Object { return &appsv1.DaemonSet{} }, func() client.ObjectList { return &appsv1.DaemonSetList{} }}
-	CronJob = Kind{"CronJob", "batch/v1",
-		func() client.Object { return &batchv1.CronJob{} }, func() client.ObjectList { return &batchv1.CronJobList{} }}
-
-	// Kinds are all that may ask for a Secret.
-	Kinds = []Kind{Deployment, StatefulSet, DaemonSet, CronJob}
-	// RollingKinds are those that roll. A CronJob's next run reads the Secret anyway.
-	RollingKinds = Kinds[:3]
-)
-
-// KindNamed returns the kind of this name.
-func KindNamed(name string) (Kind, bool) {
-	at := slices.IndexFunc(Kinds, func(k Kind) bool { return k.Name == name })
-	return Kinds[max(at, 0)], at >= 0
-}
-
 // Workload is an object of one of the Kinds.
 type Workload struct {
 	client.Object
-	Kind     Kind
+	Kind     *Kind
 	Template *corev1.PodTemplateSpec
 }
 
-// Of returns the view of an object, which must be of one of the Kinds.
-func Of(object client.Object) Workload {
-	switch o := object.(type) {
-	case *appsv1.Deployment:
-		return Workload{o, Deployment, &o.Spec.Template}
-	case *appsv1.StatefulSet:
-		return Workload{o, StatefulSet, &o.Spec.Template}
-	case *appsv1.DaemonSet:
-		return Workload{o, DaemonSet, &o.Spec.Template}
+// Of returns the view of an object, and whether it is of one of the Kinds.
+func Of(object client.Object) (Workload, bool) {
+	for _, kind := range Kinds {
+		if reflect.TypeOf(object) == reflect.TypeOf(kind.object) {
+			return kind.view(object), true
+		}
 	}
-	return Workload{object, CronJob, &object.(*batchv1.CronJob).Spec.JobTemplate.Spec.Template}
+	return Workload{}, false
 }
 
 // Ref identifies the workload.
 func (w Workload) Ref() opv1.WorkloadRef {
 	return opv1.WorkloadRef{Kind: w.Kind.Name, Name: w.GetName(), UID: w.GetUID()}
 }
+
+// Key names a workload within its namespace, as KIND/NAME.
+func Key(ref opv1.WorkloadRef) string { return ref.Kind + "/" + ref.Name }
 
 // OwnerReference makes the workload one of an object's owners.
 func (w Workload) OwnerReference() metav1.OwnerReference {
@@ -121,7 +89,7 @@ func (w Workload) annotation(key string) string {
 // AutoRestart returns the workload's auto-restart annotation.
 func (w Workload) AutoRestart() string { return w.annotation(opv1.AnnotationAutoRestart) }
 
-// Request is a workload's wish for a Secret.
+// Request is the Secret that a workload asks for by annotation.
 type Request struct {
 	// Path is the 1Password item. It is empty where the workload asks for nothing.
 	Path string
@@ -153,10 +121,10 @@ func SecretName(text string) string {
 	return strings.Join(slices.DeleteFunc(labels, func(label string) bool { return label == "" }), ".")
 }
 
-// Trimmed returns a copy that answers as the workload does, and holds nothing else. It must only ever be
+// Trimmed returns a copy with only what the methods of Workload read. It must only ever be
 // patched, never sent whole.
 func (w Workload) Trimmed() client.Object {
-	t := Of(w.Kind.New())
+	t := w.Kind.New()
 	t.SetName(w.GetName())
 	t.SetNamespace(w.GetNamespace())
 	t.SetUID(w.GetUID())

@@ -1,34 +1,38 @@
-package controllers
+// Package events reports changes and failures to users.
+package events
 
 import (
 	"context"
 	"fmt"
+	"net/http"
 
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 )
 
 // +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
 
-// events tells of changes and failures, as an Event and as one line of the log.
+// Recorder reports each change or failure as an Event and as one line of the log.
 //
 // It uses core Events, whose recorder sends one at a time from a bounded queue. The manager's own starts
 // a goroutine for each, which in an outage would be one for every item at once.
-type events struct {
+type Recorder struct {
 	broadcaster record.EventBroadcaster
 	recorder    record.EventRecorder
-	// routine rations the Events of first syncs. One for each of a thousand new items would add half as
+	// firstSyncs limits the Events of first syncs. One for each of a thousand new items would add half as
 	// many writes again to the API server.
-	routine *rate.Limiter
+	firstSyncs *rate.Limiter
 }
 
-func newEvents(mgr manager.Manager) (*events, error) {
-	core, err := typedcorev1.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+// New returns a Recorder whose Events name the component as their source. Add it to the manager.
+func New(config *rest.Config, httpClient *http.Client, scheme *runtime.Scheme, component string) (*Recorder, error) {
+	core, err := typedcorev1.NewForConfigAndClient(config, httpClient)
 	if err != nil {
 		return nil, err
 	}
@@ -36,38 +40,40 @@ func newEvents(mgr manager.Manager) (*events, error) {
 		LRUCacheSize: 512, BurstSize: 100, QPS: 1.0 / 60,
 	}))
 	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: core.Events("")})
-	return &events{
+	return &Recorder{
 		broadcaster: broadcaster,
-		recorder:    broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: component}),
-		routine:     rate.NewLimiter(2, 25),
+		recorder:    broadcaster.NewRecorder(scheme, corev1.EventSource{Component: component}),
+		firstSyncs:  rate.NewLimiter(2, 25),
 	}, nil
 }
 
 // Start implements manager.Runnable.
-func (e *events) Start(ctx context.Context) error {
+func (e *Recorder) Start(ctx context.Context) error {
 	<-ctx.Done()
 	e.broadcaster.Shutdown()
 	return nil
 }
 
-func (e *events) normal(ctx context.Context, about client.Object, reason, format string, args ...any) {
+// Normal reports a change.
+func (e *Recorder) Normal(ctx context.Context, about client.Object, reason, format string, args ...any) {
 	e.record(ctx, about, corev1.EventTypeNormal, reason, fmt.Sprintf(format, args...))
 }
 
-func (e *events) warning(ctx context.Context, about client.Object, reason, format string, args ...any) {
+// Warning reports a failure, or something that may surprise.
+func (e *Recorder) Warning(ctx context.Context, about client.Object, reason, format string, args ...any) {
 	e.record(ctx, about, corev1.EventTypeWarning, reason, fmt.Sprintf(format, args...))
 }
 
-// firstSync is normal, but is only logged while very many items sync for the first time.
-func (e *events) firstSync(ctx context.Context, about client.Object, reason, message string) {
-	if e.routine.Allow() {
+// FirstSync is like Normal, but is only logged while very many items sync for the first time.
+func (e *Recorder) FirstSync(ctx context.Context, about client.Object, reason, message string) {
+	if e.firstSyncs.Allow() {
 		e.record(ctx, about, corev1.EventTypeNormal, reason, message)
 		return
 	}
 	logEvent(ctx, about, corev1.EventTypeNormal, reason, message)
 }
 
-func (e *events) record(ctx context.Context, about client.Object, eventType, reason, message string) {
+func (e *Recorder) record(ctx context.Context, about client.Object, eventType, reason, message string) {
 	logEvent(ctx, about, eventType, reason, message)
 	e.recorder.Event(about, eventType, reason, message)
 }

@@ -1,0 +1,153 @@
+// Package cached says what the operator's informers watch, keep and index, and reads from them.
+package cached
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/kube/infra"
+	"github.com/secretscluster/operator/internal/kube/reconciler"
+	"github.com/secretscluster/operator/internal/kube/scope"
+	"github.com/secretscluster/operator/internal/kube/workload"
+)
+
+// The field indexes.
+const (
+	// BySecret finds the objects that use or write a Secret.
+	BySecret = "secret"
+	// ByRequest finds the workloads that ask for a Secret by annotation, under RequestedSecret.
+	ByRequest = "request"
+	// ByPendingRollout finds the items that wait for a workload, under its workload.Key.
+	ByPendingRollout = "pendingRollout"
+	// ByConflict finds the items whose Secret is someone else's, under the reason SecretConflict.
+	ByConflict = "conflict"
+)
+
+// Reader reads what the informers hold, which for most kinds is only part of an object (trim.go).
+type Reader struct{ *scope.Caches }
+
+// New returns the caches of some namespaces, or of all. Add them to the manager.
+func New(mgr manager.Manager, namespaces []string, retry time.Duration) Reader {
+	item := &opv1.OnePasswordItem{}
+	kinds := append([]client.Object{&opv1.SecretsCluster{}, item, SecretMetadata()}, infra.Kinds()...)
+	indexes := []scope.Index{
+		index(&opv1.SecretsCluster{}, BySecret, infra.Secrets),
+		index(item, BySecret, func(i *opv1.OnePasswordItem) []string { return []string{i.SecretName()} }),
+		index(item, ByPendingRollout, PendingRollouts),
+		index(item, ByConflict, func(i *opv1.OnePasswordItem) []string {
+			return slices.DeleteFunc([]string{i.Status.Ready().Reason}, func(r string) bool { return r != opv1.ReasonSecretConflict })
+		}),
+	}
+	for _, kind := range workload.Kinds {
+		object := kind.New().Object
+		if !slices.ContainsFunc(kinds, func(k client.Object) bool { return reflect.TypeOf(k) == reflect.TypeOf(object) }) {
+			kinds = append(kinds, object)
+		}
+		indexes = append(indexes, index(object, BySecret, usedSecrets), index(object, ByRequest, RequestedSecret))
+	}
+	return Reader{&scope.Caches{
+		Config: mgr.GetConfig(),
+		Live:   mgr.GetAPIReader(),
+		Options: cache.Options{
+			HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(),
+			DefaultTransform: trim, SyncPeriod: new(time.Duration(0)),
+		},
+		Namespaces: namespaces, Kinds: kinds, Indexes: indexes, Retry: retry,
+	}}
+}
+
+func index[T client.Object](kind T, field string, values func(T) []string) scope.Index {
+	return scope.Index{Kind: kind, Field: field, Values: func(o client.Object) []string { return values(o.(T)) }}
+}
+
+func usedSecrets(object client.Object) []string {
+	if w, ok := workload.Of(object); ok {
+		return w.Secrets()
+	}
+	return nil
+}
+
+// noValidName stands for every item-name annotation of which nothing is left. No object can have this name.
+const noValidName = "?"
+
+// RequestedSecret returns the name of the Secret that a workload asks for, if it asks for one.
+func RequestedSecret(object client.Object) []string {
+	if w, ok := workload.Of(object); ok && w.Request().Path != "" {
+		return []string{cmp.Or(w.Request().Name, noValidName)}
+	}
+	return nil
+}
+
+// PendingRollouts returns the keys of the workloads that an item waits for.
+func PendingRollouts(item *opv1.OnePasswordItem) []string {
+	var keys []string
+	for _, ref := range item.Status.PendingRollouts {
+		keys = append(keys, workload.Key(ref))
+	}
+	return keys
+}
+
+// SecretMetadata is how Secrets are watched. Their data is read only where one is ours or named in a spec.
+func SecretMetadata() *metav1.PartialObjectMetadata {
+	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
+}
+
+// SecretChanges gives a controller the objects of a kind that use or write a Secret, whenever it changes.
+// It skips the Secrets that exist at the start, when all those objects are reconciled anyway.
+func (r Reader) SecretChanges(newList func() client.ObjectList) source.Source {
+	return r.Source(SecretMetadata(), handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, secret client.Object) []reconcile.Request {
+		return r.requests(ctx, newList(), secret.GetNamespace(), client.MatchingFields{BySecret: secret.GetName()})
+	}), predicate.Funcs{CreateFunc: func(e event.CreateEvent) bool { return !e.IsInInitialList }})
+}
+
+// Items returns a request for each OnePasswordItem in a namespace that the options select.
+func (r Reader) Items(ctx context.Context, namespace string, opts ...client.ListOption) []reconcile.Request {
+	return r.requests(ctx, &opv1.OnePasswordItemList{}, namespace, opts...)
+}
+
+func (r Reader) requests(ctx context.Context, list client.ObjectList, namespace string, opts ...client.ListOption) []reconcile.Request {
+	// Only a closed namespace fails, and all in it are reconciled when it opens.
+	if r.List(ctx, list, append(opts, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)...) != nil {
+		return nil
+	}
+	var requests []reconcile.Request
+	_ = meta.EachListItem(list, func(object runtime.Object) error {
+		requests = append(requests, reconciler.Request(namespace, object.(client.Object).GetName()))
+		return nil
+	})
+	return requests
+}
+
+// Workloads returns the workloads that an index finds, except managed servers and those being deleted.
+func (r Reader) Workloads(ctx context.Context, kinds []*workload.Kind, namespace, field, value string) ([]workload.Workload, error) {
+	var found []workload.Workload
+	for _, kind := range kinds {
+		list := kind.NewList()
+		if err := r.List(ctx, list, client.InNamespace(namespace), client.MatchingFields{field: value}); err != nil {
+			return nil, err
+		}
+		_ = meta.EachListItem(list, func(object runtime.Object) error {
+			if w, ok := workload.Of(object.(client.Object)); ok && w.GetDeletionTimestamp() == nil && !infra.IsManaged(w) {
+				found = append(found, w)
+			}
+			return nil
+		})
+	}
+	return found, nil
+}

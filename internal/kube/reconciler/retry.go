@@ -1,0 +1,40 @@
+// Package reconciler holds what every reconciler does in the same way: retrying, keeping state between two
+// runs, and writing only to the version of an object that it has read.
+package reconciler
+
+import (
+	"sync"
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/kube/apierror"
+)
+
+// NewBackoff returns the delays between retries. The longest is well within the 30 s in which the operator
+// resumes work in a namespace where its role is bound again.
+func NewBackoff() workqueue.TypedRateLimiter[reconcile.Request] {
+	return workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, 20*time.Second)
+}
+
+// Retries decides when to reconcile again. The zero value is ready to use.
+type Retries struct {
+	once    sync.Once
+	backoff workqueue.TypedRateLimiter[reconcile.Request]
+}
+
+// Result is what Reconcile returns for an error, or for nil. Only a fault of the API server is returned as an
+// error, which controller-runtime logs, counts and retries.
+func (r *Retries) Result(request reconcile.Request, err error) (reconcile.Result, error) {
+	r.once.Do(func() { r.backoff = NewBackoff() })
+	switch f := apierror.From(err); {
+	case f == nil || !f.Retry:
+		r.backoff.Forget(request)
+		return reconcile.Result{}, nil
+	case f.Reason == opv1.ReasonWriteFailed:
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: r.backoff.When(request)}, nil
+}
