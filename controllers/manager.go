@@ -28,6 +28,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/controllers/cluster"
+	"github.com/secretscluster/operator/controllers/finalizer"
+	"github.com/secretscluster/operator/controllers/generated"
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/kube/cached"
 	"github.com/secretscluster/operator/internal/kube/events"
@@ -105,23 +108,26 @@ func NewManager(config *rest.Config, options Options) (manager.Manager, error) {
 	op.hub = watcher.NewHub(options.Timing, connect.Hooks{Observe: op.metrics.ObserveRequest}, news)
 	policy := &restartPolicy{operator: op}
 	items := &itemReconciler{operator: op, policy: policy, blip: options.Timing.Blip}
-	clusters := &clusterReconciler{operator: op, platform: infra.Platform{
-		OpenShift: openShift, OperatorNamespace: op.settings.Namespace,
-		APIImage: op.settings.APIImage, SyncImage: op.settings.SyncImage,
-	}}
+	clusters := &cluster.Reconciler{
+		Settings: &op.settings, Cached: op.cached, Live: live, Hub: op.hub, Events: recorder, Platform: infra.Platform{
+			OpenShift: openShift, OperatorNamespace: op.settings.Namespace, APIImage: op.settings.APIImage, SyncImage: op.settings.SyncImage,
+		},
+	}
 	rollouts := &rolloutReconciler{operator: op, policy: policy, settled: items.settled}
-	generated := &generatedItemReconciler{operator: op}
-	finalizers := &deploymentFinalizerReconciler{operator: op}
+	generator := &generated.Reconciler{Cached: op.cached, Live: live, Events: recorder}
+	finalizers := &finalizer.Reconciler{Kind: &appsv1.Deployment{}, Cached: op.cached, Live: live}
+	itemFinalizers := &finalizer.Reconciler{Kind: &opv1.OnePasswordItem{}, Cached: op.cached, Live: live}
 	op.metrics.ItemsByReason, op.metrics.Connections = items.countByReason, op.hub.All
 
 	return mgr, errors.Join(
 		mgr.Add(op.cached), mgr.Add(op.hub), mgr.Add(recorder), options.Registry.Register(op.metrics),
 		mgr.AddHealthzCheck("healthz", healthz.Ping), mgr.AddReadyzCheck("readyz", healthz.Ping),
-		addController(mgr, "secretscluster", 4, clusters, append(clusters.sources(), &news.clusters)),
+		addController(mgr, "secretscluster", 4, clusters, append(clusters.Sources(), &news.clusters)),
 		addController(mgr, "onepassworditem", 16, items, append(items.sources(), &news.items)),
 		addController(mgr, "rollout", 4, rollouts, rollouts.sources()),
-		addController(mgr, "generateditem", 2, generated, generated.sources()),
-		addController(mgr, "deploymentfinalizer", 2, finalizers, finalizers.sources()),
+		addController(mgr, "generateditem", 2, generator, generator.Sources()),
+		addController(mgr, "deploymentfinalizer", 2, finalizers, finalizers.Sources()),
+		addController(mgr, "itemfinalizer", 2, itemFinalizers, itemFinalizers.Sources()),
 	)
 }
 

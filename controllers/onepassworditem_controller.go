@@ -106,10 +106,6 @@ func (r *itemReconciler) sources() []source.Source {
 func (r *itemReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	item := &opv1.OnePasswordItem{}
 	err := r.cached.Get(ctx, request.NamespacedName, item)
-	if err == nil && hasLegacyFinalizer(item) {
-		// The event of this write brings the next run.
-		return r.retries.Result(request, r.removeLegacyFinalizer(ctx, item))
-	}
 	if known := r.memory.Find(request.NamespacedName); known != nil && (known.uid != item.UID || item.DeletionTimestamp != nil) {
 		known.use(request.NamespacedName, nil)
 		r.memory.Forget(request.NamespacedName)

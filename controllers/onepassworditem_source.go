@@ -27,7 +27,7 @@ func (r *itemRun) chooseSource(ctx context.Context) (*opv1.SecretsCluster, *watc
 	switch connection := r.hub.Get(client.ObjectKeyFromObject(cluster)); {
 	case cluster.DeletionTimestamp != nil:
 		return cluster, nil, failure.New(opv1.ReasonSourceNotReady, "SecretsCluster %q is being deleted; create another", cluster.Name)
-	case connection.Origin != originOf(cluster):
+	case connection.Origin != watcher.OriginOf(cluster):
 		return cluster, nil, failure.ErrPending
 	case connection.Failure != nil:
 		return cluster, nil, failure.New(opv1.ReasonSourceNotReady, "SecretsCluster %q is not ready: %s", cluster.Name, connection.Failure)

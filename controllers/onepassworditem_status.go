@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -115,17 +114,13 @@ func (r *itemRun) readyFor(result outcome) opv1.ItemCondition {
 	}
 	if result.err == nil {
 		// Being in the message makes a new warning a change, which is announced once.
-		ready.Message = withNotes(ready.Message, result.warnings...)
+		ready.Message = failure.WithNotes(ready.Message, result.warnings...)
 	}
 	before := r.item.Status.Ready()
 	if ready.LastTransitionTime = before.LastTransitionTime; before.Status != ready.Status || before.LastTransitionTime.IsZero() {
 		ready.LastTransitionTime = metav1.Now().Rfc3339Copy()
 	}
 	return ready
-}
-
-func withNotes(message string, notes ...string) string {
-	return strings.Join(slices.DeleteFunc(append([]string{message}, notes...), func(s string) bool { return s == "" }), ". Note: ")
 }
 
 func (r *itemRun) announce(ctx context.Context, before opv1.ItemCondition, result outcome) {

@@ -6,6 +6,7 @@ package failure
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -90,4 +91,9 @@ func Names(names []string) string {
 		quoted = append(quoted, fmt.Sprintf("and %d more", len(names)-most))
 	}
 	return strings.Join(quoted, ", ")
+}
+
+// WithNotes appends the notes that are not empty to a message.
+func WithNotes(message string, notes ...string) string {
+	return strings.Join(slices.DeleteFunc(append([]string{message}, notes...), func(s string) bool { return s == "" }), ". Note: ")
 }

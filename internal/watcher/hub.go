@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/secretscluster/operator/internal/connect"
@@ -24,6 +25,11 @@ var Shared = Key{}
 type Origin struct {
 	UID        types.UID
 	Generation int64
+}
+
+// OriginOf returns the Origin of a SecretsCluster as it is now.
+func OriginOf(cluster metav1.Object) Origin {
+	return Origin{UID: cluster.GetUID(), Generation: cluster.GetGeneration()}
 }
 
 // Connection is either a running Watcher, or the reason why there is none.

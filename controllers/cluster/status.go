@@ -1,4 +1,4 @@
-package controllers
+package cluster
 
 import (
 	"cmp"
@@ -26,7 +26,7 @@ func readyOf(cluster *opv1.SecretsCluster) metav1.Condition {
 }
 
 // report writes the status if it has changed. The Watcher is nil where the connection is not open.
-func (r *clusterRun) report(ctx context.Context, found findings, w *watcher.Watcher) error {
+func (r *run) report(ctx context.Context, found findings, w *watcher.Watcher) error {
 	var health watcher.Health
 	if w != nil {
 		health = w.Health()
@@ -54,29 +54,29 @@ func (r *clusterRun) report(ctx context.Context, found findings, w *watcher.Watc
 	if equality.Semantic.DeepEqual(next.Status, r.cluster.Status) {
 		return nil
 	}
-	if err := r.live.Status().Update(ctx, next); err != nil {
+	if err := r.Live.Status().Update(ctx, next); err != nil {
 		return err
 	}
 	if next.ResourceVersion != r.cluster.ResourceVersion {
-		r.remembered.superseded = r.cluster.ResourceVersion
+		r.state.superseded = r.cluster.ResourceVersion
 	}
 
 	switch ready := readyOf(next); {
 	case ready.Reason == before.Reason && ready.Message == before.Message, ready.Status == metav1.ConditionUnknown:
 	case ready.Status == metav1.ConditionTrue && found.stuck != "":
-		r.events.Warning(ctx, next, "RolloutStuck", "%s", found.stuck)
+		r.Events.Warning(ctx, next, "RolloutStuck", "%s", found.stuck)
 	case ready.Status == metav1.ConditionTrue, ready.Reason == opv1.ReasonSuspended,
 		ready.Reason == opv1.ReasonPodsUnavailable && before.Status != metav1.ConditionTrue:
-		r.events.Normal(ctx, next, ready.Reason, "%s", ready.Message)
+		r.Events.Normal(ctx, next, ready.Reason, "%s", ready.Message)
 	default:
-		r.events.Warning(ctx, next, ready.Reason, "%s", ready.Message)
+		r.Events.Warning(ctx, next, ready.Reason, "%s", ready.Message)
 	}
 	return nil
 }
 
 // awaitsVerdict reports whether the status should stay as it is, because it tells what Connect last
 // answered and a new connection has yet to learn better. So a restart or a new token flaps nothing.
-func (r *clusterRun) awaitsVerdict(found findings, health watcher.Health, before metav1.Condition) bool {
+func (r *run) awaitsVerdict(found findings, health watcher.Health, before metav1.Condition) bool {
 	fromConnect := before.Reason == opv1.ReasonConnected ||
 		before.Reason == opv1.ReasonConnectUnavailable || before.Reason == opv1.ReasonUnauthorized
 	undecided := health.Failure == nil || (health.Failure.Tentative && before.ObservedGeneration == r.cluster.Generation)
@@ -99,7 +99,7 @@ func judge(found findings, health watcher.Health) []metav1.Condition {
 		server = cmp.Or(server, trouble)
 	}
 	return []metav1.Condition{
-		condition(opv1.ConditionReady, cmp.Or(token, server), working, withNotes("Connect answers and accepts the token", found.stuck)),
+		condition(opv1.ConditionReady, cmp.Or(token, server), working, failure.WithNotes("Connect answers and accepts the token", found.stuck)),
 		condition(opv1.ConditionConnectAvailable, server, answers, "Connect answers"),
 		condition(opv1.ConditionAuthenticated, token, working, "a read with the token has succeeded"),
 	}
@@ -118,16 +118,16 @@ func condition(conditionType string, f *failure.Error, proven bool, success stri
 }
 
 // warnOfExpiry returns when to look at the token again, or 0.
-func (r *clusterRun) warnOfExpiry(ctx context.Context, token credentials.Token) time.Duration {
+func (r *run) warnOfExpiry(ctx context.Context, token credentials.Token) time.Duration {
 	const day = 24 * time.Hour
 	expiry, expires := token.Expiry()
 	left := time.Until(expiry)
-	switch m := r.remembered; {
+	switch m := r.state; {
 	case !expires:
 		return 0
 	case left <= 0:
 		// The items learn of it from the watcher, whose next tick may be hours away.
-		if w := r.hub.Get(watcher.Key{Namespace: r.cluster.Namespace, Name: r.cluster.Name}).Watcher; w != nil {
+		if w := r.Hub.Get(watcher.Key{Namespace: r.cluster.Namespace, Name: r.cluster.Name}).Watcher; w != nil {
 			w.PollNow()
 		}
 		return 0
@@ -135,7 +135,7 @@ func (r *clusterRun) warnOfExpiry(ctx context.Context, token credentials.Token) 
 		return left - expiryNotice
 	case !m.warnedOf.Equal(expiry) || time.Since(m.warnedAt) >= day:
 		m.warnedOf, m.warnedAt = expiry, time.Now()
-		r.events.Warning(ctx, r.cluster, "TokenExpiring", "the token expires at %s; issue a new one and store it in Secret %q",
+		r.Events.Warning(ctx, r.cluster, "TokenExpiring", "the token expires at %s; issue a new one and store it in Secret %q",
 			expiry.Format(time.RFC3339), infra.TokenInput(r.cluster).Secret)
 	}
 	return min(left, day)

@@ -1,4 +1,4 @@
-package controllers
+package cluster
 
 import (
 	"cmp"
@@ -37,15 +37,15 @@ type appliedServer struct {
 	deployment *appsv1.Deployment
 }
 
-func (r *clusterRun) infraKey() client.ObjectKey {
+func (r *run) infraKey() client.ObjectKey {
 	return client.ObjectKey{Namespace: r.cluster.Namespace, Name: infra.Name(r.cluster)}
 }
 
 // apply brings each object into line, and returns the first that could not be. Wrong inputs deploy
 // nothing, and leave a running server its Secret and its pods.
-func (r *clusterRun) apply(ctx context.Context, server infra.Server, inputsAreRight bool) (appliedServer, error) {
+func (r *run) apply(ctx context.Context, server infra.Server, inputsAreRight bool) (appliedServer, error) {
 	var applied appliedServer
-	if d := (&appsv1.Deployment{}); r.cached.Get(ctx, r.infraKey(), d) == nil && metav1.IsControlledBy(d, r.cluster) {
+	if d := (&appsv1.Deployment{}); r.Cached.Get(ctx, r.infraKey(), d) == nil && metav1.IsControlledBy(d, r.cluster) {
 		applied.deployment = d
 	} else if !inputsAreRight {
 		return applied, nil
@@ -76,37 +76,37 @@ func (r *clusterRun) apply(ctx context.Context, server infra.Server, inputsAreRi
 	return applied, cmp.Or(first, r.prune(ctx, services))
 }
 
-func (r *clusterRun) digestKey(ctx context.Context) ([]byte, error) {
-	if r.remembered.digestKey == nil {
+func (r *run) digestKey(ctx context.Context) ([]byte, error) {
+	if r.state.digestKey == nil {
 		owned, err := r.secret(ctx, infra.Name(r.cluster))
 		if client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
-		r.remembered.digestKey = []byte(rand.Text())
-		if err == nil && metav1.IsControlledBy(owned, r.cluster) && len(owned.Data[infra.DigestKeyKey]) >= len(r.remembered.digestKey) {
-			r.remembered.digestKey = owned.Data[infra.DigestKeyKey]
+		r.state.digestKey = []byte(rand.Text())
+		if err == nil && metav1.IsControlledBy(owned, r.cluster) && len(owned.Data[infra.DigestKeyKey]) >= len(r.state.digestKey) {
+			r.state.digestKey = owned.Data[infra.DigestKeyKey]
 		}
 	}
-	return r.remembered.digestKey, nil
+	return r.state.digestKey, nil
 }
 
-func (r *clusterRun) current(ctx context.Context, service infra.Service) (client.Object, error) {
+func (r *run) current(ctx context.Context, service infra.Service) (client.Object, error) {
 	object := service.Empty()
 	if _, isSecret := object.(*corev1.Secret); isSecret {
 		return r.secret(ctx, infra.Name(r.cluster))
 	}
-	return object, r.cached.Get(ctx, r.infraKey(), object)
+	return object, r.Cached.Get(ctx, r.infraKey(), object)
 }
 
 // ensure creates or repairs an object. It compares the object itself, as a stored hash would miss an edit.
-func (r *clusterRun) ensure(ctx context.Context, service infra.Service) (client.Object, error) {
+func (r *run) ensure(ctx context.Context, service infra.Service) (client.Object, error) {
 	current, err := r.current(ctx, service)
 	switch {
 	case apierrors.IsNotFound(err):
 		object := service.Empty()
 		service.Shape(object)
 		object.SetOwnerReferences([]metav1.OwnerReference{owner.Controller(r.cluster, opv1.KindSecretsCluster)})
-		return r.written(ctx, service, object, "Created", r.live.Create(ctx, object))
+		return r.written(ctx, service, object, "Created", r.Live.Create(ctx, object))
 	case err != nil:
 		return nil, err
 	case !metav1.IsControlledBy(current, r.cluster):
@@ -119,7 +119,7 @@ func (r *clusterRun) ensure(ctx context.Context, service infra.Service) (client.
 	if service.Shape(object); equality.Semantic.DeepEqual(object, current) {
 		return current, nil
 	}
-	if err = r.live.Update(ctx, object); err == nil && object.GetResourceVersion() == current.GetResourceVersion() {
+	if err = r.Live.Update(ctx, object); err == nil && object.GetResourceVersion() == current.GetResourceVersion() {
 		// The difference was a mutating webhook's, which has made it again.
 		return object, nil
 	}
@@ -127,14 +127,14 @@ func (r *clusterRun) ensure(ctx context.Context, service infra.Service) (client.
 }
 
 // prune deletes the owned objects that the spec no longer asks for.
-func (r *clusterRun) prune(ctx context.Context, services []infra.Service) error {
+func (r *run) prune(ctx context.Context, services []infra.Service) error {
 	for _, service := range services {
 		if service.Wanted() {
 			continue
 		}
 		object, err := r.current(ctx, service)
 		if err == nil && metav1.IsControlledBy(object, r.cluster) && object.GetDeletionTimestamp() == nil {
-			_, err = r.written(ctx, service, object, "Deleted", r.live.Delete(ctx, object, reconciler.Unchanged(object)))
+			_, err = r.written(ctx, service, object, "Deleted", r.Live.Delete(ctx, object, reconciler.Unchanged(object)))
 		}
 		if client.IgnoreNotFound(err) != nil {
 			return err
@@ -143,19 +143,19 @@ func (r *clusterRun) prune(ctx context.Context, services []infra.Service) error 
 	return nil
 }
 
-func (r *clusterRun) written(ctx context.Context, service infra.Service, object client.Object, done string, err error) (client.Object, error) {
+func (r *run) written(ctx context.Context, service infra.Service, object client.Object, done string, err error) (client.Object, error) {
 	name := infra.Name(r.cluster)
 	if _, answered := errors.AsType[*apierrors.StatusError](err); answered && !apierror.IsOutdated(err) {
-		r.remembered.failedWrites++
+		r.state.failedWrites++
 	}
 	switch {
 	case err == nil:
-		r.remembered.failedWrites = 0
-		r.events.Normal(ctx, r.cluster, done, "%s %s %q", done, service.Kind(), name)
+		r.state.failedWrites = 0
+		r.Events.Normal(ctx, r.cluster, done, "%s %s %q", done, service.Kind(), name)
 		return object, nil
 	case service.Kind() == "Secret":
 		return nil, apierror.OfSecret(opv1.ReasonResourceRefused, name, err)
-	case apierror.IsRefused(err), r.remembered.failedWrites >= faultsToReport && !apierror.IsOutdated(err):
+	case apierror.IsRefused(err), r.state.failedWrites >= faultsToReport && !apierror.IsOutdated(err):
 		return nil, failure.New(opv1.ReasonResourceRefused,
 			"the API server refused %s %q; correct spec.connect, or the quota or policy: %.1000s", service.Kind(), name, err.Error()).WithRetry()
 	}

@@ -1,4 +1,5 @@
-package controllers
+// Package cluster deploys a SecretsCluster's server, opens its connection and reports on both.
+package cluster
 
 import (
 	"cmp"
@@ -16,23 +17,32 @@ import (
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/kube/cached"
+	"github.com/secretscluster/operator/internal/kube/events"
 	"github.com/secretscluster/operator/internal/kube/infra"
 	"github.com/secretscluster/operator/internal/kube/reconciler"
+	"github.com/secretscluster/operator/internal/settings"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
 // +kubebuilder:rbac:groups=onepassword.com,resources=secretsclusters,verbs=list;watch
 // +kubebuilder:rbac:groups=onepassword.com,resources=secretsclusters/status,verbs=update
 
-// clusterReconciler deploys a SecretsCluster's server, opens its connection and reports on both.
-type clusterReconciler struct {
-	*operator
-	platform infra.Platform
-	memory   reconciler.States[clusterMemory]
-	retries  reconciler.Retries
+// Reconciler reconciles SecretsClusters.
+type Reconciler struct {
+	Settings *settings.Settings
+	Platform infra.Platform
+	Cached   cached.Reader
+	Live     client.Client
+	Hub      *watcher.Hub
+	Events   *events.Recorder
+
+	states  reconciler.States[state]
+	retries reconciler.Retries
 }
 
-type clusterMemory struct {
+// state is what is kept about a SecretsCluster between two runs.
+type state struct {
 	uid types.UID
 	// secrets are those that the spec names, and the owned one, as last read.
 	secrets map[string]*corev1.Secret
@@ -46,11 +56,11 @@ type clusterMemory struct {
 	warnedOf, warnedAt time.Time
 }
 
-// clusterRun is one reconcile of a SecretsCluster.
-type clusterRun struct {
-	*clusterReconciler
-	cluster    *opv1.SecretsCluster
-	remembered *clusterMemory
+// run is one reconcile of a SecretsCluster.
+type run struct {
+	*Reconciler
+	cluster *opv1.SecretsCluster
+	state   *state
 }
 
 // findings are what a run learns before it reports.
@@ -66,7 +76,8 @@ type findings struct {
 	stuck string
 }
 
-func (r *clusterReconciler) sources() []source.Source {
+// Sources returns the events that start a reconcile.
+func (r *Reconciler) Sources() []source.Source {
 	namesake := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
 		if name, ok := infra.ClusterName(object.GetName()); ok {
 			return []reconcile.Request{reconciler.Request(object.GetNamespace(), name)}
@@ -74,31 +85,31 @@ func (r *clusterReconciler) sources() []source.Source {
 		return nil
 	})
 	sources := []source.Source{
-		r.cached.Source(&opv1.SecretsCluster{}, &handler.EnqueueRequestForObject{}),
-		r.cached.SecretChanges(func() client.ObjectList { return &opv1.SecretsClusterList{} }),
+		r.Cached.Source(&opv1.SecretsCluster{}, &handler.EnqueueRequestForObject{}),
+		r.Cached.SecretChanges(func() client.ObjectList { return &opv1.SecretsClusterList{} }),
 	}
 	// By name and not by owner, so that the deletion of an object that was in the way is noticed too.
 	for _, kind := range infra.Kinds() {
-		sources = append(sources, r.cached.Source(kind, namesake))
+		sources = append(sources, r.Cached.Source(kind, namesake))
 	}
 	return sources
 }
 
-func (r *clusterReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	cluster := &opv1.SecretsCluster{}
-	err := r.cached.Get(ctx, request.NamespacedName, cluster)
+	err := r.Cached.Get(ctx, request.NamespacedName, cluster)
 	if apierrors.IsNotFound(err) || cluster.DeletionTimestamp != nil {
-		r.hub.Remove(request.NamespacedName)
-		r.memory.Forget(request.NamespacedName)
+		r.Hub.Remove(request.NamespacedName)
+		r.states.Forget(request.NamespacedName)
 		return r.retries.Result(request, nil)
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
-	run := &clusterRun{clusterReconciler: r, cluster: cluster, remembered: r.memory.For(request.NamespacedName)}
-	if run.remembered.uid != cluster.UID {
-		*run.remembered = clusterMemory{uid: cluster.UID}
+	run := &run{Reconciler: r, cluster: cluster, state: r.states.For(request.NamespacedName)}
+	if run.state.uid != cluster.UID {
+		*run.state = state{uid: cluster.UID}
 	}
-	if cluster.ResourceVersion == run.remembered.superseded {
+	if cluster.ResourceVersion == run.state.superseded {
 		// The cache has yet to see the last status write, whose event brings the next run.
 		return reconcile.Result{}, nil
 	}
@@ -120,7 +131,7 @@ func (r *clusterReconciler) Reconcile(ctx context.Context, request reconcile.Req
 
 // examine reads the inputs and brings the server's objects into line. What a user must mend is among the
 // findings, and only a passing fault is an error.
-func (r *clusterRun) examine(ctx context.Context) (findings, error) {
+func (r *run) examine(ctx context.Context) (findings, error) {
 	if r.cluster.Spec.Suspend {
 		return findings{server: failure.New(opv1.ReasonSuspended, "it is suspended; unset spec.suspend to resume")}, nil
 	}
@@ -140,7 +151,7 @@ func (r *clusterRun) examine(ctx context.Context) (findings, error) {
 	return found, nil
 }
 
-func (r *clusterRun) examineExternal(ctx context.Context, found findings) findings {
+func (r *run) examineExternal(ctx context.Context, found findings) findings {
 	pruneErr := r.prune(ctx, infra.Server{Cluster: r.cluster}.Services())
 	if found.server = r.checkHost(); found.server == nil {
 		found.config.CA, found.server = r.externalCA(ctx)
@@ -150,16 +161,16 @@ func (r *clusterRun) examineExternal(ctx context.Context, found findings) findin
 	return found
 }
 
-func (r *clusterRun) examineManaged(ctx context.Context, found findings) findings {
+func (r *run) examineManaged(ctx context.Context, found findings) findings {
 	credentials, credentialsErr := r.credentials(ctx)
 	certificate, certificateErr := r.certificate(ctx)
-	found.config.InCluster, found.config.ClusterProxy = true, r.settings.ClusterProxy
+	found.config.InCluster, found.config.ClusterProxy = true, r.Settings.ClusterProxy
 	found.config.CA, found.config.AlsoSystemCAs = certificate.ca, certificate.alsoSystemCAs
 	found.config.Timeout = infra.SyncTimeout(r.cluster) + 5*time.Second
 
 	inputsErr := cmp.Or(credentialsErr, certificateErr)
 	applied, applyErr := r.apply(ctx, infra.Server{
-		Cluster: r.cluster.DeepCopy(), Platform: r.platform, Credentials: credentials, Certificate: certificate.pair,
+		Cluster: r.cluster.DeepCopy(), Platform: r.Platform, Credentials: credentials, Certificate: certificate.pair,
 	}, inputsErr == nil && found.token == nil)
 	if found.server = cmp.Or(inputsErr, applyErr); applyErr != nil && failure.From(applyErr) == nil {
 		found.server = applyErr
@@ -174,24 +185,20 @@ func (r *clusterRun) examineManaged(ctx context.Context, found findings) finding
 }
 
 // connect opens the connection, or closes it and leaves its items the reason.
-func (r *clusterRun) connect(found findings) (*watcher.Watcher, error) {
-	key, origin := client.ObjectKeyFromObject(r.cluster), originOf(r.cluster)
+func (r *run) connect(found findings) (*watcher.Watcher, error) {
+	key, origin := client.ObjectKeyFromObject(r.cluster), watcher.OriginOf(r.cluster)
 	// A connection outlives its pods, so that Secrets are still repaired while they restart.
-	if found.token != nil || !found.reachable || (found.starting && r.hub.Get(key).Watcher == nil) {
-		r.hub.Block(key, origin, failure.From(cmp.Or(found.token, found.server)))
+	if found.token != nil || !found.reachable || (found.starting && r.Hub.Get(key).Watcher == nil) {
+		r.Hub.Block(key, origin, failure.From(cmp.Or(found.token, found.server)))
 		return nil, nil
 	}
-	config := watcher.Config{Connect: found.config, Interval: r.settings.Interval, Vaults: r.cluster.Spec.Vaults}
+	config := watcher.Config{Connect: found.config, Interval: r.Settings.Interval, Vaults: r.cluster.Spec.Vaults}
 	if interval := r.cluster.Spec.RefreshInterval; interval != nil {
 		config.Interval = interval.Duration
 	}
-	w, err := r.hub.Open(key, origin, config)
+	w, err := r.Hub.Open(key, origin, config)
 	if err == nil && !found.starting && readyOf(r.cluster).Reason == opv1.ReasonPodsUnavailable {
 		w.PollNow()
 	}
 	return w, err
-}
-
-func originOf(cluster *opv1.SecretsCluster) watcher.Origin {
-	return watcher.Origin{UID: cluster.UID, Generation: cluster.Generation}
 }

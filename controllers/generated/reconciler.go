@@ -1,4 +1,6 @@
-package controllers
+// Package generated makes a OnePasswordItem for the workloads that ask for a Secret by annotation. The item
+// reconciler does the rest.
+package generated
 
 import (
 	"bytes"
@@ -23,6 +25,7 @@ import (
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/kube/apierror"
 	"github.com/secretscluster/operator/internal/kube/cached"
+	"github.com/secretscluster/operator/internal/kube/events"
 	"github.com/secretscluster/operator/internal/kube/owner"
 	"github.com/secretscluster/operator/internal/kube/reconciler"
 	"github.com/secretscluster/operator/internal/kube/scope"
@@ -33,15 +36,18 @@ import (
 // +kubebuilder:rbac:groups=onepassword.com,resources=onepassworditems,verbs=create;patch;delete
 // +kubebuilder:rbac:groups=batch,resources=cronjobs,verbs=list;watch
 
-// generatedItemReconciler makes a OnePasswordItem for the workloads that ask for a Secret by annotation.
-// A request's name is that of the Secret, and so of the item. The item reconciler does the rest.
-type generatedItemReconciler struct {
-	*operator
+// Reconciler reconciles the requests for one Secret. A request's name is that of the Secret, and so of the item.
+type Reconciler struct {
+	Cached cached.Reader
+	Live   client.Client
+	Events *events.Recorder
+
 	retries reconciler.Retries
 }
 
-func (r *generatedItemReconciler) sources() []source.Source {
-	sources := []source.Source{r.cached.Source(&opv1.OnePasswordItem{},
+// Sources returns the events that start a reconcile.
+func (r *Reconciler) Sources() []source.Source {
+	sources := []source.Source{r.Cached.Source(&opv1.OnePasswordItem{},
 		handler.EnqueueRequestsFromMapFunc(func(_ context.Context, item client.Object) []reconcile.Request {
 			return []reconcile.Request{
 				reconciler.Request(item.GetNamespace(), item.GetName()), reconciler.Request(item.GetNamespace(), item.(*opv1.OnePasswordItem).SecretName()),
@@ -65,7 +71,7 @@ func (r *generatedItemReconciler) sources() []source.Source {
 		return requests
 	})
 	for _, kind := range workload.Kinds {
-		sources = append(sources, r.cached.Source(kind.New().Object, requested, predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		sources = append(sources, r.Cached.Source(kind.New().Object, requested, predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 			before, _ := workload.Of(e.ObjectOld)
 			after, _ := workload.Of(e.ObjectNew)
 			return before.Request() != after.Request() || e.ObjectOld.GetUID() != e.ObjectNew.GetUID()
@@ -74,15 +80,15 @@ func (r *generatedItemReconciler) sources() []source.Source {
 	return sources
 }
 
-func (r *generatedItemReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	return r.retries.Result(request, r.reconcile(ctx, request.NamespacedName))
 }
 
-func (r *generatedItemReconciler) reconcile(ctx context.Context, key client.ObjectKey) error {
+func (r *Reconciler) reconcile(ctx context.Context, key client.ObjectKey) error {
 	item := &opv1.OnePasswordItem{}
-	err := r.cached.Get(ctx, key, item)
+	err := r.Cached.Get(ctx, key, item)
 	exists := err == nil
-	writers := r.cached.Items(ctx, key.Namespace, client.MatchingFields{cached.BySecret: key.Name})
+	writers := r.Cached.Items(ctx, key.Namespace, client.MatchingFields{cached.BySecret: key.Name})
 	switch {
 	case !exists && !apierrors.IsNotFound(err):
 		return err
@@ -95,50 +101,50 @@ func (r *generatedItemReconciler) reconcile(ctx context.Context, key client.Obje
 		return r.deleteAndKeepSecret(ctx, item)
 	}
 
-	askers, err := r.cached.Workloads(ctx, workload.Kinds, key.Namespace, cached.ByRequest, key.Name)
+	requesters, err := r.Cached.Workloads(ctx, workload.Kinds, key.Namespace, cached.ByRequest, key.Name)
 	if errors.Is(err, scope.ErrClosed) {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	if exists && !owner.IsGenerated(item) {
-		for _, w := range askers {
-			r.events.Warning(ctx, w.Object, "ItemNameTaken", "OnePasswordItem %q exists and writes another Secret, so this one is not made; use another %s",
+		for _, w := range requesters {
+			r.Events.Warning(ctx, w.Object, "ItemNameTaken", "OnePasswordItem %q exists and writes another Secret, so this one is not made; use another %s",
 				key.Name, opv1.AnnotationItemName)
 		}
 		return nil
 	}
-	return r.serve(ctx, key, item, askers)
+	return r.ensureItem(ctx, key, item, requesters)
 }
 
-// serve makes the item, which is empty if it does not exist, what the workloads ask for.
-func (r *generatedItemReconciler) serve(ctx context.Context, key client.ObjectKey, item *opv1.OnePasswordItem, askers []workload.Workload) error {
-	path, owners := r.agree(ctx, item, askers)
+// ensureItem makes the item, which is empty if it does not exist, what the workloads ask for.
+func (r *Reconciler) ensureItem(ctx context.Context, key client.ObjectKey, item *opv1.OnePasswordItem, requesters []workload.Workload) error {
+	path, owners := r.choosePath(ctx, item, requesters)
 	if len(owners) == 0 {
-		return r.retire(ctx, item)
+		return r.removeUnused(ctx, item)
 	}
 	err := r.generate(ctx, key, item, path, owners)
 	if apierror.IsRefused(err) {
 		f := failure.New("ItemRefused", "the API server refused OnePasswordItem %q: %.500s", key.Name, err.Error())
-		r.events.Warning(ctx, owners[0].Object, f.Reason, "%s", f.Message)
+		r.Events.Warning(ctx, owners[0].Object, f.Reason, "%s", f.Message)
 		return f.WithRetry()
 	}
 	return err
 }
 
-// agree returns the path that the item gets, and the workloads that ask for it. The others are warned.
-func (r *generatedItemReconciler) agree(ctx context.Context, item *opv1.OnePasswordItem, askers []workload.Workload) (string, []workload.Workload) {
-	askers = slices.DeleteFunc(askers, func(w workload.Workload) bool {
+// choosePath returns the path that the item gets, and the workloads that ask for it. The others are warned.
+func (r *Reconciler) choosePath(ctx context.Context, item *opv1.OnePasswordItem, requesters []workload.Workload) (string, []workload.Workload) {
+	requesters = slices.DeleteFunc(requesters, func(w workload.Workload) bool {
 		_, err := onepassword.ParseItem(w.Request().Path)
 		switch {
 		case err != nil:
-			r.events.Warning(ctx, w.Object, "InvalidAnnotation", "%s: %v", opv1.AnnotationItemPath, err)
+			r.Events.Warning(ctx, w.Object, "InvalidAnnotation", "%s: %v", opv1.AnnotationItemPath, err)
 		case w.Request().Name == "":
-			r.events.Warning(ctx, w.Object, "InvalidAnnotation", "%s needs a letter from a to z or a digit", opv1.AnnotationItemName)
+			r.Events.Warning(ctx, w.Object, "InvalidAnnotation", "%s needs a letter from a to z or a digit", opv1.AnnotationItemName)
 		}
 		return err != nil || w.Request().Name == ""
 	})
-	if len(askers) == 0 {
+	if len(requesters) == 0 {
 		return "", nil
 	}
 	// The first keeps the name: one that has it now, and of equals the oldest.
@@ -151,16 +157,16 @@ func (r *generatedItemReconciler) agree(ctx context.Context, item *opv1.OnePassw
 		}
 		return 2
 	}
-	slices.SortFunc(askers, func(a, b workload.Workload) int {
+	slices.SortFunc(requesters, func(a, b workload.Workload) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time),
 			strings.Compare(workload.Key(a.Ref()), workload.Key(b.Ref())))
 	})
-	first := askers[0]
+	first := requesters[0]
 	path := first.Request().Path
-	return path, slices.DeleteFunc(askers, func(w workload.Workload) bool {
+	return path, slices.DeleteFunc(requesters, func(w workload.Workload) bool {
 		differs := !samePath(w.Request().Path, path)
 		if differs {
-			r.events.Warning(ctx, w.Object, "ItemPathConflict", "Secret %q holds %s for %s %q, so %s is not synced; use another %s",
+			r.Events.Warning(ctx, w.Object, "ItemPathConflict", "Secret %q holds %s for %s %q, so %s is not synced; use another %s",
 				w.Request().Name, path, first.Kind.Name, first.GetName(), w.Request().Path, opv1.AnnotationItemName)
 		}
 		return differs
@@ -173,7 +179,7 @@ func samePath(a, b string) bool {
 	return errX == nil && errY == nil && strings.EqualFold(x.Vault, y.Vault) && x.Item == y.Item
 }
 
-func (r *generatedItemReconciler) generate(ctx context.Context, key client.ObjectKey, item *opv1.OnePasswordItem, path string, owners []workload.Workload) error {
+func (r *Reconciler) generate(ctx context.Context, key client.ObjectKey, item *opv1.OnePasswordItem, path string, owners []workload.Workload) error {
 	next := item.DeepCopy()
 	next.Name, next.Namespace, next.Spec.ItemPath = key.Name, key.Namespace, path
 	metav1.SetMetaDataAnnotation(&next.ObjectMeta, opv1.AnnotationGeneratedFrom, path)
@@ -183,45 +189,45 @@ func (r *generatedItemReconciler) generate(ctx context.Context, key client.Objec
 	}
 	switch {
 	case item.UID == "":
-		if err := r.live.Create(ctx, next); err != nil {
+		if err := r.Live.Create(ctx, next); err != nil {
 			return err
 		}
-		r.events.Normal(ctx, owners[0].Object, "ItemGenerated", "Generated OnePasswordItem %q for %s", key.Name, path)
+		r.Events.Normal(ctx, owners[0].Object, "ItemGenerated", "Generated OnePasswordItem %q for %s", key.Name, path)
 		return nil
 	case equality.Semantic.DeepEqual(item, next):
 		return nil
 	}
-	return r.live.Patch(ctx, next, reconciler.LockedMerge(item))
+	return r.Live.Patch(ctx, next, reconciler.LockedMerge(item))
 }
 
 func isWorkload(reference metav1.OwnerReference) bool {
 	return workload.KindOfOwner(reference) != nil
 }
 
-// retire handles an item that nobody asks for. If its workloads were deleted, the garbage collector takes
+// removeUnused handles an item that nobody asks for. If its workloads were deleted, the garbage collector takes
 // it and its Secret. If one merely lost its annotations, the item goes and the Secret stays.
-func (r *generatedItemReconciler) retire(ctx context.Context, item *opv1.OnePasswordItem) error {
+func (r *Reconciler) removeUnused(ctx context.Context, item *opv1.OnePasswordItem) error {
 	for _, reference := range item.OwnerReferences {
 		kind := workload.KindOfOwner(reference)
 		if kind == nil {
 			continue
 		}
 		object := kind.New().Object
-		err := r.cached.Get(ctx, client.ObjectKey{Namespace: item.Namespace, Name: reference.Name}, object)
+		err := r.Cached.Get(ctx, client.ObjectKey{Namespace: item.Namespace, Name: reference.Name}, object)
 		if err != nil || object.GetUID() != reference.UID || object.GetDeletionTimestamp() != nil {
 			continue
 		}
 		if err := r.deleteAndKeepSecret(ctx, item); err != nil {
 			return err
 		}
-		r.events.Normal(ctx, object, "ItemRemoved", "No workload asks for Secret %q any more, so it stays and is no longer synced", item.Name)
+		r.Events.Normal(ctx, object, "ItemRemoved", "No workload asks for Secret %q any more, so it stays and is no longer synced", item.Name)
 		return nil
 	}
 	return nil
 }
 
-func (r *generatedItemReconciler) deleteAndKeepSecret(ctx context.Context, item *opv1.OnePasswordItem) error {
-	return r.live.Delete(ctx, item, reconciler.Unchanged(item), client.PropagationPolicy(metav1.DeletePropagationOrphan))
+func (r *Reconciler) deleteAndKeepSecret(ctx context.Context, item *opv1.OnePasswordItem) error {
+	return r.Live.Delete(ctx, item, reconciler.Unchanged(item), client.PropagationPolicy(metav1.DeletePropagationOrphan))
 }
 
 // takenOver reports whether a user has applied a manifest of their own over a generated item.
@@ -235,9 +241,9 @@ func takenOver(item *opv1.OnePasswordItem) bool {
 }
 
 // handOver makes an item the user's, so that it no longer follows the workloads or goes with them.
-func (r *generatedItemReconciler) handOver(ctx context.Context, item *opv1.OnePasswordItem) error {
+func (r *Reconciler) handOver(ctx context.Context, item *opv1.OnePasswordItem) error {
 	next := item.DeepCopy()
 	delete(next.Annotations, opv1.AnnotationGeneratedFrom)
 	next.OwnerReferences = slices.DeleteFunc(next.OwnerReferences, isWorkload)
-	return r.live.Patch(ctx, next, reconciler.LockedMerge(item))
+	return r.Live.Patch(ctx, next, reconciler.LockedMerge(item))
 }

@@ -1,4 +1,4 @@
-package controllers
+package cluster
 
 import (
 	"cmp"
@@ -21,35 +21,35 @@ import (
 	"github.com/secretscluster/operator/internal/kube/infra"
 )
 
-func (r *clusterRun) forgetUnnamedSecrets() {
+func (r *run) forgetUnnamedSecrets() {
 	named := infra.Secrets(r.cluster)
-	maps.DeleteFunc(r.remembered.secrets, func(name string, _ *corev1.Secret) bool { return !slices.Contains(named, name) })
+	maps.DeleteFunc(r.state.secrets, func(name string, _ *corev1.Secret) bool { return !slices.Contains(named, name) })
 }
 
 // secret returns a Secret, which must not be changed. It is read anew only when its metadata says so.
-func (r *clusterRun) secret(ctx context.Context, name string) (*corev1.Secret, error) {
+func (r *run) secret(ctx context.Context, name string) (*corev1.Secret, error) {
 	key, seen := client.ObjectKey{Namespace: r.cluster.Namespace, Name: name}, cached.SecretMetadata()
-	known := r.remembered.secrets[name]
-	delete(r.remembered.secrets, name)
-	if err := r.cached.Get(ctx, key, seen); err != nil {
+	known := r.state.secrets[name]
+	delete(r.state.secrets, name)
+	if err := r.Cached.Get(ctx, key, seen); err != nil {
 		return nil, err
 	}
 	if known == nil || known.ResourceVersion != seen.ResourceVersion {
 		known = &corev1.Secret{}
-		if err := r.live.Get(ctx, key, known); err != nil {
+		if err := r.Live.Get(ctx, key, known); err != nil {
 			return nil, err
 		}
 		known.ManagedFields = nil
 	}
-	if r.remembered.secrets == nil {
-		r.remembered.secrets = map[string]*corev1.Secret{}
+	if r.state.secrets == nil {
+		r.state.secrets = map[string]*corev1.Secret{}
 	}
-	r.remembered.secrets[name] = known
+	r.state.secrets[name] = known
 	return known, nil
 }
 
 // read returns an input's content, and the key that it was under.
-func (r *clusterRun) read(ctx context.Context, in infra.Input, what string) (content []byte, key string, err error) {
+func (r *run) read(ctx context.Context, in infra.Input, what string) (content []byte, key string, err error) {
 	secret, err := r.secret(ctx, in.Secret)
 	if apierrors.IsNotFound(err) {
 		return nil, "", failure.New(opv1.ReasonSecretNotFound,
@@ -66,7 +66,7 @@ func (r *clusterRun) read(ctx context.Context, in infra.Input, what string) (con
 		in.Secret, in.Keys[0], failure.Names(slices.Sorted(maps.Keys(secret.Data))), what)
 }
 
-func (r *clusterRun) token(ctx context.Context) (credentials.Token, error) {
+func (r *run) token(ctx context.Context) (credentials.Token, error) {
 	in := infra.TokenInput(r.cluster)
 	content, key, err := r.read(ctx, in, "the Connect access token")
 	if err != nil {
@@ -80,7 +80,7 @@ func (r *clusterRun) token(ctx context.Context) (credentials.Token, error) {
 	return token, nil
 }
 
-func (r *clusterRun) credentials(ctx context.Context) ([]byte, error) {
+func (r *run) credentials(ctx context.Context) ([]byte, error) {
 	in := infra.CredentialsInput(r.cluster)
 	content, key, err := r.read(ctx, in, "the server's credentials file")
 	if err != nil {
@@ -101,7 +101,7 @@ type certificate struct {
 	alsoSystemCAs bool
 }
 
-func (r *clusterRun) certificate(ctx context.Context) (certificate, error) {
+func (r *run) certificate(ctx context.Context) (certificate, error) {
 	name := infra.TLSSecret(r.cluster)
 	if name == "" {
 		return certificate{}, nil
@@ -123,14 +123,14 @@ func (r *clusterRun) certificate(ctx context.Context) (certificate, error) {
 
 	// Without a CA the certificate is its own, or a public one's.
 	found := certificate{pair: slices.Concat(cert, key), ca: string(cert), alsoSystemCAs: true}
-	if ca := r.remembered.secrets[name].Data[infra.CAKey]; len(ca) > 0 {
+	if ca := r.state.secrets[name].Data[infra.CAKey]; len(ca) > 0 {
 		found.ca, found.alsoSystemCAs = string(ca), false
 		return found, checkCA(ca, name, infra.CAKey)
 	}
 	return found, nil
 }
 
-func (r *clusterRun) externalCA(ctx context.Context) (string, error) {
+func (r *run) externalCA(ctx context.Context) (string, error) {
 	in := infra.CAInput(r.cluster)
 	if in.Secret == "" {
 		return "", nil
@@ -149,12 +149,12 @@ func checkCA(ca []byte, secret, key string) error {
 	return nil
 }
 
-func (r *clusterRun) checkHost() error {
+func (r *run) checkHost() error {
 	u, err := connect.ParseURL(r.cluster.Spec.External.URL)
 	if err != nil {
 		return failure.New(opv1.ReasonHostNotAllowed, "spec.external.url %v", err)
 	}
-	if !r.settings.AllowsHost(u) {
+	if !r.Settings.AllowsHost(u) {
 		return failure.New(opv1.ReasonHostNotAllowed,
 			"the operator may not send a token to %s; ask its administrator to add the host to --allowed-connect-hosts",
 			strings.ToLower(u.Hostname()))
