@@ -104,8 +104,8 @@ func NewManager(config *rest.Config, options Options) (manager.Manager, error) {
 	op := &operator{
 		settings: options.Settings, cached: cached.New(mgr, options.Settings.WatchNamespaces, options.ScopeRetry), live: live, events: recorder, metrics: metrics.New(),
 	}
-	news := &newsRouter{operator: op}
-	op.hub = watcher.NewHub(options.Timing, connect.Hooks{Observe: op.metrics.ObserveRequest}, news)
+	woken := &wakeups{operator: op}
+	op.hub = watcher.NewHub(options.Timing, connect.Hooks{Observe: op.metrics.ObserveRequest}, woken)
 	policy := &restartPolicy{operator: op}
 	items := &itemReconciler{operator: op, policy: policy, blip: options.Timing.Blip}
 	clusters := &cluster.Reconciler{
@@ -122,8 +122,8 @@ func NewManager(config *rest.Config, options Options) (manager.Manager, error) {
 	return mgr, errors.Join(
 		mgr.Add(op.cached), mgr.Add(op.hub), mgr.Add(recorder), options.Registry.Register(op.metrics),
 		mgr.AddHealthzCheck("healthz", healthz.Ping), mgr.AddReadyzCheck("readyz", healthz.Ping),
-		addController(mgr, "secretscluster", 4, clusters, append(clusters.Sources(), &news.clusters)),
-		addController(mgr, "onepassworditem", 16, items, append(items.sources(), &news.items)),
+		addController(mgr, "secretscluster", 4, clusters, append(clusters.Sources(), &woken.clusters)),
+		addController(mgr, "onepassworditem", 16, items, append(items.sources(), &woken.items)),
 		addController(mgr, "rollout", 4, rollouts, rollouts.sources()),
 		addController(mgr, "generateditem", 2, generator, generator.Sources()),
 		addController(mgr, "deploymentfinalizer", 2, finalizers, finalizers.Sources()),

@@ -220,7 +220,7 @@ func (r *itemReconciler) settled(key client.ObjectKey) bool {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.decided && (m.watcher == nil || m.watcher.Quiet(key))
+	return m.decided && (m.watcher == nil || m.watcher.Idle(key))
 }
 
 func (r *itemReconciler) countByReason() map[string]int {

@@ -11,7 +11,6 @@ import (
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/secret/metadata"
-	"github.com/secretscluster/operator/internal/watcher"
 )
 
 // history is what was last written to an item's Secret.
@@ -62,7 +61,7 @@ func (r *itemRun) refuseOlder(h history, items []*onepassword.Item) error {
 			if r.remembered.olderSince = cmp.Or(r.remembered.olderSince, time.Now()); time.Since(r.remembered.olderSince) < r.blip {
 				return failure.ErrOutdated
 			}
-			return watcher.OlderVersion(item, written)
+			return onepassword.OlderVersion(item, written)
 		}
 	}
 	r.remembered.olderSince = time.Time{}

@@ -94,8 +94,8 @@ func (x *Index) Same(other *Index) bool {
 	})
 }
 
-// Contested reports whether several items have this title, in any case.
-func (x *Index) Contested(title string) bool { return len(x.byTitle[fold(title)]) > 1 }
+// Shared reports whether several items have this title, in any case.
+func (x *Index) Shared(title string) bool { return len(x.byTitle[fold(title)]) > 1 }
 
 // Find tries the ID, the exact title, and the title in any case. The oldest match wins, with a warning if
 // there were several.
@@ -142,4 +142,11 @@ func FileTooLarge(item *Item, file File) *failure.Error {
 	return failure.New(opv1.ReasonInvalidSecret,
 		"file %q of item %q is larger than the 1 MiB that a Secret can hold; remove it, or pick other keys with spec.data",
 		file.Name, item.Title)
+}
+
+// OlderVersion is the failure for an item that Connect serves in an older version than is known to exist.
+func OlderVersion(item *Item, known int64) *failure.Error {
+	return failure.New(opv1.ReasonConnectUnavailable,
+		"Connect serves version %d of item %q, which has reached version %d; check that every Connect pod syncs with 1Password",
+		item.Version, item.Title, known)
 }

@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
@@ -40,10 +41,10 @@ type Connection struct {
 	Config  Config
 }
 
-// Listener is told of news. Its methods must not block.
+// Listener is told of changes. Its methods must not block.
 type Listener interface {
 	// Wake says that something a user read has changed.
-	Wake(user User, news News)
+	Wake(user User, priority Priority)
 	// HealthChanged says that a Watcher's Health has changed.
 	HealthChanged(key Key)
 	// ConnectionChanged says that a Connection was made, replaced or removed.
@@ -121,7 +122,7 @@ func (h *Hub) change(key Key, next func(old Connection) Connection) {
 	if old.Watcher != nil && old.Watcher != now.Watcher {
 		old.Watcher.stop()
 	}
-	if old.Watcher != now.Watcher || old.Origin != now.Origin || value(old.Failure) != value(now.Failure) {
+	if old.Watcher != now.Watcher || old.Origin != now.Origin || !ptr.Equal(old.Failure, now.Failure) {
 		h.listener.ConnectionChanged(key)
 	}
 }

@@ -5,8 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/secretscluster/operator/internal/connect"
-	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
 )
 
@@ -28,7 +29,7 @@ func (w *Watcher) pollLoop() {
 			return
 		case <-time.After(time.Until(next)):
 			continue
-		case <-w.kick:
+		case <-w.pollNow:
 		}
 		select {
 		case <-w.ctx.Done():
@@ -40,39 +41,39 @@ func (w *Watcher) pollLoop() {
 
 // pollOnce lists the vaults. It returns when to try again, if that is not the next tick.
 func (w *Watcher) pollOnce(tick bool) time.Time {
-	w.mu.Lock()
-	began, beganAt := w.now(), time.Now()
-	w.mu.Unlock()
+	var began sequence
+	w.locked(func() { began = w.nextSequence() })
+	beganAt := time.Now()
 	// This poll serves whoever has asked for one so far.
 	select {
-	case <-w.kick:
+	case <-w.pollNow:
 	default:
 	}
 
 	if expired := connect.Expired(w.cfg.Connect.Token); expired != nil {
-		w.update(func() { w.poll.failure = expired })
+		w.updatePoll(func() { w.poll.failure = expired })
 		return time.Time{}
 	}
 	vaults, err := w.listVaults(beganAt)
 
 	var retryAt time.Time
-	w.update(func() {
+	w.updatePoll(func() {
 		switch {
 		case err != nil:
 			w.poll.fail(connect.ExplainVaults(err), beganAt, w.timing)
-			// Unlike a 403 or a 500, a 401 is not known to pass.
-			if connect.StatusOf(err) == http.StatusUnauthorized && w.poll.failures >= failuresToBelieve {
+			// Unlike a 403 or a 500, a 401 is not known to be transient.
+			if connect.StatusOf(err) == http.StatusUnauthorized && w.poll.failures >= failuresToConfirm {
 				w.poll.confirm()
 			}
-			w.poll.confirmIfOverdue(w.timing)
+			w.poll.confirmAfter(w.timing.overdue)
 			retryAt = w.poll.retryAt
-		case len(vaults) == 0 && w.poll.readAt == 0 && w.emptyPolls < listsToBeGone-1:
-			// With no earlier list to hold against it, an empty one is asked for again before it is believed.
+		case len(vaults) == 0 && w.poll.reads == 0 && w.emptyPolls < listsToBeGone-1:
+			// With no earlier list to compare it to, an empty one is asked for again before it counts.
 			w.emptyPolls++
 			retryAt = time.Now().Add(w.timing.FirstRetry)
 		default:
 			w.poll.succeed(began)
-			w.takeVaults(vaults, tick)
+			w.storeVaults(vaults, tick)
 		}
 	})
 	if wait := w.untilOverdue(beganAt); err != nil && wait > 0 && time.Until(retryAt) > wait {
@@ -86,7 +87,7 @@ func (w *Watcher) pollOnce(tick bool) time.Time {
 func (w *Watcher) listVaults(began time.Time) ([]onepassword.Vault, error) {
 	waiting := true
 	watchdog := time.AfterFunc(max(w.untilOverdue(began), w.timing.FirstRetry), func() {
-		w.update(func() {
+		w.updatePoll(func() {
 			if !waiting {
 				return
 			}
@@ -98,9 +99,7 @@ func (w *Watcher) listVaults(began time.Time) ([]onepassword.Vault, error) {
 	})
 	vaults, err := w.client.Vaults(w.ctx)
 	watchdog.Stop()
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	waiting = false
+	w.locked(func() { waiting = false })
 	return vaults, err
 }
 
@@ -113,68 +112,43 @@ func (w *Watcher) untilOverdue(began time.Time) time.Duration {
 	return time.Until(began.Add(w.timing.overdue))
 }
 
-// update changes the connection's state and tells whomever that concerns.
-func (w *Watcher) update(change func()) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.ctx.Err() != nil {
-		return
-	}
-	change()
-	for _, s := range w.subs {
-		w.advance(s)
-	}
-	before, after := w.announced, w.health()
-	w.announced = after
-	if before.Answered != after.Answered || before.Vaults != after.Vaults || value(before.Failure) != value(after.Failure) {
-		w.healthChanged()
-	}
+// updatePoll changes the state of the poll, on which every subscription depends.
+func (w *Watcher) updatePoll(change func()) {
+	w.locked(func() {
+		if w.ctx.Err() != nil {
+			return
+		}
+		change()
+		for _, s := range w.subs {
+			w.update(s)
+		}
+		w.announceHealth()
+		w.wakeIdle()
+	})
 }
 
-// takeVaults stores a vault list, and marks the vaults in use whose items are due to be listed.
-func (w *Watcher) takeVaults(listed []onepassword.Vault, tick bool) {
-	w.polls++
-	w.lastPoll = time.Now()
-	present := make(set[string], len(listed))
+// storeVaults stores a vault list. A vault that it lacks stays until that is final.
+func (w *Watcher) storeVaults(listed []onepassword.Vault, tick bool) {
+	w.lastPollTime = time.Now()
+	present := sets.New[string]()
 	for _, listing := range listed {
-		present[listing.ID] = struct{}{}
-		delete(w.vanished, listing.ID)
+		present.Insert(listing.ID)
+		delete(w.missingVaults, listing.ID)
 		if v := w.vaults[listing.ID]; v != nil {
-			w.review(v, listing, tick)
+			v.polled(w, listing, tick)
 		}
 	}
 	for _, old := range w.vaultList {
-		if _, ok := present[old.ID]; ok {
+		if present.Has(old.ID) {
 			continue
 		}
-		gone := w.vanished[old.ID]
-		gone.note()
-		if gone.final(w.cfg.Interval) {
-			delete(w.vanished, old.ID)
+		missing := w.missingVaults[old.ID]
+		if missing.gone(&w.poll, w.cfg.Interval) {
+			delete(w.missingVaults, old.ID)
 			continue
 		}
-		w.vanished[old.ID] = gone
+		w.missingVaults[old.ID] = missing
 		listed = append(listed, old)
 	}
 	w.vaultList = slices.Clip(listed)
-}
-
-func (w *Watcher) review(v *vault, listing onepassword.Vault, tick bool) {
-	moved := listing.ContentVersion != v.ContentVersion
-	v.Vault = listing
-	switch {
-	case moved:
-		// The item list may come from a replica that has yet to see the change, so it is read twice.
-		v.changedAt = w.now()
-		v.wanted, v.again, v.doubts = v.changedAt, true, 2
-	case tick && (v.again || listing.ContentVersion == 0 || time.Now().After(v.nextList)):
-		v.wanted, v.again = w.now(), false
-	}
-}
-
-func value(f *failure.Error) failure.Error {
-	if f == nil {
-		return failure.Error{}
-	}
-	return *f
 }

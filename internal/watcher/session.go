@@ -3,6 +3,8 @@ package watcher
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
 )
@@ -11,20 +13,20 @@ import (
 type user struct {
 	subs  []*subscription
 	files []*file
-	// woken means that there is news which no session has seen.
+	// woken means that there is a change that no session has seen.
 	woken bool
 }
 
 // Session is one user's reading from a Watcher. It never blocks on the network: what is not there yet is
 // failure.ErrPending, and the user is woken when it arrives, and whenever it changes later.
 type Session struct {
-	w     *Watcher
-	key   User
-	force bool
-	last  user
+	w       *Watcher
+	key     User
+	refresh bool
+	last    user
 
 	read []readItem
-	// Warnings tell of names that several vaults or items have.
+	// Warnings are about names that several vaults or items have.
 	Warnings []string
 	// Stale is set where an item came from memory because Connect is unavailable.
 	Stale *failure.Error
@@ -35,11 +37,11 @@ type readItem struct {
 	sub  *subscription
 }
 
-// Begin starts a session, which must be ended. With force, all that it reads is read anew from Connect.
-func (w *Watcher) Begin(key User, force bool) *Session {
+// Begin starts a session, which must be ended. With refresh, all that it reads is read again from Connect.
+func (w *Watcher) Begin(key User, refresh bool) *Session {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	s := &Session{w: w, key: key, force: force}
+	s := &Session{w: w, key: key, refresh: refresh}
 	if last := w.users[key]; last != nil {
 		s.last = *last
 	}
@@ -52,44 +54,44 @@ func (s *Session) Item(ref onepassword.ItemRef) (*onepassword.Item, error) {
 	s.w.mu.Lock()
 	defer s.w.mu.Unlock()
 	sub := s.subscribe(ref)
-	a := sub.answer
+	r := sub.result
 	switch {
-	case a.pending():
+	case r.pending():
 		return nil, failure.ErrPending
-	case a.item == nil:
-		return nil, &a.failure
-	case a.failure.Reason != "" && s.Stale == nil:
-		s.Stale = &a.failure
+	case r.item == nil:
+		return nil, &r.failure
+	case r.failure.Reason != "" && s.Stale == nil:
+		s.Stale = &r.failure
 	}
-	for _, warning := range []string{a.vaultWarning, a.itemWarning} {
+	for _, warning := range []string{r.vaultWarning, r.itemWarning} {
 		if warning != "" && !slices.Contains(s.Warnings, warning) {
 			s.Warnings = append(s.Warnings, warning)
 		}
 	}
 	for _, earlier := range s.read {
-		if earlier.item.ID == a.item.ID && earlier.item.VaultID == a.item.VaultID {
+		if earlier.item.ID == r.item.ID && earlier.item.VaultID == r.item.VaultID {
 			return earlier.item, nil
 		}
 	}
-	s.read = append(s.read, readItem{item: a.item, sub: sub})
-	return a.item, nil
+	s.read = append(s.read, readItem{item: r.item, sub: sub})
+	return r.item, nil
 }
 
 func (s *Session) subscribe(ref onepassword.ItemRef) *subscription {
 	w := s.w
 	sub, known := w.subs[ref]
 	if !known {
-		sub = &subscription{ref: ref, users: set[User]{}, createdAt: w.now(), createdPolls: w.polls}
+		sub = &subscription{ref: ref, users: sets.New[User](), requested: w.nextSequence(), pollsAtStart: w.poll.reads}
 		w.subs[ref] = sub
 	}
-	if s.force {
-		sub.forcedAt = w.now()
+	if s.refresh {
+		sub.requested, sub.refreshed = w.nextSequence(), true
 		w.PollNow()
 	}
-	if !known || s.force {
-		w.advance(sub)
+	if !known || s.refresh {
+		w.update(sub)
 	}
-	sub.users[s.key] = struct{}{}
+	sub.users.Insert(s.key)
 	u := w.users[s.key]
 	u.subs = append(u.subs, sub)
 	return sub
@@ -100,27 +102,27 @@ func (s *Session) File(item *onepassword.Item, meta onepassword.File) ([]byte, e
 	w := s.w
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	sub := s.read[slices.IndexFunc(s.read, func(r readItem) bool { return r.item == item })].sub
+	sub := s.read[slices.IndexFunc(s.read, func(read readItem) bool { return read.item == item })].sub
 	e := sub.entry
 	if e == nil || e.item != item {
 		return nil, failure.ErrPending
 	}
 	f := e.files[meta.ID]
 	if f == nil {
-		f = &file{File: meta, entry: e, users: set[User]{}}
+		f = &file{File: meta, entry: e, item: item, users: sets.New[User]()}
 		if e.files == nil {
 			e.files = map[string]*file{}
 		}
 		e.files[meta.ID] = f
-		w.readFiles(sub, e)
+		w.readFiles(sub)
 	}
 	if u := w.users[s.key]; !slices.Contains(u.files, f) {
-		f.users[s.key] = struct{}{}
+		f.users.Insert(s.key)
 		u.files = append(u.files, f)
 	}
 
 	switch {
-	case f.readAt != 0:
+	case !f.due():
 		return f.content, nil
 	case s.Stale != nil:
 		return nil, s.Stale
@@ -130,14 +132,14 @@ func (s *Session) File(item *onepassword.Item, meta onepassword.File) ([]byte, e
 	return nil, failure.ErrPending
 }
 
-// End lets go of whatever the user's last session read and this one did not.
+// End releases whatever the user's last session read and this one did not.
 func (s *Session) End() {
 	s.w.mu.Lock()
 	defer s.w.mu.Unlock()
 	s.w.release(s.key, s.last, *s.w.users[s.key])
 }
 
-// Forget lets go of all that a user has read.
+// Forget releases all that a user has read.
 func (w *Watcher) Forget(key User) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -167,10 +169,33 @@ func (w *Watcher) release(key User, had, keeps user) {
 	}
 }
 
-// Quiet reports whether a user has seen all its news, and no read is under way that may bring more.
-func (w *Watcher) Quiet(key User) bool {
+func (w *Watcher) wakeEach(users sets.Set[User], priority Priority) {
+	for key := range users {
+		w.users[key].woken = true
+		w.wake(key, priority)
+	}
+}
+
+// Idle reports whether a user has seen every change, and no read is under way that may bring another. If
+// not, the user is sure to be woken, even if those reads change nothing.
+func (w *Watcher) Idle(key User) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	u := w.users[key]
-	return u == nil || (!u.woken && !slices.ContainsFunc(u.subs, (*subscription).busy))
+	if u != nil && u.busy() {
+		w.awaitingIdle.Insert(key)
+		return false
+	}
+	return u == nil || !u.woken
+}
+
+func (u *user) busy() bool { return slices.ContainsFunc(u.subs, (*subscription).busy) }
+
+func (w *Watcher) wakeIdle() {
+	for key := range w.awaitingIdle {
+		if u := w.users[key]; u == nil || !u.busy() {
+			w.awaitingIdle.Delete(key)
+			w.wake(key, PriorityFirstRead)
+		}
+	}
 }

@@ -17,8 +17,7 @@ type Timing struct {
 	// item read in full.
 	Relist, Reread time.Duration
 
-	// overdue is how long after its first attempt a read counts as failed for good, however few attempts
-	// have ended by then.
+	// overdue is how long after its first attempt a failure is confirmed, however few attempts have ended.
 	overdue time.Duration
 }
 
@@ -56,22 +55,31 @@ func jitter(d time.Duration) time.Duration {
 	return d - rand.N(d/2+1) //nolint:gosec // It only spreads load.
 }
 
-// absence counts the lists in a row from which something was missing. A replica that lags leaves things
-// out, so one list proves nothing.
+// nextDue returns when a recurring read is next due. A random first time spreads all the later ones.
+func nextDue(period time.Duration, first bool) time.Time {
+	if first {
+		period = jitter(period)
+	}
+	return time.Now().Add(period)
+}
+
+// absence tracks something that the latest lists have lacked. A replica that lags leaves things out, so one
+// list proves nothing. The zero value means that it is not missing.
 type absence struct {
-	lists int
-	since time.Time
+	// firstList is the number of the first list that lacked it.
+	firstList int
+	since     time.Time
+	confirmed bool
 }
 
 const listsToBeGone = 3
 
-func (a *absence) note() {
-	if a.lists++; a.lists == 1 {
-		a.since = time.Now()
+// gone notes that a task's last list lacks it too, and reports whether that is final. Time must have passed as
+// well, so that polls ahead of their tick do not hurry the result.
+func (a *absence) gone(list *task, interval time.Duration) bool {
+	if a.firstList == 0 {
+		a.firstList, a.since = list.reads, time.Now()
 	}
-}
-
-// final also asks for time to have passed, so that polls ahead of their tick do not hurry it.
-func (a *absence) final(interval time.Duration) bool {
-	return a.lists >= listsToBeGone && time.Since(a.since) >= interval*3/2
+	a.confirmed = a.confirmed || (list.reads-a.firstList+1 >= listsToBeGone && time.Since(a.since) >= interval*3/2)
+	return a.confirmed
 }

@@ -1,6 +1,8 @@
 // Package watcher finds changes in 1Password at a cost that follows the changes and not the number of
 // items. One Watcher polls one connection and holds the items in use. Reconcilers read from it without
 // touching the network, so a slow server never holds a worker that another tenant needs.
+//
+// docs/architecture.md explains the states of a read and of a subscription.
 package watcher
 
 import (
@@ -11,6 +13,9 @@ import (
 
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/ptr"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/connect"
@@ -21,14 +26,14 @@ import (
 // User is whoever reads through a Watcher: a OnePasswordItem.
 type User = types.NamespacedName
 
-// News is why a user is woken. It lets a rotation overtake the status writes of someone else's outage.
-type News int
+// Priority says how urgently a user is woken. It lets a rotation overtake the status writes of an outage.
+type Priority int
 
-// The kinds of news, from least to most urgent.
+// The priorities, from lowest to highest.
 const (
-	Trouble News = iota
-	FirstAnswer
-	Change
+	PriorityFailure Priority = iota
+	PriorityFirstRead
+	PriorityChange
 )
 
 // Config says what to watch and how often.
@@ -50,50 +55,47 @@ type Health struct {
 	LastPoll time.Time
 }
 
-// moment orders events within a Watcher: "was this list begun after that subscription?"
-type moment uint64
-
-type set[T comparable] map[T]struct{}
-
 // Watcher polls one endpoint with one token. Nothing in it is shared with another.
 type Watcher struct {
 	cfg    Config
 	timing Timing
 	client *connect.Client
 	// wake and healthChanged are called with mu held, and must not block or call back.
-	wake          func(User, News)
+	wake          func(User, Priority)
 	healthChanged func()
 
 	ctx     context.Context
 	cancel  context.CancelFunc
 	running sync.WaitGroup
-	kick    chan struct{}
+	pollNow chan struct{}
 
-	mu    sync.Mutex
-	clock moment
+	// Lists have their own workers, so that a change is noticed while a long first sync is under way.
+	listWorkers, readWorkers *workerPool
+	// retries holds the subscriptions that have a read to try again.
+	retries     workqueue.TypedDelayingInterface[*subscription]
+	retryBudget *rate.Limiter
 
-	// announced is the health that the listener last heard of.
+	// mu guards the rest, and all that it leads to. It is never held during a request.
+	mu       sync.Mutex
+	sequence sequence
+
+	poll         task
+	emptyPolls   int
+	lastPollTime time.Time
+	vaultList    []onepassword.Vault
+	// missingVaults are still in vaultList, although the last polls lacked them.
+	missingVaults map[string]absence
+	// announced is the health that the listener was last told of.
 	announced Health
-
-	poll       task
-	polls      int
-	emptyPolls int
-	lastPoll   time.Time
-	vaultList  []onepassword.Vault
-	vanished   map[string]absence
 
 	vaults map[string]*vault
 	subs   map[onepassword.ItemRef]*subscription
 	users  map[User]*user
-
-	lists, reads lane
-	retryBudget  *rate.Limiter
-	// waiting holds the subscriptions to look at again on the next beat.
-	waiting set[*subscription]
-	beat    *time.Timer
+	// awaitingIdle holds the users to wake once none of their reads is under way.
+	awaitingIdle sets.Set[User]
 }
 
-func start(cfg Config, timing Timing, hooks connect.Hooks, wake func(User, News), healthChanged func()) (*Watcher, error) {
+func start(cfg Config, timing Timing, hooks connect.Hooks, wake func(User, Priority), healthChanged func()) (*Watcher, error) {
 	client, err := connect.New(cfg.Connect, hooks)
 	if err != nil {
 		return nil, err
@@ -101,34 +103,40 @@ func start(cfg Config, timing Timing, hooks connect.Hooks, wake func(User, News)
 	timing = timing.at(cfg.Interval)
 	w := &Watcher{
 		cfg: cfg, timing: timing, client: client, wake: wake, healthChanged: healthChanged,
-		kick:        make(chan struct{}, 1),
-		vanished:    map[string]absence{},
-		vaults:      map[string]*vault{},
-		subs:        map[onepassword.ItemRef]*subscription{},
-		users:       map[User]*user{},
-		waiting:     set[*subscription]{},
-		retryBudget: rate.NewLimiter(rate.Every(2*timing.FirstRetry), connect.Concurrency),
+		pollNow:       make(chan struct{}, 1),
+		listWorkers:   newWorkerPool(),
+		readWorkers:   newWorkerPool(),
+		retries:       workqueue.NewTypedDelayingQueue[*subscription](),
+		retryBudget:   rate.NewLimiter(rate.Every(2*timing.FirstRetry), connect.Concurrency),
+		missingVaults: map[string]absence{},
+		vaults:        map[string]*vault{},
+		subs:          map[onepassword.ItemRef]*subscription{},
+		users:         map[User]*user{},
+		awaitingIdle:  sets.New[User](),
 	}
 	w.ctx, w.cancel = context.WithCancel(context.Background())
 	w.running.Go(w.pollLoop)
+	w.running.Go(w.retryLoop)
+	w.running.Go(func() { w.runWorkers(w.listWorkers) })
+	w.running.Go(func() { w.runWorkers(w.readWorkers) })
 	return w, nil
 }
 
-// stop returns once no goroutine or connection of the Watcher is left.
+// stop returns once no request or connection of the Watcher is left.
 func (w *Watcher) stop() {
-	w.mu.Lock()
-	w.cancel()
-	if w.beat != nil {
-		w.beat.Stop()
-	}
-	w.mu.Unlock()
+	w.locked(w.cancel)
+	w.retries.ShutDown()
+	w.listWorkers.queue.ShutDown()
+	w.readWorkers.queue.ShutDown()
 	w.running.Wait()
 	w.client.Close()
 }
 
-func (w *Watcher) now() moment {
-	w.clock++
-	return w.clock
+// locked runs a function with the lock held.
+func (w *Watcher) locked(change func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	change()
 }
 
 // Health returns the state of the connection.
@@ -139,7 +147,7 @@ func (w *Watcher) Health() Health {
 }
 
 func (w *Watcher) health() Health {
-	health := Health{Answered: w.poll.readAt != 0, Failure: w.poll.failure, LastPoll: w.lastPoll}
+	health := Health{Answered: w.poll.reads > 0, Failure: w.poll.failure, LastPoll: w.lastPollTime}
 	if health.Failure == nil {
 		health.Failure = w.everyVaultFails()
 	}
@@ -149,6 +157,14 @@ func (w *Watcher) health() Health {
 		}
 	}
 	return health
+}
+
+func (w *Watcher) announceHealth() {
+	before, after := w.announced, w.health()
+	w.announced = after
+	if before.Answered != after.Answered || before.Vaults != after.Vaults || !ptr.Equal(before.Failure, after.Failure) {
+		w.healthChanged()
+	}
 }
 
 // everyVaultFails returns a failure if the vault list is all that Connect still serves.
@@ -171,7 +187,7 @@ func (w *Watcher) everyVaultFails() *failure.Error {
 // PollNow asks for a poll ahead of the next tick or retry.
 func (w *Watcher) PollNow() {
 	select {
-	case w.kick <- struct{}{}:
+	case w.pollNow <- struct{}{}:
 	default:
 	}
 }

@@ -33,7 +33,7 @@ type fixture struct {
 	woken []string
 }
 
-func (f *fixture) Wake(user watcher.User, _ watcher.News) {
+func (f *fixture) Wake(user watcher.User, _ watcher.Priority) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.woken = append(f.woken, user.Name)
@@ -124,9 +124,9 @@ func TestAChangeCostsOneReadAndWakesOnlyItsUsers(t *testing.T) {
 		f.Set("Prod", "3", "k", "second")
 		f.Expect(f.requestsIn(tick)).To(Equal(standin.Requests{standin.ListVaults: 1, standin.ListItems: 1, standin.GetItem: 1}))
 		f.Expect(f.takeWoken()).To(ConsistOf("3"))
-		f.Expect(f.watcher.Quiet(watcher.User{Name: "3"})).To(BeFalse())
+		f.Expect(f.watcher.Idle(watcher.User{Name: "3"})).To(BeFalse())
 		f.Expect(f.read("3")).To(Equal("second"))
-		f.Expect(f.watcher.Quiet(watcher.User{Name: "3"})).To(BeTrue())
+		f.Expect(f.watcher.Idle(watcher.User{Name: "3"})).To(BeTrue())
 		f.Expect(f.requestsIn(tick)).To(Equal(standin.Requests{standin.ListVaults: 1, standin.ListItems: 1}), "one more list")
 		f.Expect(f.requestsIn(tick)).To(Equal(standin.Requests{standin.ListVaults: 1}))
 	})

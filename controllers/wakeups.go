@@ -14,10 +14,10 @@ import (
 
 // priorities order the work queue. Events from the API server have 0, so neither a rotation nor the repair
 // of a Secret waits behind a first sync, and nothing waits behind the status writes of an outage.
-var priorities = map[watcher.News]int{
-	watcher.Change:      10,
-	watcher.FirstAnswer: -10,
-	watcher.Trouble:     handler.LowPriority - 1,
+var priorities = map[watcher.Priority]int{
+	watcher.PriorityChange:    10,
+	watcher.PriorityFirstRead: -10,
+	watcher.PriorityFailure:   handler.LowPriority - 1,
 }
 
 // trigger is a source.Source that is fed from within the process.
@@ -30,35 +30,35 @@ func (t *trigger) Start(_ context.Context, queue workqueue.TypedRateLimitingInte
 	return nil
 }
 
-func (t *trigger) String() string { return "news from Connect" }
+func (t *trigger) String() string { return "wake-ups from the watchers" }
 
 // add drops requests until the controller has started, which then reconciles everything anyway.
-func (t *trigger) add(news watcher.News, requests ...reconcile.Request) {
+func (t *trigger) add(priority watcher.Priority, requests ...reconcile.Request) {
 	if queue := t.queue.Load(); queue != nil {
-		(*queue).AddWithOpts(priorityqueue.AddOpts{Priority: new(priorities[news])}, requests...)
+		(*queue).AddWithOpts(priorityqueue.AddOpts{Priority: new(priorities[priority])}, requests...)
 	}
 }
 
-// newsRouter is the hub's watcher.Listener.
-type newsRouter struct {
+// wakeups is the hub's watcher.Listener.
+type wakeups struct {
 	*operator
 	items, clusters trigger
 }
 
-func (n *newsRouter) Wake(user watcher.User, news watcher.News) {
-	n.items.add(news, reconcile.Request{NamespacedName: user})
+func (n *wakeups) Wake(user watcher.User, priority watcher.Priority) {
+	n.items.add(priority, reconcile.Request{NamespacedName: user})
 }
 
-func (n *newsRouter) HealthChanged(key watcher.Key) {
+func (n *wakeups) HealthChanged(key watcher.Key) {
 	if key != watcher.Shared {
-		n.clusters.add(watcher.FirstAnswer, reconcile.Request{NamespacedName: key})
+		n.clusters.add(watcher.PriorityFirstRead, reconcile.Request{NamespacedName: key})
 	}
 }
 
-func (n *newsRouter) ConnectionChanged(key watcher.Key) {
-	news := watcher.FirstAnswer
+func (n *wakeups) ConnectionChanged(key watcher.Key) {
+	priority := watcher.PriorityFirstRead
 	if n.hub.Get(key).Failure != nil {
-		news = watcher.Trouble
+		priority = watcher.PriorityFailure
 	}
-	n.items.add(news, n.cached.Items(context.Background(), key.Namespace)...)
+	n.items.add(priority, n.cached.Items(context.Background(), key.Namespace)...)
 }

@@ -1,0 +1,87 @@
+package watcher
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/onepassword"
+)
+
+// entry is an item in use. Its task reads the item once for all the paths that lead to it.
+type entry struct {
+	task
+	vault   *vault
+	summary onepassword.Summary
+	subs    sets.Set[*subscription]
+	// ref is the path that a failure names.
+	ref onepassword.ItemRef
+
+	item *onepassword.Item
+	// updatedAt is what the summary said when item was read.
+	updatedAt time.Time
+	nextRead  time.Time
+	files     map[string]*file
+}
+
+func (s *subscription) joinEntry(summary onepassword.Summary) *entry {
+	if s.entry == nil || s.entry.summary.ID != summary.ID {
+		s.leaveEntry()
+		if s.entry = s.vault.entries[summary.ID]; s.entry == nil {
+			s.entry = &entry{vault: s.vault, subs: sets.New[*subscription](), ref: s.ref}
+			s.vault.entries[summary.ID] = s.entry
+		}
+		s.entry.subs.Insert(s)
+	}
+	s.entry.summary = summary
+	return s.entry
+}
+
+func (s *subscription) leaveEntry() {
+	if s.entry == nil {
+		return
+	}
+	if s.entry.subs.Delete(s).Len() == 0 {
+		delete(s.vault.entries, s.entry.summary.ID)
+	}
+	s.entry = nil
+}
+
+// outdated reports whether the item should be read. A summary that is older than the item comes from a
+// replica that lags, and is no reason to.
+func (e *entry) outdated() bool {
+	if e.due() || e.summary.Version > e.item.Version || time.Now().After(e.nextRead) {
+		return true
+	}
+	return (e.summary.Version == 0 || e.summary.Version == e.item.Version) && e.summary.UpdatedAt.After(e.updatedAt)
+}
+
+func (e *entry) request() request { return request{vault: e.vault.Vault, summary: e.summary} }
+
+func (*entry) fetch(ctx context.Context, client *connect.Client, req request) reply {
+	item, err := client.Item(ctx, req.vault, req.summary)
+	return reply{item: item, err: err}
+}
+
+func (e *entry) store(w *Watcher, req request, rep reply) *failure.Error {
+	held, item := e.item, rep.item
+	switch {
+	case rep.err != nil:
+		return connect.ExplainItem(e.ref, rep.err)
+	case held == nil:
+	case item.Version < held.Version:
+		return onepassword.OlderVersion(item, held.Version)
+	case item.Version == held.Version && item.Version < req.summary.Version:
+		return onepassword.OlderVersion(item, req.summary.Version)
+	case item.Version == held.Version && len(item.Fields) == 0 && len(held.Fields) > 0:
+		return connect.ExplainItem(e.ref, &connect.Error{Cause: "the reply lacks the item's fields"})
+	}
+	e.nextRead = nextDue(w.timing.Reread, held == nil)
+	e.item, e.updatedAt, e.files = item, req.summary.UpdatedAt, nil
+	return nil
+}
+
+func (e *entry) notify(w *Watcher) { w.updateEach(e.subs) }

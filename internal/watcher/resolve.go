@@ -1,0 +1,133 @@
+package watcher
+
+import (
+	"time"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/onepassword"
+)
+
+// The functions in this file follow a subscription's path from the vault list to the item list to the item.
+// Each queues its read if that is due, and returns the result so far.
+
+func (w *Watcher) resolveVault(s *subscription) result {
+	if !s.mayUse(&w.poll) {
+		return result{}
+	}
+	listing, warning, f := onepassword.FindVault(w.vaultList, w.cfg.Vaults, s.ref.Vault)
+	if f != nil {
+		w.leaveVault(s)
+		return w.withoutVault(s, f)
+	}
+
+	v := w.joinVault(s, listing)
+	if s.requireRefresh(&v.task); v.due() {
+		w.enqueue(s, w.listWorkers, v)
+	}
+	if v.stuckIn(w.listWorkers, w.timing) {
+		v.failure = connect.ExplainSummaries(v.Vault, connect.ErrTimeout)
+	}
+	v.confirmAfter(w.timing.overdue)
+	var r result
+	if s.mayUse(&v.task) {
+		r = w.resolveTitle(s, v)
+	}
+	if r.item != nil {
+		r.vaultWarning = warning
+	}
+	return r.withFailure(v.failure)
+}
+
+func (w *Watcher) withoutVault(s *subscription, f *failure.Error) result {
+	if f.Reason != opv1.ReasonVaultNotFound {
+		return result{failure: *f}
+	}
+	if !s.readSinceRequest(&w.poll) {
+		if w.poll.failure == nil {
+			w.PollNow()
+		}
+		return result{}
+	}
+	f.Tentative = w.poll.reads-s.pollsAtStart < listsToBeGone
+	return result{failure: *f}
+}
+
+func (w *Watcher) resolveTitle(s *subscription, v *vault) result {
+	summary, warning, found := v.index.Find(s.ref.Item)
+	if s.listLags(summary) {
+		return w.whileMissing(s, v)
+	}
+	if !found || s.wouldFallBack(summary) {
+		// A refresh reports what its own list found.
+		s.missing.confirmed = s.missing.confirmed || (!found && s.refreshed && s.entry != nil && !s.readSinceRequest(&s.entry.task))
+		if !s.missing.gone(&v.task, w.cfg.Interval) {
+			return w.whileMissing(s, v)
+		}
+		if !found {
+			s.leaveEntry()
+			return result{failure: *onepassword.ItemNotFound(s.ref)}
+		}
+	}
+	s.missing, s.sharedTitle = absence{}, v.index.Shared(s.ref.Item)
+	return w.resolveItem(s, summary, warning)
+}
+
+func (w *Watcher) resolveItem(s *subscription, summary onepassword.Summary, warning string) result {
+	e := s.joinEntry(summary)
+	if s.requireRefresh(&e.task); e.outdated() {
+		w.enqueue(s, w.readWorkers, e)
+	} else {
+		// A read that failed does not matter once nothing needs it.
+		e.clearFailure()
+	}
+	w.readFiles(s)
+	if e.stuckIn(w.readWorkers, w.timing) {
+		e.failure = connect.ExplainItem(s.ref, connect.ErrTimeout)
+	}
+	e.confirmAfter(w.timing.overdue)
+	var r result
+	if s.mayUse(&e.task) {
+		r = result{item: e.item, itemWarning: warning}
+	}
+	return r.withFailure(e.failure)
+}
+
+// wouldFallBack reports whether a match only wins because the item in use is missing from the list. An
+// item that was newly created in its place does not count, and is followed at once.
+func (s *subscription) wouldFallBack(match onepassword.Summary) bool {
+	if s.entry == nil {
+		return false
+	}
+	_, listed := s.vault.index.Get(s.entry.summary.ID)
+	return !listed && (s.sharedTitle || !match.CreatedAt.After(s.entry.summary.CreatedAt))
+}
+
+// listLags reports whether the path leads elsewhere only because the list has an older version of the item
+// in use, such as one with its former title.
+func (s *subscription) listLags(match onepassword.Summary) bool {
+	if s.entry == nil || s.entry.item == nil || match.ID == s.entry.item.ID {
+		return false
+	}
+	listed, ok := s.vault.index.Get(s.entry.item.ID)
+	return ok && listed.Version > 0 && listed.Version < s.entry.item.Version
+}
+
+// whileMissing is the result for an item that the list lacks, until that is final.
+func (w *Watcher) whileMissing(s *subscription, v *vault) result {
+	v.listNextTick = true
+	switch {
+	case s.entry != nil && s.entry.item != nil:
+		return result{item: s.entry.item, itemWarning: s.result.itemWarning}
+	case s.readSinceRequest(&v.task):
+		f := onepassword.ItemNotFound(s.ref)
+		f.Tentative = true
+		return result{failure: *f}
+	case time.Since(v.listedAt) < w.timing.spacing():
+		w.retryLater(s)
+	default:
+		w.enqueue(s, w.listWorkers, v)
+	}
+	return result{}
+}

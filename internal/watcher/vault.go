@@ -1,0 +1,108 @@
+package watcher
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/onepassword"
+)
+
+// vault is a vault in use. Its task reads the item list.
+type vault struct {
+	onepassword.Vault
+	task
+	index   *onepassword.Index
+	subs    sets.Set[*subscription]
+	entries map[string]*entry
+
+	// changed means that contentVersion has moved since the last list began.
+	changed bool
+	// listNextTick asks for a list on the next tick, whatever contentVersion says.
+	listNextTick bool
+	// relistsLeft is how many more lists may be read at once if they do not show the last change.
+	relistsLeft        int
+	listedAt, nextList time.Time
+}
+
+func (w *Watcher) joinVault(s *subscription, listing onepassword.Vault) *vault {
+	if s.vault != nil && s.vault.ID == listing.ID {
+		return s.vault
+	}
+	w.leaveVault(s)
+	v := w.vaults[listing.ID]
+	if v == nil {
+		v = &vault{Vault: listing, subs: sets.New[*subscription](), entries: map[string]*entry{}, listNextTick: true}
+		w.vaults[v.ID] = v
+	}
+	v.subs.Insert(s)
+	s.vault = v
+	return v
+}
+
+func (w *Watcher) leaveVault(s *subscription) {
+	if s.vault == nil {
+		return
+	}
+	s.leaveEntry()
+	if s.vault.subs.Delete(s).Len() == 0 {
+		delete(w.vaults, s.vault.ID)
+	}
+	s.vault, s.missing = nil, absence{}
+}
+
+// polled takes in the vault's entry of a new vault list, and asks for the item list if that is due.
+func (v *vault) polled(w *Watcher, listing onepassword.Vault, tick bool) {
+	changed := listing.ContentVersion != v.ContentVersion
+	v.Vault = listing
+	switch {
+	case changed:
+		// The item list may come from a replica that has yet to see the change, so it is read again.
+		v.require(w.nextSequence())
+		v.changed, v.listNextTick, v.relistsLeft = true, true, 2
+	case tick && (v.listNextTick || listing.ContentVersion == 0 || time.Now().After(v.nextList)):
+		v.require(w.nextSequence())
+		v.listNextTick = false
+	}
+}
+
+func (v *vault) request() request { return request{vault: v.Vault} }
+
+func (*vault) fetch(ctx context.Context, client *connect.Client, req request) reply {
+	summaries, err := client.Summaries(ctx, req.vault.ID)
+	return reply{index: onepassword.NewIndex(summaries), err: err}
+}
+
+func (v *vault) store(w *Watcher, req request, rep reply) *failure.Error {
+	if rep.err != nil {
+		return connect.ExplainSummaries(req.vault, rep.err)
+	}
+	v.nextList = nextDue(w.timing.Relist, v.nextList.IsZero() || time.Now().Before(v.nextList))
+	if v.changed && req.began > v.required {
+		v.changed = false
+		v.requireUnversioned(rep.index, req.began)
+	}
+	// Replicas that take turns could answer every poll from the one and every list from the other.
+	if v.relistsLeft > 0 && v.index != nil && v.index.Same(rep.index) {
+		v.relistsLeft--
+		v.require(w.nextSequence())
+	} else {
+		v.relistsLeft = 0
+	}
+	v.index, v.listedAt = rep.index, time.Now()
+	return nil
+}
+
+// requireUnversioned asks for a read of each item of which the list cannot say whether it changed.
+func (v *vault) requireUnversioned(index *onepassword.Index, after sequence) {
+	for id, e := range v.entries {
+		if summary, listed := index.Get(id); listed && summary.Version == 0 {
+			e.require(after)
+		}
+	}
+}
+
+func (v *vault) notify(w *Watcher) { w.updateEach(v.subs) }
