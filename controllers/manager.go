@@ -1,10 +1,12 @@
-// Package controllers holds the reconcilers: of SecretsClusters, of OnePasswordItems, of rollouts, of the
-// items that workloads ask for, and of what the official operator left on Deployments.
+// Package controllers wires the reconcilers into a manager. Each reconciler is a package below this one.
 package controllers
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"time"
 
@@ -31,18 +33,23 @@ import (
 	"github.com/secretscluster/operator/controllers/cluster"
 	"github.com/secretscluster/operator/controllers/finalizer"
 	"github.com/secretscluster/operator/controllers/generated"
+	"github.com/secretscluster/operator/controllers/item"
+	"github.com/secretscluster/operator/controllers/rollout"
 	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/kube/autorestart"
 	"github.com/secretscluster/operator/internal/kube/cached"
 	"github.com/secretscluster/operator/internal/kube/events"
 	"github.com/secretscluster/operator/internal/kube/infra"
+	"github.com/secretscluster/operator/internal/kube/lease"
 	"github.com/secretscluster/operator/internal/kube/reconciler"
 	"github.com/secretscluster/operator/internal/metrics"
+	"github.com/secretscluster/operator/internal/progress"
 	"github.com/secretscluster/operator/internal/settings"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
-// component is the operator's name as a field manager and as the source of Events.
-const component = "secretscluster"
+// renewDeadline is controller-runtime's default, 5 s short of the lease's duration.
+const renewDeadline = 10 * time.Second
 
 // Options configure the operator.
 type Options struct {
@@ -52,18 +59,8 @@ type Options struct {
 	// ScopeRetry is how often a namespace without rights is tried again.
 	ScopeRetry time.Duration
 	Registry   prometheus.Registerer
-}
-
-// operator is what the reconcilers share.
-type operator struct {
-	settings settings.Settings
-	// cached reads what the informers hold, which for most kinds is only part of an object (cache.go).
-	cached cached.Reader
-	// live talks to the API server.
-	live    client.Client
-	hub     *watcher.Hub
-	events  *events.Recorder
-	metrics *metrics.Metrics
+	// DialConnect replaces the default dialer for connections to Connect.
+	DialConnect func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 // NewScheme returns a scheme of the kinds that the operator handles.
@@ -78,64 +75,92 @@ func NewScheme() *runtime.Scheme {
 // NewManager returns a manager with every reconciler. All that reads or writes waits for leadership.
 func NewManager(config *rest.Config, options Options) (manager.Manager, error) {
 	config = rest.CopyConfig(config)
-	config.UserAgent = component
+	config.UserAgent = reconciler.FieldManager
 	// A warning from an admission policy can quote the Secret that it is about.
 	config.WarningHandlerWithContext = rest.NoWarnings{}
 	options.Manager.Scheme = NewScheme()
+	lock, err := useLease(config, &options.Manager)
+	if err != nil {
+		return nil, err
+	}
 	mgr, err := manager.New(config, options.Manager)
 	if err != nil {
 		return nil, err
 	}
-	live, err := client.New(config, client.Options{
-		HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), FieldOwner: component,
+
+	httpClient := mgr.GetHTTPClient()
+	if lock != nil {
+		httpClient = lock.Guard(httpClient)
+	}
+	live, liveErr := client.New(config, client.Options{
+		HTTPClient: httpClient, Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), FieldOwner: reconciler.FieldManager,
 	})
-	if err != nil {
+	recorder, recorderErr := events.New(config, httpClient, mgr.GetScheme(), reconciler.FieldManager)
+	if err := errors.Join(liveErr, recorderErr); err != nil {
 		return nil, err
 	}
+	if lock != nil {
+		lock.LockConfig.EventRecorder = recorder
+	}
+	return mgr, errors.Join(mgr.Add(recorder), addReconcilers(mgr, options, live, recorder),
+		mgr.AddHealthzCheck("healthz", healthz.Ping), mgr.AddReadyzCheck("readyz", healthz.Ping))
+}
+
+// useLease has leader election use a lock that can guard writes. It returns nil without leader election.
+func useLease(config *rest.Config, options *manager.Options) (*lease.Lock, error) {
+	if !options.LeaderElection {
+		return nil, nil
+	}
+	options.RenewDeadline = cmp.Or(options.RenewDeadline, new(renewDeadline))
+	lock, err := lease.New(config, options.LeaderElectionNamespace, options.LeaderElectionID, *options.RenewDeadline)
+	options.LeaderElectionResourceLockInterface = lock
+	return lock, err
+}
+
+func addReconcilers(mgr manager.Manager, options Options, live client.Client, recorder *events.Recorder) error {
 	openShift, err := onOpenShift(mgr)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	recorder, err := events.New(mgr.GetConfig(), mgr.GetHTTPClient(), mgr.GetScheme(), component)
-	if err != nil {
-		return nil, err
-	}
+	s, grace := &options.Settings, options.Timing.Blip
+	// A request that hangs must be reported within the time in which any outage shows.
+	timeout := options.Timing.Outage * 3 / 4
+	caches, exported := cached.New(mgr, s.WatchNamespaces, options.ScopeRetry), metrics.New()
+	woken := &wakeups{cached: caches}
+	hub := watcher.NewHub(options.Timing, connect.Hooks{Observe: exported.ObserveRequest, Dial: options.DialConnect}, woken)
+	policy, tracker := &autorestart.Policy{Cached: caches, Live: live, Default: s.AutoRestart}, progress.New(woken.wakeRollouts)
 
-	op := &operator{
-		settings: options.Settings, cached: cached.New(mgr, options.Settings.WatchNamespaces, options.ScopeRetry), live: live, events: recorder, metrics: metrics.New(),
-	}
-	woken := &wakeups{operator: op}
-	op.hub = watcher.NewHub(options.Timing, connect.Hooks{Observe: op.metrics.ObserveRequest}, woken)
-	policy := &restartPolicy{operator: op}
-	items := &itemReconciler{operator: op, policy: policy, blip: options.Timing.Blip}
 	clusters := &cluster.Reconciler{
-		Settings: &op.settings, Cached: op.cached, Live: live, Hub: op.hub, Events: recorder, Platform: infra.Platform{
-			OpenShift: openShift, OperatorNamespace: op.settings.Namespace, APIImage: op.settings.APIImage, SyncImage: op.settings.SyncImage,
-		},
+		Settings: s, Cached: caches, Live: live, Hub: hub, Events: recorder, Grace: grace, Timeout: timeout,
+		Platform: infra.Platform{OpenShift: openShift, OperatorNamespace: s.Namespace, APIImage: s.APIImage, SyncImage: s.SyncImage},
 	}
-	rollouts := &rolloutReconciler{operator: op, policy: policy, settled: items.settled}
-	generator := &generated.Reconciler{Cached: op.cached, Live: live, Events: recorder}
-	finalizers := &finalizer.Reconciler{Kind: &appsv1.Deployment{}, Cached: op.cached, Live: live}
-	itemFinalizers := &finalizer.Reconciler{Kind: &opv1.OnePasswordItem{}, Cached: op.cached, Live: live}
-	op.metrics.ItemsByReason, op.metrics.Connections = items.countByReason, op.hub.All
+	items := &item.Reconciler{
+		Settings: s, Cached: caches, Live: live, Hub: hub, Events: recorder, Policy: policy, Progress: tracker, Grace: grace, Timeout: timeout,
+	}
+	rollouts := &rollout.Reconciler{Cached: caches, Live: live, Events: recorder, Metrics: exported, Policy: policy, Progress: tracker}
+	exported.ItemsByReason, exported.Connections, exported.Namespaces = items.CountByReason, hub.All, caches.Watched
 
-	return mgr, errors.Join(
-		mgr.Add(op.cached), mgr.Add(op.hub), mgr.Add(recorder), options.Registry.Register(op.metrics),
-		mgr.AddHealthzCheck("healthz", healthz.Ping), mgr.AddReadyzCheck("readyz", healthz.Ping),
-		addController(mgr, "secretscluster", 4, clusters, append(clusters.Sources(), &woken.clusters)),
-		addController(mgr, "onepassworditem", 16, items, append(items.sources(), &woken.items)),
-		addController(mgr, "rollout", 4, rollouts, rollouts.sources()),
-		addController(mgr, "generateditem", 2, generator, generator.Sources()),
-		addController(mgr, "deploymentfinalizer", 2, finalizers, finalizers.Sources()),
-		addController(mgr, "itemfinalizer", 2, itemFinalizers, itemFinalizers.Sources()),
+	return errors.Join(
+		mgr.Add(caches), mgr.Add(hub), options.Registry.Register(exported),
+		addController(mgr, "secretscluster", 4, clusters, &woken.clusters),
+		addController(mgr, "onepassworditem", 16, items, &woken.items),
+		addController(mgr, "rollout", 4, rollouts, &woken.rollouts),
+		addController(mgr, "generateditem", 2, &generated.Reconciler{Cached: caches, Live: live, Events: recorder}),
+		addController(mgr, "deploymentfinalizer", 2, &finalizer.Reconciler{Kind: &appsv1.Deployment{}, Cached: caches, Live: live}),
+		addController(mgr, "itemfinalizer", 2, &finalizer.Reconciler{Kind: &opv1.OnePasswordItem{}, Cached: caches, Live: live}),
 	)
 }
 
-func addController(mgr manager.Manager, name string, workers int, r reconcile.Reconciler, sources []source.Source) error {
+type sourcedReconciler interface {
+	reconcile.Reconciler
+	Sources() []source.Source
+}
+
+func addController(mgr manager.Manager, name string, workers int, r sourcedReconciler, triggers ...source.Source) error {
 	b := builder.ControllerManagedBy(mgr).Named(name).WithOptions(controller.Options{
 		MaxConcurrentReconciles: workers, RateLimiter: reconciler.NewBackoff(), ReconciliationTimeout: time.Minute,
 	})
-	for _, s := range sources {
+	for _, s := range append(r.Sources(), triggers...) {
 		b = b.WatchesRawSource(s)
 	}
 	return b.Complete(r)

@@ -27,6 +27,11 @@ const (
 	AnnotationOwner = AnnotationPrefix + "owner"
 	// AnnotationRevision on a Secret counts and dates the changes of its data, as COUNT@TIME.
 	AnnotationRevision = AnnotationPrefix + "revision"
+	// AnnotationSource on a Secret names the source that it was last synced through: SecretsCluster/NAME, or
+	// "shared" for the operator's shared Connect.
+	AnnotationSource = AnnotationPrefix + "source"
+	// AnnotationDataDigest on a Secret is a digest of the data that was last written, keyed with the token.
+	AnnotationDataDigest = AnnotationPrefix + "data-digest"
 	// AnnotationManagedLabels on a Secret lists the labels that the operator set.
 	AnnotationManagedLabels = AnnotationPrefix + "managed-labels"
 	// AnnotationManagedAnnotations on a Secret lists the annotations that the operator set on request.

@@ -1,11 +1,11 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
+	"crypto/sha256"
 	"fmt"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -27,53 +27,45 @@ import (
 // +kubebuilder:rbac:groups=networking.k8s.io,resources=networkpolicies,verbs=list;watch;create;update;delete
 // +kubebuilder:rbac:groups=policy,resources=poddisruptionbudgets,verbs=list;watch;create;update;delete
 
-// faultsToReport is how many passing faults in a row, about 13 s of them, are reported as a refusal.
-const faultsToReport = 8
-
-// appliedServer holds the two objects that the connection depends on: the Service if it is owned and as it
-// should be, since an edited one could lead anywhere, and the Deployment if it is owned.
-type appliedServer struct {
-	service    *corev1.Service
-	deployment *appsv1.Deployment
+// objectState is what is kept about one of the server's objects between two runs.
+type objectState struct {
+	// desiredHash is that of the object as the operator last wanted it.
+	desiredHash [sha256.Size]byte
+	// mutationHash is that of the changes which admission made to the last write. Undoing those would never end.
+	mutationHash [sha256.Size]byte
+	repairs      reconciler.Repairs
 }
 
 func (r *run) infraKey() client.ObjectKey {
 	return client.ObjectKey{Namespace: r.cluster.Namespace, Name: infra.Name(r.cluster)}
 }
 
-// apply brings each object into line, and returns the first that could not be. Wrong inputs deploy
-// nothing, and leave a running server its Secret and its pods.
-func (r *run) apply(ctx context.Context, server infra.Server, inputsAreRight bool) (appliedServer, error) {
-	var applied appliedServer
+func (r *run) ownDeployment(ctx context.Context) *appsv1.Deployment {
 	if d := (&appsv1.Deployment{}); r.Cached.Get(ctx, r.infraKey(), d) == nil && metav1.IsControlledBy(d, r.cluster) {
-		applied.deployment = d
-	} else if !inputsAreRight {
-		return applied, nil
+		return d
 	}
+	return nil
+}
+
+// apply makes each object what the spec asks for, and returns the first failure. Invalid inputs deploy
+// nothing, and leave a running server its Secret and its pods.
+func (r *run) apply(ctx context.Context, server infra.Server, inputsAreValid bool) error {
 	var first error
-	if server.DigestKey, first = r.digestKey(ctx); first != nil {
-		return appliedServer{}, first
+	if r.cluster.Spec.External == nil {
+		if !inputsAreValid && r.ownDeployment(ctx) == nil {
+			return nil
+		}
+		server.DigestKey, first = r.digestKey(ctx)
 	}
 	services := server.Services()
 	for _, service := range services {
 		holdsInputs := service.Kind() == "Secret" || service.Kind() == "Deployment"
-		// Pods are not started, or rolled, beside a stranger's object or without one of their own.
-		if !service.Wanted() || (holdsInputs && (!inputsAreRight || first != nil)) {
-			continue
+		// Pods are not started or rolled while another of the server's objects is foreign or missing.
+		if service.Wanted() && (!holdsInputs || (inputsAreValid && first == nil)) {
+			first = mostTelling(first, r.ensure(ctx, service))
 		}
-		object, err := r.ensure(ctx, service)
-		if err != nil && failure.From(err) == nil {
-			return appliedServer{}, err
-		}
-		switch o := object.(type) {
-		case *corev1.Service:
-			applied.service = o
-		case *appsv1.Deployment:
-			applied.deployment = o
-		}
-		first = cmp.Or(first, err)
 	}
-	return applied, cmp.Or(first, r.prune(ctx, services))
+	return mostTelling(first, r.prune(ctx, services), r.contested(services))
 }
 
 func (r *run) digestKey(ctx context.Context) ([]byte, error) {
@@ -99,31 +91,92 @@ func (r *run) current(ctx context.Context, service infra.Service) (client.Object
 }
 
 // ensure creates or repairs an object. It compares the object itself, as a stored hash would miss an edit.
-func (r *run) ensure(ctx context.Context, service infra.Service) (client.Object, error) {
+func (r *run) ensure(ctx context.Context, service infra.Service) error {
 	current, err := r.current(ctx, service)
+	missing := apierrors.IsNotFound(err)
 	switch {
-	case apierrors.IsNotFound(err):
-		object := service.Empty()
-		service.Shape(object)
-		object.SetOwnerReferences([]metav1.OwnerReference{owner.Controller(r.cluster, opv1.KindSecretsCluster)})
-		return r.written(ctx, service, object, "Created", r.Live.Create(ctx, object))
+	case missing:
+		current = service.Empty()
+		current.SetOwnerReferences([]metav1.OwnerReference{owner.Controller(r.cluster, opv1.KindSecretsCluster)})
 	case err != nil:
-		return nil, err
+		return err
 	case !metav1.IsControlledBy(current, r.cluster):
-		return nil, failure.New(opv1.ReasonResourceConflict,
+		return failure.New(opv1.ReasonResourceConflict,
 			"%s %q exists and is not this SecretsCluster's, so it is left alone; delete it, or give the SecretsCluster another name",
 			service.Kind(), current.GetName())
 	}
 
-	object := current.DeepCopyObject().(client.Object)
-	if service.Shape(object); equality.Semantic.DeepEqual(object, current) {
-		return current, nil
+	known, object := r.objectState(service), shaped(service, current)
+	if equality.Semantic.DeepEqual(object, current) {
+		known.repairs.Intact()
+		return nil
 	}
-	if err = r.Live.Update(ctx, object); err == nil && object.GetResourceVersion() == current.GetResourceVersion() {
-		// The difference was a mutating webhook's, which has made it again.
-		return object, nil
+	desiredHash := differenceHash(service.Empty(), shaped(service, service.Empty()))
+	isRepair := desiredHash == known.desiredHash
+	if isRepair && !missing && differenceHash(current, object) == known.mutationHash {
+		known.repairs.Intact()
+		return r.checkMutation(current)
 	}
-	return r.written(ctx, service, object, "Updated", err)
+	if isRepair && known.repairs.Wait(time.Now(), r.Grace) > 0 {
+		return nil
+	}
+
+	if missing {
+		err = r.written(ctx, service, "Created", r.Live.Create(ctx, object))
+	} else if err = r.Live.Update(ctx, object); err != nil || object.GetResourceVersion() != current.GetResourceVersion() {
+		err = r.written(ctx, service, "Updated", err)
+	}
+	if err != nil {
+		return err
+	}
+	if isRepair {
+		known.repairs.Repaired(time.Now())
+	}
+	known.desiredHash, known.mutationHash = desiredHash, differenceHash(object, shaped(service, object))
+	return r.checkMutation(object)
+}
+
+func (r *run) objectState(service infra.Service) *objectState {
+	if r.state.objects[service.Kind()] == nil {
+		r.state.objects[service.Kind()] = &objectState{}
+	}
+	return r.state.objects[service.Kind()]
+}
+
+func shaped(service infra.Service, object client.Object) client.Object {
+	object = object.DeepCopyObject().(client.Object)
+	service.Shape(object)
+	return object
+}
+
+// differenceHash sums up how two objects differ. It takes both directions, since a merge patch says only what
+// a list becomes and not what it was.
+func differenceHash(a, b client.Object) [sha256.Size]byte {
+	// Objects of the API's own types always marshal.
+	there, _ := client.MergeFrom(a).Data(b)
+	back, _ := client.MergeFrom(b).Data(a)
+	return sha256.Sum256(append(there, back...))
+}
+
+// checkMutation fails for the one change by admission that cannot be tolerated.
+func (r *run) checkMutation(stored client.Object) error {
+	if service, ok := stored.(*corev1.Service); ok && !infra.LeadsToServer(service, r.cluster) {
+		return failure.New(opv1.ReasonResourceRefused, "an admission policy or webhook changes the selector or type of Service %q, "+
+			"so no token is sent there; exempt the Service from it, and then delete the Service", service.Name)
+	}
+	return nil
+}
+
+// contested fails while the repairs of an object are being slowed down.
+func (r *run) contested(services []infra.Service) error {
+	for _, service := range services {
+		repairs := &r.objectState(service).repairs
+		if repairs.Settle(time.Now(), r.Grace); service.Wanted() && repairs.Contested() {
+			return failure.New(opv1.ReasonResourceConflict, "something else keeps changing %s %q, so repairs are slowed down; "+
+				"stop that writer, or make its change through spec.connect", service.Kind(), infra.Name(r.cluster)).WithRetry()
+		}
+	}
+	return nil
 }
 
 // prune deletes the owned objects that the spec no longer asks for.
@@ -134,7 +187,7 @@ func (r *run) prune(ctx context.Context, services []infra.Service) error {
 		}
 		object, err := r.current(ctx, service)
 		if err == nil && metav1.IsControlledBy(object, r.cluster) && object.GetDeletionTimestamp() == nil {
-			_, err = r.written(ctx, service, object, "Deleted", r.Live.Delete(ctx, object, reconciler.Unchanged(object)))
+			err = r.written(ctx, service, "Deleted", r.Live.Delete(ctx, object, reconciler.Unchanged(object)))
 		}
 		if client.IgnoreNotFound(err) != nil {
 			return err
@@ -143,40 +196,20 @@ func (r *run) prune(ctx context.Context, services []infra.Service) error {
 	return nil
 }
 
-func (r *run) written(ctx context.Context, service infra.Service, object client.Object, done string, err error) (client.Object, error) {
-	name := infra.Name(r.cluster)
-	if _, answered := errors.AsType[*apierrors.StatusError](err); answered && !apierror.IsOutdated(err) {
-		r.state.failedWrites++
-	}
-	switch {
+// written reports a write in an Event, or explains its error.
+func (r *run) written(ctx context.Context, service infra.Service, done string, err error) error {
+	switch name := infra.Name(r.cluster); {
 	case err == nil:
-		r.state.failedWrites = 0
 		r.Events.Normal(ctx, r.cluster, done, "%s %s %q", done, service.Kind(), name)
-		return object, nil
-	case service.Kind() == "Secret":
-		return nil, apierror.OfSecret(opv1.ReasonResourceRefused, name, err)
-	case apierror.IsRefused(err), r.state.failedWrites >= faultsToReport && !apierror.IsOutdated(err):
-		return nil, failure.New(opv1.ReasonResourceRefused,
-			"the API server refused %s %q; correct spec.connect, or the quota or policy: %.1000s", service.Kind(), name, err.Error()).WithRetry()
-	}
-	return nil, err
-}
-
-func stuckRollout(deployment *appsv1.Deployment) string {
-	for _, c := range deployment.Status.Conditions {
-		if (c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue) ||
-			(c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse) {
-			return fmt.Sprintf("Deployment %q cannot bring up its new pods; check spec.connect, the credentials, and quotas and policies: %.1000s",
-				deployment.Name, c.Message)
-		}
-	}
-	return ""
-}
-
-func podsUnavailable(deployment *appsv1.Deployment, stuck string) error {
-	if deployment.Status.AvailableReplicas > 0 {
 		return nil
+	case apierror.IsOutdated(err):
+		return failure.ErrOutdated
+	case service.Kind() == "Secret":
+		return apierror.OfSecret(opv1.ReasonResourceRefused, name, err)
+	case apierror.IsRefused(err):
+		return failure.New(opv1.ReasonResourceRefused,
+			"the API server refused %s %q; correct spec.connect, or the quota or policy: %.1000s", service.Kind(), name, err.Error()).WithRetry()
+	default:
+		return apierror.Fault(fmt.Sprintf("requests for %s %q", service.Kind(), name), err)
 	}
-	return &failure.Error{Reason: opv1.ReasonPodsUnavailable, Message: cmp.Or(stuck,
-		fmt.Sprintf("Deployment %q has no available pod; if that lasts, look at its pods' events and logs", deployment.Name))}
 }

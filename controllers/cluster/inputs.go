@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,16 +18,44 @@ import (
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/credentials"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/kube/apierror"
 	"github.com/secretscluster/operator/internal/kube/cached"
 	"github.com/secretscluster/operator/internal/kube/infra"
 )
+
+// inputs are what the Secrets that a spec names amount to.
+type inputs struct {
+	config connect.Config
+	server infra.Server
+	// endpointErr is what is wrong with the server's address or certificate.
+	tokenErr, credentialsErr, endpointErr error
+}
+
+func (r *run) readInputs(ctx context.Context) inputs {
+	r.forgetUnnamedSecrets()
+	in := inputs{config: connect.Config{URL: infra.Endpoint(r.cluster)}, server: infra.Server{Cluster: r.cluster.DeepCopy(), Platform: r.Platform}}
+	in.config.Token, in.tokenErr = r.token(ctx)
+	if r.cluster.Spec.External != nil {
+		if in.endpointErr = r.checkHost(); in.endpointErr == nil {
+			in.config.CA, in.endpointErr = r.externalCA(ctx)
+		}
+		return in
+	}
+	var cert certificate
+	in.server.Credentials, in.credentialsErr = r.credentials(ctx)
+	cert, in.endpointErr = r.certificate(ctx)
+	in.server.Certificate, in.config.CA, in.config.AlsoSystemCAs = cert.pair, cert.ca, cert.alsoSystemCAs
+	in.config.InCluster, in.config.ClusterProxy = true, r.Settings.ClusterProxy
+	in.config.Timeout = infra.SyncTimeout(r.cluster) + 5*time.Second
+	return in
+}
 
 func (r *run) forgetUnnamedSecrets() {
 	named := infra.Secrets(r.cluster)
 	maps.DeleteFunc(r.state.secrets, func(name string, _ *corev1.Secret) bool { return !slices.Contains(named, name) })
 }
 
-// secret returns a Secret, which must not be changed. It is read anew only when its metadata says so.
+// secret returns a Secret, which must not be changed. It is read again only when its metadata says so.
 func (r *run) secret(ctx context.Context, name string) (*corev1.Secret, error) {
 	key, seen := client.ObjectKey{Namespace: r.cluster.Namespace, Name: name}, cached.SecretMetadata()
 	known := r.state.secrets[name]
@@ -36,8 +65,10 @@ func (r *run) secret(ctx context.Context, name string) (*corev1.Secret, error) {
 	}
 	if known == nil || known.ResourceVersion != seen.ResourceVersion {
 		known = &corev1.Secret{}
-		if err := r.Live.Get(ctx, key, known); err != nil {
+		if err := r.Live.Get(ctx, key, known); apierrors.IsNotFound(err) {
 			return nil, err
+		} else if err != nil {
+			return nil, apierror.OfSecret(opv1.ReasonResourceRefused, name, err)
 		}
 		known.ManagedFields = nil
 	}

@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/kube/apierror"
 	"github.com/secretscluster/operator/internal/kube/cached"
 	"github.com/secretscluster/operator/internal/kube/events"
 	"github.com/secretscluster/operator/internal/kube/infra"
@@ -36,6 +36,10 @@ type Reconciler struct {
 	Live     client.Client
 	Hub      *watcher.Hub
 	Events   *events.Recorder
+	// Grace is how long a transient failure may last before it shows in a status.
+	Grace time.Duration
+	// Timeout bounds the requests for a server's objects, so that time is left to report that they hang.
+	Timeout time.Duration
 
 	states  reconciler.States[state]
 	retries reconciler.Retries
@@ -48,8 +52,10 @@ type state struct {
 	secrets map[string]*corev1.Secret
 	// digestKey outlives an edit or deletion of the owned Secret, so that its repair rolls no pods.
 	digestKey []byte
-	// failedWrites counts the API server's errors since a write last succeeded.
-	failedWrites int
+	// objects holds what is known of each of the server's objects, by kind.
+	objects map[string]*objectState
+	// tokenGrace and serverGrace track the two failures of findings.
+	tokenGrace, serverGrace reconciler.Grace
 	// superseded is the resourceVersion that the last status write replaced.
 	superseded string
 	// warnedOf and warnedAt are the expiry that was last warned of, and when.
@@ -61,19 +67,6 @@ type run struct {
 	*Reconciler
 	cluster *opv1.SecretsCluster
 	state   *state
-}
-
-// findings are what a run learns before it reports.
-type findings struct {
-	config connect.Config
-	// token is what is wrong with the token, and server with the server or the way to it.
-	token, server error
-	// reachable means that the token may be sent to the endpoint, even if something else is wrong.
-	reachable bool
-	// starting means that the server has no pod to answer.
-	starting bool
-	// stuck says why the server's new pods do not come up, while old ones may still answer.
-	stuck string
 }
 
 // Sources returns the events that start a reconcile.
@@ -107,98 +100,70 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	run := &run{Reconciler: r, cluster: cluster, state: r.states.For(request.NamespacedName)}
 	if run.state.uid != cluster.UID {
-		*run.state = state{uid: cluster.UID}
+		*run.state = state{uid: cluster.UID, objects: map[string]*objectState{}}
 	}
+	run.guardService(ctx)
 	if cluster.ResourceVersion == run.state.superseded {
 		// The cache has yet to see the last status write, whose event brings the next run.
 		return reconcile.Result{}, nil
 	}
 
-	found, err := run.examine(ctx)
-	if err != nil {
-		return r.retries.Result(request, err)
-	}
-	w, err := run.connect(found)
-	if err == nil {
-		err = run.report(ctx, found, w)
-	}
-	result, err := r.retries.Result(request, cmp.Or(err, found.server))
+	found, err := run.converge(ctx)
+	reportErr := run.report(ctx, found, r.Hub.Get(request.NamespacedName).Watcher)
+	result, err := r.retries.Result(request, cmp.Or(reportErr, err))
 	if next := run.warnOfExpiry(ctx, found.config.Token); err == nil && result.IsZero() {
 		result.RequeueAfter = next
 	}
 	return result, err
 }
 
-// examine reads the inputs and brings the server's objects into line. What a user must mend is among the
-// findings, and only a passing fault is an error.
-func (r *run) examine(ctx context.Context) (findings, error) {
+// converge opens the connection and applies the server's objects. Its error is only for deciding on a retry:
+// what to report is in the findings.
+func (r *run) converge(ctx context.Context) (findings, error) {
 	if r.cluster.Spec.Suspend {
-		return findings{server: failure.New(opv1.ReasonSuspended, "it is suspended; unset spec.suspend to resume")}, nil
+		found := findings{server: failure.New(opv1.ReasonSuspended, "it is suspended; unset spec.suspend to resume")}
+		r.block(found)
+		return found, nil
 	}
-	r.forgetUnnamedSecrets()
-	found := findings{config: connect.Config{URL: infra.Endpoint(r.cluster)}}
-	found.config.Token, found.token = r.token(ctx)
-	if r.cluster.Spec.External != nil {
-		found = r.examineExternal(ctx, found)
-	} else {
-		found = r.examineManaged(ctx, found)
+	began := time.Now()
+	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
+	defer cancel()
+
+	in := r.readInputs(ctx)
+	found := findings{config: in.config}
+	reachable, podsErr := r.observeServer(ctx, &found)
+	// The connection opens first, so that items sync even while a write below fails or hangs.
+	usable := in.tokenErr == nil && in.endpointErr == nil && reachable && (podsErr == nil || r.connection().Watcher != nil)
+	var openErr error
+	if usable {
+		openErr = r.open(found.config, podsErr == nil)
 	}
-	for _, err := range []error{found.token, found.server} {
-		if err != nil && failure.From(err) == nil {
-			return findings{}, err
+	applyErr := r.apply(ctx, in.server, cmp.Or(in.tokenErr, in.credentialsErr, in.endpointErr) == nil)
+
+	serverErr := mostTelling(in.credentialsErr, in.endpointErr, applyErr, podsErr, openErr)
+	if !reachable && serverErr == nil && in.tokenErr == nil {
+		// The cache has yet to see what was just written.
+		serverErr = failure.ErrOutdated
+	}
+	found.token = r.state.tokenGrace.Apply(in.tokenErr, began, r.Grace)
+	found.server = r.state.serverGrace.Apply(serverErr, began, r.Grace)
+	if !usable {
+		r.block(found)
+	}
+	for _, err := range []error{in.tokenErr, serverErr, applyErr} {
+		if f := apierror.From(err); f != nil && f.Retry {
+			return found, err
 		}
 	}
 	return found, nil
 }
 
-func (r *run) examineExternal(ctx context.Context, found findings) findings {
-	pruneErr := r.prune(ctx, infra.Server{Cluster: r.cluster}.Services())
-	if found.server = r.checkHost(); found.server == nil {
-		found.config.CA, found.server = r.externalCA(ctx)
+// mostTelling returns the first error, except that one with nothing to report gives way to any other.
+func mostTelling(errs ...error) error {
+	for _, err := range errs {
+		if f := apierror.From(err); f != nil && f.Reason != "" {
+			return err
+		}
 	}
-	found.reachable = found.server == nil
-	found.server = cmp.Or(found.server, pruneErr)
-	return found
-}
-
-func (r *run) examineManaged(ctx context.Context, found findings) findings {
-	credentials, credentialsErr := r.credentials(ctx)
-	certificate, certificateErr := r.certificate(ctx)
-	found.config.InCluster, found.config.ClusterProxy = true, r.Settings.ClusterProxy
-	found.config.CA, found.config.AlsoSystemCAs = certificate.ca, certificate.alsoSystemCAs
-	found.config.Timeout = infra.SyncTimeout(r.cluster) + 5*time.Second
-
-	inputsErr := cmp.Or(credentialsErr, certificateErr)
-	applied, applyErr := r.apply(ctx, infra.Server{
-		Cluster: r.cluster.DeepCopy(), Platform: r.Platform, Credentials: credentials, Certificate: certificate.pair,
-	}, inputsErr == nil && found.token == nil)
-	if found.server = cmp.Or(inputsErr, applyErr); applyErr != nil && failure.From(applyErr) == nil {
-		found.server = applyErr
-	}
-	found.reachable = applied.service != nil && applied.deployment != nil && certificateErr == nil
-	if found.reachable {
-		found.stuck = stuckRollout(applied.deployment)
-		unavailable := podsUnavailable(applied.deployment, found.stuck)
-		found.starting, found.server = unavailable != nil, cmp.Or(found.server, unavailable)
-	}
-	return found
-}
-
-// connect opens the connection, or closes it and leaves its items the reason.
-func (r *run) connect(found findings) (*watcher.Watcher, error) {
-	key, origin := client.ObjectKeyFromObject(r.cluster), watcher.OriginOf(r.cluster)
-	// A connection outlives its pods, so that Secrets are still repaired while they restart.
-	if found.token != nil || !found.reachable || (found.starting && r.Hub.Get(key).Watcher == nil) {
-		r.Hub.Block(key, origin, failure.From(cmp.Or(found.token, found.server)))
-		return nil, nil
-	}
-	config := watcher.Config{Connect: found.config, Interval: r.Settings.Interval, Vaults: r.cluster.Spec.Vaults}
-	if interval := r.cluster.Spec.RefreshInterval; interval != nil {
-		config.Interval = interval.Duration
-	}
-	w, err := r.Hub.Open(key, origin, config)
-	if err == nil && !found.starting && readyOf(r.cluster).Reason == opv1.ReasonPodsUnavailable {
-		w.PollNow()
-	}
-	return w, err
+	return cmp.Or(errs...)
 }

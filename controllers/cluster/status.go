@@ -31,9 +31,9 @@ func (r *run) report(ctx context.Context, found findings, w *watcher.Watcher) er
 	if w != nil {
 		health = w.Health()
 	}
-	conditions := judge(found, health)
+	conditions := conditionsFor(found, health)
 	before := readyOf(r.cluster)
-	if r.awaitsVerdict(found, health, before) {
+	if r.keepsStatus(found, health, before) {
 		return nil
 	}
 
@@ -55,6 +55,7 @@ func (r *run) report(ctx context.Context, found findings, w *watcher.Watcher) er
 		return nil
 	}
 	if err := r.Live.Status().Update(ctx, next); err != nil {
+		r.Cached.Recheck(next.Namespace, err)
 		return err
 	}
 	if next.ResourceVersion != r.cluster.ResourceVersion {
@@ -74,29 +75,33 @@ func (r *run) report(ctx context.Context, found findings, w *watcher.Watcher) er
 	return nil
 }
 
-// awaitsVerdict reports whether the status should stay as it is, because it tells what Connect last
-// answered and a new connection has yet to learn better. So a restart or a new token flaps nothing.
-func (r *run) awaitsVerdict(found findings, health watcher.Health, before metav1.Condition) bool {
+// keepsStatus reports whether the status should stay as it is, because a failure may be transient, or
+// a new connection has no answer yet. So neither a restart nor a new token makes a condition flap.
+func (r *run) keepsStatus(found findings, health watcher.Health, before metav1.Condition) bool {
+	for _, f := range []*failure.Error{found.token, found.server} {
+		if f != nil && f.Tentative && (f.Reason == "" || before.ObservedGeneration == r.cluster.Generation) {
+			return true
+		}
+	}
 	fromConnect := before.Reason == opv1.ReasonConnected ||
 		before.Reason == opv1.ReasonConnectUnavailable || before.Reason == opv1.ReasonUnauthorized
 	undecided := health.Failure == nil || (health.Failure.Tentative && before.ObservedGeneration == r.cluster.Generation)
 	return found.token == nil && found.server == nil && fromConnect && !health.Answered && undecided
 }
 
-// judge returns the three conditions.
-func judge(found findings, health watcher.Health) []metav1.Condition {
-	token, server := failure.From(found.token), failure.From(found.server)
-	token = cmp.Or(token, connect.Expired(found.config.Token))
-	trouble := health.Failure
-	if trouble != nil && trouble.Tentative && health.Answered {
-		trouble = nil
+// conditionsFor returns the three conditions.
+func conditionsFor(found findings, health watcher.Health) []metav1.Condition {
+	token, server := cmp.Or(found.token, connect.Expired(found.config.Token)), found.server
+	failed := health.Failure
+	if failed != nil && failed.Tentative && health.Answered {
+		failed = nil
 	}
-	working := health.Answered && trouble == nil
+	working := health.Answered && failed == nil
 	answers := working
-	if trouble != nil && trouble.Reason == opv1.ReasonUnauthorized {
-		answers, token = token == nil, cmp.Or(token, trouble)
+	if failed != nil && failed.Reason == opv1.ReasonUnauthorized {
+		answers, token = token == nil, cmp.Or(token, failed)
 	} else {
-		server = cmp.Or(server, trouble)
+		server = cmp.Or(server, failed)
 	}
 	return []metav1.Condition{
 		condition(opv1.ConditionReady, cmp.Or(token, server), working, failure.WithNotes("Connect answers and accepts the token", found.stuck)),

@@ -26,13 +26,18 @@ var (
 		"How often a connection is polled.", []string{"connection"}, nil)
 	tokenExpiry = prometheus.NewDesc(prefix+"token_expiry_timestamp_seconds",
 		"When a connection's token expires. Absent for one that does not.", []string{"connection"}, nil)
+	// The label is not "namespace", which Prometheus sets to that of the operator's pod.
+	watched = prometheus.NewDesc(prefix+"namespace_watched",
+		`1 while the operator can watch a namespace, and 0 while it lacks the rights. "*" stands for all.`, []string{"watched_namespace"}, nil)
 )
 
-// Metrics is a prometheus.Collector. Set its two functions before registering it.
+// Metrics is a prometheus.Collector. Set its functions before registering it.
 type Metrics struct {
 	// ItemsByReason counts the items by the reason of their Ready condition.
 	ItemsByReason func() map[string]int
 	Connections   func() map[watcher.Key]watcher.Connection
+	// Namespaces says of each namespace whether it is being watched.
+	Namespaces func() map[string]bool
 
 	requests *prometheus.CounterVec
 	latency  *prometheus.HistogramVec
@@ -79,7 +84,7 @@ func (m *Metrics) ObserveRollout(kind string, err error) {
 
 // Describe implements prometheus.Collector.
 func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{items, up, lastPoll, interval, tokenExpiry} {
+	for _, desc := range []*prometheus.Desc{items, up, lastPoll, interval, tokenExpiry, watched} {
 		out <- desc
 	}
 	m.requests.Describe(out)
@@ -94,6 +99,9 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 	}
 	for reason, count := range m.ItemsByReason() {
 		gauge(items, float64(count), strconv.FormatBool(reason == opv1.ReasonSynced), reason)
+	}
+	for namespace, open := range m.Namespaces() {
+		gauge(watched, map[bool]float64{true: 1}[open], namespace)
 	}
 	for key, connection := range m.Connections() {
 		name := key.String()

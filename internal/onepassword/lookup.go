@@ -143,10 +143,3 @@ func FileTooLarge(item *Item, file File) *failure.Error {
 		"file %q of item %q is larger than the 1 MiB that a Secret can hold; remove it, or pick other keys with spec.data",
 		file.Name, item.Title)
 }
-
-// OlderVersion is the failure for an item that Connect serves in an older version than is known to exist.
-func OlderVersion(item *Item, known int64) *failure.Error {
-	return failure.New(opv1.ReasonConnectUnavailable,
-		"Connect serves version %d of item %q, which has reached version %d; check that every Connect pod syncs with 1Password",
-		item.Version, item.Title, known)
-}

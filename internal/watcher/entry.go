@@ -2,6 +2,8 @@ package watcher
 
 import (
 	"context"
+	"fmt"
+	"reflect"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -25,6 +27,10 @@ type entry struct {
 	updatedAt time.Time
 	nextRead  time.Time
 	files     map[string]*file
+	// checkedList is the number of the last list after which the item was read.
+	checkedList int
+	// mayGoBack lets the next read return an older version than item.
+	mayGoBack bool
 }
 
 func (s *subscription) joinEntry(summary onepassword.Summary) *entry {
@@ -50,13 +56,31 @@ func (s *subscription) leaveEntry() {
 	s.entry = nil
 }
 
-// outdated reports whether the item should be read. A summary that is older than the item comes from a
-// replica that lags, and is no reason to.
+// outdated reports whether the item should be read.
 func (e *entry) outdated() bool {
-	if e.due() || e.summary.Version > e.item.Version || time.Now().After(e.nextRead) {
+	switch {
+	case e.due(), e.summary.Version > e.item.Version, time.Now().After(e.nextRead):
 		return true
+	case e.listedOlder():
+		// Either a replica lags, or Connect has gone back for good. Reading the item tells which.
+		return e.checkedList < e.vault.reads
 	}
 	return (e.summary.Version == 0 || e.summary.Version == e.item.Version) && e.summary.UpdatedAt.After(e.updatedAt)
+}
+
+func (e *entry) listedOlder() bool {
+	return e.item != nil && e.summary.Version > 0 && e.summary.Version < e.item.Version
+}
+
+func (e *entry) servedOlder() bool {
+	return e.failure != nil && onepassword.IsOlderVersion(e.failure.Message)
+}
+
+// acceptOlder lets the next read go back, but only where that has been reported.
+func (e *entry) acceptOlder() {
+	if e.servedOlder() && e.confirmed() {
+		e.mayGoBack, e.retryAt, e.failures = true, time.Time{}, 1
+	}
 }
 
 func (e *entry) request() request { return request{vault: e.vault.Vault, summary: e.summary} }
@@ -72,14 +96,18 @@ func (e *entry) store(w *Watcher, req request, rep reply) *failure.Error {
 	case rep.err != nil:
 		return connect.ExplainItem(e.ref, rep.err)
 	case held == nil:
-	case item.Version < held.Version:
+	case item.Version < held.Version && !e.mayGoBack:
 		return onepassword.OlderVersion(item, held.Version)
 	case item.Version == held.Version && item.Version < req.summary.Version:
-		return onepassword.OlderVersion(item, req.summary.Version)
+		return connect.ExplainItem(e.ref, &connect.Error{Cause: fmt.Sprintf("it lists version %d but serves version %d", req.summary.Version, item.Version)})
 	case item.Version == held.Version && len(item.Fields) == 0 && len(held.Fields) > 0:
 		return connect.ExplainItem(e.ref, &connect.Error{Cause: "the reply lacks the item's fields"})
 	}
-	e.nextRead = nextDue(w.timing.Reread, held == nil)
+	e.nextRead, e.checkedList, e.mayGoBack = nextDue(w.timing.Reread, held == nil), e.vault.reads, false
+	if req.summary.Version > 0 && req.summary.Version < item.Version && !e.due() && reflect.DeepEqual(item, held) {
+		// Only the list was behind, so nobody needs waking.
+		return nil
+	}
 	e.item, e.updatedAt, e.files = item, req.summary.UpdatedAt, nil
 	return nil
 }

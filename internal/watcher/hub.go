@@ -48,7 +48,7 @@ type Listener interface {
 	// HealthChanged says that a Watcher's Health has changed.
 	HealthChanged(key Key)
 	// ConnectionChanged says that a Connection was made, replaced or removed.
-	ConnectionChanged(key Key)
+	ConnectionChanged(key Key, priority Priority)
 }
 
 // Hub holds the operator's connections. Only reconcilers open them, so only the leader has any.
@@ -123,7 +123,11 @@ func (h *Hub) change(key Key, next func(old Connection) Connection) {
 		old.Watcher.stop()
 	}
 	if old.Watcher != now.Watcher || old.Origin != now.Origin || !ptr.Equal(old.Failure, now.Failure) {
-		h.listener.ConnectionChanged(key)
+		priority := PriorityFirstRead
+		if now.Failure != nil {
+			priority = PriorityFailure
+		}
+		h.listener.ConnectionChanged(key, priority)
 	}
 }
 

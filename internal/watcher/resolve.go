@@ -56,8 +56,8 @@ func (w *Watcher) withoutVault(s *subscription, f *failure.Error) result {
 
 func (w *Watcher) resolveTitle(s *subscription, v *vault) result {
 	summary, warning, found := v.index.Find(s.ref.Item)
-	if s.listLags(summary) {
-		return w.whileMissing(s, v)
+	if listed, lags := s.listLags(summary); lags {
+		return w.resolveItem(s, listed, s.result.itemWarning)
 	}
 	if !found || s.wouldFallBack(summary) {
 		// A refresh reports what its own list found.
@@ -86,7 +86,12 @@ func (w *Watcher) resolveItem(s *subscription, summary onepassword.Summary, warn
 	if e.stuckIn(w.readWorkers, w.timing) {
 		e.failure = connect.ExplainItem(s.ref, connect.ErrTimeout)
 	}
-	e.confirmAfter(w.timing.overdue)
+	if e.confirmAfter(w.timing.overdue); e.servedOlder() {
+		e.confirmAfter(w.timing.lag())
+	}
+	if e.listedOlder() {
+		s.vault.listNextTick = true
+	}
 	var r result
 	if s.mayUse(&e.task) {
 		r = result{item: e.item, itemWarning: warning}
@@ -105,13 +110,13 @@ func (s *subscription) wouldFallBack(match onepassword.Summary) bool {
 }
 
 // listLags reports whether the path leads elsewhere only because the list has an older version of the item
-// in use, such as one with its former title.
-func (s *subscription) listLags(match onepassword.Summary) bool {
+// in use, such as one with its former title. It returns that version too.
+func (s *subscription) listLags(match onepassword.Summary) (onepassword.Summary, bool) {
 	if s.entry == nil || s.entry.item == nil || match.ID == s.entry.item.ID {
-		return false
+		return onepassword.Summary{}, false
 	}
 	listed, ok := s.vault.index.Get(s.entry.item.ID)
-	return ok && listed.Version > 0 && listed.Version < s.entry.item.Version
+	return listed, ok && listed.Version > 0 && listed.Version < s.entry.item.Version
 }
 
 // whileMissing is the result for an item that the list lacks, until that is final.

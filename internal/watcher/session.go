@@ -17,12 +17,24 @@ type user struct {
 	woken bool
 }
 
+// Refresh says whether a session may use what the Watcher already holds.
+type Refresh int
+
+// The kinds of refresh.
+const (
+	NoRefresh Refresh = iota
+	// RefreshAll reads everything again from Connect.
+	RefreshAll
+	// RefreshAcceptOlder also accepts an item that Connect keeps serving in an older version than before.
+	RefreshAcceptOlder
+)
+
 // Session is one user's reading from a Watcher. It never blocks on the network: what is not there yet is
 // failure.ErrPending, and the user is woken when it arrives, and whenever it changes later.
 type Session struct {
 	w       *Watcher
 	key     User
-	refresh bool
+	refresh Refresh
 	last    user
 
 	read []readItem
@@ -37,8 +49,8 @@ type readItem struct {
 	sub  *subscription
 }
 
-// Begin starts a session, which must be ended. With refresh, all that it reads is read again from Connect.
-func (w *Watcher) Begin(key User, refresh bool) *Session {
+// Begin starts a session, which must be ended.
+func (w *Watcher) Begin(key User, refresh Refresh) *Session {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	s := &Session{w: w, key: key, refresh: refresh}
@@ -84,12 +96,16 @@ func (s *Session) subscribe(ref onepassword.ItemRef) *subscription {
 		sub = &subscription{ref: ref, users: sets.New[User](), requested: w.nextSequence(), pollsAtStart: w.poll.reads}
 		w.subs[ref] = sub
 	}
-	if s.refresh {
+	if s.refresh == RefreshAcceptOlder && sub.entry != nil {
+		sub.entry.acceptOlder()
+	}
+	if s.refresh != NoRefresh {
 		sub.requested, sub.refreshed = w.nextSequence(), true
 		w.PollNow()
 	}
-	if !known || s.refresh {
+	if !known || s.refresh != NoRefresh {
 		w.update(sub)
+		w.announceHealth()
 	}
 	sub.users.Insert(s.key)
 	u := w.users[s.key]
@@ -165,6 +181,7 @@ func (w *Watcher) release(key User, had, keeps user) {
 		if delete(sub.users, key); len(sub.users) == 0 && w.subs[sub.ref] == sub {
 			w.leaveVault(sub)
 			delete(w.subs, sub.ref)
+			w.announceHealth()
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/onepassword"
 )
 
 // sequence is the Watcher's one logical clock. It orders the starts of reads and the requests for them, to
@@ -60,7 +61,8 @@ func (t *task) fail(f *failure.Error, began time.Time, timing Timing) {
 	t.retryAt = time.Now().Add(jitter(min(timing.FirstRetry<<min(t.failures-1, 20), timing.MaxRetry)))
 
 	// A confirmed failure keeps its message while its reason stays, so that an outage is one status write.
-	if !t.confirmed() || t.failure.Reason != f.Reason {
+	// An older version is reported as such, since the way out of it differs.
+	if !t.confirmed() || t.failure.Reason != f.Reason || (onepassword.IsOlderVersion(f.Message) && f.Message != t.failure.Message) {
 		f.Tentative = !t.confirmed() && (t.failures < failuresToConfirm || time.Since(t.failingSince) < timing.Blip)
 		t.failure = f
 	}

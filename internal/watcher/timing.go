@@ -47,6 +47,10 @@ func (t Timing) at(interval time.Duration) Timing {
 	return t
 }
 
+// lag is how long Connect may serve an older version of an item. It is a little less than Blip, so that the
+// report comes within Relist and Blip even where no counter shows the step back.
+func (t Timing) lag() time.Duration { return t.Blip - 2*t.FirstRetry }
+
 // spacing is the least time between reads that users, rather than ticks, ask for.
 func (t Timing) spacing() time.Duration { return t.FirstRetry / 2 }
 

@@ -38,8 +38,8 @@ func (f *fixture) Wake(user watcher.User, _ watcher.Priority) {
 	defer f.mu.Unlock()
 	f.woken = append(f.woken, user.Name)
 }
-func (*fixture) HealthChanged(watcher.Key)     {}
-func (*fixture) ConnectionChanged(watcher.Key) {}
+func (*fixture) HealthChanged(watcher.Key)                       {}
+func (*fixture) ConnectionChanged(watcher.Key, watcher.Priority) {}
 
 func (f *fixture) takeWoken() []string {
 	f.mu.Lock()
@@ -84,7 +84,7 @@ func pass(d time.Duration) {
 
 // read returns an item's value, with the reason of any failure after it, or "pending".
 func (f *fixture) read(title string) string {
-	session := f.watcher.Begin(watcher.User{Name: title}, false)
+	session := f.watcher.Begin(watcher.User{Name: title}, watcher.NoRefresh)
 	defer session.End()
 	item, err := session.Item(onepassword.ItemRef{Vault: "prod", Item: title})
 	switch {
@@ -246,7 +246,7 @@ func TestALaggingListDoesNotUndoASwapOfTitles(t *testing.T) {
 }
 
 func (f *fixture) refresh(title string) {
-	session := f.watcher.Begin(watcher.User{Name: title}, true)
+	session := f.watcher.Begin(watcher.User{Name: title}, watcher.RefreshAll)
 	defer session.End()
 	_, _ = session.Item(onepassword.ItemRef{Vault: "prod", Item: title})
 }

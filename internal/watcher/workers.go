@@ -101,6 +101,7 @@ func (w *Watcher) endRead(r resource) {
 	r.state().busy = false
 	if w.ctx.Err() == nil {
 		r.notify(w)
+		w.announceHealth()
 		w.wakeIdle()
 	}
 }
@@ -141,7 +142,10 @@ func (w *Watcher) retryLoop() {
 		if stopped {
 			return
 		}
-		w.locked(func() { w.update(s) })
+		w.locked(func() {
+			w.update(s)
+			w.announceHealth()
+		})
 		w.retries.Done(s)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/secret/metadata"
+	"github.com/secretscluster/operator/internal/secret/record"
 	"github.com/secretscluster/operator/internal/secret/render"
 	"github.com/secretscluster/operator/internal/settings"
 )
@@ -156,7 +157,7 @@ func (r *request) render(item *opv1.OnePasswordItem, source *source) (text []byt
 		},
 		Type: plan.Type, StringData: map[string]string{}, Data: map[string][]byte{},
 	}
-	metadata.RecordVersions(&secret.ObjectMeta, inputs.Versions(), inputs.Primary != nil)
+	record.SetVersions(&secret.ObjectMeta, inputs.Versions(), inputs.Primary != nil)
 	for key, value := range result.Data {
 		switch {
 		case !r.reveal:

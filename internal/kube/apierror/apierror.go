@@ -61,9 +61,12 @@ func OfSecret(reason, name string, err error) error {
 	case answered:
 		return fault(fmt.Sprintf("requests for Secret %q", name), err)
 	}
-	// The error of a network is for the log only, as its text changes with each try.
-	return fmt.Errorf("%w: %w", fault(fmt.Sprintf("requests for Secret %q", name), err), err)
+	return Fault(fmt.Sprintf("requests for Secret %q", name), err)
 }
+
+// Fault returns the transient failure of some requests. The error's own text changes with each try, so it goes
+// only to the log.
+func Fault(what string, err error) error { return fmt.Errorf("%w: %w", fault(what, err), err) }
 
 func fault(what string, err error) *failure.Error {
 	return failure.New(opv1.ReasonWriteFailed, "the API server fails %s (%s), and the operator keeps trying; "+

@@ -25,9 +25,9 @@ import (
 type Recorder struct {
 	broadcaster record.EventBroadcaster
 	recorder    record.EventRecorder
-	// firstSyncs limits the Events of first syncs. One for each of a thousand new items would add half as
+	// routine limits the Events of Routine. One for each of a thousand new items would add half as
 	// many writes again to the API server.
-	firstSyncs *rate.Limiter
+	routine *rate.Limiter
 }
 
 // New returns a Recorder whose Events name the component as their source. Add it to the manager.
@@ -43,8 +43,13 @@ func New(config *rest.Config, httpClient *http.Client, scheme *runtime.Scheme, c
 	return &Recorder{
 		broadcaster: broadcaster,
 		recorder:    broadcaster.NewRecorder(scheme, corev1.EventSource{Component: component}),
-		firstSyncs:  rate.NewLimiter(2, 25),
+		routine:     rate.NewLimiter(2, 25),
 	}, nil
+}
+
+// Eventf records an Event as it is, for leader election.
+func (e *Recorder) Eventf(about runtime.Object, eventType, reason, format string, args ...any) {
+	e.recorder.Eventf(about, eventType, reason, format, args...)
 }
 
 // Start implements manager.Runnable.
@@ -64,9 +69,9 @@ func (e *Recorder) Warning(ctx context.Context, about client.Object, reason, for
 	e.record(ctx, about, corev1.EventTypeWarning, reason, fmt.Sprintf(format, args...))
 }
 
-// FirstSync is like Normal, but is only logged while very many items sync for the first time.
-func (e *Recorder) FirstSync(ctx context.Context, about client.Object, reason, message string) {
-	if e.firstSyncs.Allow() {
+// Routine is like Normal, for what happens to very many items at once. Past a rate it is only logged.
+func (e *Recorder) Routine(ctx context.Context, about client.Object, reason, message string) {
+	if e.routine.Allow() {
 		e.record(ctx, about, corev1.EventTypeNormal, reason, message)
 		return
 	}

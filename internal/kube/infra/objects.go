@@ -7,7 +7,10 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
 )
 
 // The keys of the owned Secret.
@@ -68,4 +71,10 @@ func (s Server) shapeDisruptionBudget(budget *policyv1.PodDisruptionBudget) {
 		// A server that cannot start should not block a node's drain.
 		UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
 	}
+}
+
+// LeadsToServer reports whether a Service sends requests to no other pods than a SecretsCluster's own.
+func LeadsToServer(service *corev1.Service, cluster *opv1.SecretsCluster) bool {
+	return service.Spec.Type != corev1.ServiceTypeExternalName &&
+		labels.SelectorFromSet(Server{Cluster: cluster}.selector()).Matches(labels.Set(service.Spec.Selector))
 }

@@ -5,6 +5,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
+// FieldManager is the operator's name as a field manager, a user agent and the source of Events.
+const FieldManager = "secretscluster"
+
 // Request returns the request for a name in a namespace.
 func Request(namespace, name string) reconcile.Request {
 	return reconcile.Request{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}}

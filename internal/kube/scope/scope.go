@@ -13,7 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -21,7 +20,6 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/secretscluster/operator/internal/failure"
@@ -52,6 +50,8 @@ type Caches struct {
 	mu      sync.RWMutex
 	open    map[string]cache.Cache
 	watches []watch
+	// rechecks has a channel for each namespace, once Start has been called.
+	rechecks map[string]chan struct{}
 }
 
 // Start implements manager.Runnable.
@@ -60,6 +60,12 @@ func (c *Caches) Start(ctx context.Context) error {
 	if len(namespaces) == 0 {
 		namespaces = []string{metav1.NamespaceAll}
 	}
+	c.mu.Lock()
+	c.rechecks = map[string]chan struct{}{}
+	for _, namespace := range namespaces {
+		c.rechecks[namespace] = make(chan struct{}, 1)
+	}
+	c.mu.Unlock()
 	var running sync.WaitGroup
 	for _, namespace := range namespaces {
 		running.Go(func() { c.keepOpen(ctx, namespace) })
@@ -70,19 +76,19 @@ func (c *Caches) Start(ctx context.Context) error {
 
 func (c *Caches) keepOpen(ctx context.Context, namespace string) {
 	logger := log.FromContext(ctx).WithName("scope").WithValues("namespace", cmp.Or(namespace, "*"))
-	told := false
+	logged := false
 	for {
 		err := c.serve(ctx, namespace, func() {
 			logger.Info("Watching")
-			told = false
+			logged = false
 		})
 		if ctx.Err() != nil {
 			return
 		}
-		if !told {
+		if !logged {
 			logger.Info("Cannot watch yet, and will keep trying. Check that the CRDs are installed, that the "+
 				"namespace exists, and that the operator's role is bound in it", "cause", err.Error())
-			told = true
+			logged = true
 		}
 		select {
 		case <-ctx.Done():
@@ -135,66 +141,36 @@ func (c *Caches) serve(ctx context.Context, namespace string, opened func()) err
 			cancel(err)
 		} else {
 			opened()
+			cancel(c.awaitRevocation(ctx, namespace))
 		}
 	}
 	<-ctx.Done()
 	return context.Cause(ctx)
 }
 
-// probe lists one object of each kind. A namespace without rights then costs one request a try. It also has
-// the API server load a custom kind that nobody has asked for yet, whose first watch it would put off by a
-// whole second.
-func (c *Caches) probe(ctx context.Context, namespace string) error {
-	listOne := func(kind client.Object) error {
-		gvk, err := apiutil.GVKForObject(kind, c.Options.Scheme)
-		if err != nil {
-			return err
-		}
-		list := &metav1.PartialObjectMetadataList{}
-		list.SetGroupVersionKind(gvk.GroupVersion().WithKind(gvk.Kind + "List"))
-		return c.Live.List(ctx, list, client.InNamespace(namespace), client.Limit(1))
-	}
-	if err := listOne(c.Kinds[0]); err != nil {
-		return err
-	}
-	var rest errgroup.Group
-	for _, kind := range c.Kinds[1:] {
-		rest.Go(func() error { return listOne(kind) })
-	}
-	return rest.Wait()
-}
-
-// onWatchError ends a cache that has no rights. One that is open gets a few tries, since an API server
-// forbids everything for a moment as it starts.
-func (c *Caches) onWatchError(namespace string, end context.CancelCauseFunc) toolscache.WatchErrorHandlerWithContext {
-	const tries = 4
-	var mu sync.Mutex
-	refusals := map[*toolscache.Reflector][]time.Time{}
-	return func(ctx context.Context, reflector *toolscache.Reflector, err error) {
-		if !apierrors.IsForbidden(err) {
-			if ctx.Err() == nil {
-				toolscache.DefaultWatchErrorHandler(ctx, reflector, err)
-			}
-			return
-		}
-		mu.Lock()
-		defer mu.Unlock()
-		times := append(refusals[reflector], time.Now())
-		times = times[max(0, len(times)-tries):]
-		refusals[reflector] = times
-		if c.cacheFor(namespace) == nil || (len(times) == tries && time.Since(times[0]) < 3*time.Minute) {
-			end(err)
-		}
-	}
-}
-
 func (c *Caches) cacheFor(namespace string) cache.Cache {
-	if len(c.Namespaces) == 0 {
-		namespace = metav1.NamespaceAll
-	}
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return c.open[namespace]
+	return c.open[c.keyOf(namespace)]
+}
+
+// keyOf returns the name of the cache that holds a namespace.
+func (c *Caches) keyOf(namespace string) string {
+	if len(c.Namespaces) == 0 {
+		return metav1.NamespaceAll
+	}
+	return namespace
+}
+
+// Watched says of each namespace whether it is open. One cache for all is "*". It is empty before Start.
+func (c *Caches) Watched() map[string]bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	watched := make(map[string]bool, len(c.rechecks))
+	for namespace := range c.rechecks {
+		watched[cmp.Or(namespace, "*")] = c.open[namespace] != nil
+	}
+	return watched
 }
 
 // ErrClosed is the error of a List in a namespace that is not open. It is not an empty list, from which a

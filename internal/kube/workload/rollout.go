@@ -6,36 +6,65 @@ import (
 	"strconv"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	opv1 "github.com/secretscluster/operator/api/v1"
 )
 
-// Setting is one place's say on whether a workload rolls.
-type Setting struct {
-	// Place names it in a warning.
-	Place string
-	// Read returns its value, or "" where it is not set. It is only called if no earlier setting decides.
-	Read func() (string, error)
-	// DeploymentsOnly means that a yes is passed over for other kinds. The official operator rolls nothing
-	// else, so its settings must not start to roll a database.
-	DeploymentsOnly bool
+// Settings are the settings outside a workload that decide whether it rolls for one item's Secret.
+type Settings struct {
+	Item *opv1.OnePasswordItem
+	// Namespace is the Namespace's auto-restart annotation, or nil if that has not been read.
+	Namespace *string
+	// Cluster is the SecretsCluster's autoRestart, and Default the operator's AUTO_RESTART.
+	Cluster *bool
+	Default bool
 }
 
-// Decide lets the first setting that is set decide. One that is unreadable means no, with a warning.
-func Decide(kind *Kind, settings ...Setting) (roll bool, warning string, err error) {
-	for _, setting := range settings {
-		text, err := setting.Read()
-		if err != nil {
-			return false, "", err
+// Decision says whether a workload rolls.
+type Decision struct {
+	Roll bool
+	// NeedsNamespace means that nothing is decided until Settings.Namespace is set. Reading it costs a request.
+	NeedsNamespace bool
+	// Warning describes a setting that could not be read, and so counts as false.
+	Warning string
+}
+
+// Decide lets the first setting that is set decide. An opt-in that the workload only inherits is skipped,
+// unless its kind has InheritsOptIn.
+func Decide(w Workload, s Settings) Decision {
+	if w.Kind.Restart == NoRestart {
+		return Decision{}
+	}
+	ofCluster := ""
+	if s.Cluster != nil {
+		ofCluster = strconv.FormatBool(*s.Cluster)
+	}
+	for _, setting := range []struct {
+		kind, name string
+		value      *string
+		inherited  bool
+	}{
+		{opv1.KindOnePasswordItem, s.Item.Name, new(s.Item.Annotations[opv1.AnnotationAutoRestart]), true},
+		{w.Kind.Name, w.GetName(), new(w.AutoRestart()), false},
+		{"Namespace", s.Item.Namespace, s.Namespace, true},
+		{value: &ofCluster},
+		{value: new(strconv.FormatBool(s.Default)), inherited: true},
+	} {
+		if setting.value == nil {
+			return Decision{NeedsNamespace: true}
 		}
-		if text == "" {
-			continue
-		}
-		yes, warning := ParseAutoRestart(setting.Place, text)
-		if !yes || !setting.DeploymentsOnly || kind.InheritsOptIn {
-			return yes, warning, nil
+		yes, warning := ParseAutoRestart(fmt.Sprintf("%s %q", setting.kind, setting.name), *setting.value)
+		if *setting.value != "" && (!yes || !setting.inherited || w.Kind.InheritsOptIn) {
+			return Decision{Roll: yes, Warning: warning}
 		}
 	}
-	return false, "", nil
+	return Decision{}
+}
+
+// Awaits reports whether an item's status lists a rollout of this very workload, which still uses the Secret.
+func (w Workload) Awaits(status *opv1.OnePasswordItemStatus) bool {
+	return slices.Contains(status.PendingRollouts, w.Ref()) && w.GetDeletionTimestamp() == nil && slices.Contains(w.Secrets(), status.SecretName)
 }
 
 // ParseAutoRestart reads a Go boolean in any letter case. Other text, unless empty, gets a warning.
@@ -48,15 +77,22 @@ func ParseAutoRestart(place, text string) (yes bool, warning string) {
 	return yes, ""
 }
 
-// Mark is how a pod template records that it has rolled for a revision of a Secret.
-func Mark(secret, revision string) string { return secret + "=" + revision }
-
-// HasRolledFor reports whether the pod template has the mark.
-func (w Workload) HasRolledFor(mark string) bool {
-	return slices.Contains(strings.Split(w.Template.Annotations[opv1.AnnotationRollout], ","), mark)
+// mark is how a pod template records that it has rolled for a revision of a Secret.
+func mark(status *opv1.OnePasswordItemStatus) string {
+	return status.SecretName + "=" + status.Revision
 }
 
-// RolloutAnnotation is the value that holds these marks.
-func RolloutAnnotation(marks []string) string {
-	return strings.Join(slices.Sorted(slices.Values(marks)), ",")
+// HasRolledFor reports whether the pod template names the revision in an item's status.
+func (w Workload) HasRolledFor(status *opv1.OnePasswordItemStatus) bool {
+	return slices.Contains(strings.Split(w.Template.Annotations[opv1.AnnotationRollout], ","), mark(status))
+}
+
+// MarkRolled names the revisions in the items' statuses on the pod template, which rolls the pods.
+func (w Workload) MarkRolled(statuses []*opv1.OnePasswordItemStatus) {
+	marks := make([]string, len(statuses))
+	for i, status := range statuses {
+		marks[i] = mark(status)
+	}
+	slices.Sort(marks)
+	metav1.SetMetaDataAnnotation(&w.Template.ObjectMeta, opv1.AnnotationRollout, strings.Join(marks, ","))
 }

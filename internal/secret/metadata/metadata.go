@@ -1,5 +1,4 @@
-// Package metadata decides a synced Secret's labels and annotations: those that the item asks for, and
-// the operator's own records of owner, versions and revision.
+// Package metadata decides the labels and annotations that an item asks to have on its Secret.
 package metadata
 
 import (
@@ -33,6 +32,8 @@ type Defaults struct {
 // Metadata is what an item asks to have on its Secret.
 type Metadata struct {
 	Labels, Annotations map[string]string
+	// Warnings describe what may surprise.
+	Warnings []string
 }
 
 // Wanted returns what is propagated, with the template's metadata over it.
@@ -82,8 +83,8 @@ func (m Metadata) Apply(secret *metav1.ObjectMeta) {
 	labels, annotations := secret.Annotations[opv1.AnnotationManagedLabels], secret.Annotations[opv1.AnnotationManagedAnnotations]
 	secret.Labels = replace(secret.Labels, labels, m.Labels)
 	secret.Annotations = replace(secret.Annotations, annotations, m.Annotations)
-	setOrRemove(secret, opv1.AnnotationManagedLabels, strings.Join(slices.Sorted(maps.Keys(m.Labels)), ","))
-	setOrRemove(secret, opv1.AnnotationManagedAnnotations, strings.Join(slices.Sorted(maps.Keys(m.Annotations)), ","))
+	SetOrRemove(secret, opv1.AnnotationManagedLabels, strings.Join(slices.Sorted(maps.Keys(m.Labels)), ","))
+	SetOrRemove(secret, opv1.AnnotationManagedAnnotations, strings.Join(slices.Sorted(maps.Keys(m.Annotations)), ","))
 }
 
 func replace(current map[string]string, managed string, wanted map[string]string) map[string]string {
@@ -97,7 +98,8 @@ func replace(current map[string]string, managed string, wanted map[string]string
 	return current
 }
 
-func setOrRemove(secret *metav1.ObjectMeta, annotation, value string) {
+// SetOrRemove sets an annotation, or removes it if the value is empty.
+func SetOrRemove(secret *metav1.ObjectMeta, annotation, value string) {
 	if value == "" {
 		delete(secret.Annotations, annotation)
 		return

@@ -16,8 +16,10 @@ import (
 // Result is the whole data of a Secret.
 type Result struct {
 	Data map[string][]byte
-	// Warnings tell of what was left out or may surprise.
+	// Warnings describe what was left out or may surprise.
 	Warnings []string
+	// Blank is an item that the data should come from and that has no values. It is nil with allowEmptyValues.
+	Blank *onepassword.Item
 }
 
 type fileKey struct{ vault, item, file string }
@@ -61,7 +63,20 @@ func (in *Inputs) Build() (Result, error) {
 	if len(b.Data) == 0 {
 		b.warn("the item has no values, so the Secret is empty")
 	}
+	b.Blank = in.blankItem()
 	return b.Result, nil
+}
+
+func (in *Inputs) blankItem() *onepassword.Item {
+	for _, item := range in.Items {
+		hasValues := len(item.Files) > 0 || slices.ContainsFunc(item.Fields, func(f onepassword.Field) bool { return f.Value != "" })
+		// An item of which only a URL is picked needs no fields.
+		onlyURLsUsed := len(item.URLs) > 0 && (item != in.Primary || !in.plan.allFields)
+		if !hasValues && !onlyURLsUsed && !in.plan.allowEmpty {
+			return item
+		}
+	}
+	return nil
 }
 
 func (b *builder) warn(format string, args ...any) {

@@ -1,0 +1,101 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/kube/infra"
+	"github.com/secretscluster/operator/internal/watcher"
+)
+
+// findings are what a run has to report.
+type findings struct {
+	config connect.Config
+	// token is what is wrong with the token, and server with the server or the way to it.
+	token, server *failure.Error
+	// stuck says why the server's new pods do not come up, while old ones may still answer.
+	stuck string
+}
+
+func (r *run) connection() watcher.Connection {
+	return r.Hub.Get(client.ObjectKeyFromObject(r.cluster))
+}
+
+// serviceIsSafe reports whether a token that is sent to the managed server's Service can only reach that server.
+func (r *run) serviceIsSafe(ctx context.Context) bool {
+	service := &corev1.Service{}
+	return r.Cached.Get(ctx, r.infraKey(), service) == nil && metav1.IsControlledBy(service, r.cluster) && infra.LeadsToServer(service, r.cluster)
+}
+
+// guardService closes a connection whose Service may lead elsewhere. It comes before any request to the API
+// server, since the repair may hang or be refused.
+func (r *run) guardService(ctx context.Context) {
+	if c := r.connection(); c.Watcher != nil && c.Config.Connect.InCluster && !r.serviceIsSafe(ctx) {
+		r.Hub.Block(client.ObjectKeyFromObject(r.cluster), c.Origin, failure.ErrOutdated)
+	}
+}
+
+// observeServer reports whether the token may be sent to the endpoint, and fails if no pod is there to answer.
+// It reads only the cache.
+func (r *run) observeServer(ctx context.Context, found *findings) (reachable bool, err error) {
+	if r.cluster.Spec.External != nil {
+		return true, nil
+	}
+	deployment := r.ownDeployment(ctx)
+	if deployment == nil || !r.serviceIsSafe(ctx) {
+		return false, nil
+	}
+	found.stuck = stuckRollout(deployment)
+	return true, podsUnavailable(deployment, found.stuck)
+}
+
+// open opens the connection, or keeps it. One that is open outlives its pods, so that Secrets are still
+// repaired while they restart.
+func (r *run) open(connectConfig connect.Config, hasPods bool) error {
+	config := watcher.Config{Connect: connectConfig, Interval: r.Settings.Interval, Vaults: r.cluster.Spec.Vaults}
+	if interval := r.cluster.Spec.RefreshInterval; interval != nil {
+		config.Interval = interval.Duration
+	}
+	w, err := r.Hub.Open(client.ObjectKeyFromObject(r.cluster), watcher.OriginOf(r.cluster), config)
+	if err == nil && hasPods && readyOf(r.cluster).Reason == opv1.ReasonPodsUnavailable {
+		w.PollNow()
+	}
+	return err
+}
+
+// block closes the connection, and leaves its items the reason. A failure that may be transient does not close
+// one that was opened for the present spec.
+func (r *run) block(found findings) {
+	cause, origin := cmp.Or(found.token, found.server), watcher.OriginOf(r.cluster)
+	if c := r.connection(); !cause.Tentative || c.Watcher == nil || c.Origin != origin {
+		r.Hub.Block(client.ObjectKeyFromObject(r.cluster), origin, cause)
+	}
+}
+
+func stuckRollout(deployment *appsv1.Deployment) string {
+	for _, c := range deployment.Status.Conditions {
+		if (c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue) ||
+			(c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse) {
+			return fmt.Sprintf("Deployment %q cannot bring up its new pods; check spec.connect, the credentials, and quotas and policies: %.1000s",
+				deployment.Name, c.Message)
+		}
+	}
+	return ""
+}
+
+func podsUnavailable(deployment *appsv1.Deployment, stuck string) error {
+	if deployment.Status.AvailableReplicas > 0 {
+		return nil
+	}
+	return &failure.Error{Reason: opv1.ReasonPodsUnavailable, Message: cmp.Or(stuck,
+		fmt.Sprintf("Deployment %q has no available pod; if that lasts, look at its pods' events and logs", deployment.Name))}
+}

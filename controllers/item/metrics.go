@@ -1,0 +1,32 @@
+package item
+
+import (
+	"slices"
+
+	"k8s.io/utils/ptr"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+)
+
+var reasons = []string{
+	opv1.ReasonSynced, opv1.ReasonSourceNotFound, opv1.ReasonSourceAmbiguous, opv1.ReasonSourceNotReady,
+	opv1.ReasonConnectUnavailable, opv1.ReasonUnauthorized, opv1.ReasonVaultNotFound, opv1.ReasonVaultNotAllowed,
+	opv1.ReasonItemNotFound, opv1.ReasonFieldNotFound, opv1.ReasonFieldAmbiguous, opv1.ReasonTemplateError,
+	opv1.ReasonInvalidSecret, opv1.ReasonSecretConflict, opv1.ReasonSecretContested, opv1.ReasonWriteFailed,
+}
+
+// setReason keeps only a known reason. Anyone who may write a status could otherwise make up label values.
+func (s *state) setReason(reason string) {
+	var known *string
+	if at := slices.Index(reasons, reason); at >= 0 {
+		known = &reasons[at]
+	}
+	s.reason.Store(known)
+}
+
+// CountByReason counts the items by the reason of their Ready condition.
+func (r *Reconciler) CountByReason() map[string]int {
+	counts := map[string]int{opv1.ReasonSynced: 0}
+	r.states.Each(func(s *state) { counts[ptr.Deref(s.reason.Load(), "Pending")]++ })
+	return counts
+}

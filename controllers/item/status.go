@@ -1,0 +1,145 @@
+package item
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/kube/workload"
+	"github.com/secretscluster/operator/internal/onepassword"
+)
+
+// maxWarnings keeps a condition's message short.
+const maxWarnings = 5
+
+// report is the one place where an outcome becomes status and Events. It leaves the stored status in item.
+func (r *Reconciler) report(ctx context.Context, item *opv1.OnePasswordItem, s *state, result outcome) error {
+	if _, warning := workload.ParseAutoRestart("this item", item.Annotations[opv1.AnnotationAutoRestart]); warning != "" {
+		result.warnings = append(result.warnings, warning)
+	}
+	result.warnings = result.warnings[:min(len(result.warnings), maxWarnings)]
+
+	status := nextStatus(item, result)
+	s.setReason(status.Ready().Reason)
+	var err error
+	if status.PendingRollouts, err = r.pendingRollouts(ctx, item, s, status, result.changed); err != nil {
+		return err
+	}
+	if equality.Semantic.DeepEqual(status, &item.Status) {
+		return nil
+	}
+	updated := item.DeepCopy()
+	updated.Status = *status
+	if err := r.Live.Status().Update(ctx, updated); err != nil {
+		r.Cached.Recheck(item.Namespace, err)
+		return err
+	}
+	if updated.ResourceVersion != item.ResourceVersion {
+		s.superseded = item.ResourceVersion
+	}
+	if status.ObservedGeneration != 0 && updated.Status.ObservedGeneration == 0 {
+		r.Events.Warning(ctx, updated, "OutdatedCRD", "the CRD drops this operator's fields, so it is the official operator's, "+
+			"and no workload rolls; upgrade it with `make install`, or let the Helm release take it over")
+		return nil
+	}
+	before := item.Status.Ready()
+	*item = *updated
+	if !item.Spec.Suspend || result.failure != nil {
+		r.announce(ctx, item, before, result)
+	}
+	return nil
+}
+
+// nextStatus returns the status for an outcome, with the pending rollouts as they were.
+func nextStatus(item *opv1.OnePasswordItem, result outcome) *opv1.OnePasswordItemStatus {
+	status, f := item.Status.DeepCopy(), result.failure
+	if result.record != nil {
+		result.record.CopyTo(status)
+		status.SecretName = item.SecretName()
+	}
+	if f != nil && (f.Reason == "" || (f.Tentative && hasResult(item))) {
+		return status
+	}
+
+	status.ObservedGeneration = item.Generation
+	before := status.Ready()
+	if item.Spec.Suspend && f == nil {
+		if before.Type != "" {
+			status.Conditions = []opv1.ItemCondition{suspended(before, item.Generation)}
+		}
+		return status
+	}
+	status.Conditions = []opv1.ItemCondition{ready(item, result)}
+	// A refresh from before an older version was reported must not count as accepting that version.
+	if f == nil || (onepassword.IsOlderVersion(f.Message) && !onepassword.IsOlderVersion(before.Message)) ||
+		(result.record != nil && f.Reason == opv1.ReasonSecretContested) {
+		status.LastRefresh = cmp.Or(item.Annotations[opv1.AnnotationRefresh], status.LastRefresh)
+	}
+	return status
+}
+
+// hasResult reports whether the status gives the result of a sync of the present spec.
+func hasResult(item *opv1.OnePasswordItem) bool {
+	ready := item.Status.Ready()
+	if ready.Reason == "" {
+		// The official operator's condition.
+		return ready.Status == metav1.ConditionTrue
+	}
+	return ready.ObservedGeneration == item.Generation && !waitsForSource(ready)
+}
+
+func waitsForSource(ready opv1.ItemCondition) bool { return strings.HasPrefix(ready.Reason, "Source") }
+
+// suspended keeps the result of the last sync, so that tools which wait for Ready do not wait for ever.
+func suspended(ready opv1.ItemCondition, generation int64) opv1.ItemCondition {
+	ready.ObservedGeneration = generation
+	if ready.Status == metav1.ConditionTrue {
+		ready.Message = "the Secret was in step with 1Password when syncing was suspended; unset spec.suspend to resume"
+	}
+	return ready
+}
+
+func ready(item *opv1.OnePasswordItem, result outcome) opv1.ItemCondition {
+	c := opv1.ItemCondition{Type: opv1.ConditionReady, Status: metav1.ConditionTrue, Reason: opv1.ReasonSynced, ObservedGeneration: item.Generation}
+	// Being in the message makes a new warning a change, which is announced once.
+	switch f := result.failure; {
+	case f != nil:
+		c.Status, c.Reason, c.Message = metav1.ConditionFalse, f.Reason, fmt.Sprintf("%.8000s", f.Message)
+	case result.frozenBy != "":
+		c.Message = failure.WithNotes(fmt.Sprintf("the Secret is frozen by the tag %s on item %q; remove the tag to resume",
+			opv1.TagIgnoreSecret, result.frozenBy), result.warnings...)
+	default:
+		c.Message = failure.WithNotes("the Secret is in step with 1Password", result.warnings...)
+	}
+	before := item.Status.Ready()
+	if c.LastTransitionTime = before.LastTransitionTime; before.Status != c.Status || before.LastTransitionTime.IsZero() {
+		c.LastTransitionTime = metav1.Now().Rfc3339Copy()
+	}
+	return c
+}
+
+func (r *Reconciler) announce(ctx context.Context, item *opv1.OnePasswordItem, before opv1.ItemCondition, result outcome) {
+	ready := item.Status.Ready()
+	if ready.Reason == before.Reason && ready.Message == before.Message {
+		return
+	}
+	if ready.Status == metav1.ConditionFalse {
+		r.Events.Warning(ctx, item, ready.Reason, "%s", ready.Message)
+		return
+	}
+	for _, warning := range result.warnings {
+		if !strings.Contains(before.Message, warning) {
+			r.Events.Warning(ctx, item, "Caution", "%s", warning)
+		}
+	}
+	// Waiting for a source is part of a first sync, which has its own Event.
+	if result.frozenBy != "" || (before.Status == metav1.ConditionFalse && !waitsForSource(before)) {
+		r.Events.Normal(ctx, item, ready.Reason, "%s", ready.Message)
+	}
+}

@@ -1,0 +1,153 @@
+package item
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/onepassword"
+	"github.com/secretscluster/operator/internal/secret/metadata"
+	"github.com/secretscluster/operator/internal/secret/record"
+	"github.com/secretscluster/operator/internal/secret/render"
+	"github.com/secretscluster/operator/internal/secret/source"
+	"github.com/secretscluster/operator/internal/secret/write"
+	"github.com/secretscluster/operator/internal/watcher"
+)
+
+// outcome is what a sync has to report.
+type outcome struct {
+	// record is set where the status should copy it: after a sync, which may come from memory in an outage,
+	// and where it is the reason for having no source.
+	record *record.Record
+	// changed means that this run made the record's revision.
+	changed  bool
+	frozenBy string
+	warnings []string
+	// requeueAfter is when to look at a contested Secret again, or 0.
+	requeueAfter time.Duration
+
+	err error
+	// failure is err as it is to be reported.
+	failure *failure.Error
+}
+
+// sync brings the Secret up to date. If it cannot, it still does what needs no Connect.
+func (r *Reconciler) sync(ctx context.Context, item *opv1.OnePasswordItem, s *state) outcome {
+	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
+	defer cancel()
+	store := &store{cached: r.Cached, live: r.Live, events: r.Events, quiet: r.Grace, item: item, state: &s.secret}
+
+	restoreErr := store.restoreDeleted(ctx)
+	var result outcome
+	if item.Spec.Suspend {
+		s.use(client.ObjectKeyFromObject(item), nil)
+	} else {
+		result = r.syncSecret(ctx, item, s, store)
+	}
+	if store.deleted() != nil {
+		result.err = cmp.Or(restoreErr, result.err)
+	}
+	if result.record == nil || result.err != nil {
+		// Under Retain a user may be about to delete the item, so this failure matters most.
+		result.err = cmp.Or(store.applyRetain(ctx), result.err)
+	}
+	return result
+}
+
+// syncSecret reads all that the item needs, and only then writes.
+func (r *Reconciler) syncSecret(ctx context.Context, item *opv1.OnePasswordItem, s *state, store *store) outcome {
+	key := client.ObjectKeyFromObject(item)
+	plan, planErr := render.NewPlan(item, r.Settings.AllowEmptyValues)
+	wanted, metadataErr := metadata.Wanted(item, r.Settings.Propagate)
+	available, sourcesErr := r.sourcesIn(ctx, item.Namespace)
+	last, recordErr := store.knownRecord(ctx)
+	if err := cmp.Or(planErr, metadataErr, sourcesErr, recordErr); err != nil {
+		s.use(key, nil)
+		return outcome{err: err}
+	}
+	choice, err := source.Select(item, available.Available, last.Source)
+	if err != nil {
+		s.use(key, nil)
+		return withoutSource(item, last, err)
+	}
+	w, err := r.watcherOf(choice.Source, available)
+	if !errors.Is(err, failure.ErrPending) {
+		s.use(key, w)
+	}
+	if err != nil {
+		return outcome{err: choice.Explain(err)}
+	}
+
+	refresh := refreshOf(item)
+	session := w.Begin(key, s.sendRefresh(item, refresh))
+	defer session.End()
+	desired := write.Desired{Source: choice, Type: plan.Type, Metadata: wanted}
+	if err := fill(ctx, &desired, plan, session, store); err != nil {
+		return outcome{err: choice.Explain(err)}
+	}
+	if !desired.Frozen {
+		desired.Digest = record.Digest(w.MAC(), item.UID, desired.Content.Data)
+	}
+
+	result := store.write(ctx, desired, available.Available, refresh == watcher.RefreshAcceptOlder)
+	result.warnings = slices.Concat(session.Warnings, desired.Content.Warnings, wanted.Warnings)
+	if desired.Frozen {
+		result.frozenBy = desired.Inputs.FrozenBy().Title
+	}
+	if result.err == nil && session.Stale != nil {
+		result.err = session.Stale
+	}
+	return result
+}
+
+// fill reads the items and builds the data, unless the Secret is frozen.
+func fill(ctx context.Context, desired *write.Desired, plan *render.Plan, session *watcher.Session, store *store) (err error) {
+	if desired.Inputs, err = plan.Read(session); err != nil {
+		return err
+	}
+	// A source that replaces another must show the same data, whatever its tags.
+	if desired.Inputs.FrozenBy() != nil && desired.Source.Replaces == nil {
+		current, err := store.current(ctx)
+		if desired.Frozen = current != nil; desired.Frozen || err != nil {
+			return err
+		}
+	}
+	desired.Content, err = desired.Inputs.Build()
+	return err
+}
+
+// withoutSource is the outcome for an item that has no source. If only the Secret knew the former one, as after
+// a restore, the status learns it too, since the status is where a user clears it.
+func withoutSource(item *opv1.OnePasswordItem, last record.Record, err error) outcome {
+	if item.Status.SecretName == "" && last.Source.Cluster != "" {
+		return outcome{record: &last, err: err}
+	}
+	return outcome{err: err}
+}
+
+// refreshOf returns what the refresh annotation asks for, if it has a value that was not yet carried out.
+func refreshOf(item *opv1.OnePasswordItem) watcher.Refresh {
+	switch value := item.Annotations[opv1.AnnotationRefresh]; {
+	case value == "" || value == item.Status.LastRefresh:
+		return watcher.NoRefresh
+	case onepassword.IsOlderVersion(item.Status.Ready().Message):
+		return watcher.RefreshAcceptOlder
+	}
+	return watcher.RefreshAll
+}
+
+// sendRefresh passes each value of the refresh annotation to the watcher only once.
+func (s *state) sendRefresh(item *opv1.OnePasswordItem, refresh watcher.Refresh) watcher.Refresh {
+	value := item.Annotations[opv1.AnnotationRefresh]
+	if value == s.refreshSent {
+		return watcher.NoRefresh
+	}
+	s.refreshSent = value
+	return refresh
+}

@@ -1,0 +1,110 @@
+// Package rollout restarts the workloads that the items list in status.pendingRollouts. It only reads that
+// status: the item reconciler removes an entry once the pod template shows the rollout.
+package rollout
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/kube/autorestart"
+	"github.com/secretscluster/operator/internal/kube/cached"
+	"github.com/secretscluster/operator/internal/kube/events"
+	"github.com/secretscluster/operator/internal/kube/reconciler"
+	"github.com/secretscluster/operator/internal/kube/workload"
+	"github.com/secretscluster/operator/internal/metrics"
+	"github.com/secretscluster/operator/internal/progress"
+)
+
+// +kubebuilder:rbac:groups=apps,resources=deployments;statefulsets;daemonsets,verbs=get;list;watch;patch
+
+const (
+	// batchWindow lets the changes of one `kubectl apply` arrive, which no poll ties together.
+	batchWindow = 500 * time.Millisecond
+	// maxWait bounds the wait for a workload's other Secrets, one of which may be stuck.
+	maxWait = 30 * time.Second
+)
+
+// Reconciler rolls one workload at a time. A request's name is the workload's Key. The pod template names the
+// revisions that it rolled for, so a second try patches nothing.
+type Reconciler struct {
+	Cached   cached.Reader
+	Live     client.Client
+	Events   *events.Recorder
+	Metrics  *metrics.Metrics
+	Policy   *autorestart.Policy
+	Progress *progress.Tracker
+
+	// waitingSince holds when each pending rollout was first seen.
+	waitingSince reconciler.States[time.Time]
+	retries      reconciler.Retries
+}
+
+// Sources returns the events that start a reconcile.
+func (r *Reconciler) Sources() []source.Source {
+	return []source.Source{r.Cached.Source(&opv1.OnePasswordItem{},
+		handler.EnqueueRequestsFromMapFunc(func(_ context.Context, item client.Object) []reconcile.Request {
+			var requests []reconcile.Request
+			for _, key := range cached.PendingRollouts(item.(*opv1.OnePasswordItem)) {
+				requests = append(requests, reconciler.Request(item.GetNamespace(), key))
+			}
+			return requests
+		}))}
+}
+
+func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	w, items := r.pending(ctx, request)
+	if len(items) == 0 {
+		r.waitingSince.Forget(request.NamespacedName)
+		return r.retries.Result(request, nil)
+	}
+	since := r.waitingSince.For(request.NamespacedName)
+	if since.IsZero() {
+		*since = time.Now()
+	}
+	unsettled := func(item reconcile.Request) bool { return !r.Progress.Settled(item.NamespacedName, request) }
+	if waited := time.Since(*since); waited < batchWindow {
+		return reconcile.Result{RequeueAfter: batchWindow - waited}, nil
+	} else if waited < maxWait && slices.ContainsFunc(items, unsettled) {
+		return reconcile.Result{RequeueAfter: maxWait - waited}, nil
+	}
+
+	err := r.roll(ctx, w, items)
+	if err == nil {
+		r.waitingSince.Forget(request.NamespacedName)
+	}
+	return r.retries.Result(request, err)
+}
+
+// pending returns the cached workload and, if it has yet to roll for any of them, the items whose Secrets it uses.
+func (r *Reconciler) pending(ctx context.Context, request reconcile.Request) (workload.Workload, []reconcile.Request) {
+	kindName, name, _ := strings.Cut(request.Name, "/")
+	kind := workload.KindNamed(kindName)
+	if kind == nil {
+		return workload.Workload{}, nil
+	}
+	w := kind.New()
+	var listing opv1.OnePasswordItemList
+	if r.Cached.Get(ctx, client.ObjectKey{Namespace: request.Namespace, Name: name}, w.Object) != nil ||
+		r.Cached.List(ctx, &listing, client.InNamespace(request.Namespace), client.MatchingFields{cached.ByPendingRollout: request.Name},
+			client.UnsafeDisableDeepCopy) != nil ||
+		!slices.ContainsFunc(listing.Items, func(item opv1.OnePasswordItem) bool { return w.Awaits(&item.Status) && !w.HasRolledFor(&item.Status) }) {
+		return w, nil
+	}
+	items := sets.New[reconcile.Request]()
+	for i := range listing.Items {
+		items.Insert(reconciler.Request(request.Namespace, listing.Items[i].Name))
+	}
+	for _, secret := range w.Secrets() {
+		items.Insert(r.Cached.Items(ctx, request.Namespace, client.MatchingFields{cached.BySecret: secret})...)
+	}
+	return w, items.UnsortedList()
+}

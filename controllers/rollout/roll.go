@@ -1,0 +1,84 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/kube/apierror"
+	"github.com/secretscluster/operator/internal/kube/reconciler"
+	"github.com/secretscluster/operator/internal/kube/workload"
+)
+
+// roll patches a workload once for all the items that wait for it. It bypasses the cache, where a status that
+// is slightly old would mean a second rollout.
+func (r *Reconciler) roll(ctx context.Context, seen workload.Workload, items []reconcile.Request) error {
+	w := seen.Kind.New()
+	if err := r.Live.Get(ctx, client.ObjectKeyFromObject(seen), w.Object); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	var waiting []*opv1.OnePasswordItem
+	var optedOut error
+	for _, request := range items {
+		item := &opv1.OnePasswordItem{}
+		if err := r.Live.Get(ctx, request.NamespacedName, item); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+		if !w.Awaits(&item.Status) {
+			continue
+		}
+		switch decision, err := r.Policy.For(ctx, item, item.Status.SecretsCluster)(w); {
+		case err != nil:
+			return err
+		case decision.Roll:
+			waiting = append(waiting, item)
+		default:
+			// The item is about to drop the entry, unless the workload opts in again before that.
+			optedOut = failure.ErrOutdated
+		}
+	}
+	return cmp.Or(r.patch(ctx, w, waiting), optedOut)
+}
+
+func (r *Reconciler) patch(ctx context.Context, w workload.Workload, waiting []*opv1.OnePasswordItem) error {
+	var statuses []*opv1.OnePasswordItemStatus
+	var secrets []string
+	for _, item := range waiting {
+		if statuses = append(statuses, &item.Status); !w.HasRolledFor(&item.Status) {
+			secrets = append(secrets, item.Status.SecretName)
+		}
+	}
+	if len(secrets) == 0 {
+		return nil
+	}
+	slices.Sort(secrets)
+
+	// The lock keeps a patch that was delayed, as by a pause of the process, from undoing a later one.
+	patch := reconciler.LockedMerge(w.DeepCopyObject().(client.Object))
+	w.MarkRolled(statuses)
+	err := r.Live.Patch(ctx, w.Object, patch)
+	if apierror.IsOutdated(err) {
+		return err
+	}
+	if err == nil && !w.HasRolledFor(statuses[0]) {
+		err = fmt.Errorf("an admission policy or webhook removes the annotation %s from the pod template", opv1.AnnotationRollout)
+	}
+	r.Metrics.ObserveRollout(w.Kind.Name, err)
+	if err == nil {
+		r.Events.Normal(ctx, w.Object, "RolledOut", "Rolling the pods, as the data of Secret %s changed", failure.Names(secrets))
+		return nil
+	}
+	f := failure.New("RolloutFailed", "cannot roll %s %q for Secret %s, and will keep trying: %.500s",
+		w.Kind.Name, w.GetName(), failure.Names(secrets), err.Error())
+	r.Events.Warning(ctx, w.Object, f.Reason, "%s", f.Message)
+	for _, item := range waiting {
+		r.Events.Warning(ctx, item, f.Reason, "%s", f.Message)
+	}
+	return f.WithRetry()
+}

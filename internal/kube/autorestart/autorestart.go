@@ -1,0 +1,59 @@
+// Package autorestart reads the settings that decide whether a workload rolls, for workload.Decide.
+package autorestart
+
+import (
+	"context"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/kube/workload"
+)
+
+// Policy reads the settings from the cluster.
+type Policy struct {
+	Cached, Live client.Reader
+	// Default is the operator's AUTO_RESTART.
+	Default bool
+
+	logMissingRight sync.Once
+}
+
+// Decider decides for the workloads that use one item's Secret.
+type Decider func(workload.Workload) (workload.Decision, error)
+
+// For returns the Decider for an item that syncs through a SecretsCluster, or with "" the shared Connect.
+func (p *Policy) For(ctx context.Context, item *opv1.OnePasswordItem, clusterName string) Decider {
+	cluster := &opv1.SecretsCluster{}
+	clusterErr := client.IgnoreNotFound(p.Cached.Get(ctx, client.ObjectKey{Namespace: item.Namespace, Name: clusterName}, cluster))
+	settings := workload.Settings{Item: item, Cluster: cluster.Spec.AutoRestart, Default: p.Default}
+	return func(w workload.Workload) (workload.Decision, error) {
+		if decision := workload.Decide(w, settings); !decision.NeedsNamespace {
+			return decision, clusterErr
+		}
+		value, err := p.namespaceSetting(ctx, item.Namespace)
+		if err != nil {
+			return workload.Decision{}, err
+		}
+		settings.Namespace = &value
+		return workload.Decide(w, settings), clusterErr
+	}
+}
+
+// namespaceSetting needs a right that only the component namespace-auto-restart gives.
+func (p *Policy) namespaceSetting(ctx context.Context, name string) (string, error) {
+	namespace := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}}
+	err := p.Live.Get(ctx, client.ObjectKey{Name: name}, namespace)
+	if apierrors.IsForbidden(err) {
+		p.logMissingRight.Do(func() {
+			log.FromContext(ctx).Info("The auto-restart annotation of Namespaces is ignored, as the operator may not get " +
+				"namespaces. To honour it, deploy with COMPONENTS=namespace-auto-restart, or set the chart's namespaceAutoRestart")
+		})
+		return "", nil
+	}
+	return namespace.Annotations[opv1.AnnotationAutoRestart], err
+}

@@ -1,0 +1,50 @@
+package write
+
+import (
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/onepassword"
+)
+
+// The checks in this file keep a write from losing data.
+
+// checkSource lets a source replace one that is gone only if that changes nothing.
+func (in Input) checkSource() error {
+	if in.Desired.Source.Replaces == nil || in.inPlace() || in.Desired.Digest == in.Last.Digest {
+		return nil
+	}
+	return in.Desired.Source.Mismatch()
+}
+
+// checkVersions covers what a watcher cannot know: that it, or its Connect replica, is behind the Secret.
+func (in Input) checkVersions() error {
+	for _, item := range in.Desired.Inputs.Items {
+		if written := in.Last.VersionOf(item); item.Version > 0 && item.Version < written && !in.AcceptOlder {
+			return onepassword.OlderVersion(item, written).Transient()
+		}
+	}
+	return nil
+}
+
+// checkEmptied keeps the values that a Secret had from an item which has none left.
+func (in Input) checkEmptied() error {
+	content := in.Desired.Content
+	if content.Blank == nil || in.inPlace() || in.Desired.Digest == in.Last.Digest {
+		return nil
+	}
+	loses := in.Last.Revision.Count > 0
+	if in.Current != nil {
+		// Where keys stay, a template's defaults may be about to take the place of the values.
+		loses = in.edited() && len(content.Blank.URLs) == 0 && len(in.Current.Data) > 0
+		for key := range in.Current.Data {
+			if _, kept := content.Data[key]; !kept {
+				loses = true
+			}
+		}
+	}
+	if !loses {
+		return nil
+	}
+	return failure.New(opv1.ReasonFieldNotFound, "item %q has no field with a value and no file, so the Secret is left as it is; "+
+		"restore the fields in 1Password, or set spec.allowEmptyValues to let the Secret lose its values", content.Blank.Title)
+}

@@ -1,0 +1,150 @@
+// Package write decides what to write to an item's Secret, from the Secret as it is, the record of the last
+// write, and the desired content. The caller has checked that the Secret is the item's.
+package write
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/onepassword"
+	"github.com/secretscluster/operator/internal/secret/metadata"
+	"github.com/secretscluster/operator/internal/secret/ownership"
+	"github.com/secretscluster/operator/internal/secret/record"
+	"github.com/secretscluster/operator/internal/secret/render"
+	"github.com/secretscluster/operator/internal/secret/source"
+)
+
+// Desired is what an item's Secret should hold.
+type Desired struct {
+	Source   source.Choice
+	Inputs   *render.Inputs
+	Type     corev1.SecretType
+	Metadata metadata.Metadata
+	// Frozen means that an existing Secret keeps its data. Content and Digest are then not set.
+	Frozen  bool
+	Content render.Result
+	Digest  string
+}
+
+// Input is all that the decision depends on.
+type Input struct {
+	Item    *opv1.OnePasswordItem
+	Desired Desired
+	// Current is nil where the Secret does not exist.
+	Current *corev1.Secret
+	// Deleted is a Secret that a failed change of type has deleted. Its successor keeps its metadata.
+	Deleted *corev1.Secret
+	Last    record.Record
+	// AcceptOlder means that the user has asked for the versions that Connect serves, even older ones.
+	AcceptOlder bool
+	Now         time.Time
+}
+
+// Action is the request that brings a Secret up to date.
+type Action int
+
+// The actions.
+const (
+	None Action = iota
+	Create
+	Update
+	// Replace deletes and creates the Secret, since its type cannot be changed.
+	Replace
+)
+
+// Decision is the one write to make.
+type Decision struct {
+	Action Action
+	Secret *corev1.Secret
+	Record record.Record
+	// Changed means that the write changes the data, as opposed to repairing it, and so has a new revision.
+	Changed bool
+}
+
+// Decide returns the write to make, or the failure for which the Secret stays as it is.
+func Decide(in Input) (Decision, error) {
+	d := Decision{Secret: in.withMetadata(), Record: in.Last}
+	d.Record.Source = in.Desired.Source.Source
+	if in.Desired.Frozen {
+		metadata.SetOrRemove(&d.Secret.ObjectMeta, opv1.AnnotationSource, d.Record.Source.String())
+	} else {
+		if err := cmp.Or(in.checkSource(), in.checkVersions(), in.checkEmptied()); err != nil {
+			return Decision{}, err
+		}
+		d.Record.Versions, d.Record.Revision, d.Record.Digest = in.Desired.Inputs.Versions(), in.revision(), in.Desired.Digest
+		d.Record.Annotate(&d.Secret.ObjectMeta, in.Desired.Inputs.Primary != nil)
+		d.Secret.Type, d.Secret.Data = in.Desired.Type, in.Desired.Content.Data
+		d.Changed = d.Record.Revision != in.Last.Revision
+	}
+
+	switch {
+	case in.Current == nil:
+		d.Action = Create
+	case in.Current.Type != d.Secret.Type:
+		d.Action = Replace
+	case !equality.Semantic.DeepEqual(in.Current, d.Secret):
+		d.Action = Update
+	}
+	return d, nil
+}
+
+// withMetadata returns a copy of the Secret, or a new one, with the item's owner and metadata.
+func (in Input) withMetadata() *corev1.Secret {
+	next := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: in.Item.SecretName(), Namespace: in.Item.Namespace}}
+	if base := cmp.Or(in.Current, in.Deleted); base != nil && base.Name == next.Name {
+		next = base.DeepCopy()
+		if base.Annotations[opv1.AnnotationOwner] == "" {
+			metadata.DropCopiedTracking(&next.ObjectMeta, &in.Item.ObjectMeta)
+		}
+	}
+	in.Desired.Metadata.Apply(&next.ObjectMeta)
+	ownership.Mark(in.Item, &next.ObjectMeta)
+	return next
+}
+
+// inPlace reports whether the Secret already holds the desired data.
+func (in Input) inPlace() bool {
+	return in.Current != nil && SameData(in.Current.Data, in.Desired.Content.Data)
+}
+
+// edited reports whether an item has a newer version in 1Password than was last written.
+func (in Input) edited() bool {
+	return slices.ContainsFunc(in.Desired.Inputs.Items, func(item *onepassword.Item) bool {
+		written := in.Last.VersionOf(item)
+		return written > 0 && item.Version > written
+	})
+}
+
+// revision moves on where the data changes, and stays where it is put back.
+func (in Input) revision() record.Revision {
+	last := in.Last.Revision
+	switch {
+	case last.Count == 0:
+		first := last.Next(in.Now)
+		// In a take-over, only an edit in 1Password that the official operator missed is a change.
+		if in.Current != nil && !in.inPlace() && in.edited() {
+			return first.Next(in.Now)
+		}
+		return first
+	case in.Desired.Digest == in.Last.Digest:
+		return last
+	case in.inPlace():
+		// Either only the digest's key is new, or someone has put in the data of an edit in 1Password by hand. A
+		// digest that the status does not have may be that of an earlier item, and proves nothing.
+		if !in.edited() || in.Last.Digest == "" || in.Last.Digest != in.Item.Status.DataDigest {
+			return last
+		}
+	}
+	return last.Next(in.Now)
+}
+
+// SameData reports whether two Secrets' data are equal.
+func SameData(a, b map[string][]byte) bool { return maps.EqualFunc(a, b, bytes.Equal) }
