@@ -5,6 +5,7 @@ go 1.26.0
 require (
 	github.com/1Password/connect-sdk-go v1.5.3
 	github.com/Masterminds/sprig/v3 v3.3.0
+	github.com/agnivade/levenshtein v1.2.2
 	github.com/go-logr/logr v1.4.3
 	github.com/golang-jwt/jwt/v5 v5.3.1
 	github.com/onsi/ginkgo/v2 v2.27.4

@@ -1,12 +1,15 @@
 package onepassword_test
 
 import (
+	"cmp"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	. "github.com/onsi/gomega"
 
+	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/onepassword"
 )
 
@@ -25,7 +28,7 @@ func TestLookup(t *testing.T) {
 		{"prod", nil, "b", true}, {"prod", onepassword.AllowList{"a"}, "a", false}, {"a", nil, "c", false}, {"d", onepassword.AllowList{"dev"}, "d", false},
 		{"Dev", onepassword.AllowList{"Prod"}, "VaultNotAllowed", false}, {"x", nil, "VaultNotFound", false},
 	} {
-		vault, warning, f := onepassword.FindVault(vaults, c.allowed, c.name)
+		vault, warning, f := onepassword.NewVaults(vaults, c.allowed).Find(c.name)
 		if f != nil {
 			vault.ID = f.Reason
 		}
@@ -42,4 +45,57 @@ func TestLookup(t *testing.T) {
 		g.Expect(found).To(Equal(want != ""), name)
 		g.Expect(strings.Contains(warning, "oldest")).To(Equal(name == "APP"), name)
 	}
+}
+
+const composed, decomposed = "Caf\u00e9", "Cafe\u0301"
+
+func TestNamesAsPeopleTypeThem(t *testing.T) {
+	for _, c := range []struct {
+		stored []string
+		typed  string
+		// want is the position of the match, or -1.
+		want int
+	}{
+		{[]string{"Stripe "}, "Stripe", 0}, {[]string{"Stripe"}, " stripe\n", 0}, {[]string{decomposed}, composed, 0},
+		{[]string{composed}, strings.ToUpper(decomposed), 0}, {[]string{"My\u00a0App"}, "My App", 0}, {[]string{"My  \tApp"}, "My App", 0},
+		{[]string{"\u200bApp\ufeff"}, "App", 0}, {[]string{"Stripe ", "Stripe"}, "Stripe", 1}, {[]string{"Stripe", "Stripe "}, "Stripe ", 1},
+		{[]string{"Stripe ", "STRIPE"}, "Stripe", 1}, {[]string{decomposed, composed}, composed, 1},
+		{[]string{"MyApp"}, "My App", -1}, {[]string{"Cafe"}, composed, -1}, {[]string{""}, " ", -1},
+	} {
+		g := NewWithT(t)
+		var vaults []onepassword.Vault
+		var summaries []onepassword.Summary
+		for i, name := range c.stored {
+			vaults = append(vaults, onepassword.Vault{ID: fmt.Sprint(i), Name: name})
+			summaries = append(summaries, onepassword.Summary{ID: fmt.Sprint(i), Title: name})
+		}
+		vault, vaultWarning, _ := onepassword.NewVaults(vaults, nil).Find(c.typed)
+		summary, itemWarning, _ := onepassword.NewIndex(summaries).Find(c.typed)
+		g.Expect([]string{cmp.Or(vault.ID, "-1"), cmp.Or(summary.ID, "-1")}).To(HaveEach(fmt.Sprint(c.want)), "%q in %q", c.typed, c.stored)
+		g.Expect(vaultWarning + itemWarning).To(BeEmpty())
+	}
+}
+
+func TestAnAllowListAllowsOnlyItsBestMatch(t *testing.T) {
+	g := NewWithT(t)
+	vaults := onepassword.NewVaults([]onepassword.Vault{{ID: "a", Name: "Prod"}, {ID: "b", Name: "Prod "}, {ID: "c", Name: decomposed}},
+		onepassword.AllowList{"Prod", composed})
+	g.Expect(vaults.Allowed()).To(Equal(2))
+	_, _, f := vaults.Find("Prod ")
+	g.Expect(f).To(HaveField("Reason", opv1.ReasonVaultNotAllowed))
+}
+
+func TestAMissingNameSuggestsTheNearest(t *testing.T) {
+	g := NewWithT(t)
+	index := onepassword.NewIndex([]onepassword.Summary{{ID: "1", Title: "Postgres Prod"}, {ID: "2", Title: "Postgres Dev"}, {ID: "3", Title: "ab"}})
+	for typed, want := range map[string]string{"Postgres-Prod": `"Postgres Prod"?`, "postgres_dev": `"Postgres Dev"?`, "Redis": `"Redis"; check`, "ac": `"ac"; check`} {
+		_, _, found := index.Find(typed)
+		g.Expect(found).To(BeFalse())
+		g.Expect(index.NotFound(onepassword.ItemRef{Vault: "V", Item: typed})).To(MatchError(ContainSubstring(want)))
+	}
+	vaults := []onepassword.Vault{{ID: "a", Name: "Home Lab"}, {ID: "b", Name: "Other"}}
+	_, _, f := onepassword.NewVaults(vaults, nil).Find("Home-Lab")
+	g.Expect(f).To(MatchError(ContainSubstring(`did you mean "Home Lab"?`)))
+	_, _, f = onepassword.NewVaults(vaults, onepassword.AllowList{"Other"}).Find("Home-Lab")
+	g.Expect(f).NotTo(MatchError(ContainSubstring("Home Lab")), "a vault that is not allowed is not named")
 }

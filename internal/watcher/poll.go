@@ -2,7 +2,6 @@ package watcher
 
 import (
 	"net/http"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -138,7 +137,7 @@ func (w *Watcher) storeVaults(listed []onepassword.Vault, tick bool) {
 			v.polled(w, listing, tick)
 		}
 	}
-	for _, old := range w.vaultList {
+	for _, old := range w.vaultList.All() {
 		if present.Has(old.ID) {
 			continue
 		}
@@ -150,5 +149,5 @@ func (w *Watcher) storeVaults(listed []onepassword.Vault, tick bool) {
 		w.missingVaults[old.ID] = missing
 		listed = append(listed, old)
 	}
-	w.vaultList = slices.Clip(listed)
+	w.vaultList = onepassword.NewVaults(listed, w.cfg.Vaults)
 }

@@ -16,7 +16,7 @@ func (w *Watcher) resolveVault(s *subscription) result {
 	if !s.mayUse(&w.poll) {
 		return result{}
 	}
-	listing, warning, f := onepassword.FindVault(w.vaultList, w.cfg.Vaults, s.ref.Vault)
+	listing, warning, f := w.vaultList.Find(s.ref.Vault)
 	if f != nil {
 		w.leaveVault(s)
 		return w.withoutVault(s, f)
@@ -67,10 +67,10 @@ func (w *Watcher) resolveTitle(s *subscription, v *vault) result {
 		}
 		if !found {
 			s.leaveEntry()
-			return result{failure: *onepassword.ItemNotFound(s.ref)}
+			return result{failure: w.notFound(s)}
 		}
 	}
-	s.missing, s.sharedTitle = absence{}, v.index.Shared(s.ref.Item)
+	s.missing, s.sharedTitle = missingItem{}, v.index.Shared(s.ref.Item)
 	return w.resolveItem(s, summary, warning)
 }
 
@@ -126,13 +126,21 @@ func (w *Watcher) whileMissing(s *subscription, v *vault) result {
 	case s.entry != nil && s.entry.item != nil:
 		return result{item: s.entry.item, itemWarning: s.result.itemWarning}
 	case s.readSinceRequest(&v.task):
-		f := onepassword.ItemNotFound(s.ref)
+		f := w.notFound(s)
 		f.Tentative = true
-		return result{failure: *f}
+		return result{failure: f}
 	case time.Since(v.listedAt) < w.timing.spacing():
 		w.retryLater(s)
 	default:
 		w.enqueue(s, w.listWorkers, v)
 	}
 	return result{}
+}
+
+// notFound keeps its message for a while, since looking for the nearest title is slow in a large vault.
+func (w *Watcher) notFound(s *subscription) failure.Error {
+	if m := &s.missing; m.failure == nil || (m.explainedList != s.vault.reads && time.Since(m.explainedAt) >= w.timing.Relist) {
+		m.failure, m.explainedList, m.explainedAt = s.vault.index.NotFound(s.ref), s.vault.reads, time.Now()
+	}
+	return *s.missing.failure
 }

@@ -1,6 +1,8 @@
 package watcher
 
 import (
+	"time"
+
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
@@ -23,11 +25,19 @@ type subscription struct {
 	entry *entry
 	// sharedTitle means that other items had the title when entry was chosen.
 	sharedTitle bool
-	missing     absence
+	missing     missingItem
 
 	result result
 	// hadItem means that some result has held an item.
 	hadItem bool
+}
+
+// missingItem is the absence of a subscription's item, with the failure that explains it.
+type missingItem struct {
+	absence
+	failure       *failure.Error
+	explainedList int
+	explainedAt   time.Time
 }
 
 // result is what a subscription's users get. The zero value means "pending". An item with a failure is

@@ -51,7 +51,7 @@ func (w *Watcher) leaveVault(s *subscription) {
 	if s.vault.subs.Delete(s).Len() == 0 {
 		delete(w.vaults, s.vault.ID)
 	}
-	s.vault, s.missing = nil, absence{}
+	s.vault, s.missing = nil, missingItem{}
 }
 
 // polled takes in the vault's entry of a new vault list, and asks for the item list if that is due.

@@ -82,7 +82,7 @@ type Watcher struct {
 	poll         task
 	emptyPolls   int
 	lastPollTime time.Time
-	vaultList    []onepassword.Vault
+	vaultList    *onepassword.Vaults
 	// missingVaults are still in vaultList, although the last polls lacked them.
 	missingVaults map[string]absence
 	// announced is the health that the listener was last told of.
@@ -108,6 +108,7 @@ func start(cfg Config, timing Timing, hooks connect.Hooks, wake func(User, Prior
 		readWorkers:   newWorkerPool(),
 		retries:       workqueue.NewTypedDelayingQueue[*subscription](),
 		retryBudget:   rate.NewLimiter(rate.Every(2*timing.FirstRetry), connect.Concurrency),
+		vaultList:     onepassword.NewVaults(nil, nil),
 		missingVaults: map[string]absence{},
 		vaults:        map[string]*vault{},
 		subs:          map[onepassword.ItemRef]*subscription{},
@@ -147,14 +148,9 @@ func (w *Watcher) Health() Health {
 }
 
 func (w *Watcher) health() Health {
-	health := Health{Answered: w.poll.reads > 0, Failure: w.poll.failure, LastPoll: w.lastPollTime}
+	health := Health{Answered: w.poll.reads > 0, Failure: w.poll.failure, Vaults: w.vaultList.Allowed(), LastPoll: w.lastPollTime}
 	if health.Failure == nil {
 		health.Failure = w.everyVaultFails()
-	}
-	for _, v := range w.vaultList {
-		if w.cfg.Vaults.Allows(v) {
-			health.Vaults++
-		}
 	}
 	return health
 }

@@ -73,7 +73,7 @@ func (s *source) Item(ref onepassword.ItemRef) (*onepassword.Item, error) {
 	if err != nil {
 		return nil, connect.ExplainVaults(err)
 	}
-	vault, vaultWarning, f := onepassword.FindVault(vaults, nil, ref.Vault)
+	vault, vaultWarning, f := onepassword.NewVaults(vaults, nil).Find(ref.Vault)
 	if f != nil {
 		return nil, f
 	}
@@ -83,9 +83,10 @@ func (s *source) Item(ref onepassword.ItemRef) (*onepassword.Item, error) {
 	if err != nil {
 		return nil, connect.ExplainSummaries(vault, err)
 	}
-	summary, itemWarning, found := onepassword.NewIndex(summaries).Find(ref.Item)
+	index := onepassword.NewIndex(summaries)
+	summary, itemWarning, found := index.Find(ref.Item)
 	if !found {
-		return nil, onepassword.ItemNotFound(ref)
+		return nil, index.NotFound(ref)
 	}
 	for _, warning := range []string{vaultWarning, itemWarning} {
 		if warning != "" {

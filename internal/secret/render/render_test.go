@@ -229,3 +229,13 @@ func TestAnyLabelGivesAValidKeyOrNone(t *testing.T) {
 		}
 	}
 }
+
+func TestFieldsAndSectionsAsPeopleTypeThem(t *testing.T) {
+	section := onepassword.Section{ID: "s", Label: "Cafe\u0301 "}
+	item := &onepassword.Item{Fields: []onepassword.Field{
+		{Label: "api\u00a0key ", Value: "loose", Section: section}, {Label: "token ", Value: "padded"}, {Label: "token", Value: "exact"},
+	}}
+	NewWithT(t).Expect(build(t, &source{item: item}, spec(`data: {a: api key, b: "Caf\u00e9 / API key", c: token, d: "token "}, `+
+		`template: {data: {e: "{{ index .Sections.Caf\u00e9 \"api key\" }}"}}`))).
+		To(Equal(data{"a": "loose", "b": "loose", "c": "exact", "d": "padded", "e": "loose"}))
+}

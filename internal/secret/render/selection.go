@@ -3,7 +3,6 @@ package render
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
@@ -16,6 +15,17 @@ type part struct {
 	section   onepassword.Section
 	value     string
 	file      *onepassword.File
+	// names are what a selector is compared with.
+	names struct{ id, label, sectionID, sectionLabel onepassword.Name }
+}
+
+func withNames(parts []part) []part {
+	for i, p := range parts {
+		names := &parts[i].names
+		names.id, names.label = onepassword.NewName(p.id), onepassword.NewName(p.label)
+		names.sectionID, names.sectionLabel = onepassword.NewName(p.section.ID), onepassword.NewName(p.section.Label)
+	}
+	return parts
 }
 
 // name is what a selector calls the part.
@@ -38,7 +48,7 @@ func fieldParts(item *onepassword.Item) []part {
 	for i, f := range item.Fields {
 		parts[i] = part{id: f.ID, label: f.Label, section: f.Section, value: f.Value}
 	}
-	return parts
+	return withNames(parts)
 }
 
 // urlParts returns one URL for each label: the primary one, else the last.
@@ -57,7 +67,7 @@ func urlParts(item *onepassword.Item) []part {
 		}
 		primary[url.Label] = primary[url.Label] || url.Primary
 	}
-	return parts
+	return withNames(parts)
 }
 
 func fileParts(item *onepassword.Item) []part {
@@ -65,13 +75,10 @@ func fileParts(item *onepassword.Item) []part {
 	for i, f := range item.Files {
 		parts[i] = part{id: f.ID, label: f.Name, section: f.Section, file: &item.Files[i]}
 	}
-	return parts
+	return withNames(parts)
 }
 
-// comparisons are tried in turn: names match exactly, then ignoring case.
-var comparisons = []func(a, b string) bool{func(a, b string) bool { return a == b }, strings.EqualFold}
-
-// selectPart finds LABEL or SECTION/LABEL. As in a whole item, fields go before URLs, and those before files.
+// selectPart finds LABEL or SECTION/LABEL. As in a whole item, fields override URLs, and those override files.
 func selectPart(item *onepassword.Item, name string) (part, error) {
 	groups := [][]part{fieldParts(item), urlParts(item), fileParts(item)}
 	if matches := match(name, groups...); len(matches) > 0 {
@@ -90,13 +97,19 @@ const maxSlashes = 8
 
 // match returns the best matches from the first group that has any.
 func match(name string, groups ...[]part) []part {
-	for _, equal := range comparisons {
+	type sectionAndLabel struct{ section, label onepassword.Name }
+	var splits []sectionAndLabel
+	for at := 0; at < len(name) && len(splits) < maxSlashes; at++ {
+		if name[at] == '/' {
+			splits = append(splits, sectionAndLabel{onepassword.NewName(name[:at]), onepassword.NewName(name[at+1:])})
+		}
+	}
+	whole := onepassword.NewName(name)
+	for _, precision := range onepassword.Precisions {
 		for _, group := range groups {
-			matches := named(group, name, equal)
-			for at, tried := 0, 0; len(matches) == 0 && at < len(name) && tried < maxSlashes; at++ {
-				if name[at] == '/' {
-					matches, tried = named(inSection(group, name[:at], equal), name[at+1:], equal), tried+1
-				}
+			matches := named(group, whole, precision)
+			for i := 0; len(matches) == 0 && i < len(splits); i++ {
+				matches = named(inSection(group, splits[i].section, precision), splits[i].label, precision)
 			}
 			if len(matches) > 0 {
 				return matches
@@ -108,15 +121,15 @@ func match(name string, groups ...[]part) []part {
 
 // named returns the best of the parts with this label or ID: those outside any section, and then those
 // that match by label.
-func named(parts []part, name string, equal func(a, b string) bool) []part {
-	matches := filter(parts, func(p part) bool { return name != "" && (equal(p.label, name) || equal(p.id, name)) })
+func named(parts []part, name onepassword.Name, precision onepassword.Precision) []part {
+	matches := filter(parts, func(p part) bool { return precision.Match(p.names.label, name) || precision.Match(p.names.id, name) })
 	matches = prefer(matches, func(p part) bool { return p.section.ID == "" })
-	return prefer(matches, func(p part) bool { return equal(p.label, name) })
+	return prefer(matches, func(p part) bool { return precision.Match(p.names.label, name) })
 }
 
-func inSection(parts []part, section string, equal func(a, b string) bool) []part {
+func inSection(parts []part, section onepassword.Name, precision onepassword.Precision) []part {
 	return filter(parts, func(p part) bool {
-		return section != "" && (equal(p.section.Label, section) || equal(p.section.ID, section))
+		return precision.Match(p.names.sectionLabel, section) || precision.Match(p.names.sectionID, section)
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/secret/sandbox"
 )
 
@@ -67,8 +68,8 @@ func (b *builder) sectionTable(fields []part) *sandbox.Table {
 	nameOf := func(p part) string { return cmp.Or(p.section.Label, p.section.ID) }
 	sections := map[string]*sandbox.Table{}
 	return table(".Sections", fields, nameOf, func(name string) (sandbox.Value, error) {
-		for i := 0; i < len(comparisons) && sections[name] == nil; i++ {
-			if parts := inSection(fields, name, comparisons[i]); len(parts) > 0 {
+		for i := 0; i < len(onepassword.Precisions) && sections[name] == nil; i++ {
+			if parts := inSection(fields, onepassword.NewName(name), onepassword.Precisions[i]); len(parts) > 0 {
 				sections[name] = b.partTable(fmt.Sprintf("section %q", nameOf(parts[0])), parts)
 			}
 		}
