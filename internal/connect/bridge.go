@@ -1,6 +1,7 @@
 package connect
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"net/http"
@@ -18,6 +19,8 @@ import (
 // call's context and connection. Other traffic on the default transport is not touched.
 const scheme = "secretscluster-connect"
 
+const userAgent = "secretscluster"
+
 var (
 	calls    sync.Map // call number → *call
 	lastCall atomic.Uint64
@@ -31,30 +34,26 @@ var (
 	})
 )
 
-// call is one use of the SDK, which makes one request.
+// call is one request to Connect.
 type call struct {
 	ctx    context.Context
 	client *Client
 	op     operation
+	// inspect, if set, sees the whole reply before the SDK does, and may refuse it.
+	inspect func(body []byte) *Error
 
 	status int
 	body   *cappedBody
 	err    *Error
 }
 
-// viaSDK runs one SDK method. Its error is always an *Error, since the SDK's own may quote the reply.
-func viaSDK[T any](ctx context.Context, c *Client, op operation, method func(sdk.Client) (T, error)) (T, error) {
-	install()
+// do runs a function that makes the call's request. Its error is always an *Error, since any other may quote
+// the reply.
+func (c *Client) do(ctx context.Context, op operation, request func(*call) error) error {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
-
-	number := strconv.FormatUint(lastCall.Add(1), 10)
-	this := &call{ctx: ctx, client: c, op: op}
-	calls.Store(number, this)
-	defer calls.Delete(number)
-
-	start := time.Now()
-	result, err := method(sdk.NewClientWithUserAgent(scheme+"://"+number, c.token.Reveal(), "secretscluster"))
+	this, start := &call{ctx: ctx, client: c, op: op}, time.Now()
+	err := request(this)
 	if this.body != nil {
 		// The SDK leaves the body open where the version header is missing.
 		_ = this.body.Close()
@@ -66,9 +65,23 @@ func viaSDK[T any](ctx context.Context, c *Client, op operation, method func(sdk
 		c.observe(op.name, this.statusLabel(), time.Since(start))
 	}
 	if err != nil {
-		return result, this.err
+		return this.err
 	}
-	return result, nil
+	return nil
+}
+
+// viaSDK runs one SDK method.
+func viaSDK[T any](ctx context.Context, c *Client, op operation, inspect func([]byte) *Error, method func(sdk.Client) (T, error)) (result T, err error) {
+	install()
+	err = c.do(ctx, op, func(this *call) (err error) {
+		this.inspect = inspect
+		number := strconv.FormatUint(lastCall.Add(1), 10)
+		calls.Store(number, this)
+		defer calls.Delete(number)
+		result, err = method(sdk.NewClientWithUserAgent(scheme+"://"+number, c.token.Reveal(), userAgent))
+		return err
+	})
+	return result, err
 }
 
 func (c *call) statusLabel() string {
@@ -85,19 +98,34 @@ func (c *call) fail(err *Error) error {
 
 type bridge struct{}
 
-// RoundTrip lets nothing but a 200 through, so the default client never sees a redirect to follow.
 func (bridge) RoundTrip(req *http.Request) (*http.Response, error) {
 	found, ok := calls.Load(req.URL.Host)
 	if !ok {
 		return nil, errMalformed
 	}
 	c := found.(*call)
+	resp, err := c.get(req.URL.EscapedPath(), req.Header)
+	if err != nil || c.inspect == nil {
+		return resp, err
+	}
+	body, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return nil, err
+	}
+	if refused := c.inspect(body); refused != nil {
+		return nil, c.fail(refused)
+	}
+	resp.Body = io.NopCloser(bytes.NewReader(body))
+	return resp, nil
+}
 
-	out, err := http.NewRequestWithContext(c.ctx, http.MethodGet, c.client.base.String()+req.URL.EscapedPath(), nil)
+// get lets nothing but a 200 through, so the SDK's client never sees a redirect to follow.
+func (c *call) get(path string, header http.Header) (*http.Response, error) {
+	out, err := http.NewRequestWithContext(c.ctx, http.MethodGet, c.client.base.String()+path, nil)
 	if err != nil {
 		return nil, c.fail(errMalformed)
 	}
-	out.Header = req.Header
+	out.Header = header
 	resp, err := c.client.transport.RoundTrip(out)
 	if err != nil {
 		return nil, c.fail(networkError(err))

@@ -18,9 +18,8 @@ import (
 	sdk "github.com/1Password/connect-sdk-go/connect"
 	sdkmodel "github.com/1Password/connect-sdk-go/onepassword"
 
-	"github.com/secretscluster/operator/internal/onepassword"
-
 	"github.com/secretscluster/operator/internal/credentials"
+	"github.com/secretscluster/operator/internal/onepassword"
 )
 
 const (
@@ -135,7 +134,7 @@ func (c *Client) Close() { c.transport.CloseIdleConnections() }
 
 // Vaults lists the vaults that the token sees.
 func (c *Client) Vaults(ctx context.Context) ([]onepassword.Vault, error) {
-	listed, err := viaSDK(ctx, c, listVaults, sdk.Client.GetVaults)
+	listed, err := viaSDK(ctx, c, listVaults, checkValueCount, sdk.Client.GetVaults)
 	if err != nil {
 		return nil, err
 	}
@@ -148,24 +147,7 @@ func (c *Client) Vaults(ctx context.Context) ([]onepassword.Vault, error) {
 	return vaults, checkList(listed == nil, len(listed), len(vaults))
 }
 
-// Summaries lists a vault's items.
-func (c *Client) Summaries(ctx context.Context, vaultID string) ([]onepassword.Summary, error) {
-	listed, err := viaSDK(ctx, c, listItems, func(s sdk.Client) ([]sdkmodel.Item, error) { return s.GetItems(vaultID) })
-	if err != nil {
-		return nil, err
-	}
-	summaries := make([]onepassword.Summary, 0, len(listed))
-	for _, i := range listed {
-		if validID.MatchString(i.ID) {
-			summaries = append(summaries, onepassword.Summary{
-				ID: i.ID, Title: i.Title, Version: int64(i.Version), CreatedAt: i.CreatedAt, UpdatedAt: i.UpdatedAt,
-			})
-		}
-	}
-	return summaries, checkList(listed == nil, len(listed), len(summaries))
-}
-
-// checkList keeps null, or a list of nothing but nulls, from passing for an empty list.
+// checkList keeps null, or a list of nothing but nulls, from being taken for an empty list.
 func checkList(null bool, entries, usable int) error {
 	if null || (entries > 0 && usable == 0) {
 		return errMalformed
@@ -175,7 +157,7 @@ func checkList(null bool, entries, usable int) error {
 
 // Item reads an item in full.
 func (c *Client) Item(ctx context.Context, vault onepassword.Vault, summary onepassword.Summary) (*onepassword.Item, error) {
-	read, err := viaSDK(ctx, c, getItem, func(s sdk.Client) (*sdkmodel.Item, error) {
+	read, err := viaSDK(ctx, c, getItem, checkItem, func(s sdk.Client) (*sdkmodel.Item, error) {
 		return s.GetItemByUUID(summary.ID, vault.ID)
 	})
 	if err != nil {
@@ -195,7 +177,7 @@ func (c *Client) File(ctx context.Context, item *onepassword.Item, file onepassw
 		return nil, errMalformed
 	}
 	path := fmt.Sprintf("/v1/vaults/%s/items/%s/files/%s/content", item.VaultID, item.ID, url.PathEscape(file.ID))
-	content, err := viaSDK(ctx, c, getFile, func(s sdk.Client) ([]byte, error) {
+	content, err := viaSDK(ctx, c, getFile, nil, func(s sdk.Client) ([]byte, error) {
 		return s.GetFileContent(&sdkmodel.File{ContentPath: path})
 	})
 	if err == nil && len(content) < file.Size {

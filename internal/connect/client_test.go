@@ -4,6 +4,8 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"runtime"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -107,5 +109,48 @@ func TestOnlyServersOutsideTheClusterHonourHTTPProxy(t *testing.T) {
 		f.Expect(f.client.Vaults(t.Context())).To(HaveLen(1))
 		f.Expect(f.dialled).To(ConsistOf(want))
 		f.Expect(http.DefaultClient.Transport).To(BeNil(), "other traffic is not touched")
+	}
+}
+
+func TestAReplyOfVeryManyEntriesIsRefusedInLittleMemory(t *testing.T) {
+	many := func(entry string, count int) string { return "[" + strings.Repeat(entry+",", count) + entry + "]" }
+	list := func(f *fixture) error { _, err := f.client.Summaries(t.Context(), f.vault.ID); return err }
+	item := func(f *fixture) error { _, err := f.client.Item(t.Context(), f.vault, f.summary); return err }
+	vaults := func(f *fixture) error { _, err := f.client.Vaults(t.Context()); return err }
+	for _, c := range []struct {
+		body, want string
+		read       func(*fixture) error
+	}{
+		{many("{}", 5_000_000), "entries that are not items", list},
+		{many(`{"id":"`+standin.NewID()+`"}`, 400_000), "more than 200000 items", list},
+		{`{"fields":` + many("{}", 1_300_000) + "}", "more than 100000 values", item},
+		{many("{}", 340_000), "more than 100000 values", vaults},
+	} {
+		f := newFixture(t, connect.Config{InCluster: true})
+		f.account.Break(standin.Fault{How: standin.Body, Body: c.body})
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		f.Expect(c.read(f)).To(MatchError(ContainSubstring(c.want)))
+		runtime.ReadMemStats(&after)
+		// All that was ever allocated, which unlike the peak does not depend on timing.
+		f.Expect(after.TotalAlloc-before.TotalAlloc).To(BeNumerically("<", 150<<20), c.want)
+	}
+}
+
+func TestItemLists(t *testing.T) {
+	const failed = -1
+	entry := func(rest string) string { return `{"id":"` + standin.NewID() + `"` + rest + "}" }
+	for body, want := range map[string]int{
+		"[]": 0, "null": failed, "{}": failed, "[" + entry(""): failed, "[" + entry("") + "}": failed, "[" + entry("") + "]x": failed,
+		"[" + entry("") + ",null,{}]\n": 1, "[" + entry(`,"state":"ARCHIVED"`) + "," + entry(`,"state":"DELETED"`) + "]": 0,
+		"[" + entry(`,"trashed":true`) + "," + entry(`,"state":"ACTIVE"`) + "]": 1,
+	} {
+		f := newFixture(t, connect.Config{InCluster: true})
+		f.account.Break(standin.Fault{How: standin.Body, Body: body})
+		if want == failed {
+			f.Expect(f.client.Summaries(t.Context(), f.vault.ID)).Error().To(HaveOccurred(), body)
+		} else {
+			f.Expect(f.client.Summaries(t.Context(), f.vault.ID)).To(HaveLen(want), body)
+		}
 	}
 }

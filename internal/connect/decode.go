@@ -1,6 +1,9 @@
 package connect
 
 import (
+	"bytes"
+	"encoding/json"
+	"fmt"
 	"regexp"
 	"slices"
 
@@ -8,6 +11,43 @@ import (
 
 	"github.com/secretscluster/operator/internal/onepassword"
 )
+
+// itemState is the part of an item or summary that the SDK's types drop.
+type itemState struct {
+	State   string `json:"state"`
+	Trashed bool   `json:"trashed"`
+}
+
+func (s itemState) live() bool { return s.State != "ARCHIVED" && s.State != "DELETED" && !s.Trashed }
+
+// maxValues bounds the JSON tokens of a reply that the SDK decodes. The three bytes of "{}," take it fifty
+// times as much memory, so the size cap is not enough.
+const maxValues = 100_000
+
+func checkValueCount(body []byte) *Error {
+	if len(body) <= maxValues {
+		return nil
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	for range maxValues + 1 {
+		if _, err := decoder.Token(); err != nil {
+			// It has ended, or the SDK is about to refuse it.
+			return nil
+		}
+	}
+	return &Error{Cause: fmt.Sprintf("the reply has more than %d values", maxValues)}
+}
+
+func checkItem(body []byte) *Error {
+	if err := checkValueCount(body); err != nil {
+		return err
+	}
+	var state itemState
+	if json.Unmarshal(body, &state) == nil && !state.live() {
+		return ErrArchived
+	}
+	return nil
+}
 
 var validID = regexp.MustCompile(`^[a-z0-9]{26}$`)
 

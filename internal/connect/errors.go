@@ -31,6 +31,9 @@ func (e *Error) Error() string { return e.Cause }
 // ErrTimeout is a request that outlasted its deadline.
 var ErrTimeout = &Error{Cause: "it did not answer in time"}
 
+// ErrArchived is an item that its list showed, but that turns out to be archived or deleted.
+var ErrArchived = &Error{Status: http.StatusNotFound, Cause: "the item is archived or deleted"}
+
 var errMalformed = &Error{Cause: "the reply is not what Connect sends"}
 
 func statusError(status int) *Error {

@@ -2,6 +2,7 @@ package watcher
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"time"
@@ -92,6 +93,9 @@ func (*entry) fetch(ctx context.Context, client *connect.Client, req request) re
 
 func (e *entry) store(w *Watcher, req request, rep reply) *failure.Error {
 	held, item := e.item, rep.item
+	if errors.Is(rep.err, connect.ErrArchived) {
+		e.vault.hide(req.summary)
+	}
 	switch {
 	case rep.err != nil:
 		return connect.ExplainItem(e.ref, rep.err)

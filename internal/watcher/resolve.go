@@ -106,7 +106,8 @@ func (s *subscription) wouldFallBack(match onepassword.Summary) bool {
 		return false
 	}
 	_, listed := s.vault.index.Get(s.entry.summary.ID)
-	return !listed && (s.sharedTitle || !match.CreatedAt.After(s.entry.summary.CreatedAt))
+	_, archived := s.vault.archived[s.entry.summary.ID]
+	return !listed && !archived && (s.sharedTitle || !match.CreatedAt.After(s.entry.summary.CreatedAt))
 }
 
 // listLags reports whether the path leads elsewhere only because the list has an older version of the item

@@ -100,6 +100,9 @@ func (s *Session) subscribe(ref onepassword.ItemRef) *subscription {
 		sub.entry.acceptOlder()
 	}
 	if s.refresh != NoRefresh {
+		if sub.vault != nil {
+			clear(sub.vault.archived)
+		}
 		sub.requested, sub.refreshed = w.nextSequence(), true
 		w.PollNow()
 	}

@@ -19,6 +19,9 @@ type vault struct {
 	subs    sets.Set[*subscription]
 	entries map[string]*entry
 
+	// archived holds the version of each item that the list shows although reading it said that it is archived.
+	archived map[string]int64
+
 	// changed means that contentVersion has moved since the last list began.
 	changed bool
 	// listNextTick asks for a list on the next tick, whatever contentVersion says.
@@ -35,7 +38,7 @@ func (w *Watcher) joinVault(s *subscription, listing onepassword.Vault) *vault {
 	w.leaveVault(s)
 	v := w.vaults[listing.ID]
 	if v == nil {
-		v = &vault{Vault: listing, subs: sets.New[*subscription](), entries: map[string]*entry{}, listNextTick: true}
+		v = &vault{Vault: listing, subs: sets.New[*subscription](), entries: map[string]*entry{}, archived: map[string]int64{}, listNextTick: true}
 		w.vaults[v.ID] = v
 	}
 	v.subs.Insert(s)
@@ -80,6 +83,13 @@ func (v *vault) store(w *Watcher, req request, rep reply) *failure.Error {
 	if rep.err != nil {
 		return connect.ExplainSummaries(req.vault, rep.err)
 	}
+	for id, version := range v.archived {
+		if summary, listed := rep.index.Get(id); listed && summary.Version == version && (version != 0 || !v.changed) {
+			rep.index = rep.index.Without(id)
+		} else {
+			delete(v.archived, id)
+		}
+	}
 	v.nextList = nextDue(w.timing.Relist, v.nextList.IsZero() || time.Now().Before(v.nextList))
 	if v.changed && req.began > v.required {
 		v.changed = false
@@ -103,6 +113,11 @@ func (v *vault) requireUnversioned(index *onepassword.Index, after sequence) {
 			e.require(after)
 		}
 	}
+}
+
+// hide takes an archived item out of the list, for as long as its version stays.
+func (v *vault) hide(summary onepassword.Summary) {
+	v.archived[summary.ID], v.index = summary.Version, v.index.Without(summary.ID)
 }
 
 func (v *vault) notify(w *Watcher) { w.updateEach(v.subs) }

@@ -1,112 +1,17 @@
 package watcher_test
 
 import (
-	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	. "github.com/onsi/gomega"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/connect"
-	"github.com/secretscluster/operator/internal/credentials"
-	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/testing/standin"
 	"github.com/secretscluster/operator/internal/watcher"
 )
-
-// These tests run the shipped periods against the stand-in on a fake clock, where an hour passes at once.
-
-const tick = 5 * time.Second
-
-type fixture struct {
-	*WithT
-	*standin.Account
-	watcher *watcher.Watcher
-
-	mu    sync.Mutex
-	woken []string
-}
-
-func (f *fixture) Wake(user watcher.User, _ watcher.Priority) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.woken = append(f.woken, user.Name)
-}
-func (*fixture) HealthChanged(watcher.Key)                       {}
-func (*fixture) ConnectionChanged(watcher.Key, watcher.Priority) {}
-
-func (f *fixture) takeWoken() []string {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	woken := f.woken
-	f.woken = nil
-	return woken
-}
-
-// run starts a test with so many items "0", "1", … in vault Prod, each read by a user of its name.
-func run(t *testing.T, interval time.Duration, items int, test func(*fixture)) {
-	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
-		server := standin.New()
-		defer server.Close()
-		f := &fixture{WithT: NewWithT(t), Account: server.NewAccount()}
-		for i := range items {
-			f.Add("Prod", standin.NewItem(fmt.Sprint(i), "k", "first"))
-		}
-		token, err := credentials.ParseToken([]byte(f.Token))
-		f.Expect(err).NotTo(HaveOccurred())
-		hub := watcher.NewHub(watcher.DefaultTiming, connect.Hooks{Dial: server.Dial}, f)
-		defer hub.Remove(watcher.Shared)
-		f.watcher, err = hub.Open(watcher.Shared, watcher.Origin{}, watcher.Config{
-			Connect: connect.Config{URL: "http://connect.example", Token: token, InCluster: true}, Interval: interval,
-		})
-		f.Expect(err).NotTo(HaveOccurred())
-		for i := range items {
-			f.read(fmt.Sprint(i))
-		}
-		// Just past the second list of the vault.
-		pass(interval + time.Millisecond)
-		f.Expect(f.takeWoken()).To(HaveLen(items))
-		test(f)
-	})
-}
-
-func pass(d time.Duration) {
-	time.Sleep(d)
-	synctest.Wait()
-}
-
-// read returns an item's value, with the reason of any failure after it, or "pending".
-func (f *fixture) read(title string) string {
-	session := f.watcher.Begin(watcher.User{Name: title}, watcher.NoRefresh)
-	defer session.End()
-	item, err := session.Item(onepassword.ItemRef{Vault: "prod", Item: title})
-	switch {
-	case errors.Is(err, failure.ErrPending):
-		return "pending"
-	case err != nil:
-		return failure.From(err).Reason
-	case session.Stale != nil:
-		return item.Fields[0].Value + " " + session.Stale.Reason
-	}
-	return item.Fields[0].Value
-}
-
-func (f *fixture) requestsIn(d time.Duration) standin.Requests {
-	before := f.Requests()
-	pass(d)
-	after := f.Requests()
-	for i := range after {
-		after[i] -= before[i]
-	}
-	return after
-}
 
 func TestAnIdleConnectionCostsAPollATickAndAListAMinute(t *testing.T) {
 	run(t, tick, 100, func(f *fixture) {
@@ -245,16 +150,10 @@ func TestALaggingListDoesNotUndoASwapOfTitles(t *testing.T) {
 	})
 }
 
-func (f *fixture) refresh(title string) {
-	session := f.watcher.Begin(watcher.User{Name: title}, watcher.RefreshAll)
-	defer session.End()
-	_, _ = session.Item(onepassword.ItemRef{Vault: "prod", Item: title})
-}
-
 func TestARefreshReportsADeletedItemAtOnce(t *testing.T) {
 	run(t, time.Hour, 1, func(f *fixture) {
 		f.Delete("Prod", "0")
-		f.refresh("0")
+		f.refresh("0", watcher.RefreshAll)
 		pass(time.Second)
 		f.Expect(f.read("0")).To(Equal(opv1.ReasonItemNotFound))
 	})
@@ -264,7 +163,7 @@ func TestARefreshInAnOutageKeepsTheLastGoodCopy(t *testing.T) {
 	run(t, tick, 1, func(f *fixture) {
 		f.Break(standin.Fault{How: standin.FirstSync})
 		pass(time.Minute)
-		f.refresh("0")
+		f.refresh("0", watcher.RefreshAll)
 		pass(tick)
 		f.Expect(f.read("0")).To(Equal("first ConnectUnavailable"))
 	})
@@ -358,5 +257,87 @@ func TestWhatNobodyUsesIsNotWatched(t *testing.T) {
 		f.watcher.Forget(watcher.User{Name: "0"})
 		f.Set("Prod", "0", "k", "second")
 		f.Expect(f.requestsIn(2 * time.Minute)).To(Equal(standin.Requests{standin.ListVaults: 24}))
+	})
+}
+
+func TestAnArchivedItemGivesWayToALiveOne(t *testing.T) {
+	for _, quirks := range []standin.Quirks{{}, {StatelessSummaries: true}} {
+		run(t, tick, 2, func(f *fixture) {
+			f.SetQuirks(quirks)
+			f.Add("Prod", standin.Item{Title: "Postgres", State: "ARCHIVED", Fields: standin.NewItem("", "k", "archived").Fields})
+			pass(time.Second)
+			f.Add("Prod", standin.NewItem("Postgres", "k", "live"))
+			f.read("Postgres")
+			f.Edit("Prod", "0", func(i *standin.Item) { i.State = "ARCHIVED" })
+			pass(4 * tick)
+			f.Expect([]string{f.read("Postgres"), f.read("0")}).To(HaveExactElements("live", opv1.ReasonItemNotFound), "%+v", quirks)
+			f.Expect(f.requestsIn(10 * time.Minute)[standin.GetItem]).To(BeZero())
+			f.Edit("Prod", "0", func(i *standin.Item) { i.State = "" })
+			pass(tick)
+			f.Expect(f.read("0")).To(Equal("first"))
+		})
+	}
+}
+
+func TestAVersionThatGoesBackIsReportedAndThenAcceptedOnRequest(t *testing.T) {
+	for _, c := range []struct {
+		quirks standin.Quirks
+		title  string
+	}{{title: "0"}, {standin.Quirks{FrozenContentVersion: true}, "0"}, {title: "former title"}} {
+		run(t, tick, 1, func(f *fixture) {
+			f.Edit("Prod", "0", func(i *standin.Item) { i.Version = 5; i.Set("k", "fifth") })
+			pass(2 * tick)
+			f.SetQuirks(c.quirks)
+			f.Edit("Prod", "0", func(i *standin.Item) { i.Version, i.Title = 1, c.title; i.Set("k", "first") })
+			f.refresh("0", watcher.RefreshAcceptOlder)
+			pass(75 * time.Second)
+			f.Expect(f.read("0")).To(Equal("fifth ConnectUnavailable"), "not before it was reported; %+v", c)
+			f.refresh("0", watcher.RefreshAcceptOlder)
+			pass(3 * tick)
+			f.Expect(f.read("0")).To(Equal(map[bool]string{true: "first", false: opv1.ReasonItemNotFound}[c.title == "0"]), "%+v", c)
+		})
+	}
+}
+
+func TestAVersionThatGoesBackIsReportedEvenIfNoCounterMoves(t *testing.T) {
+	run(t, tick, 1, func(f *fixture) {
+		f.Edit("Prod", "0", func(i *standin.Item) { i.Version = 5 })
+		pass(2 * tick)
+		// Just after one of the lists that come every minute, which is the worst time.
+		for f.requestsIn(tick)[standin.ListItems] == 0 {
+			continue
+		}
+		f.SetQuirks(standin.Quirks{FrozenContentVersion: true})
+		f.Edit("Prod", "0", func(i *standin.Item) { i.Version = 1 })
+		pass(75 * time.Second)
+		f.Expect(f.read("0")).To(Equal("first ConnectUnavailable"))
+	})
+}
+
+func TestARecoveryBetweenTwoPollsIsAnnounced(t *testing.T) {
+	run(t, time.Hour, 1, func(f *fixture) {
+		f.Break(standin.Fault{How: standin.Status, Status: 500, Only: []standin.Operation{standin.ListItems}})
+		before := f.healthChanges.Load()
+		f.refresh("0", watcher.RefreshAll)
+		pass(time.Minute)
+		f.Expect(f.watcher.Health().Failure).To(HaveField("Tentative", false))
+		f.Expect(f.healthChanges.Load()).To(Equal(before + 1))
+		f.Heal()
+		f.Expect(f.requestsIn(5 * time.Minute)[standin.ListVaults]).To(BeZero())
+		f.Expect(f.watcher.Health()).To(HaveField("Failure", BeNil()))
+		f.Expect(f.healthChanges.Load()).To(Equal(before + 2))
+	})
+}
+
+func TestAUserThatIsNotIdleIsWokenEvenIfNothingChanges(t *testing.T) {
+	run(t, tick, 2, func(f *fixture) {
+		f.read("0")
+		f.Break(standin.Fault{How: standin.Hang, Only: []standin.Operation{standin.ListItems}})
+		f.Set("Prod", "1", "k", "second")
+		pass(tick)
+		f.Expect(f.watcher.Idle(watcher.User{Name: "0"})).To(BeFalse())
+		f.Heal()
+		pass(time.Second)
+		f.Expect(f.takeWoken()).To(ConsistOf("0", "1"))
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -52,11 +53,11 @@ type memo[T any] map[string]outcome[T]
 func (m *memo[T]) get(key string, read func(context.Context) (T, error)) (T, error) {
 	o, known := (*m)[key]
 	if !known {
-		// One passing 403, 408 or 500 should not fail a build.
-		passing := func(err error) bool {
-			return connect.StatusOf(err) > http.StatusUnauthorized
+		// One transient 403, 408 or 500 should not fail a build.
+		transient := func(err error) bool {
+			return connect.StatusOf(err) > http.StatusUnauthorized && !errors.Is(err, connect.ErrArchived)
 		}
-		o.err = retry.OnError(wait.Backoff{Steps: 3, Duration: 200 * time.Millisecond, Factor: 3}, passing, func() (err error) {
+		o.err = retry.OnError(wait.Backoff{Steps: 3, Duration: 200 * time.Millisecond, Factor: 3}, transient, func() (err error) {
 			o.value, err = read(context.Background())
 			return err
 		})
@@ -83,23 +84,23 @@ func (s *source) Item(ref onepassword.ItemRef) (*onepassword.Item, error) {
 	if err != nil {
 		return nil, connect.ExplainSummaries(vault, err)
 	}
-	index := onepassword.NewIndex(summaries)
-	summary, itemWarning, found := index.Find(ref.Item)
-	if !found {
-		return nil, index.NotFound(ref)
-	}
-	for _, warning := range []string{vaultWarning, itemWarning} {
-		if warning != "" {
-			s.warnings = append(s.warnings, warning)
+	for index := onepassword.NewIndex(summaries); ; {
+		summary, itemWarning, found := index.Find(ref.Item)
+		if !found {
+			return nil, index.NotFound(ref)
 		}
+		item, err := s.items.get(vault.ID+summary.ID, func(ctx context.Context) (*onepassword.Item, error) {
+			return s.client.Item(ctx, vault, summary)
+		})
+		if errors.Is(err, connect.ErrArchived) {
+			index = index.Without(summary.ID)
+			continue
+		} else if err != nil {
+			return nil, connect.ExplainItem(ref, err)
+		}
+		s.warnings = append(s.warnings, slices.DeleteFunc([]string{vaultWarning, itemWarning}, func(w string) bool { return w == "" })...)
+		return item, nil
 	}
-	item, err := s.items.get(vault.ID+summary.ID, func(ctx context.Context) (*onepassword.Item, error) {
-		return s.client.Item(ctx, vault, summary)
-	})
-	if err != nil {
-		return nil, connect.ExplainItem(ref, err)
-	}
-	return item, nil
 }
 
 func (s *source) File(item *onepassword.Item, file onepassword.File) ([]byte, error) {

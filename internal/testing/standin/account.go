@@ -33,6 +33,8 @@ type Quirks struct {
 	FrozenVersion bool
 	// BareSummaries leaves version and dates out of item lists.
 	BareSummaries bool
+	// StatelessSummaries leaves the state out of item lists, so that only an item itself says that it is archived.
+	StatelessSummaries bool
 }
 
 // Requests counts requests by Operation.
@@ -153,6 +155,14 @@ func (a *Account) Has(vault, title string) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return findVault(a.vaults, vault).find(title) >= 0
+}
+
+// Version returns an item's version.
+func (a *Account) Version(vault, title string) int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	v := findVault(a.vaults, vault)
+	return v.Items[v.find(title)].Version
 }
 
 // Edit saves a new version of an item.

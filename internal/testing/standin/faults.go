@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 )
@@ -45,6 +46,8 @@ const (
 	Redirect Misbehaviour = "a redirect"
 	// Endless is a body that goes on until the client gives up.
 	Endless Misbehaviour = "an endless body"
+	// Body answers with Fault.Body.
+	Body Misbehaviour = "a given body"
 	// Lag serves the state that FreezeReplica kept.
 	Lag Misbehaviour = "a replica that lags"
 )
@@ -53,6 +56,7 @@ const (
 type Fault struct {
 	How    Misbehaviour
 	Status int
+	Body   string
 	// Only limits it to these operations.
 	Only []Operation
 	// Times ends it after so many wrong answers.
@@ -122,6 +126,8 @@ func (f Fault) misbehave(w http.ResponseWriter, r *http.Request, op Operation, r
 		}[op]))
 	case Empty:
 		_, _ = w.Write([]byte(map[Operation]string{ListVaults: "[]", ListItems: "[]", GetItem: "{}"}[op]))
+	case Body:
+		_, _ = io.WriteString(w, f.Body)
 	case Redirect:
 		http.Redirect(w, r, "/redirected", http.StatusTemporaryRedirect)
 	case Endless:

@@ -24,6 +24,7 @@ type Item struct {
 	ID        string    `json:"id"`
 	Title     string    `json:"title"`
 	Category  string    `json:"category,omitempty"`
+	State     string    `json:"state,omitempty"`
 	Vault     Section   `json:"vault"`
 	Version   int       `json:"version,omitempty"`
 	Tags      []string  `json:"tags,omitempty"`

@@ -147,6 +147,9 @@ func reply(op Operation, r *http.Request, vaults []Vault, quirks Quirks) ([]byte
 			if quirks.BareSummaries {
 				item.Version, item.CreatedAt, item.UpdatedAt = 0, time.Time{}, time.Time{}
 			}
+			if quirks.StatelessSummaries {
+				item.State = ""
+			}
 			summaries[i] = item
 		}
 		return encode(summaries)
