@@ -44,6 +44,10 @@ func TestWrongContentIsNamedAndNotQuoted(t *testing.T) {
 	for stored, want := range map[string]string{
 		"\n": "empty", "ops_s3cret": "service account", `{"s3cret":1}`: "JSON", encode(token): "once too often",
 		"Bearer s3cret": "spaces", `"s3cret"`: "quotes", "s3cret\nmore": "line breaks",
+		"OP_CONNECT_TOKEN=s3cret": "env file", "export OP_CONNECT_TOKEN='s3cret'\n": "env file", "token: s3cret": "env file",
+		"$OP_CONNECT_TOKEN": "variable", "${s3cret}": "variable", "$(op read s3cret)": "variable", "%s3cret%": "variable",
+		"op://Prod/s3cret/token": "secret reference", "{{ op://Prod/s3cret/token }}": "secret reference", `"op://My Vault/s3cret/token"`: "secret reference",
+		"<your s3cret>": "placeholder", "{{ .Values.s3cret }}": "placeholder", "ENC[AES256_GCM,data:s3cret]": "SOPS",
 	} {
 		g.Expect(credentials.ParseToken([]byte(stored))).Error().To(MatchError(And(ContainSubstring(want), Not(ContainSubstring("s3cret")))), stored)
 	}
@@ -54,7 +58,7 @@ func TestToken(t *testing.T) {
 	for _, c := range []struct {
 		value   string
 		expires bool
-	}{{standin.NewToken(at), true}, {standin.NewToken(time.Time{}), false}, {standin.NewToken(time.Unix(1<<50, 0)), false}, {"opaque", false}} {
+	}{{standin.NewToken(at), true}, {standin.NewToken(time.Time{}), false}, {standin.NewToken(time.Unix(1<<50, 0)), false}, {"opaque", false}, {"b3BhcXVlLg==", false}} {
 		token, err := credentials.ParseToken([]byte("\ufeff " + c.value + "\r\n"))
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(token.Reveal()).To(Equal(c.value))

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"regexp"
 	"strings"
 	"time"
 
@@ -30,6 +31,8 @@ func ParseToken(stored []byte) (Token, error) {
 		return Token{}, errors.New("is empty")
 	case strings.HasPrefix(value, serviceAccountPrefix):
 		return Token{}, errors.New("holds a service account token, which does not work with Connect")
+	case mistake(value) != "":
+		return Token{}, fmt.Errorf("holds what looks like %s, not a token", mistake(value))
 	case strings.HasPrefix(value, "{"):
 		return Token{}, errors.New("holds JSON, not a token")
 	case looksLikeJWT(decoded) && !looksLikeJWT(value):
@@ -47,6 +50,27 @@ func ParseToken(stored []byte) (Token, error) {
 		token.expiry = expiry.Unix()
 	}
 	return token, nil
+}
+
+// mistakes are what ends up in a token's place when a tool that should have filled it in did not run.
+var mistakes = []struct {
+	form *regexp.Regexp
+	what string
+}{
+	{regexp.MustCompile(`^(export\s+)?[A-Za-z_]\w*\s*(=\s*[^=]|:\s)`), "a whole line of an env file (NAME=VALUE)"},
+	{regexp.MustCompile(`^["']?(\{\{\s*)?op://`), "a secret reference (op://…) that was not resolved"},
+	{regexp.MustCompile(`^["']?(\$|%\w+%)`), "a variable ($NAME) that was not expanded"},
+	{regexp.MustCompile(`^(<.*>$|\{\{)`), "a placeholder that was not filled in"},
+	{regexp.MustCompile(`^ENC\[`), "a SOPS value that was not decrypted"},
+}
+
+func mistake(value string) string {
+	for _, m := range mistakes {
+		if m.form.MatchString(value) {
+			return m.what
+		}
+	}
+	return ""
 }
 
 func looksLikeJWT(content string) bool {
