@@ -70,7 +70,7 @@ func (s *Settings) Complete(env Env) error {
 	manageConnect, manageErr := boolean(env, "MANAGE_CONNECT")
 	if manageConnect {
 		s.Notices = append(s.Notices, "MANAGE_CONNECT has no effect, and the existing Connect server is left alone. "+
-			"To have one managed, create a SecretsCluster in each namespace that needs it; see docs/migration.md")
+			"To have one managed, create a SecretsCluster in each namespace that needs it")
 	}
 	var restartErr error
 	s.AutoRestart, restartErr = boolean(env, "AUTO_RESTART")

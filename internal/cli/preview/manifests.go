@@ -124,7 +124,7 @@ func itemsIn(name, place string, object []byte) []manifest {
 		place = fmt.Sprintf("%s, %s", name, strings.TrimPrefix(item.Namespace+"/"+item.Name, "/"))
 	}
 	if err = errors.Join(append(unknown, err)...); err != nil {
-		return []manifest{{place: place, err: fmt.Errorf("%w; docs/onepassworditem.md lists the fields", err)}}
+		return []manifest{{place: place, err: fmt.Errorf("%w; `kubectl explain opi.spec` lists the fields", err)}}
 	}
 	return []manifest{{place: place, item: item, err: check(item, object)}}
 }

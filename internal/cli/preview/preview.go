@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"slices"
 	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,7 +27,7 @@ const mask = "********"
 const usage = `Usage: manager render -f FILE [-f FILE...] [--reveal]
 
 Shows the Secret that each OnePasswordItem would give, read from OP_CONNECT_HOST with OP_CONNECT_TOKEN.
-It needs no cluster, passes over other kinds, and exits with 1 if any item or file has an error.
+It needs no cluster, skips other kinds, and exits with 1 if any item or file has an error.
 
 `
 
@@ -169,7 +170,7 @@ func (r *request) render(item *opv1.OnePasswordItem, source *source) (text []byt
 		}
 	}
 	text, err = yaml.Marshal(secret)
-	return text, append(source.warnings, result.Warnings...), err
+	return text, slices.Concat(source.warnings, result.Warnings, meta.Warnings), err
 }
 
 // survivesYAML reports whether a value can be shown as text, byte for byte.

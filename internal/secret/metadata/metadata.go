@@ -2,6 +2,7 @@
 package metadata
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -52,8 +53,11 @@ func Wanted(item *opv1.OnePasswordItem, defaults Defaults) (Metadata, error) {
 			return Metadata{}, failure.New(opv1.ReasonInvalidSecret,
 				"template.annotations: the operator sets the Secret's %s annotations; remove them", opv1.AnnotationPrefix)
 		}
-		m.Annotations[key] = value
+		if m.Annotations[key] = value; strings.Contains(value, "{{") {
+			m.Warnings = append(m.Warnings, fmt.Sprintf("template.annotations[%s] has {{, but annotations are not templates, so it is written as it is", key))
+		}
 	}
+	slices.Sort(m.Warnings)
 
 	path := field.NewPath("template")
 	errs := slices.Concat(
@@ -79,12 +83,15 @@ func propagated(from map[string]string, globs glob.List) map[string]string {
 }
 
 // Apply sets the metadata, and removes what was set earlier and is no longer wanted. The rest stays.
-func (m Metadata) Apply(secret *metav1.ObjectMeta) {
-	labels, annotations := secret.Annotations[opv1.AnnotationManagedLabels], secret.Annotations[opv1.AnnotationManagedAnnotations]
-	secret.Labels = replace(secret.Labels, labels, m.Labels)
-	secret.Annotations = replace(secret.Annotations, annotations, m.Annotations)
-	SetOrRemove(secret, opv1.AnnotationManagedLabels, strings.Join(slices.Sorted(maps.Keys(m.Labels)), ","))
-	SetOrRemove(secret, opv1.AnnotationManagedAnnotations, strings.Join(slices.Sorted(maps.Keys(m.Annotations)), ","))
+func (m Metadata) Apply(secret *metav1.ObjectMeta) { m.ApplyListed(secret, secret) }
+
+// ApplyListed is like Apply, with the list of what was set kept in the annotations of another object.
+func (m Metadata) ApplyListed(target, list *metav1.ObjectMeta) {
+	labels, annotations := list.Annotations[opv1.AnnotationManagedLabels], list.Annotations[opv1.AnnotationManagedAnnotations]
+	target.Labels = replace(target.Labels, labels, m.Labels)
+	target.Annotations = replace(target.Annotations, annotations, m.Annotations)
+	SetOrRemove(list, opv1.AnnotationManagedLabels, strings.Join(slices.Sorted(maps.Keys(m.Labels)), ","))
+	SetOrRemove(list, opv1.AnnotationManagedAnnotations, strings.Join(slices.Sorted(maps.Keys(m.Annotations)), ","))
 }
 
 func replace(current map[string]string, managed string, wanted map[string]string) map[string]string {

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -43,22 +44,19 @@ type builder struct {
 func (in *Inputs) Build() (Result, error) {
 	p := in.plan
 	b := &builder{Inputs: in, Result: Result{Data: map[string][]byte{}}, resolved: map[onepassword.FieldRef]string{}, files: map[fileKey]string{}}
-	// One key's failure does not stop the others, so that their files are all fetched at once.
-	var worst error
+	// One key's failure does not stop the others, so that all are reported, and their files fetched, at once.
+	var errs []error
 	if p.allFields {
-		worst = b.addWholeItem()
+		errs = append(errs, b.addWholeItem())
 	}
 	for _, key := range slices.Sorted(maps.Keys(p.selectors)) {
-		worst = worse(worst, failure.At(dataPlace(key), b.addSelected(key, p.selectors[key])))
+		errs = append(errs, failure.At(dataPlace(key), b.addSelected(key, p.selectors[key])))
 	}
 	for _, key := range slices.Sorted(maps.Keys(p.templates)) {
-		worst = worse(worst, failure.At(templatePlace(key), b.addRendered(key, p.templates[key])))
+		errs = append(errs, failure.At(templatePlace(key), b.addRendered(key, p.templates[key])))
 	}
-	if worst == nil {
-		worst = checkRequiredKeys(p.Type, b.Data)
-	}
-	if worst != nil {
-		return Result{}, worst
+	if err := cmp.Or(failure.Join(errs...), checkRequiredKeys(p.Type, b.Data)); err != nil {
+		return Result{}, err
 	}
 	if len(b.Data) == 0 {
 		b.warn("the item has no values, so the Secret is empty")
@@ -175,13 +173,21 @@ func (b *builder) addRendered(key string, template *sandbox.Template) error {
 	if err := b.reserve(0); err != nil {
 		return err
 	}
-	value, err := template.Execute(sandbox.Env{
-		Root: b.rootTable(), Resolve: func(field onepassword.FieldRef) (string, error) { return b.resolve(field, b.fetch) },
-	})
+	// A template that reads nothing is a literal, and so never stands for a missing value.
+	literal, root := true, b.rootTable()
+	get := root.Get
+	root.Get = func(name string) (sandbox.Value, error) {
+		literal = false
+		return get(name)
+	}
+	value, err := template.Execute(sandbox.Env{Root: root, Resolve: func(field onepassword.FieldRef) (string, error) {
+		literal = false
+		return b.resolve(field, b.fetch)
+	}})
 	switch {
 	case err != nil:
 		return err
-	case len(value) == 0 && !b.plan.allowEmpty:
+	case len(value) == 0 && !literal && !b.plan.allowEmpty:
 		return failure.New(opv1.ReasonTemplateError, "the result is empty; fill in its fields, or set spec.allowEmptyValues")
 	case template.BareReference:
 		b.warn("%s has op:// outside braces or in quotes, where it stays as it is; write {{ op://… }} to get the value", templatePlace(key))

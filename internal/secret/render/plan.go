@@ -4,7 +4,6 @@ package render
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -72,16 +71,16 @@ func NewPlan(item *opv1.OnePasswordItem, allowEmptyByDefault bool) (*Plan, error
 		return nil, invalid("includeAllFields: false leaves the Secret empty; add data or template.data, or remove it")
 	}
 
+	var errs []error
 	for _, key := range slices.Sorted(maps.Keys(spec.Data)) {
-		if err := p.addSelector(key, spec.Data[key]); err != nil {
-			return nil, failure.At(dataPlace(key), err)
-		}
+		errs = append(errs, failure.At(dataPlace(key), p.addSelector(key, spec.Data[key])))
 	}
 	var set sandbox.Set
 	for _, key := range slices.Sorted(maps.Keys(templates)) {
-		if err := p.addTemplate(&set, key, templates[key]); err != nil {
-			return nil, failure.At(templatePlace(key), err)
-		}
+		errs = append(errs, failure.At(templatePlace(key), p.addTemplate(&set, key, templates[key])))
+	}
+	if err := failure.Join(errs...); err != nil {
+		return nil, err
 	}
 	if len(p.items) > maxItems {
 		return nil, invalid("more than %d items are referenced; split the Secret", maxItems)
@@ -147,11 +146,11 @@ type Inputs struct {
 // Read asks the source for every item, also after one has failed, so that all are fetched and watched.
 func (p *Plan) Read(source Source) (*Inputs, error) {
 	in := &Inputs{plan: p, source: source, byPath: make(map[onepassword.ItemRef]*onepassword.Item, len(p.items))}
-	var worst error
+	var errs []error
 	for _, path := range p.items {
 		item, err := source.Item(path)
 		if err != nil {
-			worst = worse(worst, err)
+			errs = append(errs, err)
 			continue
 		}
 		in.byPath[path] = item
@@ -159,31 +158,11 @@ func (p *Plan) Read(source Source) (*Inputs, error) {
 			in.Items = append(in.Items, item)
 		}
 	}
-	if worst != nil {
-		return nil, worst
+	if err := failure.Join(errs...); err != nil {
+		return nil, err
 	}
 	in.Primary = in.byPath[p.primary]
 	return in, nil
-}
-
-// worse returns the error that says most: a failure, then a tentative one, then "pending". Of equals it
-// returns the first.
-func worse(a, b error) error {
-	rank := func(err error) int {
-		switch f := failure.From(err); {
-		case err == nil:
-			return 0
-		case errors.Is(err, failure.ErrPending):
-			return 1
-		case f != nil && f.Tentative:
-			return 2
-		}
-		return 3
-	}
-	if rank(b) > rank(a) {
-		return b
-	}
-	return a
 }
 
 // FrozenBy returns an item that has the tag which freezes an existing Secret, or nil.

@@ -115,6 +115,7 @@ func TestSpecs(t *testing.T) {
 		{"template: {labels: {a: b}}", whole(nil), 1},
 		{"allowEmptyValues: true", whole(data{"notesPlain": ""}), 1},
 		{"includeAllFields: true, data: {host: a/host}, template: {data: {ca.crt: fixed}}", whole(data{"host": "a-host", "ca.crt": "fixed"}), 0},
+		{`template: {data: {a: '', b: '{{ "" }}', c: '{{/* off */}}'}}`, data{"a": "", "b": "", "c": ""}, 0},
 		{"allowEmptyValues: true, data: {notes: notesPlain}, template: {data: {t: ''}}", data{"notes": "", "t": ""}, 0},
 		{`template: {data: {k: '{{ .Fields.password }} {{ .Fields.f1 }} {{ .Sections.b.host }} {{ .Sections.s3.port }} {{ .URLs.site }}'}}`,
 			data{"k": "built-in a-host b-host 1 primary"}, 0},
@@ -131,17 +132,24 @@ func TestSpecs(t *testing.T) {
 
 func TestFailuresNameTheCause(t *testing.T) {
 	for manifest, want := range (data{
-		spec("data: {k: nope}"):                                                                `data\[k\]: item "login" has no .*"nope".* "a/host", "B/host".* "site", "a/ca.crt"`,
-		spec("template: {data: {k: '{{ .Fields.host }}'}}"):                                    `template.data\[k\]: line 1.* several matches`,
-		spec("template: {data: {k: '{{ .Fields.notesPlain }}'}}"):                              "allowEmptyValues",
-		spec("data: {k: 'password?ssh-format=openssh'}"):                                       "not an unencrypted",
-		"spec: {template: {data: {k: '{{ .Fields.x }}'}}}":                                     "needs spec.itemPath",
-		"spec: {data: {k: password}}":                                                          "set spec.itemPath",
-		"type: kubernetes.io/tls, " + spec(""):                                                 `needs "tls.crt", "tls.key"`,
-		"type: kubernetes.io/ssh-auth, " + spec(""):                                            `needs "ssh-privatekey"`,
-		"type: kubernetes.io/basic-auth, " + spec(""):                                          `needs "username", "password"`,
-		"type: kubernetes.io/dockerconfigjson, " + spec("data: {.dockerconfigjson: password}"): "needs a JSON object",
-		"type: bootstrap.kubernetes.io/token, " + spec(""):                                     "grants access",
+		spec("data: {k: nope}"):                                                                           `data\[k\]: item "login" has no .*"nope".* "a/host", "B/host".* "site", "a/ca.crt"`,
+		spec("template: {data: {k: '{{ .Fields.host }}'}}"):                                               `template.data\[k\]: line 1.* several matches`,
+		spec("template: {data: {k: '{{ .Fields.notesPlain }}'}}"):                                         "allowEmptyValues",
+		spec("template: {data: {k: '{{ .password }}'}}"):                                                  `write \.Fields\.password$`,
+		spec("template: {data: {k: '{{ .site }}'}}"):                                                      `write \.URLs\.site$`,
+		spec(`template: {data: {k: '{{ index . "ca.crt" }}'}}`):                                           `write index \.Files "ca.crt"$`,
+		spec("template: {data: {k: '{{ .fields.key }}'}}"):                                                `write \.Fields$`,
+		spec("data: {a: pasword, b: host}, template: {data: {c: '{{ .Fields.x }}'}}"):                     `data\[a\].*"pasword".* data\[b\].*several.* template.data\[c\].*"x"`,
+		spec("template: {data: {k: '{{ .Fields.x }}:{{ .Fields.x }}:{{ op://V/I/y }}:{{ .Fields.z }}'}}"): `^[^"]*no "x".*Also[^"]*"login"[^"]*"y".*Also[^"]*no "z"`,
+		spec("template: {data: {a: '{{ if }}', b: '{{ nope }}'}}"):                                        `data\[a\].* template.data\[b\].*"nope"`,
+		spec("data: {k: 'password?ssh-format=openssh'}"):                                                  "not an unencrypted",
+		"spec: {template: {data: {k: '{{ .Fields.x }}'}}}":                                                "needs spec.itemPath",
+		"spec: {data: {k: password}}":                                                                     "set spec.itemPath",
+		"type: kubernetes.io/tls, " + spec(""):                                                            `needs "tls.crt", "tls.key"`,
+		"type: kubernetes.io/ssh-auth, " + spec(""):                                                       `needs "ssh-privatekey"`,
+		"type: kubernetes.io/basic-auth, " + spec(""):                                                     `needs "username", "password"`,
+		"type: kubernetes.io/dockerconfigjson, " + spec("data: {.dockerconfigjson: password}"):            "needs a JSON object",
+		"type: bootstrap.kubernetes.io/token, " + spec(""):                                                "grants access",
 	}) {
 		NewWithT(t).Expect(build(t, &source{item: login}, manifest)).Error().To(MatchError(And(MatchRegexp(want), Not(ContainSubstring("built-in")))), manifest)
 	}

@@ -3,7 +3,9 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
@@ -22,7 +24,8 @@ func (b *builder) rootTable() *sandbox.Table {
 			b.partTable(".Files", fileParts(item)), b.partTable(".URLs", urlParts(item)),
 		}
 	}
-	return &sandbox.Table{Title: "the item", Names: names, Get: func(name string) (sandbox.Value, error) {
+	hint := func(name string) string { return rootHint(name, names, tables) }
+	return &sandbox.Table{Title: "the item", Names: names, Hint: hint, Get: func(name string) (sandbox.Value, error) {
 		at := slices.Index(names, name)
 		switch {
 		case at < 0:
@@ -32,6 +35,26 @@ func (b *builder) rootTable() *sandbox.Table {
 		}
 		return sandbox.Value{Table: tables[at], IsTable: true}, nil
 	}}
+}
+
+var identifier = regexp.MustCompile(`^[\pL_][\pL\pN_]*$`)
+
+// rootHint says how to write a name that was looked up on the dot, and not in one of its groups.
+func rootHint(name string, groups []string, tables []*sandbox.Table) string {
+	if tables == nil {
+		return fmt.Sprintf("set spec.itemPath and write .Fields.%s, or write op://VAULT/ITEM/%[1]s", name)
+	}
+	if at := slices.IndexFunc(groups, func(group string) bool { return strings.EqualFold(group, name) }); at >= 0 {
+		return "write ." + groups[at]
+	}
+	holds := func(t *sandbox.Table) bool {
+		return t != nil && slices.ContainsFunc(t.Names, func(n string) bool { return strings.EqualFold(n, name) })
+	}
+	group := groups[max(slices.IndexFunc(tables, holds), 0)]
+	if !identifier.MatchString(name) {
+		return fmt.Sprintf("write index .%s %q", group, name)
+	}
+	return fmt.Sprintf("write .%s.%s", group, name)
 }
 
 // partTable finds names by the rules of spec.data. Where labels repeat, range sees SECTION/LABEL, or else IDs.

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/secretscluster/operator/internal/failure"
 )
 
 var notInKey = regexp.MustCompile(`[^-._a-zA-Z0-9]+`)
@@ -55,9 +57,9 @@ func (b *builder) addWholeItem() error {
 		values[key], fromField[key] = field.Value, true
 	}
 
-	var worst error
+	var errs []error
 	for key, value := range values {
-		worst = worse(worst, b.put(key, value))
+		errs = append(errs, b.put(key, value))
 	}
 	for _, file := range item.Files {
 		key, ok := b.freeKey(file.Name)
@@ -68,7 +70,7 @@ func (b *builder) addWholeItem() error {
 		if err == nil && (len(content) > 0 || b.plan.allowEmpty) {
 			err = b.put(key, content)
 		}
-		worst = worse(worst, err)
+		errs = append(errs, err)
 	}
-	return worst
+	return failure.Join(errs...)
 }

@@ -26,7 +26,7 @@ func at(position string, err error) error {
 
 var location = regexp.MustCompile(`^(?:template: )?` + rootName + `:(\d+)(?::(\d+))?(?:: )?`)
 
-// splitPosition parts one of text/template's messages into its position, reworded, and the rest.
+// splitPosition splits one of text/template's messages into its position, reworded, and the rest.
 func splitPosition(message string) (position, rest string) {
 	m := location.FindStringSubmatch(message)
 	if m == nil {
@@ -43,13 +43,13 @@ func splitPosition(message string) (position, rest string) {
 func parseError(err error) error {
 	position, rest := splitPosition(err.Error())
 	if strings.HasPrefix(rest, "bad character") {
-		rest += `; write a name with other signs than letters, digits and '_' as index .Fields "the-name"`
+		rest += `; write a name with other characters than letters, digits and '_' as index .Fields "the-name"`
 	}
 	return templateError(position, fmt.Sprintf("%.300s", rest))
 }
 
 // explanations replace text/template's own messages, several of which print the value at fault.
-var explanations = []struct{ sign, message string }{
+var explanations = []struct{ match, message string }{
 	{"wrong number of args", "a function has too many or too few arguments"},
 	{"wrong type for value", `an argument has the wrong type or place; get and hasKey take the group first, as in get .Fields "NAME"`},
 	{"can't give argument to non-function", "only a function takes arguments; is a '|' missing?"},
@@ -69,7 +69,7 @@ func execError(err error) error {
 		return at(position, f)
 	}
 	for _, e := range explanations {
-		if strings.Contains(rest, e.sign) {
+		if strings.Contains(rest, e.match) {
 			return templateError(position, e.message)
 		}
 	}

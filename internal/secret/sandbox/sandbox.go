@@ -12,6 +12,7 @@ import (
 	"text/template"
 	"text/template/parse"
 
+	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
 )
 
@@ -83,22 +84,27 @@ func (s *Set) Parse(text string) (*Template, error) {
 	return t, t.rewrite()
 }
 
-// Execute renders the template. An error of the Env passes through, with the position added.
+// Execute renders the template. An error of the Env is returned with the position added.
+//
+// text/template stops at the first error. To name every wrong lookup, the template runs again with those that
+// failed so far as empty text.
 func (t *Template) Execute(env Env) ([]byte, error) {
 	slots <- struct{}{}
 	defer func() { <-slots }()
 
 	r := &run{Template: t, env: env}
-	runnable := template.New(rootName).Funcs(r.funcs())
-	for name, tree := range t.trees {
-		if _, err := runnable.AddParseTree(name, tree); err != nil {
-			return nil, execError(err)
+	errs := []error{r.execute()}
+	if errs[0] == nil {
+		return append([]byte{}, r.output.Bytes()...), nil
+	}
+	for r.failedLookup != "" && len(errs) < failure.MaxJoined {
+		r = &run{Template: t, env: env, skipped: append(r.skipped, r.failedLookup)}
+		// Any other error may only follow from the empty text.
+		if err := r.execute(); r.failedLookup != "" {
+			errs = append(errs, err)
 		}
 	}
-	if err := runnable.Execute(r, env.Root); err != nil {
-		return nil, execError(err)
-	}
-	return append([]byte{}, r.output.Bytes()...), nil
+	return nil, failure.Join(errs...)
 }
 
 // run is one execution of a template.
@@ -106,6 +112,22 @@ type run struct {
 	*Template
 	env    Env
 	output bytes.Buffer
+	// failedLookup is the message of the lookup that ended this execution, and skipped has those of earlier ones.
+	failedLookup string
+	skipped      []string
+}
+
+func (r *run) execute() error {
+	runnable := template.New(rootName).Funcs(r.funcs())
+	for name, tree := range r.trees {
+		if _, err := runnable.AddParseTree(name, tree); err != nil {
+			return execError(err)
+		}
+	}
+	if err := runnable.Execute(r, r.env.Root); err != nil {
+		return execError(err)
+	}
+	return nil
 }
 
 // Write takes the output. Its limit is checked before each action's write too, where there is a position.

@@ -81,7 +81,7 @@ var wrong = map[string]string{
 	`{{ .fields.user }}`:                               `only "Fields", "Files"`,
 	`{{ .Fields.Get }} `:                               `no "Get"`,
 	`{{ .Fields }}`:                                    "toJson",
-	`{{ .Fields.my-key }}`:                             "write a name with other signs",
+	`{{ .Fields.my-key }}`:                             "write a name with other characters",
 	"\n\n{{ if }}":                                     "line 3",
 	`{{ op://V/I }}`:                                   "line 1, column 4",
 	`{{ op "op://V/I/f?attribute=otp" }}`:              "attribute=otp",

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -21,6 +22,8 @@ type Table struct {
 	Get func(name string) (Value, error)
 	// Entries is how many entries Get searches, which a lookup is charged for.
 	Entries int
+	// Hint, if set, says what to write in place of a missing name that the template spells out.
+	Hint func(name string) string
 }
 
 // Value is an entry of a Table: text, or with IsTable another Table.
@@ -79,9 +82,9 @@ func (r *run) index(in any, keys ...any) (any, error) {
 	for _, key := range keys {
 		found, err := r.find(in, key)
 		if errors.Is(err, ErrMissing) {
-			return nil, r.missing(in, key)
+			return "", r.failOrSkip(r.missing(in, key))
 		} else if err != nil {
-			return nil, err
+			return "", r.failOrSkip(err)
 		}
 		in = found
 	}
@@ -91,11 +94,15 @@ func (r *run) index(in any, keys ...any) (any, error) {
 func (r *run) missing(in, key any) error {
 	// A key that was computed may be a value.
 	what := "entry of that name or position"
-	if name, ok := key.(string); ok && r.literals[name] {
+	name, _ := key.(string)
+	if r.literals[name] {
 		what = fmt.Sprintf("%q", name)
 	}
-	const hint = `for an optional one, write get .Fields "NAME" | default "VALUE"`
+	hint := `for an optional one, write get .Fields "NAME" | default "VALUE"`
 	if table, ok := in.(*Table); ok && table != nil {
+		if table.Hint != nil && r.literals[name] {
+			hint = table.Hint(name)
+		}
 		return refuse("%s has no %s, only %s; %s", table.Title, what, failure.Names(table.Names), hint)
 	}
 	return refuse("there is no %s here; %s", what, hint)
@@ -276,5 +283,20 @@ func (r *run) reference(n int) (string, error) {
 	if n < 0 || n >= len(r.References) {
 		return "", refuse("there is no such reference")
 	}
-	return r.env.Resolve(r.References[n])
+	value, err := r.env.Resolve(r.References[n])
+	return value, r.failOrSkip(err)
+}
+
+// failOrSkip returns the failure of a lookup, or nil if an earlier execution has already found it.
+func (r *run) failOrSkip(err error) error {
+	f := failure.From(err)
+	if f == nil || f.Tentative {
+		return err
+	}
+	if slices.Contains(r.skipped, f.Message) {
+		// Making its message is work too.
+		return r.handle(len(f.Message))
+	}
+	r.failedLookup = f.Message
+	return err
 }
