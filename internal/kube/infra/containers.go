@@ -86,12 +86,9 @@ func (s Server) container(name string, spec opv1.ContainerSpec, relatedImage, sc
 		}
 		env = append(env, variable)
 	}
-	if s.spec().Version != "" {
-		relatedImage = ""
-	}
 	return corev1.Container{
 		Name:            name,
-		Image:           cmp.Or(spec.Image, relatedImage, "1password/"+name+":"+cmp.Or(s.spec().Version, DefaultVersion)),
+		Image:           cmp.Or(spec.Image, s.image(name, relatedImage)),
 		ImagePullPolicy: corev1.PullIfNotPresent,
 		Env:             env,
 		Resources:       resources(spec.Resources),
@@ -110,6 +107,21 @@ func (s Server) container(name string, spec opv1.ContainerSpec, relatedImage, sc
 		TerminationMessagePath:   corev1.TerminationMessagePathDefault,
 		TerminationMessagePolicy: corev1.TerminationMessageReadFile,
 	}
+}
+
+// image always names a registry, as CRI-O refuses a short name. A version keeps the operator's repository, which
+// may be a mirror.
+func (s Server) image(name, relatedImage string) string {
+	image := cmp.Or(relatedImage, "docker.io/1password/"+name+":"+DefaultVersion)
+	if s.spec().Version == "" {
+		return image
+	}
+	repository, _, _ := strings.Cut(image, "@")
+	// A colon before the last slash belongs to the registry's port.
+	if colon := strings.LastIndex(repository, ":"); colon > strings.LastIndex(repository, "/") {
+		repository = repository[:colon]
+	}
+	return repository + ":" + s.spec().Version
 }
 
 func resources(chosen corev1.ResourceRequirements) corev1.ResourceRequirements {

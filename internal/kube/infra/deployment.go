@@ -13,20 +13,19 @@ import (
 	"k8s.io/utils/ptr"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/secret/metadata"
 )
 
-const (
-	// connectUser is the user of Connect's images, which runAsNonRoot needs as a number.
-	connectUser = int64(999)
-	// restartedAt is kubectl's. Taking it away would undo `kubectl rollout restart`.
-	restartedAt = "kubectl.kubernetes.io/restartedAt"
-)
+// connectUser is the user of Connect's images, which runAsNonRoot needs as a number.
+const connectUser = int64(999)
 
 func (s Server) shapeDeployment(deployment *appsv1.Deployment) {
-	annotations := merged(s.spec().Pod.Annotations, map[string]string{opv1.AnnotationInputsDigest: s.inputsDigest()})
-	if at, ok := deployment.Spec.Template.Annotations[restartedAt]; ok {
-		annotations[restartedAt] = at
-	}
+	// Labels and annotations that others set on the pods stay, such as that of `kubectl rollout restart`. The list of
+	// ours is on the Deployment, where changing it rolls nothing.
+	pod := deployment.Spec.Template.ObjectMeta
+	metadata.Metadata{Labels: s.spec().Pod.Labels, Annotations: s.spec().Pod.Annotations}.ApplyListed(&pod, &deployment.ObjectMeta)
+	pod.Labels = merged(pod.Labels, s.labels())
+	pod.Annotations[opv1.AnnotationInputsDigest] = s.inputsDigest()
 	deployment.Spec = appsv1.DeploymentSpec{
 		Replicas: new(s.replicas()),
 		Selector: &metav1.LabelSelector{MatchLabels: s.selector()},
@@ -39,7 +38,7 @@ func (s Server) shapeDeployment(deployment *appsv1.Deployment) {
 		RevisionHistoryLimit:    new(int32(3)),
 		ProgressDeadlineSeconds: new(int32(600)),
 		Template: corev1.PodTemplateSpec{
-			ObjectMeta: metav1.ObjectMeta{Labels: merged(s.spec().Pod.Labels, s.labels()), Annotations: annotations},
+			ObjectMeta: pod,
 			Spec:       s.podSpec(),
 		},
 	}
