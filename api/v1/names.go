@@ -32,9 +32,10 @@ const (
 	AnnotationSource = AnnotationPrefix + "source"
 	// AnnotationDataDigest on a Secret is a digest of the data that was last written, keyed with the token.
 	AnnotationDataDigest = AnnotationPrefix + "data-digest"
-	// AnnotationManagedLabels on a Secret lists the labels that the operator set.
+	// AnnotationManagedLabels on a Secret lists the labels that the operator set, and on Connect's Deployment
+	// those of its pods.
 	AnnotationManagedLabels = AnnotationPrefix + "managed-labels"
-	// AnnotationManagedAnnotations on a Secret lists the annotations that the operator set on request.
+	// AnnotationManagedAnnotations does the same for the annotations that the operator set on request.
 	AnnotationManagedAnnotations = AnnotationPrefix + "managed-annotations"
 	// AnnotationRollout on a pod template lists the revisions it last rolled for, as SECRET=REVISION.
 	AnnotationRollout = AnnotationPrefix + "rollout"

@@ -43,12 +43,13 @@ type OnePasswordItemSpec struct {
 	Template *SecretTemplate `json:"template,omitempty"`
 
 	// includeAllFields copies every field, URL and file of itemPath under its label. The default is true
-	// only where neither data nor template.data is set. Keys of those two go first.
+	// only where neither data nor template.data is set. Keys of those two override these.
 	// +optional
 	IncludeAllFields *bool `json:"includeAllFields,omitempty"`
 
 	// allowEmptyValues keeps keys whose value is empty. Without it, an empty field of the whole item is left
-	// out, and an empty key of data or template.data is an error. The default is --allow-empty-values.
+	// out, and an empty key of data or template.data is an error, unless its template reads nothing from
+	// 1Password. The default is --allow-empty-values.
 	// +optional
 	AllowEmptyValues *bool `json:"allowEmptyValues,omitempty"`
 
@@ -101,7 +102,7 @@ type SecretTemplate struct {
 	// +optional
 	Labels map[string]LabelValue `json:"labels,omitempty"`
 
-	// annotations are set on the Secret. One that is taken out here is removed from it.
+	// annotations are set on the Secret as they are: they are not templates. One that is taken out here is removed from it.
 	// +kubebuilder:validation:MaxProperties=100
 	// +kubebuilder:validation:XValidation:rule="self.all(k, k.matches('^([A-Za-z0-9]([-A-Za-z0-9]*[A-Za-z0-9])?([.][A-Za-z0-9]([-A-Za-z0-9]*[A-Za-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))",message="write an annotation's key as [DOMAIN/]NAME, with a NAME of up to 63 letters, digits, '-', '_' and '.'"
 	// +kubebuilder:validation:XValidation:rule="self.all(k, !k.startsWith('operator.1password.io/'))",message="the operator sets the Secret's operator.1password.io/ annotations; auto-restart goes under metadata.annotations"
@@ -203,7 +204,8 @@ type OnePasswordItemStatus struct {
 	// +optional
 	SecretName string `json:"secretName,omitempty"`
 
-	// secretsCluster is the SecretsCluster in use. Once it is set, the shared Connect is never used.
+	// secretsCluster is the SecretsCluster that the Secret was last synced through. While it is set, the
+	// shared Connect is never used.
 	// +optional
 	SecretsCluster string `json:"secretsCluster,omitempty"`
 
@@ -234,7 +236,7 @@ type OnePasswordItemStatus struct {
 	// +optional
 	LastRefresh string `json:"lastRefresh,omitempty"`
 
-	// observedGeneration is the generation that this status describes.
+	// observedGeneration is the generation that this status describes, or -1 before the first.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 }
@@ -270,6 +272,7 @@ type OnePasswordItem struct {
 	Spec OnePasswordItemSpec `json:"spec,omitzero"`
 
 	// status is what the operator last wrote, and what keeps it from writing.
+	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status OnePasswordItemStatus `json:"status,omitzero"`
 }

@@ -32,7 +32,7 @@ type SecretsClusterSpec struct {
 	Vaults []string `json:"vaults,omitempty"`
 
 	// autoRestart says whether workloads roll when a Secret from this SecretsCluster changes. The
-	// annotation operator.1password.io/auto-restart on an item, workload or Namespace goes first.
+	// annotation operator.1password.io/auto-restart on an item, workload or Namespace overrides it.
 	// Unset, the operator's AUTO_RESTART decides.
 	// +optional
 	AutoRestart *bool `json:"autoRestart,omitempty"`
@@ -72,7 +72,8 @@ type ConnectSpec struct {
 	// +optional
 	CredentialsSecretRef *SecretKeyRef `json:"credentialsSecretRef,omitempty"`
 
-	// version is the tag of 1Password's two Connect images. The default comes with the operator.
+	// version is the tag of 1Password's two Connect images, in the repositories that the operator is set to
+	// use. The default comes with the operator.
 	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$`
 	// +optional
 	Version string `json:"version,omitempty"`
@@ -127,7 +128,7 @@ type ConnectSpec struct {
 
 // ContainerSpec tunes one of Connect's two containers.
 type ContainerSpec struct {
-	// image is a full image reference. It goes before version.
+	// image is a full image reference. It overrides version.
 	// +optional
 	Image string `json:"image,omitempty"`
 
@@ -160,7 +161,7 @@ type NetworkPolicySpec struct {
 
 // PodSpec holds the settings of Connect's pods that a tenant may choose.
 type PodSpec struct {
-	// labels are added to the pods. The operator's own labels go first.
+	// labels are added to the pods. The operator's own labels override them.
 	// +optional
 	Labels map[string]string `json:"labels,omitempty"`
 
@@ -195,7 +196,7 @@ type PodSpec struct {
 	// +optional
 	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
 
-	// securityContext goes before the defaults field by field. Those are runAsNonRoot, the RuntimeDefault
+	// securityContext overrides the defaults field by field. Those are runAsNonRoot, the RuntimeDefault
 	// seccomp profile and, except on OpenShift, user, group and fsGroup 999.
 	// +optional
 	SecurityContext *corev1.PodSecurityContext `json:"securityContext,omitempty"`
@@ -236,7 +237,7 @@ type SecretsClusterStatus struct {
 	// +optional
 	TokenExpiresAt *metav1.Time `json:"tokenExpiresAt,omitempty"`
 
-	// observedGeneration is the generation that this status describes.
+	// observedGeneration is the generation that this status describes, or -1 before the first.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 }
@@ -268,6 +269,7 @@ type SecretsCluster struct {
 	Spec SecretsClusterSpec `json:"spec"`
 
 	// status is what the operator last saw of the connection.
+	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status SecretsClusterStatus `json:"status,omitzero"`
 }

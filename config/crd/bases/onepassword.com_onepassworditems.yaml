@@ -77,7 +77,8 @@ spec:
               allowEmptyValues:
                 description: |-
                   allowEmptyValues keeps keys whose value is empty. Without it, an empty field of the whole item is left
-                  out, and an empty key of data or template.data is an error. The default is --allow-empty-values.
+                  out, and an empty key of data or template.data is an error, unless its template reads nothing from
+                  1Password. The default is --allow-empty-values.
                 type: boolean
               data:
                 additionalProperties:
@@ -121,7 +122,7 @@ spec:
               includeAllFields:
                 description: |-
                   includeAllFields copies every field, URL and file of itemPath under its label. The default is true
-                  only where neither data nor template.data is set. Keys of those two go first.
+                  only where neither data nor template.data is set. Keys of those two override these.
                 type: boolean
               itemPath:
                 description: |-
@@ -185,8 +186,9 @@ spec:
                   annotations:
                     additionalProperties:
                       type: string
-                    description: annotations are set on the Secret. One that is taken
-                      out here is removed from it.
+                    description: 'annotations are set on the Secret as they are: they
+                      are not templates. One that is taken out here is removed from
+                      it.'
                     maxProperties: 100
                     type: object
                     x-kubernetes-validations:
@@ -253,6 +255,8 @@ spec:
               rule: '!has(self.data) || !has(self.template) || !has(self.template.data)
                 || self.data.all(k, !(k in self.template.data))'
           status:
+            default:
+              observedGeneration: -1
             description: status is what the operator last wrote, and what keeps it
               from writing.
             properties:
@@ -328,7 +332,7 @@ spec:
                 type: string
               observedGeneration:
                 description: observedGeneration is the generation that this status
-                  describes.
+                  describes, or -1 before the first.
                 format: int64
                 type: integer
               pendingRollouts:
@@ -361,8 +365,9 @@ spec:
                 description: secretName is the Secret that was last written.
                 type: string
               secretsCluster:
-                description: secretsCluster is the SecretsCluster in use. Once it
-                  is set, the shared Connect is never used.
+                description: |-
+                  secretsCluster is the SecretsCluster that the Secret was last synced through. While it is set, the
+                  shared Connect is never used.
                 type: string
             type: object
           type:

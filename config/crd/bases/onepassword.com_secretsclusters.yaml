@@ -74,7 +74,7 @@ spec:
               autoRestart:
                 description: |-
                   autoRestart says whether workloads roll when a Secret from this SecretsCluster changes. The
-                  annotation operator.1password.io/auto-restart on an item, workload or Namespace goes first.
+                  annotation operator.1password.io/auto-restart on an item, workload or Namespace overrides it.
                   Unset, the operator's AUTO_RESTART decides.
                 type: boolean
               connect:
@@ -85,7 +85,7 @@ spec:
                     description: api tunes the container that answers requests.
                     properties:
                       image:
-                        description: image is a full image reference. It goes before
+                        description: image is a full image reference. It overrides
                           version.
                         type: string
                       resources:
@@ -1447,7 +1447,7 @@ spec:
                         additionalProperties:
                           type: string
                         description: labels are added to the pods. The operator's
-                          own labels go first.
+                          own labels override them.
                         type: object
                       nodeSelector:
                         additionalProperties:
@@ -1460,7 +1460,7 @@ spec:
                         type: string
                       securityContext:
                         description: |-
-                          securityContext goes before the defaults field by field. Those are runAsNonRoot, the RuntimeDefault
+                          securityContext overrides the defaults field by field. Those are runAsNonRoot, the RuntimeDefault
                           seccomp profile and, except on OpenShift, user, group and fsGroup 999.
                         properties:
                           appArmorProfile:
@@ -1919,7 +1919,7 @@ spec:
                     description: sync tunes the container that syncs with 1Password.
                     properties:
                       image:
-                        description: image is a full image reference. It goes before
+                        description: image is a full image reference. It overrides
                           version.
                         type: string
                       resources:
@@ -2008,8 +2008,9 @@ spec:
                     - secretName
                     type: object
                   version:
-                    description: version is the tag of 1Password's two Connect images.
-                      The default comes with the operator.
+                    description: |-
+                      version is the tag of 1Password's two Connect images, in the repositories that the operator is set to
+                      use. The default comes with the operator.
                     pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$
                     type: string
                 type: object
@@ -2098,6 +2099,8 @@ spec:
                 one that runs elsewhere
               rule: '!(has(self.connect) && has(self.external))'
           status:
+            default:
+              observedGeneration: -1
             description: status is what the operator last saw of the connection.
             properties:
               conditions:
@@ -2165,7 +2168,7 @@ spec:
                 type: string
               observedGeneration:
                 description: observedGeneration is the generation that this status
-                  describes.
+                  describes, or -1 before the first.
                 format: int64
                 type: integer
               tokenExpiresAt:

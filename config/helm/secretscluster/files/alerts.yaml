@@ -17,6 +17,16 @@ spec:
       annotations:
         summary: No SecretsCluster operator is running, or none is being scraped.
         description: Secrets keep their values but follow no change. Look at the operator's pods.
+    - alert: SecretsClusterNamespaceNotWatched
+      expr: secretscluster_namespace_watched == 0
+      for: 5m
+      labels:
+        severity: critical
+      annotations:
+        summary: The operator cannot watch namespace {{ $labels.watched_namespace }}.
+        description: >-
+          Secrets there follow no change, whatever their items' status says. Check that the namespace exists and
+          that the operator's role is bound in it.
     - alert: SecretsClusterConnectionDown
       expr: secretscluster_connection_up == 0
       for: 5m
