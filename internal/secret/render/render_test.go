@@ -13,6 +13,7 @@ import (
 	"errors"
 	"maps"
 	mathrand "math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -152,6 +153,30 @@ func TestFailuresNameTheCause(t *testing.T) {
 		"type: bootstrap.kubernetes.io/token, " + spec(""):                                                "grants access",
 	}) {
 		NewWithT(t).Expect(build(t, &source{item: login}, manifest)).Error().To(MatchError(And(MatchRegexp(want), Not(ContainSubstring("built-in")))), manifest)
+	}
+}
+
+// The manual lists these differences from `op inject`, each with the result that is tested here.
+func TestDifferencesFromOpInject(t *testing.T) {
+	manual, err := os.ReadFile("../../../docs/templates.md")
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	for text, want := range (data{
+		"op://Prod/db/password":                 "op://Prod/db/password",
+		"$VAR":                                  "$VAR",
+		"${VAR}":                                "${VAR}",
+		"${VAR:-default}":                       "${VAR:-default}",
+		"{{ op://Prod/db/$VAR }}":               opv1.ReasonFieldNotFound,
+		"{{ op://${VAR}/db/password }}":         opv1.ReasonTemplateError,
+		"{{ op://Prod/db/code?attribute=otp }}": opv1.ReasonTemplateError,
+		"{{ text }}":                            opv1.ReasonTemplateError,
+	}) {
+		g := NewWithT(t)
+		g.Expect(string(manual)).To(ContainSubstring("`" + text + "`"))
+		built, err := build(t, &source{item: login}, spec("template: {data: {k: '"+text+"'}}"))
+		if err != nil {
+			built = data{"k": failure.From(err).Reason}
+		}
+		g.Expect(built).To(Equal(data{"k": want}), text)
 	}
 }
 

@@ -1,0 +1,66 @@
+package source_test
+
+import (
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/secret/source"
+)
+
+func TestSelect(t *testing.T) {
+	for _, c := range []struct {
+		// The sources that exist, where "shared" is the shared Connect and "denied" one that may not serve here.
+		exist, ref, recorded string
+		// The choice, with "?" after it if it must give the same data, or the reason and a part of the message.
+		want string
+	}{
+		{"", "", "", "SourceNotFound: .*create one"},
+		{"denied", "", "", "SourceNotFound: .*--shared-connect-namespaces"},
+		{"shared", "", "", "^shared$"},
+		{"shared", "", "shared", "^shared$"},
+		{"shared a", "", "", "/a$"},
+		{"a default", "", "", "/default$"},
+		{"b a", "", "SecretsCluster/a", `SourceAmbiguous: .*"a", "b"`},
+		{"a default", "a", "", "/a$"},
+		{"shared a", "b", "", `SourceNotFound: .*"b"`},
+
+		// While the recorded source exists, a better one takes over.
+		{"shared a", "", "shared", "/a$"},
+		{"a default", "", "SecretsCluster/a", "/default$"},
+
+		// Once it is gone, only a named one does so freely.
+		{"staging", "", "SecretsCluster/default", `/staging\?$`},
+		{"staging", "staging", "SecretsCluster/default", "/staging$"},
+		{"denied a", "", "shared", `/a\?$`},
+		{"shared", "", "SecretsCluster/a", "SourceNotFound: .*never drops.*kubectl -n team patch opi db"},
+		{"", "", "SecretsCluster/a", "SourceNotFound: .*is gone; create it again$"},
+
+		{"shared", "", "SecretsCluster/not a name", "^shared$"},
+	} {
+		item := &opv1.OnePasswordItem{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "db"}}
+		if c.ref != "" {
+			item.Spec.SecretsClusterRef = &opv1.SecretsClusterRef{Name: c.ref}
+		}
+		var available source.Available
+		for name := range strings.FieldsSeq(c.exist) {
+			if name == "shared" || name == "denied" {
+				available.SharedExists, available.SharedAllowed = true, name == "shared"
+			} else {
+				available.Clusters = append(available.Clusters, name)
+			}
+		}
+		choice, err := source.Select(item, available, source.Parse(c.recorded))
+		got := choice.String()
+		if f := failure.From(err); f != nil {
+			got = f.Reason + ": " + f.Message
+		} else if choice.Replaces != nil {
+			got += "?"
+		}
+		NewWithT(t).Expect(got).To(MatchRegexp(c.want), "%+v", c)
+	}
+}
