@@ -88,6 +88,13 @@ var _ = Describe("Admission", func() {
 		Eventually(now[opv1.SecretsCluster](t, name)).Should(HaveField("Status.Conditions", HaveLen(3)))
 	})
 
+	It("gives a new object a status that no tool takes for ready, before the operator has seen it", func() {
+		t.item("db", "itemPath: "+dbPath)
+		create(t.manifest(opv1.KindSecretsCluster, "main", "spec: {}"))
+		Expect(get[opv1.OnePasswordItem](t, "db").Status.ObservedGeneration).To(BeEquivalentTo(-1))
+		Expect(get[opv1.SecretsCluster](t, "main").Status.ObservedGeneration).To(BeEquivalentTo(-1))
+	})
+
 	It("has a description of every field for kubectl explain", func() {
 		var check func(path string, schema apiextensionsv1.JSONSchemaProps)
 		check = func(path string, schema apiextensionsv1.JSONSchemaProps) {

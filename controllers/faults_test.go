@@ -30,7 +30,7 @@ var _ = Describe("Faults", func() {
 			t.expectCluster(opv1.ReasonConnected)
 		})
 
-		DescribeTable("show as one status write each, lose nothing and pass", func(begin func(), end func()) {
+		DescribeTable("show as one status write each, lose nothing and recover", func(begin func(), end func()) {
 			Expect(withoutEvents(writesDuring(func() {
 				begin()
 				t.Set("Prod", "db", "password", two)
@@ -52,6 +52,10 @@ var _ = Describe("Faults", func() {
 			Entry("refused connections", func() { w.connect.Close() }, func() { Expect(w.connect.Listen()).To(Succeed()) })))
 
 		It("lose nothing where only the item or a list comes back wrong", func() {
+			// No counter moves when a wrong list is corrected.
+			w.timing.Relist = time.Second
+			w.start()
+			t.awaitChecked("db")
 			for _, c := range []struct {
 				how    standin.Misbehaviour
 				op     standin.Operation
@@ -62,7 +66,7 @@ var _ = Describe("Faults", func() {
 			} {
 				before, next := t.data("db"), marker+standin.NewID()
 				t.Break(standin.Fault{How: c.how, Only: []standin.Operation{c.op}})
-				t.polls(2)
+				t.polls(1)
 				t.Set("Prod", "db", "password", next)
 				t.expectReason("db", c.reason)
 				Expect(t.data("db")).To(Equal(before))
@@ -122,7 +126,7 @@ var _ = Describe("Faults", func() {
 	Context("of the API server", func() {
 		BeforeEach(func() { w.startShared() })
 
-		It("are named where a quota refuses the Secret, and pass", func() {
+		It("are named where a quota refuses the Secret, and recover", func() {
 			quota := t.parse(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: none}, spec: {hard: {secrets: "0"}}}`)
 			create(quota)
 			Eventually(dryRun(testbed.NewSecret(t.ns, "probe"))).Should(MatchError(ContainSubstring("exceeded quota")))

@@ -80,8 +80,8 @@ var _ = Describe("Workload annotations", func() {
 		t.app("Deployment", "a-second", asksFor(otherPath, "db"), plain)
 		t.expectEvent(`Warning ItemPathConflict Deployment/a-second: .*"z-first"`)
 		w.start()
-		t.polls(5)
-		Expect(t.data("db")).To(HaveKeyWithValue("password", one))
+		t.awaitChecked("db")
+		Consistently(t.data).WithArguments("db").Should(HaveKeyWithValue("password", one))
 		expectOwners("z-first")
 		remove(first.Unstructured)
 		t.expectPassword(three)
@@ -135,13 +135,12 @@ var _ = Describe("Workload annotations", func() {
 		t.expectEvent("Warning InvalidAnnotation Deployment/name")
 	})
 
-	It("never fill a Secret that merely carries them, nor take a stranger's", func() {
+	It("never fill a Secret that merely carries them, nor take someone else's", func() {
 		bait, theirs := testbed.NewSecret(t.ns, "bait"), testbed.NewSecret(t.ns, "db", "theirs", "x")
 		bait.Annotations = data{opv1.AnnotationItemPath: dbPath, opv1.AnnotationItemName: "bait", opv1.AnnotationItemVersion: "0"}
 		create(bait, theirs)
 		t.app("Deployment", "web", asksFor(dbPath, "db"), plain)
 		t.expectReason("db", opv1.ReasonSecretConflict)
-		t.polls(5)
-		Expect(t.data("bait")).To(BeEmpty())
+		Consistently(t.data).WithArguments("bait").Should(BeEmpty())
 	})
 })

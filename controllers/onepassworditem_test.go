@@ -170,8 +170,8 @@ var _ = Describe("A OnePasswordItem", func() {
 			t.Set("Prod", "db", "password", two)
 			t.expectReason("db", opv1.ReasonSynced, "frozen")
 			w.start()
-			t.polls(5)
-			Expect(t.data("db")).To(HaveKeyWithValue("password", one))
+			t.awaitChecked("db")
+			Consistently(t.data).WithArguments("db").Should(HaveKeyWithValue("password", one))
 			t.Edit("Prod", "db", func(i *standin.Item) { i.Tags = nil })
 			t.expectPassword(two)
 		})
@@ -194,7 +194,7 @@ var _ = Describe("A OnePasswordItem", func() {
 			t.item("witness", "itemPath: "+dbPath)
 			editDB(func(i *opv1.OnePasswordItem) { i.Spec.Suspend = true })
 			t.expectReason("witness", opv1.ReasonSynced)
-			t.polls(2)
+			t.expectReason("db", opv1.ReasonSynced, "suspended")
 			t.store("db", "password", "by hand")
 			t.Set("Prod", "db", "password", two)
 			Eventually(t.data).WithArguments("witness").Should(HaveKeyWithValue("password", two))
@@ -203,13 +203,60 @@ var _ = Describe("A OnePasswordItem", func() {
 			t.expectPassword(two)
 		})
 
+		It("reports its generation while suspended, also when it is new", func() {
+			t.syncDB()
+			editDB(func(i *opv1.OnePasswordItem) { i.Spec.Suspend = true })
+			t.item("new", "suspend: true, itemPath: "+dbPath)
+			Eventually(now[opv1.OnePasswordItem](t, "db")).Should(HaveField("Status.ObservedGeneration", int64(2)))
+			Eventually(now[opv1.OnePasswordItem](t, "new")).Should(HaveField("Status", opv1.OnePasswordItemStatus{ObservedGeneration: 1}))
+			Expect(t.data("new")).To(BeNil())
+		})
+
+		It("keeps the Secret when the item loses its fields, unless empty values are allowed", func() {
+			t.syncDB()
+			before := t.data("db")
+			t.Edit("Prod", "db", func(i *standin.Item) { i.Fields = nil })
+			t.expectReason("db", opv1.ReasonFieldNotFound, "allowEmptyValues")
+			w.start()
+			t.awaitChecked("db")
+			Consistently(t.data).WithArguments("db").Should(Equal(before))
+			editDB(func(i *opv1.OnePasswordItem) { i.Spec.AllowEmptyValues = new(true) })
+			t.expectReason("db", opv1.ReasonSynced)
+			Expect(t.data("db")).To(BeEmpty())
+		})
+
+		DescribeTable("reports a version that goes back for good, and accepts it on a later refresh", func(goBack func(older standin.Item)) {
+			web := t.app("Deployment", "web", optIn, usesDB)
+			t.Edit("Prod", "db", func(i *standin.Item) { i.Version = 5; i.Set("password", two) })
+			t.syncDB()
+			goBack(t.db)
+			t.expectReason("db", opv1.ReasonConnectUnavailable, "version 1", "version 5", opv1.AnnotationRefresh)
+			Consistently(t.data).WithArguments("db").Should(HaveKeyWithValue("password", two))
+			t.refresh("db", "accept")
+			t.expectPassword(one)
+			t.expectReason("db", opv1.ReasonSynced)
+			t.expectRollouts(map[app]int64{web: 1})
+			t.rotate(three)
+		},
+			Entry("in Connect", func(older standin.Item) { t.Edit("Prod", "db", func(i *standin.Item) { *i = older }) }),
+			Entry("with a refresh before it was reported", func(older standin.Item) {
+				t.Edit("Prod", "db", func(i *standin.Item) { *i = older })
+				editDB(func(i *opv1.OnePasswordItem) { annotate(i, opv1.AnnotationRefresh, "too early") })
+			}),
+			Entry("with a token of an account that has equal IDs", func(older standin.Item) {
+				t.Account = w.connect.NewAccount()
+				t.AddVault(standin.Vault{ID: older.Vault.ID, Name: "Prod", Items: []standin.Item{older}})
+				w.startShared()
+			}),
+		)
+
 		It("costs one request a tick, and no write or log line, while nothing changes (op#164)", func() {
 			for i := range 20 {
 				t.item(fmt.Sprint("copy-", i), "itemPath: "+dbPath)
 			}
 			Eventually(w.metric).WithArguments("items").Should(Equal(map[string]float64{"true,Synced": 20}))
 			Eventually(t.events).Should(HaveLen(20))
-			t.polls(3)
+			Eventually(func() int { return t.Requests()[standin.ListItems] }).Should(Equal(2), "the second list of a vault that is new")
 			before, logged := t.Requests(), w.log.String()
 			Expect(before[standin.GetItem]).To(Equal(1), "one read serves all its users")
 			Expect(writesDuring(func() { t.polls(12) })).To(BeEmpty())
@@ -243,69 +290,5 @@ var _ = Describe("A OnePasswordItem", func() {
 		t.expectReason("in-old-vault", opv1.ReasonSynced)
 		t.item("in-new-vault", "itemPath: vaults/New/items/new")
 		t.expectReason("in-new-vault", opv1.ReasonSynced)
-	})
-})
-
-var _ = Describe("An item's source", func() {
-	accountWith := func(password string) *standin.Account {
-		account := w.connect.NewAccount()
-		account.Add("Prod", standin.NewItem("db", "password", password))
-		return account
-	}
-
-	It("is the one it names, else the only one, else the one named default", func() {
-		w.start()
-		t.item("db", "itemPath: "+dbPath)
-		t.expectReason("db", opv1.ReasonSourceNotFound, "create one")
-		t.external("first", t.Account, "")
-		t.expectPassword(one)
-		t.external("second", accountWith(two), "")
-		t.expectReason("db", opv1.ReasonSourceAmbiguous, `"first", "second"`)
-		t.external("default", accountWith(three), "")
-		t.expectPassword(three)
-		editDB(func(i *opv1.OnePasswordItem) { i.Spec.SecretsClusterRef = &opv1.SecretsClusterRef{Name: "second"} })
-		t.expectPassword(two)
-		editDB(func(i *opv1.OnePasswordItem) { i.Spec.SecretsClusterRef.Name = "absent" })
-		t.expectReason("db", opv1.ReasonSourceNotFound, `"absent"`)
-	})
-
-	It("is the shared Connect only in the namespaces it may serve, and never after a SecretsCluster", func() {
-		outsider := w.newTenant()
-		w.settings.SharedNamespaces = []string{t.ns + "*x", t.ns}
-		w.share(accountWith(two))
-		w.start()
-		outsider.item("db", "itemPath: "+dbPath)
-		outsider.expectReason("db", opv1.ReasonSourceNotFound, "--shared-connect-namespaces")
-		t.syncDB()
-		t.expectPassword(two)
-		t.external("main", t.Account, "")
-		t.expectPassword(one)
-		Eventually(now[opv1.OnePasswordItem](t, "db")).Should(HaveField("Status.SecretsCluster", "main"))
-
-		remove(get[opv1.SecretsCluster](t, "main"))
-		t.expectReason("db", opv1.ReasonSourceNotFound, "never drops")
-		w.start()
-		Consistently(t.data).WithArguments("db").Should(HaveKeyWithValue("password", one))
-	})
-
-	It("keeps apart two tenants whose vaults and items have equal names and IDs (eso#5920)", func() {
-		tenants := []*tenant{t, w.newTenant()}
-		w.start()
-		vaultID, itemID := standin.NewID(), standin.NewID()
-		for _, n := range tenants {
-			item := standin.NewItem("same", "owner", marker+n.ns)
-			item.ID = itemID
-			n.AddVault(standin.Vault{ID: vaultID, Name: "Same", Items: []standin.Item{item}})
-			n.external("main", n.Account, "")
-			n.item("same", "itemPath: vaults/Same/items/same")
-		}
-		for round := range 3 {
-			for _, n := range tenants {
-				n.Set("Same", "same", "round", fmt.Sprint(round))
-			}
-			for _, n := range tenants {
-				Eventually(n.data).WithArguments("same").Should(Equal(data{"owner": marker + n.ns, "round": fmt.Sprint(round)}))
-			}
-		}
 	})
 })

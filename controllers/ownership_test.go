@@ -15,9 +15,9 @@ import (
 var _ = Describe("Ownership", func() {
 	BeforeEach(func() { w.startShared() })
 
-	DescribeTable("leaves alone a Secret", func(dress func(*corev1.Secret)) {
+	DescribeTable("leaves alone a Secret", func(prepare func(*corev1.Secret)) {
 		theirs := testbed.NewSecret(t.ns, "db", "theirs", "x")
-		dress(theirs)
+		prepare(theirs)
 		create(theirs)
 		t.item("db", "itemPath: "+dbPath)
 		t.expectReason("db", opv1.ReasonSecretConflict)

@@ -45,6 +45,7 @@ func checkStates(n *tenant, states <-chan watch.Event) int {
 			continue
 		}
 		count++
+		delete(secret.Data, rivalKey)
 		value := string(secret.Data["a"])
 		parts := strings.Split(value, "/")
 		Expect(parts).To(HaveLen(4))
@@ -58,7 +59,50 @@ func checkStates(n *tenant, states <-chan watch.Event) int {
 	return count
 }
 
-var _ = DescribeTable("Random edits, tampering, faults and restarts never mix data, and all converges", func(seed uint64) {
+// replicaSet runs replicas as a Deployment would: one that exits is replaced.
+type replicaSet struct {
+	leader *replica
+	paused []*replica
+	pauses int
+}
+
+func (s *replicaSet) restart() {
+	s.leader.stop()
+	s.leader = w.launchCandidate()
+}
+
+// pauseLeader returns once another replica has taken over.
+func (s *replicaSet) pauseLeader() {
+	s.leader.pause()
+	s.paused, s.leader = append(s.paused, s.leader), w.launchCandidate()
+	s.pauses++
+	Eventually(s.leader.elected).Should(BeClosed())
+}
+
+// resume lets the former leaders go on with all that they held.
+func (s *replicaSet) resume() {
+	for _, r := range s.paused {
+		r.resume()
+	}
+	s.paused = nil
+}
+
+// rotate changes an account's password, and waits for it in the first tenant's Secret "db".
+func (s *replicaSet) rotate(account *standin.Account, password string) {
+	GinkgoHelper()
+	account.Set("Prod", "db", "password", password)
+	Eventually(func() data {
+		select {
+		case <-s.leader.exited:
+			// On a busy machine, a leader can lose so short a lease.
+			s.restart()
+		default:
+		}
+		return t.data("db")
+	}).Should(HaveKeyWithValue("password", password))
+}
+
+var _ = DescribeTable("Random edits, tampering, rival writers, faults, restarts and paused leaders never mix data, and all converges", func(seed uint64) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	tenants, titles := []*tenant{t, w.newTenant(), w.newTenant()}, []string{"x", "y", "z"}
 	vaultID, ids := standin.NewID(), []string{standin.NewID(), standin.NewID(), standin.NewID()}
@@ -86,14 +130,16 @@ var _ = DescribeTable("Random edits, tampering, faults and restarts never mix da
 			counts <- checkStates(n, states.ResultChan())
 		}()
 	}
-	w.start()
-	// A witness that is never broken paces the steps.
-	clock := w.connect.NewAccount()
-	clock.AddVault(standin.Vault{Name: "Clock"})
-	t.external("clock", clock, "")
+	replicas := &replicaSet{leader: w.launchCandidate()}
+	// Each change of a witness, which nothing disturbs, must arrive. That also lets the operator keep up with the steps.
+	witness := w.connect.NewAccount()
+	witness.Add("Prod", standin.NewItem("db"))
+	t.external("witness", witness, "")
+	t.item("db", "secretsClusterRef: {name: witness}, itemPath: "+dbPath)
 	for _, title := range titles {
 		edit(t, "item-"+title, func(i *opv1.OnePasswordItem) { i.Spec.SecretsClusterRef = &opv1.SecretsClusterRef{Name: "main"} })
 	}
+	stopRival, lagged := func() {}, map[*tenant]bool{}
 
 	faults := []standin.Misbehaviour{
 		standin.Hang, standin.Drop, standin.FirstSync, standin.HTML, standin.CutOff, standin.Nulls, standin.Empty, standin.Redirect, standin.Lag,
@@ -115,24 +161,42 @@ var _ = DescribeTable("Random edits, tampering, faults and restarts never mix da
 			picked := random.IntN(2) == 0
 			edit(n, name, func(i *opv1.OnePasswordItem) {
 				i.Spec.ItemPath, i.Spec.Data = "vaults/"+vaultID+"/items/"+ids[at], nil
-				if annotate(i, opv1.AnnotationRefresh, fmt.Sprint(step)); picked {
+				// After a replica has lagged for long, a refresh would accept its older version.
+				if !lagged[n] {
+					annotate(i, opv1.AnnotationRefresh, fmt.Sprint(step))
+				}
+				if picked {
 					i.Spec.Data = map[string]opv1.FieldSelector{"a": "a", "b": opv1.FieldSelector("op://Same/" + title + "/b"), "c": "c"}
 				}
 			})
-		case roll < 82:
-			n.Break(standin.Fault{How: faults[random.IntN(len(faults))], Every: 1 + random.IntN(3), Times: random.IntN(6)})
-		case roll < 92:
+		case roll < 80:
+			how := faults[random.IntN(len(faults))]
+			lagged[n] = lagged[n] || how == standin.Lag
+			n.Break(standin.Fault{How: how, Every: 1 + random.IntN(3), Times: random.IntN(6)})
+		case roll < 88:
 			n.Heal()
-		case roll < 97:
+		case roll < 92:
 			n.FreezeReplica()
+		case roll < 95:
+			stopRival()
+			stopRival = n.rivalForSecret(name)
+		case roll < 98:
+			replicas.restart()
 		default:
-			w.start()
+			replicas.pauseLeader()
 		}
 		if step%2 == 0 {
-			(&tenant{Account: clock}).polls(1)
+			replicas.rotate(witness, fmt.Sprint(marker, step))
+		}
+		if step%10 == 9 {
+			replicas.resume()
 		}
 	}
+	Expect(replicas.pauses).To(BeNumerically(">", 0), "choose a seed that pauses a leader")
 
+	stopRival()
+	// A new process repairs at once, where the old one might still be backing off from the rival.
+	replicas.restart()
 	for _, n := range tenants {
 		n.Heal()
 	}

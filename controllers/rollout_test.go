@@ -3,7 +3,9 @@ package controllers_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -14,7 +16,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/secret/record"
 	"github.com/secretscluster/operator/internal/testing/standin"
+	"github.com/secretscluster/operator/internal/testing/testbed"
 )
 
 const (
@@ -45,6 +49,19 @@ func (n *tenant) app(kind, name, annotations, pod string) app {
 	return a
 }
 
+// appCreatedAfterTheChange creates a Deployment whose creation time, which is in whole seconds, is after the last
+// change of the Secret "db".
+func (n *tenant) appCreatedAfterTheChange(name string) app {
+	GinkgoHelper()
+	changed := record.ParseRevision(get[corev1.Secret](n, "db").Annotations[opv1.AnnotationRevision]).Time
+	Eventually(func() (time.Time, error) {
+		probe := n.newApp("Deployment", name, optIn, usesDB)
+		err := k8s.Create(ctx, probe.Unstructured, client.DryRunAll)
+		return probe.GetCreationTimestamp().Time, err
+	}).Should(BeTemporally(">", changed))
+	return n.app("Deployment", name, optIn, usesDB)
+}
+
 func (a app) rollouts() int64 {
 	GinkgoHelper()
 	live := a.DeepCopy()
@@ -52,14 +69,19 @@ func (a app) rollouts() int64 {
 	return live.GetGeneration() - 1
 }
 
-// settle waits until every item's status has caught up with its Secret, and has no rollout left to do.
+// settle waits until the running operator has checked every item's Secret, and each status has caught up with
+// the spec, 1Password and the Secret, and has no rollout left to do.
 func (n *tenant) settle() {
 	GinkgoHelper()
-	n.polls(3)
 	Eventually(func(g Gomega) {
 		var items opv1.OnePasswordItemList
 		g.Expect(k8s.List(ctx, &items, client.InNamespace(n.ns))).To(Succeed())
 		for _, item := range items.Items {
+			g.Expect(n.requested(w.audit, item.SecretName())).To(BeTrue())
+			g.Expect(item.Status.ObservedGeneration).To(Equal(item.Generation))
+			for _, v := range item.Status.Items {
+				g.Expect(v.Version).To(BeEquivalentTo(n.Version(v.VaultID, v.ItemID)))
+			}
 			g.Expect(item.Status.Revision).To(Equal(get[corev1.Secret](n, item.SecretName()).Annotations[opv1.AnnotationRevision]))
 			g.Expect(item.Status.PendingRollouts).To(BeEmpty())
 		}
@@ -148,14 +170,12 @@ var _ = Describe("Rollouts", func() {
 		})
 
 		DescribeTable("happen once, and not for a later workload, when the operator dies", func(lost func(r *http.Request, patched bool) bool, rolledBefore int64) {
-			w.cut.Store(new(func(r *http.Request) bool { return r.Method != http.MethodGet && lost(r, web.rollouts() > 0) }))
+			w.intercept(only(func(r *http.Request) bool { return r.Method != http.MethodGet && lost(r, web.rollouts() > 0) }, cutOff))
 			t.rotate(two)
 			Eventually(w.log.String).Should(ContainSubstring("cut off by the test"))
 			w.stop()
 			Expect(web.rollouts()).To(Equal(rolledBefore))
-			// Creation times are whole seconds.
-			Eventually(time.Now).Should(BeTemporally(">", time.Now().Add(time.Second)))
-			later := t.app("Deployment", "later", optIn, usesDB)
+			later := t.appCreatedAfterTheChange("later")
 			w.start()
 			t.expectRollouts(map[app]int64{web: 1, later: 0})
 		},
@@ -178,7 +198,7 @@ var _ = Describe("Rollouts", func() {
 		It("are retried and reported where the patch is refused", func() {
 			allow := t.refuse("deployments", "object.metadata.name in ['web', 'probe']", "'change freeze'", dryRun(t.newApp("Deployment", "probe", "", plain).Unstructured))
 			other := t.app("Deployment", "other", optIn, usesDB)
-			t.polls(2)
+			w.start()
 			t.rotate(two)
 			t.expectEvent("Warning RolloutFailed Deployment/web: .*change freeze")
 			t.expectEvent("Warning RolloutFailed OnePasswordItem/db")
@@ -186,6 +206,45 @@ var _ = Describe("Rollouts", func() {
 			Eventually(w.metric).WithArguments("rollouts_total").Should(HaveKeyWithValue("Deployment,failure", BeNumerically(">", 2)))
 			allow()
 			t.expectRollouts(map[app]int64{web: 1, other: 1})
+		})
+
+		It("end when a workload that cannot be patched opts out, and while the item is suspended too", func() {
+			w.intercept(only(requests(http.MethodPatch, "/deployments/web"), cutOff))
+			t.rotate(two)
+			t.expectEvent("Warning RolloutFailed Deployment/web")
+			editDB(func(i *opv1.OnePasswordItem) { i.Spec.Suspend = true })
+			edit(t, "web", func(d *appsv1.Deployment) { d.Annotations[opv1.AnnotationAutoRestart] = "false" })
+			Eventually(now[opv1.OnePasswordItem](t, "db")).Should(HaveField("Status.PendingRollouts", BeEmpty()))
+			Expect(get[appsv1.Deployment](t, "web").Spec.Template.Annotations).NotTo(HaveKey(opv1.AnnotationRollout))
+		})
+
+		It("skip a pending workload of a kind that this release does not know", func() {
+			Expect(plane.Kubectl("", "patch", "-n", t.ns, "opi", "db", "--subresource=status", "--type=merge", "-p",
+				fmt.Sprintf(`{"status":{"pendingRollouts":[{"kind":"Rollout","name":"web","uid":%q}]}}`, web.GetUID()))).Error().NotTo(HaveOccurred())
+			t.expectRollouts(map[app]int64{web: 0})
+		})
+
+		It("leave the status to the item's reconciler, so that no write of it conflicts", func() {
+			want := map[app]int64{web: 1}
+			for i := range 20 {
+				want[t.app("Deployment", fmt.Sprint("web-", i), optIn, usesDB)] = 1
+			}
+			w.start()
+			t.rotate(two)
+			t.expectRollouts(want)
+			Expect(w.audit.Requests(func(r testbed.Request) bool { return r.Response.Code == http.StatusConflict })).To(BeEmpty())
+		})
+
+		It("happen once where the reply to the Secret's write is lost", func() {
+			var lost atomic.Bool
+			w.intercept(only(func(r *http.Request) bool { return requests(http.MethodPut, "/secrets/db")(r) && !lost.Swap(true) }, loseReply))
+			writes := writesDuring(func() {
+				t.rotate(two)
+				t.expectRollouts(map[app]int64{web: 1})
+			})
+			Expect(lost.Load()).To(BeTrue())
+			Expect(slices.DeleteFunc(writes, func(write string) bool { return write != "update secrets db" })).To(HaveLen(1))
+			Expect(get[opv1.OnePasswordItem](t, "db").Status.Revision).To(HavePrefix("2@"))
 		})
 
 		It("happen where the new value was first put in by hand", func() {
@@ -277,7 +336,7 @@ var _ = Describe("Rollouts", func() {
 			w.startShared()
 			t.syncDB()
 			editDB(func(i *opv1.OnePasswordItem) { annotate(i, opv1.AnnotationAutoRestart, value) })
-			t.polls(2)
+			t.refresh("db", "after the annotation")
 		}
 		annotateNamespace := func() {
 			Expect(plane.Kubectl("", "annotate", "namespace", t.ns, opv1.AnnotationAutoRestart+"=1")).Error().NotTo(HaveOccurred())

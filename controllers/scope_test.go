@@ -35,6 +35,25 @@ var _ = Describe("An operator with Roles only", func() {
 		t.expectRollouts(map[app]int64{web: 1})
 	})
 
+	It("shows in a gauge that its rights were revoked, and resumes when they are back", func() {
+		w.startShared()
+		t.syncDB()
+		Expect(w.metric("namespace_watched")).To(Equal(map[string]float64{t.ns: 1}))
+		remove(get[rbacv1.Role](t, "all"), get[rbacv1.RoleBinding](t, "all"))
+		Eventually(func() string {
+			// kubectl exits with 1 where the answer is no.
+			answer, _ := plane.Kubectl("", "auth", "can-i", "update", "secrets", "-n", t.ns, "--as=system:serviceaccount:"+t.ns+":operator")
+			return answer
+		}).Should(HavePrefix("no"))
+		t.Set("Prod", "db", "password", two)
+		Eventually(w.metric).WithArguments("namespace_watched").Should(Equal(map[string]float64{t.ns: 0}))
+		Expect(t.data("db")).To(HaveKeyWithValue("password", one))
+
+		bind(t, shippedRole().Rules, "all")
+		t.expectPassword(two)
+		Expect(w.metric("namespace_watched")).To(Equal(map[string]float64{t.ns: 1}))
+	})
+
 	It("is not held up by a namespace without rights, and acts there only once it sees all of it", func() {
 		late := w.newTenant()
 		w.settings.WatchNamespaces = append(w.settings.WatchNamespaces, "does-not-exist")
@@ -58,5 +77,25 @@ var _ = Describe("An operator with Roles only", func() {
 		bind(late, clusters, "rest")
 		late.expectReason("db", opv1.ReasonSynced)
 		late.expectPassword(three)
+	})
+})
+
+var _ = Describe("An operator that watches all namespaces", func() {
+	It("serves a namespace that is created later, and keeps tenants apart", func() {
+		// Earlier specs have left their objects. With no shared Connect, and their stand-ins gone, they only fail.
+		w.settings.WatchNamespaces = nil
+		w.start()
+		t.managed("")
+		t.syncDB()
+		late := w.newTenant()
+		late.Set("Prod", "db", "password", three)
+		web := late.app("Deployment", "web", optIn, usesDB)
+		late.external("main", late.Account, "")
+		late.syncDB()
+		late.expectPassword(three)
+		late.rotate(two)
+		late.expectRollouts(map[app]int64{web: 1})
+		Expect(t.data("db")).To(HaveKeyWithValue("password", one))
+		Expect(w.metric("namespace_watched")).To(Equal(map[string]float64{"*": 1}))
 	})
 })

@@ -67,10 +67,10 @@ var _ = Describe("A managed server", func() {
 		Expect(pod.AutomountServiceAccountToken).To(HaveValue(BeFalse()))
 		Expect(pod.SecurityContext.RunAsUser).To(HaveValue(BeEquivalentTo(999)))
 		Expect(pod.Containers).To(HaveExactElements(
-			And(HaveField("Image", "1password/connect-api:1.8.2"), HaveField("Env", ContainElements(
+			And(HaveField("Image", "docker.io/1password/connect-api:1.8.2"), HaveField("Env", ContainElements(
 				variable("OP_HTTP_PORT", "8080"), variable("OP_BUS_PORT", "11220"), variable("OP_BUS_PEERS", "localhost:11221"),
 				variable("XDG_DATA_HOME", "/config"), variable("OP_SESSION", "/etc/connect/credentials/"+credentialsKey)))),
-			And(HaveField("Image", "1password/connect-sync:1.8.2"), HaveField("Env", ContainElements(
+			And(HaveField("Image", "docker.io/1password/connect-sync:1.8.2"), HaveField("Env", ContainElements(
 				variable("OP_HTTP_PORT", "8081"), variable("OP_BUS_PORT", "11221"), variable("OP_BUS_PEERS", "localhost:11220"))))))
 		Expect(get[networkingv1.NetworkPolicy](t, server).Spec.Ingress[0].From).To(HaveExactElements(
 			And(HaveField("NamespaceSelector", BeNil()), HaveField("PodSelector.MatchLabels", BeEmpty())),
@@ -96,14 +96,14 @@ var _ = Describe("A managed server", func() {
 		Expect(pod.Spec).To(And(HaveField("NodeSelector", HaveKey("disk")), HaveField("Tolerations", HaveLen(1)),
 			HaveField("ImagePullSecrets", HaveLen(1)), HaveField("TopologySpreadConstraints", HaveLen(2)),
 			HaveField("SecurityContext.RunAsUser", HaveValue(BeEquivalentTo(1234)))))
-		Expect(pod.Spec.Containers).To(HaveExactElements(HaveField("Image", "1password/connect-api:1.9.0"), HaveField("Image", "own.example/sync:1")))
+		Expect(pod.Spec.Containers).To(HaveExactElements(HaveField("Image", "mirror.example/api:1.9.0"), HaveField("Image", "own.example/sync:1")))
 		Expect(pod.Spec.Containers).To(HaveEach(HaveField("Env", ContainElements(variable("OP_LOG_LEVEL", "debug"), HaveField("Name", "https_proxy")))))
 		Expect(pod.Spec.Containers[0].Env).To(ContainElement(variable("OP_SYNC_TIMEOUT", "30s")))
 		Expect(pod.Spec.Containers[1].Resources.Limits.Memory().String()).To(Equal("1Gi"))
 		Expect(get[networkingv1.NetworkPolicy](t, server).Spec.Ingress[0].From).To(HaveLen(3))
 		Expect(get[policyv1.PodDisruptionBudget](t, server).Spec.MaxUnavailable.IntValue()).To(Equal(1))
 		t.syncDB()
-		t.polls(3)
+		t.expectEvent("Normal Created OnePasswordItem/db")
 		w.stop()
 		Expect(writesDuring(func() { w.start(); t.polls(10) })).To(BeEmpty())
 
@@ -264,8 +264,9 @@ var _ = Describe("Credentials and tokens", func() {
 		plain, generation := t.data(server)[credentialsKey], get[appsv1.Deployment](t, server).Generation
 		encoded := base64.StdEncoding.EncodeToString([]byte(plain))
 		for _, form := range []string{encoded, encoded[:76] + "\r\n" + encoded[76:] + "\r\n", "\ufeff" + strings.ReplaceAll(plain, ",", ",\r\n  ")} {
+			audit := plane.Audit()
 			t.store("op-credentials", credentialsKey, form)
-			t.polls(3)
+			Eventually(t.requested).WithArguments(audit, "op-credentials").Should(BeTrue())
 			t.expectCluster(opv1.ReasonConnected)
 			Expect(t.data(server)).To(HaveKeyWithValue(credentialsKey, plain))
 		}
@@ -277,13 +278,15 @@ var _ = Describe("Credentials and tokens", func() {
 		Expect(t.data(server)).To(HaveKeyWithValue(credentialsKey, string(rotated)))
 	})
 
-	It("names what is wrong before it deploys anything, and goes on once it is mended (connect#18)", func() {
+	It("names what is wrong before it deploys anything, and goes on once it is corrected (connect#18)", func() {
 		create(t.manifest(opv1.KindSecretsCluster, "main", "spec: {}"))
 		t.expectCluster(opv1.ReasonSecretNotFound, "onepassword-token")
 		create(testbed.NewSecret(t.ns, "onepassword-token", "Token", "ops_"+marker))
 		t.expectCluster(opv1.ReasonSecretNotFound, `no key "token"`, `"Token"`)
 		t.store("onepassword-token", "token", "ops_"+marker)
 		t.expectCluster(opv1.ReasonInvalidToken, "service account")
+		t.store("onepassword-token", "token", "OP_CONNECT_TOKEN="+t.Token)
+		t.expectCluster(opv1.ReasonInvalidToken, "env file")
 		t.store("onepassword-token", "token", t.Token)
 		t.expectCluster(opv1.ReasonSecretNotFound, "op-credentials")
 		create(testbed.NewSecret(t.ns, "op-credentials", credentialsKey, `{"type": "`+marker+`"}`))

@@ -3,7 +3,7 @@ package controllers_test
 import (
 	"bytes"
 	"net/http"
-	"strings"
+	"sync/atomic"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -29,8 +29,7 @@ var _ = Describe("Shaping a Secret", func() {
 		t.Delete("Payments", "Stripe")
 		t.expectReason("app", opv1.ReasonItemNotFound)
 		t.Set("Prod", "db", "password", two)
-		t.polls(5)
-		Expect(t.data("app")).To(Equal(data{"A": one, "B": "key=" + three}))
+		Consistently(t.data).WithArguments("app").Should(Equal(data{"A": one, "B": "key=" + three}))
 	})
 
 	It("handles one label in two sections (op#83)", func() {
@@ -73,6 +72,12 @@ var _ = Describe("Shaping a Secret", func() {
 		t.item("quoted", `template: {data: {k: '{{ "op://Prod/db/password" }}'}}`)
 		t.expectEvent("Warning .*/bare: .*stays as it is")
 		t.expectEvent("Warning .*/quoted: .*stays as it is")
+	})
+
+	It("warns that annotations are not templates", func() {
+		t.item("db", `itemPath: op://Prod/db, template: {annotations: {user: "{{ .Fields.username }}"}}`)
+		t.expectEvent("Warning .*/db: .*annotations are not templates")
+		Expect(get[corev1.Secret](t, "db").Annotations).To(HaveKeyWithValue("user", "{{ .Fields.username }}"))
 	})
 
 	It("refuses an oversized file without downloading it, and downloads only what it needs", func() {
@@ -162,13 +167,33 @@ var _ = Describe("Shaping a Secret", func() {
 			Consistently(now[corev1.Secret](t, "db")).Should(HaveField("UID", restored.UID))
 		})
 
+		It("restores it where the create hangs", func() {
+			var creates atomic.Int32
+			// The old and the new Secret take turns.
+			w.intercept(only(func(r *http.Request) bool { return requests(http.MethodPost, "/secrets")(r) && creates.Add(1)%2 == 1 }, hang))
+			editDB(func(i *opv1.OnePasswordItem) { i.Type = tls })
+			t.expectReason("db", opv1.ReasonWriteFailed)
+			Eventually(creates.Load).Should(BeEquivalentTo(4))
+			restored := get[corev1.Secret](t, "db")
+			Expect(restored).To(And(HaveField("Type", before.Type), HaveField("Labels", before.Labels), HaveField("Data", before.Data)))
+			Consistently(now[corev1.Secret](t, "db")).Should(HaveField("UID", restored.UID))
+		})
+
+		It("has it back once the spec is corrected, even if the old one stays refused", func() {
+			probe := testbed.NewSecret(t.ns, "probe")
+			t.refuse("secrets", "object.type != 'example.com/allowed' && (!request.dryRun || object.metadata.name == 'probe')", "'no'", dryRun(probe))
+			editDB(func(i *opv1.OnePasswordItem) { i.Type = tls })
+			t.expectReason("db", opv1.ReasonInvalidSecret, "ValidatingAdmissionPolicy")
+			editDB(func(i *opv1.OnePasswordItem) { i.Type = "example.com/allowed" })
+			t.expectReason("db", opv1.ReasonSynced)
+			Expect(get[corev1.Secret](t, "db")).To(And(HaveField("Labels", before.Labels), HaveField("Data", before.Data)))
+		})
+
 		It("has it back once the API server can be reached again", func() {
-			w.cut.Store(new(func(r *http.Request) bool {
-				return r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/secrets") && !r.URL.Query().Has("dryRun")
-			}))
+			w.intercept(only(requests(http.MethodPost, "/secrets"), cutOff))
 			editDB(func(i *opv1.OnePasswordItem) { i.Type = tls })
 			Eventually(gone[corev1.Secret](t, "db")).Should(BeTrue())
-			w.cut.Store(nil)
+			w.intercept(nil)
 			Eventually(now[corev1.Secret](t, "db")).Should(And(HaveField("Type", corev1.SecretTypeTLS), HaveField("Labels", before.Labels)))
 		})
 	})

@@ -190,7 +190,30 @@ func (n *tenant) store(secret, key, value string) {
 	edit(n, secret, func(s *corev1.Secret) { s.Data[key] = []byte(value) })
 }
 
-// polls waits until the account has been polled some more times, which is how a spec lets time pass.
+// refresh gives an item's refresh annotation a value, and waits until that is carried out.
+func (n *tenant) refresh(name, value string) {
+	GinkgoHelper()
+	edit(n, name, func(i *opv1.OnePasswordItem) { annotate(i, opv1.AnnotationRefresh, value) })
+	Eventually(now[opv1.OnePasswordItem](n, name)).Should(HaveField("Status.LastRefresh", value))
+}
+
+// requested reports whether the operator has read or written a Secret since an audit began.
+func (n *tenant) requested(audit *testbed.Audit, secret string) bool {
+	GinkgoHelper()
+	found, err := audit.Requests(func(r testbed.Request) bool {
+		return r.Resource() == "secrets" && r.Object.Namespace == n.ns && r.Object.Name == secret
+	})
+	Expect(err).NotTo(HaveOccurred())
+	return len(found) > 0
+}
+
+// awaitChecked waits until the running operator has looked at a Secret.
+func (n *tenant) awaitChecked(secret string) {
+	GinkgoHelper()
+	Eventually(n.requested).WithArguments(w.audit, secret).Should(BeTrue())
+}
+
+// polls waits until the account has been polled some more times. It is for specs about the polls themselves.
 func (n *tenant) polls(count int) {
 	GinkgoHelper()
 	want := n.Requests()[standin.ListVaults] + count

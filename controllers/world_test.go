@@ -1,25 +1,17 @@
 package controllers_test
 
 import (
-	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/config"
-	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	"github.com/secretscluster/operator/controllers"
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/credentials"
 	"github.com/secretscluster/operator/internal/glob"
@@ -52,11 +44,11 @@ type world struct {
 	config   *rest.Config
 	tenants  []*tenant
 
-	log      *testbed.Log
-	registry *prometheus.Registry
-	stop     func()
-	// cut fails the operator's requests for which it returns true, as a crash or a broken network would.
-	cut atomic.Pointer[func(*http.Request) bool]
+	log *testbed.Log
+	// replica is the operator that start has started last.
+	*replica
+	// interceptor, if set, handles the operator's requests to the API server.
+	interceptor atomic.Pointer[interceptor]
 }
 
 var (
@@ -67,7 +59,7 @@ var (
 )
 
 var _ = BeforeEach(func() {
-	w = &world{connect: standin.New(), timing: quick, config: asOperator, log: &testbed.Log{}, stop: func() {}}
+	w = &world{connect: standin.New(), timing: quick, config: asOperator, log: &testbed.Log{}, replica: &replica{stop: func() {}}}
 	Expect(w.connect.Listen()).To(Succeed())
 	w.settings = settings.Settings{
 		Namespace: testbed.OperatorNamespace, Interval: 100 * time.Millisecond, ClusterProxy: w.connect.URL,
@@ -105,26 +97,8 @@ func (w *world) share(account *standin.Account) {
 func (w *world) start() {
 	GinkgoHelper()
 	w.stop()
-	w.cut.Store(nil)
-	w.registry = prometheus.NewRegistry()
-	restConfig := rest.CopyConfig(w.config)
-	restConfig.Wrap(func(next http.RoundTripper) http.RoundTripper { return cutter{w, next} })
-	mgr, err := controllers.NewManager(restConfig, controllers.Options{
-		Settings: w.settings, Timing: w.timing, ScopeRetry: 200 * time.Millisecond, Registry: w.registry,
-		Manager: manager.Options{
-			Logger: zap.New(zap.WriteTo(w.log)), Metrics: metricsserver.Options{BindAddress: "0"},
-			Controller: config.Controller{SkipNameValidation: new(true)},
-		},
-	})
-	Expect(err).NotTo(HaveOccurred())
-	running, cancel := context.WithCancel(ctx)
-	done := make(chan error, 1)
-	go func() { done <- mgr.Start(running) }()
-	w.stop = func() {
-		w.stop = func() {}
-		cancel()
-		Eventually(done).Should(Receive(Succeed()))
-	}
+	w.intercept(nil)
+	w.replica = w.launch(manager.Options{})
 }
 
 // startShared is start, with the first tenant's account as the operator-wide one.
@@ -132,18 +106,6 @@ func (w *world) startShared() {
 	GinkgoHelper()
 	w.share(t.Account)
 	w.start()
-}
-
-type cutter struct {
-	*world
-	next http.RoundTripper
-}
-
-func (c cutter) RoundTrip(r *http.Request) (*http.Response, error) {
-	if cut := c.cut.Load(); cut != nil && (*cut)(r) {
-		return nil, errors.New("cut off by the test")
-	}
-	return c.next.RoundTrip(r)
 }
 
 func (w *world) expectNothingLeaked() {
@@ -172,25 +134,4 @@ func writesDuring(do func()) []string {
 		}
 	}
 	return writes
-}
-
-// metric returns the values of a metric's series, by their labels' values joined with commas.
-func (w *world) metric(name string) map[string]float64 {
-	GinkgoHelper()
-	families, err := w.registry.Gather()
-	Expect(err).NotTo(HaveOccurred())
-	values := map[string]float64{}
-	for _, family := range families {
-		if family.GetName() != "secretscluster_"+name {
-			continue
-		}
-		for _, m := range family.GetMetric() {
-			var labels []string
-			for _, label := range m.GetLabel() {
-				labels = append(labels, label.GetValue())
-			}
-			values[strings.Join(labels, ",")] = m.GetGauge().GetValue() + m.GetCounter().GetValue()
-		}
-	}
-	return values
 }

@@ -1,0 +1,80 @@
+package controllers_test
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// interceptor answers a request of the operator in place of the API server, or passes it on to next.
+type interceptor func(r *http.Request, next http.RoundTripper) (*http.Response, error)
+
+type interceptedTransport struct {
+	world *world
+	next  http.RoundTripper
+}
+
+func (t interceptedTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	if intercept := t.world.interceptor.Load(); intercept != nil && *intercept != nil {
+		return (*intercept)(r, t.next)
+	}
+	return t.next.RoundTrip(r)
+}
+
+// intercept replaces the interceptor. With nil, all requests get through.
+func (w *world) intercept(i interceptor) { w.interceptor.Store(&i) }
+
+// only limits an interceptor to some requests.
+func only(matches func(*http.Request) bool, i interceptor) interceptor {
+	return func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if matches(r) {
+			return i(r, next)
+		}
+		return next.RoundTrip(r)
+	}
+}
+
+// requests matches a method and the end of a path, except in dry runs.
+func requests(method, pathEnd string) func(*http.Request) bool {
+	return func(r *http.Request) bool {
+		return r.Method == method && strings.HasSuffix(r.URL.Path, pathEnd) && !r.URL.Query().Has("dryRun")
+	}
+}
+
+var errCutOff = errors.New("cut off by the test")
+
+// cutOff fails a request as a crash or a broken network would.
+func cutOff(*http.Request, http.RoundTripper) (*http.Response, error) { return nil, errCutOff }
+
+// loseReply lets the API server carry out a request, and then fails it.
+func loseReply(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+	if response, err := next.RoundTrip(r); err == nil {
+		_ = response.Body.Close()
+	}
+	return nil, errCutOff
+}
+
+func hang(r *http.Request, _ http.RoundTripper) (*http.Response, error) {
+	<-r.Context().Done()
+	return nil, r.Context().Err()
+}
+
+// answer replies with an error whose message quotes a value, as the API server's may.
+func answer(code int, reason metav1.StatusReason) interceptor {
+	return func(*http.Request, http.RoundTripper) (*http.Response, error) {
+		reply := httptest.NewRecorder()
+		reply.Header().Set("Content-Type", "application/json")
+		reply.WriteHeader(code)
+		err := json.NewEncoder(reply).Encode(metav1.Status{
+			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}, Status: metav1.StatusFailure, Code: int32(code), Reason: reason,
+			Message: "failed for " + one,
+		})
+		return reply.Result(), err
+	}
+}
+
+var internalError = answer(http.StatusInternalServerError, metav1.StatusReasonInternalError)
