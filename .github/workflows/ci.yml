@@ -17,6 +17,8 @@ jobs:
     - uses: actions/checkout@v5
       with:
         persist-credentials: false
+        # The upgrade test builds the earlier releases.
+        fetch-depth: 0
     - uses: actions/setup-go@v6
       with:
         go-version: "1.26"

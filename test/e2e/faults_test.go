@@ -20,7 +20,7 @@ var _ = Describe("The built operator", Ordered, func() {
 	const namespace, items = "team-a", 200
 	var account *standin.Account
 	operatorWith := func(args ...string) *testbed.Process {
-		return start(testbed.Operator{Args: args, Env: []string{"POLLING_INTERVAL=1", "OP_CONNECT_HOST=" + connect.URL, "OP_CONNECT_TOKEN=" + account.Token}})
+		return start(testbed.Operator{Args: args, Env: sharedConnect(account)})
 	}
 	setAll := func(value string) {
 		for i := range items {

@@ -126,9 +126,13 @@ func (c *ControlPlane) Stop() error {
 }
 
 // Install installs the CRDs and the shipped RBAC.
-func (c *ControlPlane) Install() error {
+func (c *ControlPlane) Install() error { return c.InstallFrom(Root()) }
+
+// InstallFrom is Install from another checkout.
+func (c *ControlPlane) InstallFrom(root string) error {
+	config := filepath.Join(root, "config")
 	for _, args := range [][]string{
-		{"apply", "-f", "config/default/namespace.yaml"}, {"apply", "-k", "config/crd"}, {"apply", "-k", "config/rbac"},
+		{"apply", "-f", config + "/default/namespace.yaml"}, {"apply", "-k", config + "/crd"}, {"apply", "-k", config + "/rbac"},
 		{"wait", "--for=condition=Established", "crd", "--all"},
 	} {
 		if _, err := c.Kubectl("", args...); err != nil {

@@ -2,6 +2,7 @@ package testbed
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -85,6 +86,8 @@ func (p *Process) signal(signal syscall.Signal) error {
 type Operator struct {
 	// Namespace is that of its ServiceAccount. Empty means OperatorNamespace.
 	Namespace string
+	// Binary is the program to run. Empty means bin/manager.
+	Binary    string
 	Args, Env []string
 }
 
@@ -97,7 +100,7 @@ func (c *ControlPlane) StartOperator(o Operator) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd := c.Command(Path("bin", "manager"), append([]string{"--health-probe-bind-address=0"}, o.Args...)...)
+	cmd := c.Command(cmp.Or(o.Binary, Path("bin", "manager")), append([]string{"--health-probe-bind-address=0"}, o.Args...)...)
 	cmd.Env = slices.Concat([]string{"POD_NAMESPACE=" + o.Namespace}, o.Env, []string{"KUBECONFIG=" + kubeconfig})
 	return c.StartProcess(cmd)
 }
