@@ -76,17 +76,17 @@ var _ = Describe("Faults", func() {
 			}
 		})
 
-		It("change no status when they are blips, even across a restart (connect#82)", func() {
-			blips := []standin.Fault{
+		It("change no status when they are brief, even across a restart (connect#82)", func() {
+			faults := []standin.Fault{
 				{How: standin.Status, Status: http.StatusForbidden}, {How: standin.Status, Status: http.StatusRequestTimeout},
 				{How: standin.Status, Status: http.StatusInternalServerError}, {How: standin.Status, Status: http.StatusNotFound}, {How: standin.Empty},
 			}
 			w.stop()
 			Expect(writesDuring(func() {
-				for _, blip := range blips {
+				for _, fault := range faults {
 					for _, op := range []standin.Operation{standin.ListVaults, standin.ListItems, standin.GetItem} {
-						blip.Times, blip.Only = 1, []standin.Operation{op}
-						t.Break(blip)
+						fault.Times, fault.Only = 1, []standin.Operation{op}
+						t.Break(fault)
 						w.start()
 						Eventually(t.Broken).Should(BeFalse())
 						t.polls(3)
@@ -95,9 +95,9 @@ var _ = Describe("Faults", func() {
 				}
 				w.start()
 				t.polls(2)
-				for _, blip := range blips {
-					blip.Times = 1
-					t.Break(blip)
+				for _, fault := range faults {
+					fault.Times = 1
+					t.Break(fault)
 					Eventually(t.Broken).Should(BeFalse())
 					t.polls(3)
 				}

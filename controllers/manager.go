@@ -122,7 +122,7 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 	if err != nil {
 		return err
 	}
-	s, grace := &options.Settings, options.Timing.Blip
+	s, grace := &options.Settings, options.Timing.Grace
 	// A request that hangs must be reported within the time in which any outage shows.
 	timeout := options.Timing.Outage * 3 / 4
 	caches, exported := cached.New(mgr, s.WatchNamespaces, options.ScopeRetry), metrics.New()

@@ -32,7 +32,7 @@ const dbPath = "vaults/Prod/items/db"
 
 // quick is watcher.DefaultTiming, scaled down. The watcher's own tests run the real one on a fake clock.
 var quick = watcher.Timing{
-	FirstRetry: 20 * time.Millisecond, MaxRetry: 200 * time.Millisecond, Blip: 1500 * time.Millisecond,
+	FirstRetry: 20 * time.Millisecond, MaxRetry: 200 * time.Millisecond, Grace: 1500 * time.Millisecond,
 	Outage: 9 * time.Second, Relist: time.Hour, Reread: 1000 * time.Hour,
 }
 

@@ -60,7 +60,7 @@ type Config struct {
 
 // Hooks let a caller watch requests and supply the network.
 type Hooks struct {
-	// Observe is told of each request: its operation, its status or "error", and how long it took.
+	// Observe is called for each request with its operation, its status or "error", and how long it took.
 	Observe func(operation, status string, took time.Duration)
 	// Dial replaces the default dialer.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)

@@ -82,7 +82,7 @@ func StatusOf(err error) int {
 	return 0
 }
 
-// ExplainVaults turns a failure of Client.Vaults into what a user is told.
+// ExplainVaults turns a failure of Client.Vaults into one for a user.
 func ExplainVaults(err error) *failure.Error { return explain("the vault list", err) }
 
 // ExplainSummaries does so for Client.Summaries.
@@ -121,7 +121,7 @@ func Expired(token credentials.Token) *failure.Error {
 		"the token expired at %s; issue a new access token and store it in place of this one", expiry.Format(time.RFC3339))
 }
 
-// ExplainFile turns a failure of Client.File into what a user is told.
+// ExplainFile turns a failure of Client.File into one for a user.
 func ExplainFile(item *onepassword.Item, file onepassword.File, err error) *failure.Error {
 	if e, ok := errors.AsType[*Error](err); ok && e.TooLarge {
 		return onepassword.FileTooLarge(item, file)

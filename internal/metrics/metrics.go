@@ -19,7 +19,7 @@ var (
 	items = prometheus.NewDesc(prefix+"items",
 		"OnePasswordItems by the status and reason of their Ready condition.", []string{"ready", "reason"}, nil)
 	up = prometheus.NewDesc(prefix+"connection_up",
-		"1 while a connection answers, blips included, and 0 in an outage or while it cannot be opened.", []string{"connection"}, nil)
+		"1 while a connection answers or fails only briefly, and 0 in an outage or while it cannot be opened.", []string{"connection"}, nil)
 	lastPoll = prometheus.NewDesc(prefix+"connection_last_poll_timestamp_seconds",
 		"When a connection was last polled with success.", []string{"connection"}, nil)
 	interval = prometheus.NewDesc(prefix+"connection_refresh_interval_seconds",

@@ -41,7 +41,7 @@ type Connection struct {
 	Config  Config
 }
 
-// Listener is told of changes. Its methods must not block.
+// Listener receives changes. Its methods must not block.
 type Listener interface {
 	// Wake says that something a user read has changed.
 	Wake(user User, priority Priority)

@@ -63,7 +63,7 @@ func (t *task) fail(f *failure.Error, began time.Time, timing Timing) {
 	// A confirmed failure keeps its message while its reason stays, so that an outage is one status write.
 	// An older version is reported as such, since the way out of it differs.
 	if !t.confirmed() || t.failure.Reason != f.Reason || (onepassword.IsOlderVersion(f.Message) && f.Message != t.failure.Message) {
-		f.Tentative = !t.confirmed() && (t.failures < failuresToConfirm || time.Since(t.failingSince) < timing.Blip)
+		f.Tentative = !t.confirmed() && (t.failures < failuresToConfirm || time.Since(t.failingSince) < timing.Grace)
 		t.failure = f
 	}
 }

@@ -9,8 +9,8 @@ import (
 type Timing struct {
 	// FirstRetry is the first delay after a failure. It doubles up to MaxRetry.
 	FirstRetry, MaxRetry time.Duration
-	// Blip is how long failures may go on without counting as an outage.
-	Blip time.Duration
+	// Grace is how long failures may go on without counting as an outage.
+	Grace time.Duration
 	// Outage is the time within which an outage shows, counted from its start.
 	Outage time.Duration
 	// Relist and Reread back up the two version counters: how often each vault in use is listed, and each
@@ -25,7 +25,7 @@ type Timing struct {
 var DefaultTiming = Timing{
 	FirstRetry: 500 * time.Millisecond,
 	MaxRetry:   30 * time.Second,
-	Blip:       15 * time.Second,
+	Grace:      15 * time.Second,
 	Outage:     time.Minute,
 	Relist:     time.Minute,
 	Reread:     6 * time.Hour,
@@ -47,9 +47,9 @@ func (t Timing) at(interval time.Duration) Timing {
 	return t
 }
 
-// lag is how long Connect may serve an older version of an item. It is a little less than Blip, so that the
-// report comes within Relist and Blip even where no counter shows the step back.
-func (t Timing) lag() time.Duration { return t.Blip - 2*t.FirstRetry }
+// lag is how long Connect may serve an older version of an item. It is a little less than Grace, so that the
+// report comes within Relist and Grace even where no counter shows the step back.
+func (t Timing) lag() time.Duration { return t.Grace - 2*t.FirstRetry }
 
 // spacing is the least time between reads that users, rather than ticks, ask for.
 func (t Timing) spacing() time.Duration { return t.FirstRetry / 2 }

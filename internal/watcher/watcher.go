@@ -85,7 +85,7 @@ type Watcher struct {
 	vaultList    *onepassword.Vaults
 	// missingVaults are still in vaultList, although the last polls lacked them.
 	missingVaults map[string]absence
-	// announced is the health that the listener was last told of.
+	// announced is the health that the listener last received.
 	announced Health
 
 	vaults map[string]*vault

@@ -1,6 +1,6 @@
 image:
   repository: ghcr.io/secretscluster/operator
-  # By default the chart's appVersion. A digest goes before the tag.
+  # By default the chart's appVersion. A digest overrides the tag.
   tag: ""
   digest: ""
   pullPolicy: ""
