@@ -48,6 +48,8 @@ import (
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
+// +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
+
 // renewDeadline is controller-runtime's default, 5 s short of the lease's duration.
 const renewDeadline = 10 * time.Second
 

@@ -26,7 +26,7 @@ metadata:
     capabilities: Basic Install
     categories: Security
     containerImage: ghcr.io/secretscluster/operator:v0.1.0
-    createdAt: "2026-12-25T17:16:22Z"
+    createdAt: "2026-12-25T17:26:19Z"
     description: Keeps Secrets in step with 1Password, through a Connect server per
       tenant.
     olm.skipRange: <0.1.0
@@ -313,6 +313,13 @@ spec:
           - events
           verbs:
           - create
+        - apiGroups:
+          - ""
+          resources:
+          - events
+          verbs:
+          - create
+          - patch
         - apiGroups:
           - ""
           resources:

@@ -75,7 +75,7 @@ func upgradeFrom(commit string) {
 	}
 	podsBefore := serverPods()
 	transitions := func() string {
-		return kubectl("get", "onepassword", "-A", "-o=jsonpath={.items[*].status.conditions[*].lastTransitionTime}")
+		return kubectl("get", "opsc,opi", "-A", "-o=jsonpath={.items[*].status.conditions[*].lastTransitionTime}")
 	}
 	transitionsBefore := transitions()
 

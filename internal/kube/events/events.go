@@ -16,8 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
-// +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
-
 // Recorder reports each change or failure as an Event and as one line of the log.
 //
 // It uses core Events, whose recorder sends one at a time from a bounded queue. The manager's own starts
