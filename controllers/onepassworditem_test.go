@@ -264,6 +264,19 @@ var _ = Describe("A OnePasswordItem", func() {
 			Expect(w.log.String()).To(Equal(logged))
 		})
 
+		It("does not go back to an item that was replaced, even after a restart", func() {
+			t.FreezeReplica()
+			t.syncDB()
+			t.Delete("Prod", "db")
+			t.Add("Prod", standin.NewItem("db", "password", two))
+			t.expectPassword(two)
+			t.settle()
+			w.stop()
+			// The poll, the list and a read of the item.
+			t.Break(standin.Fault{How: standin.Lag, Times: 3})
+			Expect(writesDuring(func() { w.start(); t.settle() })).To(BeEmpty())
+		})
+
 		It("never goes back to an older version, even after a restart", func() {
 			t.FreezeReplica()
 			t.syncDB()

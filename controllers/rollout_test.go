@@ -195,6 +195,17 @@ var _ = Describe("Rollouts", func() {
 			t.expectRollouts(map[app]int64{web: 3, later: 1})
 		})
 
+		It("do not happen again where the annotation is stripped before the status has caught up", func() {
+			w.intercept(only(func(r *http.Request) bool { return requests(http.MethodPut, "/status")(r) && web.rollouts() > 0 }, cutOff))
+			t.rotate(two)
+			Eventually(web.rollouts).Should(BeEquivalentTo(1))
+			edit(t, "web", func(d *appsv1.Deployment) { delete(d.Spec.Template.Annotations, opv1.AnnotationRollout) })
+			editDB(func(i *opv1.OnePasswordItem) { i.Labels = data{"touched": "yes"} })
+			Consistently(web.rollouts).Should(BeEquivalentTo(2))
+			w.intercept(nil)
+			t.expectRollouts(map[app]int64{web: 2})
+		})
+
 		It("are retried and reported where the patch is refused", func() {
 			allow := t.refuse("deployments", "object.metadata.name in ['web', 'probe']", "'change freeze'", dryRun(t.newApp("Deployment", "probe", "", plain).Unstructured))
 			other := t.app("Deployment", "other", optIn, usesDB)

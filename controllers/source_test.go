@@ -96,6 +96,7 @@ var _ = Describe("An item's source", func() {
 
 		It("is still the SecretsCluster that the Secret records", func() {
 			web := t.app("Deployment", "web", optIn, usesDB)
+			t.Edit("Prod", "db", func(i *standin.Item) { i.Tags = []string{"added since the backup"} })
 			t.external("main", t.Account, "")
 			t.expectReason("db", opv1.ReasonSynced)
 			t.expectPassword(one)
@@ -108,6 +109,20 @@ var _ = Describe("An item's source", func() {
 			t.expectPassword(two)
 			t.expectReason("db", opv1.ReasonSynced)
 		})
+	})
+
+	It("is that of a retained Secret, also for an item of another name", func() {
+		w.share(accountWith(two))
+		w.start()
+		t.external("main", t.Account, "")
+		t.expectCluster(opv1.ReasonConnected)
+		t.item("db", "deletionPolicy: Retain, itemPath: "+dbPath)
+		t.expectReason("db", opv1.ReasonSynced)
+		remove(get[opv1.OnePasswordItem](t, "db"), get[opv1.SecretsCluster](t, "main"))
+		Eventually(w.metric).WithArguments("connection_up").Should(BeEmpty())
+		t.item("renamed", "secretName: db, itemPath: "+dbPath)
+		t.expectReason("renamed", opv1.ReasonSourceNotFound, "never drops")
+		Expect(t.data("db")).To(HaveKeyWithValue("password", one))
 	})
 
 	It("is the shared Connect again after a SecretsCluster that never worked", func() {

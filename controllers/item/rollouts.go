@@ -38,7 +38,7 @@ func (r *Reconciler) pendingRollouts(ctx context.Context, item *opv1.OnePassword
 	}
 	users = slices.DeleteFunc(users, func(w workload.Workload) bool {
 		if !isNew {
-			return !w.Awaits(next) || w.HasRolledFor(next)
+			return !w.Awaits(next) || r.Progress.HasRolled(item, w)
 		}
 		// Right after the write, all that the cache holds is older than the change, whatever the clocks say.
 		return !changed && w.GetCreationTimestamp().After(revision.Time)

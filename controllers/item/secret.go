@@ -96,6 +96,10 @@ func (s *store) knownRecord(ctx context.Context) (record.Record, error) {
 		return record.Last(s.item, nil), nil
 	}
 	current, err := s.current(ctx)
+	if current != nil && current.Annotations[opv1.AnnotationOwner] != s.item.Name {
+		// Its record counts only once it has turned out to be this item's to write.
+		current = nil
+	}
 	return record.Last(s.item, current), err
 }
 
@@ -106,7 +110,7 @@ func (s *store) write(ctx context.Context, desired write.Desired, available sour
 	if result.record == nil {
 		decision, err := s.decide(ctx, desired, available, acceptOlder)
 		if err != nil {
-			return outcome{err: err}
+			return withoutSource(s.item, decision.Record, err)
 		}
 		// Where nothing that is desired has changed, a write only undoes someone else's.
 		isRepair := decision.Action != write.None && !decision.Changed && before.desiredHash == hash
@@ -138,6 +142,7 @@ func (s *store) stillVerified(ctx context.Context, desired write.Desired, hash [
 	return &record.Record{Source: desired.Source.Source, Versions: desired.Inputs.Versions(), Revision: verified.revision, Digest: desired.Digest}
 }
 
+// decide returns the write to make. If the Secret's own record rules out the source, it returns only that record.
 func (s *store) decide(ctx context.Context, desired write.Desired, available source.Available, acceptOlder bool) (write.Decision, error) {
 	current, err := s.current(ctx)
 	if err == nil && current != nil {
@@ -149,7 +154,7 @@ func (s *store) decide(ctx context.Context, desired write.Desired, available sou
 	// The Secret may be ahead of the status that the source was chosen by.
 	last := record.Last(s.item, current)
 	if desired.Source, err = source.Select(s.item, available, last.Source); err != nil {
-		return write.Decision{}, err
+		return write.Decision{Record: last}, err
 	}
 	return write.Decide(write.Input{
 		Item: s.item, Desired: desired, Current: current, Deleted: s.deleted(), Last: last, AcceptOlder: acceptOlder, Now: time.Now(),

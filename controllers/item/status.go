@@ -96,11 +96,15 @@ func hasResult(item *opv1.OnePasswordItem) bool {
 
 func waitsForSource(ready opv1.ItemCondition) bool { return strings.HasPrefix(ready.Reason, "Source") }
 
+const suspendedAfterFailure = "syncing is suspended, and nothing is being retried; unset spec.suspend to resume. The last failure was: "
+
 // suspended keeps the result of the last sync, so that tools which wait for Ready do not wait for ever.
 func suspended(ready opv1.ItemCondition, generation int64) opv1.ItemCondition {
 	ready.ObservedGeneration = generation
 	if ready.Status == metav1.ConditionTrue {
 		ready.Message = "the Secret was in step with 1Password when syncing was suspended; unset spec.suspend to resume"
+	} else if !strings.HasPrefix(ready.Message, suspendedAfterFailure) {
+		ready.Message = suspendedAfterFailure + ready.Message
 	}
 	return ready
 }

@@ -87,6 +87,9 @@ func (r *Reconciler) syncSecret(ctx context.Context, item *opv1.OnePasswordItem,
 	refresh := refreshOf(item)
 	session := w.Begin(key, s.sendRefresh(item, refresh))
 	defer session.End()
+	if hasResult(item) {
+		session.Expect(last.Versions, last.Revision.Time)
+	}
 	desired := write.Desired{Source: choice, Type: plan.Type, Metadata: wanted}
 	if err := fill(ctx, &desired, plan, session, store); err != nil {
 		return outcome{err: choice.Explain(err)}
@@ -122,10 +125,12 @@ func fill(ctx context.Context, desired *write.Desired, plan *render.Plan, sessio
 	return err
 }
 
-// withoutSource is the outcome for an item that has no source. If only the Secret knew the former one, as after
-// a restore, the status learns it too, since the status is where a user clears it.
+// withoutSource is the outcome for an item that cannot be synced. If only the Secret knew its former source, as
+// after a restore, the status learns it too, since the status is where a user clears it.
 func withoutSource(item *opv1.OnePasswordItem, last record.Record, err error) outcome {
 	if item.Status.SecretName == "" && last.Source.Cluster != "" {
+		// The digest was made for an earlier item.
+		last.Digest = ""
 		return outcome{record: &last, err: err}
 	}
 	return outcome{err: err}

@@ -96,7 +96,7 @@ func (r *Reconciler) pending(ctx context.Context, request reconcile.Request) (wo
 	if r.Cached.Get(ctx, client.ObjectKey{Namespace: request.Namespace, Name: name}, w.Object) != nil ||
 		r.Cached.List(ctx, &listing, client.InNamespace(request.Namespace), client.MatchingFields{cached.ByPendingRollout: request.Name},
 			client.UnsafeDisableDeepCopy) != nil ||
-		!slices.ContainsFunc(listing.Items, func(item opv1.OnePasswordItem) bool { return w.Awaits(&item.Status) && !w.HasRolledFor(&item.Status) }) {
+		!slices.ContainsFunc(listing.Items, func(item opv1.OnePasswordItem) bool { return w.Awaits(&item.Status) && !r.Progress.HasRolled(&item, w) }) {
 		return w, nil
 	}
 	items := sets.New[reconcile.Request]()

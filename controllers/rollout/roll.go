@@ -50,7 +50,7 @@ func (r *Reconciler) patch(ctx context.Context, w workload.Workload, waiting []*
 	var statuses []*opv1.OnePasswordItemStatus
 	var secrets []string
 	for _, item := range waiting {
-		if statuses = append(statuses, &item.Status); !w.HasRolledFor(&item.Status) {
+		if statuses = append(statuses, &item.Status); !r.Progress.HasRolled(item, w) {
 			secrets = append(secrets, item.Status.SecretName)
 		}
 	}
@@ -71,6 +71,9 @@ func (r *Reconciler) patch(ctx context.Context, w workload.Workload, waiting []*
 	}
 	r.Metrics.ObserveRollout(w.Kind.Name, err)
 	if err == nil {
+		for _, item := range waiting {
+			r.Progress.NoteRolled(item, w)
+		}
 		r.Events.Normal(ctx, w.Object, "RolledOut", "Rolling the pods, as the data of Secret %s changed", failure.Names(secrets))
 		return nil
 	}

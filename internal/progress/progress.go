@@ -1,5 +1,6 @@
-// Package progress tells the rollouts when an item has no change under way, so that a workload rolls once for
-// Secrets that change together.
+// Package progress is how the item and rollout reconcilers tell each other what they have finished: when an item
+// has no change under way, so that a workload rolls once for Secrets that change together, and which workloads
+// have rolled.
 package progress
 
 import (
@@ -7,7 +8,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/kube/workload"
 )
 
 // Reads is the watcher that an item reads through.
@@ -16,7 +21,7 @@ type Reads interface {
 	Idle(item types.NamespacedName) bool
 }
 
-// Tracker is written by the item reconciler, and asked by the rollout reconciler.
+// Tracker holds that progress. Losing it costs at most a wait, since the cluster holds what is needed to be correct.
 type Tracker struct {
 	wake func(...reconcile.Request)
 
@@ -24,11 +29,21 @@ type Tracker struct {
 	// finished holds the items whose last reconcile came to a result, with their Reads, which may be nil.
 	finished map[types.NamespacedName]Reads
 	waiting  map[types.NamespacedName]sets.Set[reconcile.Request]
+	rolled   map[types.NamespacedName]rolled
+}
+
+// rolled is the workloads that this process has rolled for one revision of an item's Secret.
+type rolled struct {
+	revision  string
+	workloads sets.Set[types.UID]
 }
 
 // New returns a Tracker for which no item has finished. wake gets the requests that waited for one.
 func New(wake func(...reconcile.Request)) *Tracker {
-	return &Tracker{wake: wake, finished: map[types.NamespacedName]Reads{}, waiting: map[types.NamespacedName]sets.Set[reconcile.Request]{}}
+	return &Tracker{
+		wake: wake, finished: map[types.NamespacedName]Reads{}, waiting: map[types.NamespacedName]sets.Set[reconcile.Request]{},
+		rolled: map[types.NamespacedName]rolled{},
+	}
 }
 
 // Begin notes that a reconcile of an item has begun.
@@ -51,6 +66,7 @@ func (t *Tracker) Forget(item types.NamespacedName) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.finished, item)
+	delete(t.rolled, item)
 	t.wakeWaiting(item)
 }
 
@@ -73,4 +89,24 @@ func (t *Tracker) Settled(item types.NamespacedName, waiter reconcile.Request) b
 	}
 	t.waiting[item].Insert(waiter)
 	return false
+}
+
+// NoteRolled notes that a workload has rolled for the revision in an item's status.
+func (t *Tracker) NoteRolled(item *opv1.OnePasswordItem, w workload.Workload) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	key := client.ObjectKeyFromObject(item)
+	if t.rolled[key].revision != item.Status.Revision {
+		t.rolled[key] = rolled{revision: item.Status.Revision, workloads: sets.New[types.UID]()}
+	}
+	t.rolled[key].workloads.Insert(w.GetUID())
+}
+
+// HasRolled reports whether a workload has rolled for the revision in an item's status, even if another tool
+// has removed the mark from its pod template since.
+func (t *Tracker) HasRolled(item *opv1.OnePasswordItem, w workload.Workload) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	done := t.rolled[client.ObjectKeyFromObject(item)]
+	return w.HasRolledFor(&item.Status) || (done.revision == item.Status.Revision && done.workloads.Has(w.GetUID()))
 }

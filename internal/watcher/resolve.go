@@ -70,7 +70,7 @@ func (w *Watcher) resolveTitle(s *subscription, v *vault) result {
 			return result{failure: w.notFound(s)}
 		}
 	}
-	s.missing, s.sharedTitle = missingItem{}, v.index.Shared(s.ref.Item)
+	s.expected, s.missing, s.sharedTitle = nil, missingItem{}, v.index.Shared(s.ref.Item)
 	return w.resolveItem(s, summary, warning)
 }
 
@@ -103,7 +103,7 @@ func (w *Watcher) resolveItem(s *subscription, summary onepassword.Summary, warn
 // item that was newly created in its place does not count, and is followed at once.
 func (s *subscription) wouldFallBack(match onepassword.Summary) bool {
 	if s.entry == nil {
-		return false
+		return !s.refreshed && s.expected.contradicts(match, s.vault)
 	}
 	_, listed := s.vault.index.Get(s.entry.summary.ID)
 	_, archived := s.vault.archived[s.entry.summary.ID]

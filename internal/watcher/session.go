@@ -2,9 +2,11 @@ package watcher
 
 import (
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
 )
@@ -32,10 +34,11 @@ const (
 // Session is one user's reading from a Watcher. It never blocks on the network: what is not there yet is
 // failure.ErrPending, and the user is woken when it arrives, and whenever it changes later.
 type Session struct {
-	w       *Watcher
-	key     User
-	refresh Refresh
-	last    user
+	w        *Watcher
+	key      User
+	refresh  Refresh
+	last     user
+	expected *expectation
 
 	read []readItem
 	// Warnings are about names that several vaults or items have.
@@ -59,6 +62,12 @@ func (w *Watcher) Begin(key User, refresh Refresh) *Session {
 	}
 	w.users[key] = &user{}
 	return s
+}
+
+// Expect names the items that the user's paths led to when it last wrote, at some time. A new Watcher has not
+// seen those, and without them could not tell that a list which lacks one may come from a replica that lags.
+func (s *Session) Expect(versions []opv1.ItemVersion, at time.Time) {
+	s.expected = &expectation{versions: versions, at: at}
 }
 
 // Item returns the item at a path. A session sees one version of each item, by whichever paths.
@@ -93,7 +102,7 @@ func (s *Session) subscribe(ref onepassword.ItemRef) *subscription {
 	w := s.w
 	sub, known := w.subs[ref]
 	if !known {
-		sub = &subscription{ref: ref, users: sets.New[User](), requested: w.nextSequence(), pollsAtStart: w.poll.reads}
+		sub = &subscription{ref: ref, users: sets.New[User](), requested: w.nextSequence(), pollsAtStart: w.poll.reads, expected: s.expected}
 		w.subs[ref] = sub
 	}
 	if s.refresh == RefreshAcceptOlder && sub.entry != nil {

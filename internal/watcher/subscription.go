@@ -1,6 +1,7 @@
 package watcher
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -21,6 +22,9 @@ type subscription struct {
 	// pollsAtStart is the number of polls before the subscription existed.
 	pollsAtStart int
 
+	// expected is set until the path has led to an item.
+	expected *expectation
+
 	vault *vault
 	entry *entry
 	// sharedTitle means that other items had the title when entry was chosen.
@@ -30,6 +34,24 @@ type subscription struct {
 	result result
 	// hadItem means that some result has held an item.
 	hadItem bool
+}
+
+// expectation is what Session.Expect was given.
+type expectation struct {
+	versions []opv1.ItemVersion
+	at       time.Time
+}
+
+// contradicts reports whether a match may only win because the list is older than what was expected. An item that
+// was created since then is followed at once.
+func (e *expectation) contradicts(match onepassword.Summary, v *vault) bool {
+	if e == nil || match.CreatedAt.After(e.at) || slices.ContainsFunc(e.versions, func(x opv1.ItemVersion) bool { return x.ItemID == match.ID }) {
+		return false
+	}
+	return slices.ContainsFunc(e.versions, func(x opv1.ItemVersion) bool {
+		listed, ok := v.index.Get(x.ItemID)
+		return x.VaultID == v.ID && (!ok || (listed.Version > 0 && listed.Version < x.Version))
+	})
 }
 
 // missingItem is the absence of a subscription's item, with the failure that explains it.

@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/testing/standin"
 	"github.com/secretscluster/operator/internal/watcher"
 )
@@ -340,4 +341,28 @@ func TestAUserThatIsNotIdleIsWokenEvenIfNothingChanges(t *testing.T) {
 		pass(time.Second)
 		f.Expect(f.takeWoken()).To(ConsistOf("0", "1"))
 	})
+}
+
+func TestANewWatcherDoesNotGoBackToAnItemThatWasReplaced(t *testing.T) {
+	for lists, want := range map[int]string{2: "second", 100: "first"} {
+		run(t, tick, 1, func(f *fixture) {
+			f.watcher.Forget(watcher.User{Name: "0"})
+			f.FreezeReplica()
+			f.Delete("Prod", "0")
+			next := f.Add("Prod", standin.NewItem("0", "k", "second"))
+			f.Break(standin.Fault{How: standin.Lag, Only: []standin.Operation{standin.ListItems}, Times: lists})
+			if want == "first" {
+				// The step back is real, so it is followed once three lists have shown it.
+				f.Break(standin.Fault{How: standin.Lag})
+			}
+			session := f.watcher.Begin(watcher.User{Name: "0"}, watcher.NoRefresh)
+			session.Expect([]opv1.ItemVersion{{VaultID: next.Vault.ID, ItemID: next.ID, Version: 1}}, time.Now())
+			f.Expect(session.Item(onepassword.ItemRef{Vault: "prod", Item: "0"})).Error().To(HaveOccurred())
+			session.End()
+			pass(time.Second)
+			f.Expect(f.read("0")).To(Equal(opv1.ReasonItemNotFound), "which is tentative")
+			pass(2 * tick)
+			f.Expect(f.read("0")).To(Equal(want))
+		})
+	}
 }

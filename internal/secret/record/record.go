@@ -51,10 +51,6 @@ func Last(item *opv1.OnePasswordItem, secret *corev1.Secret) Record {
 		return inStatus
 	}
 	stored := fromSecret(&secret.ObjectMeta)
-	if secret.Annotations[opv1.AnnotationOwner] != item.Name {
-		// Where another item read from says nothing about this one.
-		stored.Source = source.Source{}
-	}
 	// A Secret without data has nothing newer to lose, unless the operator wrote it that way.
 	credible := len(secret.Data) > 0 || (stored.Digest != "" && stored.Digest != inStatus.Digest)
 

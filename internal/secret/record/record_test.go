@@ -51,7 +51,7 @@ func TestLast(t *testing.T) {
 		"emptied, with made-up numbers":  {status: &second, secret: new(written(main, 9, 99, "b")), change: emptied, want: second},
 		"emptied by another replica":     {status: &second, secret: &third, change: emptied, want: third},
 		"the source was cleared by hand": {status: new(written(shared, 2, 5, "b")), secret: &second, want: written(shared, 2, 5, "b")},
-		"retained by another item": {secret: &second, want: written(source.Source{}, 2, 5, "b"),
+		"retained by another item": {secret: &second, want: second,
 			change: func(_ *opv1.OnePasswordItem, s *corev1.Secret) { s.Annotations[opv1.AnnotationOwner] = "other" }},
 		"the status is of a former Secret": {status: &third, secret: &second, want: written(main, 3, 6, "b"),
 			change: func(i *opv1.OnePasswordItem, _ *corev1.Secret) { i.Status.SecretName = "former" }},

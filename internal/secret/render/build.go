@@ -19,8 +19,10 @@ type Result struct {
 	Data map[string][]byte
 	// Warnings describe what was left out or may surprise.
 	Warnings []string
-	// Blank is an item that the data should come from and that has no values. It is nil with allowEmptyValues.
+	// Blank is an item that should give field values or files, and has none. It is nil with allowEmptyValues.
 	Blank *onepassword.Item
+	// BlankInTemplate means that a template reads them, and so gives a result even without them.
+	BlankInTemplate bool
 }
 
 type fileKey struct{ vault, item, file string }
@@ -47,6 +49,7 @@ func (in *Inputs) Build() (Result, error) {
 	// One key's failure does not stop the others, so that all are reported, and their files fetched, at once.
 	var errs []error
 	if p.allFields {
+		b.noteRead(in.Primary, false)
 		errs = append(errs, b.addWholeItem())
 	}
 	for _, key := range slices.Sorted(maps.Keys(p.selectors)) {
@@ -61,20 +64,15 @@ func (in *Inputs) Build() (Result, error) {
 	if len(b.Data) == 0 {
 		b.warn("the item has no values, so the Secret is empty")
 	}
-	b.Blank = in.blankItem()
 	return b.Result, nil
 }
 
-func (in *Inputs) blankItem() *onepassword.Item {
-	for _, item := range in.Items {
-		hasValues := len(item.Files) > 0 || slices.ContainsFunc(item.Fields, func(f onepassword.Field) bool { return f.Value != "" })
-		// An item of which only a URL is picked needs no fields.
-		onlyURLsUsed := len(item.URLs) > 0 && (item != in.Primary || !in.plan.allFields)
-		if !hasValues && !onlyURLsUsed && !in.plan.allowEmpty {
-			return item
-		}
+// noteRead notes that the data depends on an item's fields or files, and not only on its URLs.
+func (b *builder) noteRead(item *onepassword.Item, inTemplate bool) {
+	hasValues := len(item.Files) > 0 || slices.ContainsFunc(item.Fields, func(f onepassword.Field) bool { return f.Value != "" })
+	if !hasValues && !b.plan.allowEmpty && (b.Blank == nil || inTemplate) {
+		b.Blank, b.BlankInTemplate = item, inTemplate
 	}
-	return nil
 }
 
 func (b *builder) warn(format string, args ...any) {
@@ -177,12 +175,18 @@ func (b *builder) addRendered(key string, template *sandbox.Template) error {
 	literal, root := true, b.rootTable()
 	get := root.Get
 	root.Get = func(name string) (sandbox.Value, error) {
-		literal = false
+		if literal = false; b.Primary != nil && name != "URLs" {
+			b.noteRead(b.Primary, true)
+		}
 		return get(name)
 	}
 	value, err := template.Execute(sandbox.Env{Root: root, Resolve: func(field onepassword.FieldRef) (string, error) {
 		literal = false
-		return b.resolve(field, b.fetch)
+		value, err := b.resolve(field, b.fetch)
+		if value == "" {
+			b.noteRead(b.byPath[field.Item], true)
+		}
+		return value, err
 	}})
 	switch {
 	case err != nil:

@@ -12,6 +12,9 @@ import (
 // injection is the start of an action in the syntax of `op inject`, which may go on as a pipeline.
 var injection = regexp.MustCompile(`^\{\{(?:-\s)?\s*(op://[^\n|}]*?)(?:\s+-\}\}|\s*(?:\}\}|\|))`)
 
+// variableInReference is such a start with ${NAME} in it, whose brace would end the reference.
+var variableInReference = regexp.MustCompile(`^\{\{-?\s*op://[^\n|}]*\$\{`)
+
 // replaceInjections turns each {{ op://… }} into a call that Go can parse. The call is as long as the
 // reference, so that positions stay true.
 func (t *Template) replaceInjections(text string) (string, error) {
@@ -27,6 +30,9 @@ func (t *Template) replaceInjections(text string) (string, error) {
 		}
 		at += len(plain)
 
+		if variableInReference.MatchString(text[at:]) {
+			return "", templateError(positionIn(text, at), "variables are not expanded in a reference; write the name out")
+		}
 		if m := injection.FindStringSubmatchIndex(text[at:]); m != nil {
 			from, to := at+m[2], at+m[3]
 			ref, err := onepassword.ParseReference(text[from:to])

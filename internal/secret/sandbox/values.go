@@ -98,10 +98,10 @@ func (r *run) missing(in, key any) error {
 	if r.literals[name] {
 		what = fmt.Sprintf("%q", name)
 	}
-	hint := `for an optional one, write get .Fields "NAME" | default "VALUE"`
+	const hint = `for an optional one, write get .Fields "NAME" | default "VALUE"`
 	if table, ok := in.(*Table); ok && table != nil {
 		if table.Hint != nil && r.literals[name] {
-			hint = table.Hint(name)
+			return refuse("%s; the dot holds only %s", table.Hint(name), failure.Names(table.Names))
 		}
 		return refuse("%s has no %s, only %s; %s", table.Title, what, failure.Names(table.Names), hint)
 	}

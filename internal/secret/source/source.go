@@ -111,7 +111,7 @@ func selectShared(item *opv1.OnePasswordItem, available Available, recorded Sour
 			`or allow the shared Connect with: kubectl -n %s patch opi %s --subresource=status --type=merge -p '{"status":{"secretsCluster":null}}'`,
 			recorded.Title(), item.Namespace, item.Name)
 	case recorded.Cluster != "":
-		return Choice{}, notFound("%s is gone; create it again", recorded.Title())
+		return Choice{}, notFound("%s is gone; create it again, or create another and name it in spec.secretsClusterRef", recorded.Title())
 	case !available.SharedExists:
 		return Choice{}, notFound("this namespace has no SecretsCluster; create one")
 	case !available.SharedAllowed:
@@ -121,8 +121,8 @@ func selectShared(item *opv1.OnePasswordItem, available Available, recorded Sour
 }
 
 // Mismatch is the failure for a replacement that does not give the Secret's data.
-func (c Choice) Mismatch() error {
-	return notFound("%s, which this item last synced through, is gone, and %s does not give the same data; "+
+func (c Choice) Mismatch() *failure.Error {
+	return failure.New(opv1.ReasonSourceNotFound, "%s, which this item last synced through, is gone, and %s does not give the same data; "+
 		"restore the former source, or set spec.secretsClusterRef to {name: %s} to take the other data", c.Replaces.Title(), c.Title(), c.Cluster)
 }
 

@@ -38,7 +38,7 @@ func TestSelect(t *testing.T) {
 		{"staging", "staging", "SecretsCluster/default", "/staging$"},
 		{"denied a", "", "shared", `/a\?$`},
 		{"shared", "", "SecretsCluster/a", "SourceNotFound: .*never drops.*kubectl -n team patch opi db"},
-		{"", "", "SecretsCluster/a", "SourceNotFound: .*is gone; create it again$"},
+		{"", "", "SecretsCluster/a", "SourceNotFound: .*is gone; create it again, or create another"},
 
 		{"shared", "", "SecretsCluster/not a name", "^shared$"},
 	} {

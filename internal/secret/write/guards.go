@@ -1,6 +1,8 @@
 package write
 
 import (
+	"fmt"
+
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
@@ -13,7 +15,12 @@ func (in Input) checkSource() error {
 	if in.Desired.Source.Replaces == nil || in.inPlace() || in.Desired.Digest == in.Last.Digest {
 		return nil
 	}
-	return in.Desired.Source.Mismatch()
+	f := in.Desired.Source.Mismatch()
+	if tagged := in.Desired.Inputs.FrozenBy(); tagged != nil {
+		f.Message = failure.WithNotes(f.Message, fmt.Sprintf("the data may differ only because the tag %s on item %q has frozen the Secret, "+
+			"which then stays frozen", opv1.TagIgnoreSecret, tagged.Title))
+	}
+	return f
 }
 
 // checkVersions covers what a watcher cannot know: that it, or its Connect replica, is behind the Secret.
@@ -29,17 +36,21 @@ func (in Input) checkVersions() error {
 // checkEmptied keeps the values that a Secret had from an item which has none left.
 func (in Input) checkEmptied() error {
 	content := in.Desired.Content
-	if content.Blank == nil || in.inPlace() || in.Desired.Digest == in.Last.Digest {
+	if content.Blank == nil || in.Desired.Digest == in.Last.Digest {
 		return nil
 	}
-	loses := in.Last.Revision.Count > 0
-	if in.Current != nil {
-		// Where keys stay, a template's defaults may be about to take the place of the values.
-		loses = in.edited() && len(content.Blank.URLs) == 0 && len(in.Current.Data) > 0
+	var loses bool
+	switch {
+	case in.Current == nil:
+		loses = in.Last.Revision.Count > 0
+	case len(in.Current.Data) == 0:
+		// It was emptied by hand, unless the item was blank at the last write too.
+		loses = in.edited() && in.Last.Digest != ""
+	default:
+		loses = content.BlankInTemplate && in.edited() && !in.inPlace()
 		for key := range in.Current.Data {
-			if _, kept := content.Data[key]; !kept {
-				loses = true
-			}
+			_, kept := content.Data[key]
+			loses = loses || !kept
 		}
 	}
 	if !loses {

@@ -74,6 +74,10 @@ func Decide(in Input) (Decision, error) {
 	d := Decision{Secret: in.withMetadata(), Record: in.Last}
 	d.Record.Source = in.Desired.Source.Source
 	if in.Desired.Frozen {
+		if in.Desired.Source.Replaces != nil {
+			// Nothing has shown that the new source gives the same data.
+			d.Record.Source = in.Last.Source
+		}
 		metadata.SetOrRemove(&d.Secret.ObjectMeta, opv1.AnnotationSource, d.Record.Source.String())
 	} else {
 		if err := cmp.Or(in.checkSource(), in.checkVersions(), in.checkEmptied()); err != nil {

@@ -98,6 +98,13 @@ var steps = map[string]func(*situation, *WithT){
 	"default": func(s *situation, _ *WithT) {
 		s.item.Spec.Template = &opv1.SecretTemplate{Data: map[string]string{"password": `{{ get .Fields "password" | default "none" }}`}}
 	},
+	"url-template": func(s *situation, _ *WithT) {
+		s.item.Spec.Template = &opv1.SecretTemplate{Data: map[string]string{"url": "{{ .URLs.site }}"}}
+	},
+	"reference": func(s *situation, _ *WithT) {
+		s.item.Spec = opv1.OnePasswordItemSpec{Template: &opv1.SecretTemplate{Data: map[string]string{"url": "pg://app:{{ op://V/I/password }}@db"}}}
+	},
+	"empty": func(s *situation, _ *WithT) { s.secret.Data = nil },
 	"official": func(s *situation, _ *WithT) {
 		s.item.Status = opv1.OnePasswordItemStatus{}
 		s.secret.Annotations = map[string]string{opv1.AnnotationItemPath: "vaults/v/items/i", opv1.AnnotationItemVersion: "5"}
@@ -132,6 +139,8 @@ func TestDecide(t *testing.T) {
 
 		"blank": opv1.ReasonFieldNotFound, "clear": opv1.ReasonFieldNotFound, "blank delete": opv1.ReasonFieldNotFound,
 		"official blank": opv1.ReasonFieldNotFound, "add-url sync blank": opv1.ReasonFieldNotFound, "default sync blank": opv1.ReasonFieldNotFound,
+		"add-url default sync blank": opv1.ReasonFieldNotFound, "add-url reference sync clear": opv1.ReasonFieldNotFound,
+		"blank empty": opv1.ReasonFieldNotFound, "add-url url-template sync blank add-url": "update 4", "blank recreate delete sync token": "update 1",
 		"blank allow": "update 3", "blank recreate delete": "create 1", "blank recreate delete sync delete": "create 1",
 		"blank add-url recreate delete sync add-url": "update 2",
 	} {
