@@ -55,7 +55,7 @@ var _ = Describe("Faults", func() {
 			// No counter moves when a wrong list is corrected.
 			w.timing.Relist = time.Second
 			w.start()
-			t.awaitChecked("db")
+			t.awaitChecked()
 			for _, c := range []struct {
 				how    standin.Misbehaviour
 				op     standin.Operation

@@ -80,7 +80,7 @@ var _ = Describe("Workload annotations", func() {
 		t.app("Deployment", "a-second", asksFor(otherPath, "db"), plain)
 		t.expectEvent(`Warning ItemPathConflict Deployment/a-second: .*"z-first"`)
 		w.start()
-		t.awaitChecked("db")
+		t.awaitChecked()
 		Consistently(t.data).WithArguments("db").Should(HaveKeyWithValue("password", one))
 		expectOwners("z-first")
 		remove(first.Unstructured)

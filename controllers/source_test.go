@@ -71,7 +71,7 @@ var _ = Describe("An item's source", func() {
 		t.expectReason("db", opv1.ReasonSourceNotFound, `"default"`, `"staging"`, "spec.secretsClusterRef")
 		Eventually(now[opv1.OnePasswordItem](t, "same")).Should(HaveField("Status.SecretsCluster", "staging"))
 		w.start()
-		t.awaitChecked("db")
+		t.awaitChecked()
 		Consistently(t.data).WithArguments("db").Should(HaveKeyWithValue("password", one))
 		editDB(func(i *opv1.OnePasswordItem) { i.Spec.SecretsClusterRef = &opv1.SecretsClusterRef{Name: "staging"} })
 		t.expectPassword(two)

@@ -207,10 +207,10 @@ func (n *tenant) requested(audit *testbed.Audit, secret string) bool {
 	return len(found) > 0
 }
 
-// awaitChecked waits until the running operator has looked at a Secret.
-func (n *tenant) awaitChecked(secret string) {
+// awaitChecked waits until the running operator has looked at the Secret "db".
+func (n *tenant) awaitChecked() {
 	GinkgoHelper()
-	Eventually(n.requested).WithArguments(w.audit, secret).Should(BeTrue())
+	Eventually(n.requested).WithArguments(w.audit, "db").Should(BeTrue())
 }
 
 // polls waits until the account has been polled some more times. It is for specs about the polls themselves.

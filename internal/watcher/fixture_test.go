@@ -113,8 +113,9 @@ func (f *fixture) requestsIn(d time.Duration) standin.Requests {
 	return after
 }
 
-func (f *fixture) refresh(title string, how watcher.Refresh) {
-	session := f.watcher.Begin(watcher.User{Name: title}, how)
+// refresh asks for the item "0" to be read again.
+func (f *fixture) refresh(how watcher.Refresh) {
+	session := f.watcher.Begin(watcher.User{Name: "0"}, how)
 	defer session.End()
-	_, _ = session.Item(onepassword.ItemRef{Vault: "prod", Item: title})
+	_, _ = session.Item(onepassword.ItemRef{Vault: "prod", Item: "0"})
 }

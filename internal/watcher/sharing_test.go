@@ -1,7 +1,7 @@
 package watcher_test
 
 import (
-	"cmp"
+	"errors"
 	"testing"
 	"time"
 
@@ -23,8 +23,10 @@ func (f *fixture) readFile(user string) string {
 	if err == nil {
 		content, err = session.File(item, item.Files[0])
 	}
-	if err != nil {
-		return cmp.Or(err.(*failure.Error).Reason, "pending")
+	if errors.Is(err, failure.ErrPending) {
+		return "pending"
+	} else if err != nil {
+		return failure.From(err).Reason
 	}
 	return string(content)
 }

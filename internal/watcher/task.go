@@ -70,18 +70,18 @@ func (t *task) fail(f *failure.Error, began time.Time, timing Timing) {
 
 func (t *task) confirmed() bool { return t.failure != nil && !t.failure.Tentative }
 
-// confirm makes a tentative failure final, and reports whether there was one.
-func (t *task) confirm() bool {
-	if t.failure == nil || t.confirmed() {
-		return false
+// confirm makes a tentative failure final.
+func (t *task) confirm() {
+	if t.failure != nil && t.failure.Tentative {
+		t.failure = t.failure.Confirmed()
 	}
-	t.failure = t.failure.Confirmed()
-	return true
 }
 
 // confirmAfter confirms a failure that has lasted for some time, however few attempts have ended by then.
-func (t *task) confirmAfter(lasted time.Duration) bool {
-	return t.failure != nil && time.Since(t.failingSince) >= lasted && t.confirm()
+func (t *task) confirmAfter(lasted time.Duration) {
+	if time.Since(t.failingSince) >= lasted {
+		t.confirm()
+	}
 }
 
 // stuckIn reports whether the task has waited for too long behind reads that hang.

@@ -154,7 +154,7 @@ func TestALaggingListDoesNotUndoASwapOfTitles(t *testing.T) {
 func TestARefreshReportsADeletedItemAtOnce(t *testing.T) {
 	run(t, time.Hour, 1, func(f *fixture) {
 		f.Delete("Prod", "0")
-		f.refresh("0", watcher.RefreshAll)
+		f.refresh(watcher.RefreshAll)
 		pass(time.Second)
 		f.Expect(f.read("0")).To(Equal(opv1.ReasonItemNotFound))
 	})
@@ -164,7 +164,7 @@ func TestARefreshInAnOutageKeepsTheLastGoodCopy(t *testing.T) {
 	run(t, tick, 1, func(f *fixture) {
 		f.Break(standin.Fault{How: standin.FirstSync})
 		pass(time.Minute)
-		f.refresh("0", watcher.RefreshAll)
+		f.refresh(watcher.RefreshAll)
 		pass(tick)
 		f.Expect(f.read("0")).To(Equal("first ConnectUnavailable"))
 	})
@@ -290,10 +290,10 @@ func TestAVersionThatGoesBackIsReportedAndThenAcceptedOnRequest(t *testing.T) {
 			pass(2 * tick)
 			f.SetQuirks(c.quirks)
 			f.Edit("Prod", "0", func(i *standin.Item) { i.Version, i.Title = 1, c.title; i.Set("k", "first") })
-			f.refresh("0", watcher.RefreshAcceptOlder)
+			f.refresh(watcher.RefreshAcceptOlder)
 			pass(75 * time.Second)
 			f.Expect(f.read("0")).To(Equal("fifth ConnectUnavailable"), "not before it was reported; %+v", c)
-			f.refresh("0", watcher.RefreshAcceptOlder)
+			f.refresh(watcher.RefreshAcceptOlder)
 			pass(3 * tick)
 			f.Expect(f.read("0")).To(Equal(map[bool]string{true: "first", false: opv1.ReasonItemNotFound}[c.title == "0"]), "%+v", c)
 		})
@@ -319,7 +319,7 @@ func TestARecoveryBetweenTwoPollsIsAnnounced(t *testing.T) {
 	run(t, time.Hour, 1, func(f *fixture) {
 		f.Break(standin.Fault{How: standin.Status, Status: 500, Only: []standin.Operation{standin.ListItems}})
 		before := f.healthChanges.Load()
-		f.refresh("0", watcher.RefreshAll)
+		f.refresh(watcher.RefreshAll)
 		pass(time.Minute)
 		f.Expect(f.watcher.Health().Failure).To(HaveField("Tentative", false))
 		f.Expect(f.healthChanges.Load()).To(Equal(before + 1))
