@@ -50,7 +50,7 @@ test: ## Run the unit and envtest suites with the race detector.
 
 .PHONY: test-e2e
 test-e2e: build ## Test the built binary: make deploy, Helm, the OLM bundle, faults and the demo.
-	@hack/tools.sh controller-manager kustomize helm operator-sdk
+	@hack/tools.sh controller-manager kustomize helm operator-sdk promtool
 	go test -count=1 -timeout=40m ./test/e2e -v -ginkgo.v
 
 .PHONY: test-image
@@ -58,6 +58,13 @@ test-image: ## Build the Dockerfile with buildah, as root, and run the image's b
 	@hack/tools.sh control-plane
 	go mod download
 	go test -count=1 -timeout=40m ./test/image -v -ginkgo.v
+
+.PHONY: test-node
+test-node: ## Run the operator and Connect's stand-in as pods, on a disposable node. It needs Linux and root.
+	@hack/node.sh --check
+	@hack/tools.sh node kustomize helm
+	go mod download
+	go test -count=1 -timeout=40m ./test/node -v -ginkgo.v $(GINKGO_FLAGS)
 
 .PHONY: bench
 bench: build ## Measure speed, requests and memory. BENCH=base, items or clusters runs one workload.

@@ -10,8 +10,11 @@ GOLANGCI_LINT=2.12.2
 ACTIONLINT=1.7.12
 OPERATOR_SDK=1.42.0
 SETUP_ENVTEST=0.25.3
-KUBERNETES=1.34.3
+KUBERNETES="${KUBERNETES_VERSION:-1.34.3}"
 ETCD=3.4.16
+COREDNS=1.8.4
+# This version has known flaws, so it is only for the isolated node of the tests.
+KUBE_ROUTER=2.1.0
 
 bin="$(cd "$(dirname "$0")/.." && pwd)/bin"
 store="${TOOLS_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/secretscluster}"
@@ -92,6 +95,33 @@ controller_manager() {
   ln -sfn "$dir/kube-controller-manager" "$bin/k8s/kube-controller-manager"
 }
 
+# Links the programs of a node into bin/node. hack/node.sh names those that come from the system's packages.
+node() {
+  has_conda || { echo "error: the node's kubelet and CoreDNS come from conda-forge; install micromamba" >&2; exit 1; }
+  KUBEBUILDER_ASSETS='' control_plane
+  conda_env "$store/conda-coredns-$COREDNS" "coredns=$COREDNS"
+  with_go kube-router "$KUBE_ROUTER" github.com/cloudnativelabs/kube-router/v2/cmd/kube-router
+  mkdir -p "$bin/node"
+  mv "$bin/kube-router" "$bin/node/"
+  ln -sf "$store/conda-kubernetes-$KUBERNETES"/bin/kube{let,-proxy,-scheduler} "$store/conda-coredns-$COREDNS/bin/coredns" "$bin/node/"
+}
+
+# conda-forge has no promtool, and Go cannot install it. Installing Debian's package would start a server, so
+# it is only unpacked.
+promtool() {
+  local found dir="$store/promtool"
+  if ! found="$(type -P promtool)"; then
+    found="$dir/usr/bin/promtool"
+    if [ ! -x "$found" ]; then
+      mkdir -p "$dir"
+      # Later releases have a package for it alone.
+      (cd "$dir" && { apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus; } && dpkg-deb -x ./*.deb .) ||
+        { echo "error: cannot fetch promtool; run apt-get update, or put Prometheus' promtool on PATH" >&2; exit 1; }
+    fi
+  fi
+  [ "$found" = "$bin/promtool" ] || ln -sfn "$found" "$bin/promtool"
+}
+
 for tool in "$@"; do
   case "$tool" in
     controller-gen) with_go "$tool" "$CONTROLLER_GEN" sigs.k8s.io/controller-tools/cmd/controller-gen ;;
@@ -102,6 +132,7 @@ for tool in "$@"; do
     actionlint) with_either "$tool" "$ACTIONLINT" actionlint github.com/rhysd/actionlint/cmd/actionlint ;;
     control-plane) control_plane ;;
     controller-manager) controller_manager ;;
+    node | promtool) "$tool" ;;
     *) echo "Unknown tool '$tool'. The end of $0 lists the known ones." >&2; exit 2 ;;
   esac
 done

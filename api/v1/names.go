@@ -65,6 +65,11 @@ const (
 	ConditionConnectAvailable = "ConnectAvailable"
 	// ConditionAuthenticated says that a read with a SecretsCluster's token has succeeded.
 	ConditionAuthenticated = "Authenticated"
+	// ConditionUpstreamAvailable says that a SecretsCluster's server has its link to 1Password. Without it the server
+	// goes on serving its local copy, so this does not affect Ready.
+	ConditionUpstreamAvailable = "UpstreamAvailable"
+	// ConditionStalled is present while a managed server has had no pod for longer than its progress deadline.
+	ConditionStalled = "Stalled"
 )
 
 // Reasons of a OnePasswordItem's Ready condition. A SecretsCluster has ConnectUnavailable, Unauthorized and
@@ -101,4 +106,8 @@ const (
 	ReasonResourceConflict   = "ResourceConflict"
 	ReasonResourceRefused    = "ResourceRefused"
 	ReasonSuspended          = "Suspended"
+
+	ReasonUpstreamUnreachable      = "UpstreamUnreachable"
+	ReasonHealthUnknown            = "HealthUnknown"
+	ReasonProgressDeadlineExceeded = "ProgressDeadlineExceeded"
 )

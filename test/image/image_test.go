@@ -1,17 +1,15 @@
-// Package image builds the real Dockerfile with buildah, on base images made from this machine's files,
+// Package image_test builds the real Dockerfile with buildah, on base images made from this machine's files,
 // and runs the result. It needs Linux and root. Run it with `make test-image`.
-package image
+package image_test
 
 import (
 	"context"
 	"debug/elf"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"runtime"
-	"strings"
+	"slices"
 	"testing"
 
 	"github.com/go-logr/logr"
@@ -19,6 +17,7 @@ import (
 	. "github.com/onsi/gomega"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/secretscluster/operator/internal/testing/image"
 	"github.com/secretscluster/operator/internal/testing/standin"
 	"github.com/secretscluster/operator/internal/testing/testbed"
 )
@@ -29,56 +28,21 @@ func TestImage(t *testing.T) {
 	RunSpecs(t, "Image")
 }
 
-const roots = "/etc/ssl/certs/ca-certificates.crt"
-
-var storage string
-
-func command(args ...string) *exec.Cmd {
-	cmd := exec.Command("buildah", append([]string{"--storage-driver=vfs", "--root=" + storage + "/root", "--runroot=" + storage + "/run"}, args...)...)
-	cmd.Dir, cmd.Env = testbed.Root(), []string{"BUILDAH_ISOLATION=chroot", "PATH=" + os.Getenv("PATH"), "HOME=" + storage}
-	return cmd
-}
-
-func output(cmd *exec.Cmd) string {
-	GinkgoHelper()
-	out, err := testbed.Run(cmd)
-	Expect(err).NotTo(HaveOccurred(), out)
-	return strings.TrimSpace(out)
-}
+var builder *image.Builder
 
 func buildah(args ...string) string {
 	GinkgoHelper()
-	return output(command(args...))
-}
-
-func goEnv(name string) string { return output(exec.Command("go", "env", name)) }
-
-// makeBaseImages stands in for pulling. The builder has a shell and CA roots, and gets Go as a volume.
-func makeBaseImages() {
-	GinkgoHelper()
-	builder := buildah("from", "scratch")
-	libraries := regexp.MustCompile(`/\S+`).FindAllString(output(exec.Command("ldd", "/bin/sh")), -1)
-	for _, path := range append(libraries, "/bin/sh", roots) {
-		resolved, err := filepath.EvalSymlinks(path)
-		Expect(err).NotTo(HaveOccurred())
-		buildah("copy", builder, resolved, path)
-	}
-	buildah("config", "--env=PATH=/goroot/bin:/bin", "--env=GOROOT=/goroot", "--env=GOMODCACHE=/modules", "--env=GOCACHE=/cache",
-		"--env=GOPROXY=off", "--env=GOTOOLCHAIN=local", "--env=HOME=/workspace", "--env=TMPDIR=/cache", builder)
-	buildah("commit", builder, "localhost/builder")
-
-	base := buildah("from", "scratch")
-	buildah("copy", base, testbed.Path("LICENSE"), "/LICENSE")
-	buildah("commit", base, "localhost/base")
+	out, err := builder.Run(args...)
+	Expect(err).NotTo(HaveOccurred(), out)
+	return out
 }
 
 // build returns a container of the image for an architecture, and where its files are.
 func build(architecture string) (container, files string) {
 	GinkgoHelper()
 	name := "localhost/operator-" + architecture
-	buildah("build", "--pull-never", "--tag="+name, "--build-arg=TARGETARCH="+architecture,
-		"--build-arg=BUILDER_IMAGE=localhost/builder", "--build-arg=BASE_IMAGE=localhost/base", "--build-arg=VERSION=v9.9.9", "--build-arg=COMMIT=abc123",
-		"--volume="+goEnv("GOROOT")+":/goroot:ro", "--volume="+goEnv("GOMODCACHE")+":/modules", "--volume="+goEnv("GOCACHE")+":/cache", ".")
+	buildah(slices.Concat([]string{"build"}, builder.Flags,
+		[]string{"--tag=" + name, "--build-arg=TARGETARCH=" + architecture, "--build-arg=VERSION=v9.9.9", "--build-arg=COMMIT=abc123", "."})...)
 	container = buildah("from", "--pull-never", name)
 	return container, buildah("mount", container)
 }
@@ -96,19 +60,16 @@ var _ = Describe("The image", Ordered, func() {
 	machines := map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64}
 	var container, files string
 	BeforeAll(func() {
-		Expect(exec.LookPath("buildah")).Error().NotTo(HaveOccurred(), "install buildah")
-		Expect(os.Geteuid()).To(BeZero(), "buildah needs root here; use sudo")
-		storage = GinkgoT().TempDir()
-		// The image's user has to reach its own files.
-		Expect(os.Chmod(storage, 0o755)).To(Succeed())
-		makeBaseImages()
+		var err error
+		builder, err = image.NewBuilder(GinkgoT().TempDir())
+		Expect(err).NotTo(HaveOccurred())
 		container, files = build(runtime.GOARCH)
 	})
 
 	It("is static and non-root, has CA roots, and tells its version", func() {
 		expectStatic(filepath.Join(files, "manager"), machines[runtime.GOARCH])
 		Expect(buildah("inspect", "--format={{.OCIv1.Config.User}} {{.OCIv1.Config.Entrypoint}}", container)).To(Equal("65532:65532 [/manager]"))
-		Expect(os.ReadFile(filepath.Join(files, roots))).To(ContainSubstring("BEGIN CERTIFICATE"))
+		Expect(os.ReadFile(filepath.Join(files, image.Roots))).To(ContainSubstring("BEGIN CERTIFICATE"))
 		Expect(buildah("run", container, "/manager", "--version")).To(Equal("secretscluster v9.9.9 (commit abc123)"))
 	})
 
@@ -127,7 +88,7 @@ var _ = Describe("The image", Ordered, func() {
 		kubeconfig, err := plane.OperatorKubeconfig(testbed.OperatorNamespace)
 		Expect(err).NotTo(HaveOccurred())
 		buildah("copy", "--chown=65532:65532", container, kubeconfig, "/kubeconfig")
-		process, err := plane.StartProcess(command("run", "--env=OP_CONNECT_HOST="+connect.URL, "--env=OP_CONNECT_TOKEN="+account.Token,
+		process, err := plane.StartProcess(builder.Command("run", "--env=OP_CONNECT_HOST="+connect.URL, "--env=OP_CONNECT_TOKEN="+account.Token,
 			container, "/manager", "--kubeconfig=/kubeconfig", "--health-probe-bind-address=0"))
 		Expect(err).NotTo(HaveOccurred())
 		DeferCleanup(func() { _ = process.Stop() })

@@ -28,6 +28,9 @@ type Server struct {
 	strays atomic.Int64
 	open   atomic.Int64
 
+	link         atomic.Pointer[Link]
+	healthChecks atomic.Int64
+
 	mu       sync.Mutex
 	accounts map[string]*Account
 	network
@@ -41,10 +44,7 @@ func New() *Server {
 	s.mux.HandleFunc("GET /v1/vaults/{vault}/items/{item}", s.serve(GetItem))
 	s.mux.HandleFunc("GET /v1/vaults/{vault}/items/{item}/files/{file}/content", s.serve(GetFile))
 	s.mux.HandleFunc("GET /heartbeat", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(".")) })
-	// As on a real server, health says nothing of whether reads work.
-	s.mux.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = w.Write([]byte(`{"name":"1Password Connect API","dependencies":[{"service":"account_data","status":"AVAILABLE"}]}`))
-	})
+	s.mux.HandleFunc("GET /health", s.serveHealth)
 	s.mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		s.strays.Add(1)
 		writeError(w, http.StatusNotFound, "no such path")

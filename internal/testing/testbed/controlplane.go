@@ -63,7 +63,10 @@ type ControlPlane struct {
 }
 
 // Start starts an empty control plane. Its audit log records the requests of ServiceAccounts.
-func Start() (*ControlPlane, error) {
+func Start() (*ControlPlane, error) { return StartWith(func(*envtest.APIServer) error { return nil }) }
+
+// StartWith is Start with changes to the API server's settings.
+func StartWith(configure func(*envtest.APIServer) error) (*ControlPlane, error) {
 	if _, err := os.Stat(Path("bin", "k8s", "kube-apiserver")); err != nil {
 		return nil, fmt.Errorf("the control plane is missing; run `hack/tools.sh controller-manager`, as make does: %w", err)
 	}
@@ -74,13 +77,13 @@ func Start() (*ControlPlane, error) {
 	c := &ControlPlane{Dir: dir, environment: &envtest.Environment{
 		UseExistingCluster: new(false), ControlPlaneStartTimeout: 2 * time.Minute, ControlPlaneStopTimeout: time.Minute,
 	}}
-	if err := c.start(); err != nil {
+	if err := c.start(configure); err != nil {
 		return nil, errors.Join(err, c.Stop())
 	}
 	return c, nil
 }
 
-func (c *ControlPlane) start() error {
+func (c *ControlPlane) start(configure func(*envtest.APIServer) error) error {
 	if err := os.WriteFile(filepath.Join(c.Dir, "audit.yaml"), []byte(auditPolicy), 0o600); err != nil {
 		return err
 	}
@@ -97,7 +100,10 @@ func (c *ControlPlane) start() error {
 		Set("audit-log-maxsize", "10000").
 		Set("audit-log-path", c.auditLog())
 
-	var err error
+	err := configure(server)
+	if err != nil {
+		return err
+	}
 	if c.Config, err = c.environment.Start(); err != nil {
 		return err
 	}
@@ -110,7 +116,7 @@ func (c *ControlPlane) start() error {
 		return err
 	}
 	c.Kubeconfig, err = c.WriteKubeconfig("admin", c.Config)
-	return err
+	return errors.Join(err, os.WriteFile(c.rootCA(), c.Config.CAData, 0o600))
 }
 
 // Stop ends every process and removes every file.
@@ -147,9 +153,13 @@ func (c *ControlPlane) InstallFrom(root string) error {
 func (c *ControlPlane) StartControllerManager(controllers ...string) error {
 	_, err := c.StartProcess(c.Command(Path("bin", "k8s", "kube-controller-manager"), "--kubeconfig="+c.Kubeconfig,
 		"--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400",
-		"--controllers="+strings.Join(controllers, ",")))
+		"--root-ca-file="+c.rootCA(), "--service-account-private-key-file="+filepath.Join(c.Dir, "sa-signer.key"),
+		// It would create its default directory, which is outside the control plane's.
+		"--flex-volume-plugin-dir="+filepath.Join(c.Dir, "flex"), "--controllers="+strings.Join(controllers, ",")))
 	return err
 }
+
+func (c *ControlPlane) rootCA() string { return filepath.Join(c.Dir, "root-ca.crt") }
 
 // RestartAPIServer stops the API server, calls meanwhile, and starts it again at the same address.
 func (c *ControlPlane) RestartAPIServer(meanwhile func()) error {

@@ -9,7 +9,9 @@ import (
 	"net"
 	"net/http"
 	"os/exec"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -37,6 +39,7 @@ func (l *Log) String() string {
 type Process struct {
 	Log  Log
 	PID  int
+	name string
 	done chan struct{}
 	err  error
 }
@@ -44,7 +47,7 @@ type Process struct {
 // StartProcess starts a command in a process group of its own, so that Ctrl-C leaves the order of the
 // clean-up to the caller.
 func (c *ControlPlane) StartProcess(cmd *exec.Cmd) (*Process, error) {
-	p := &Process{done: make(chan struct{})}
+	p := &Process{name: filepath.Base(cmd.Path), done: make(chan struct{})}
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = &p.Log, &p.Log, &syscall.SysProcAttr{Setpgid: true}
 	cmd.WaitDelay = 5 * time.Second
 	if err := cmd.Start(); err != nil {
@@ -56,6 +59,16 @@ func (c *ControlPlane) StartProcess(cmd *exec.Cmd) (*Process, error) {
 		close(p.done)
 	}()
 	return p, nil
+}
+
+// Logs returns the end of each background process's output, for when a test has failed.
+func (c *ControlPlane) Logs(bytes int) string {
+	var all strings.Builder
+	for _, p := range c.processes {
+		text := p.Log.String()
+		fmt.Fprintf(&all, "--- %s, running: %t\n%s\n", p.name, p.Running(), text[max(0, len(text)-bytes):])
+	}
+	return all.String()
 }
 
 // Running reports whether the process has yet to exit.

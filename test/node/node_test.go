@@ -1,0 +1,166 @@
+package node_test
+
+import (
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/kube/infra"
+	"github.com/secretscluster/operator/internal/testing/connectpod"
+	"github.com/secretscluster/operator/internal/testing/standin"
+	"github.com/secretscluster/operator/internal/testing/testbed"
+)
+
+// codeBlock returns the first shell block of a page that holds some text.
+func codeBlock(page, text string) string {
+	GinkgoHelper()
+	content, err := os.ReadFile(testbed.Path(page))
+	Expect(err).NotTo(HaveOccurred())
+	for _, block := range regexp.MustCompile("(?s)( *)```sh\n(.*?)```").FindAllStringSubmatch(string(content), -1) {
+		if strings.Contains(block[2], text) {
+			return regexp.MustCompile("(?m)^"+block[1]).ReplaceAllString(block[2], "")
+		}
+	}
+	Fail(page + " has no block with " + text)
+	return ""
+}
+
+// followReadme runs the README's steps for a tenant, as they are written.
+func followReadme() *tenant {
+	GinkgoHelper()
+	t, dir := newAccount("team-a"), GinkgoT().TempDir()
+	Expect(os.WriteFile(filepath.Join(dir, infra.CredentialsKey), t.credentials, 0o600)).To(Succeed())
+	shell(dir, codeBlock("README.md", "create namespace team-a"), "OP_CONNECT_TOKEN="+t.Token)
+	Expect(shell(dir, codeBlock("README.md", "kind: SecretsCluster"))).To(MatchRegexp(`password: +5 bytes`))
+	return t
+}
+
+func awaitOperator() {
+	GinkgoHelper()
+	kubectl("rollout", "status", "--timeout=2m", "-n", system, "deployment/"+testbed.OperatorName)
+	Eventually(pods).WithArguments(system, "control-plane", "controller-manager").Should(HaveLen(1))
+}
+
+// The specs share one cluster, and each leaves an install for the next.
+var _ = Describe("On a node", Ordered, ContinueOnFailure, func() {
+	It("an upgrade from the last release restarts no application, and Ready does not flap", func() {
+		shell(filepath.Join(os.Getenv(workVariable), "release"), "make docker-build docker-push COMMIT=release\nkubectl apply -k config/default")
+		awaitOperator()
+		t := newTenant("upgraded", "")
+		t.kubectl("label", "namespace", t.ns, "pod-security.kubernetes.io/enforce-")
+		startApp(t.ns)
+		app, secret, notReady := pods(t.ns, "app", "app")[0].UID, t.kubectl("get", "secret/db", "-o=jsonpath={.metadata.uid}"), t.watchReady()
+
+		shell(testbed.Root(), codeBlock("README.md", "make docker-build"))
+		awaitOperator()
+		Eventually(t.condition).WithArguments(opv1.ConditionUpstreamAvailable).Should(HaveField("Status", metav1.ConditionTrue), "the new operator leads")
+		t.kubectl("rollout", "status", "--timeout=2m", "deployment/main-connect")
+		Eventually(t.serverPods).Should(HaveLen(1))
+		Expect(pods(t.ns, "app", "app")).To(ConsistOf(HaveField("UID", app)))
+		Expect(t.kubectl("get", "secret/db", "-o=jsonpath={.metadata.uid}")).To(Equal(secret))
+		password := t.rotate()
+		Eventually(t.appPasswords).Should(ConsistOf(password))
+		Expect(notReady()).To(BeEmpty())
+	})
+
+	It("the README's steps work with make deploy, and the NetworkPolicy admits only the operator and the tenant", func() {
+		shell(testbed.Root(), "make undeploy\n"+codeBlock("README.md", "make docker-build"))
+		t := followReadme()
+		DeferCleanup(func() { kubectl("delete", "namespace", "team-a", "other") })
+		kubectl("create", "namespace", "other")
+		startApp(t.ns)
+		startApp("other")
+		Expect(t.appPasswords()).To(ConsistOf("first"))
+		password := t.rotate()
+		Eventually(t.appPasswords).Should(ConsistOf(password))
+
+		reach := func(from string) (string, error) {
+			return cluster.Kubectl("", "exec", "-n", from, "deployment/app", "--", "/program", "get", "http://main-connect.team-a.svc:8080/heartbeat")
+		}
+		Eventually(reach).WithArguments(t.ns).Should(ContainSubstring("200"))
+		Expect(reach("other")).Error().To(MatchError(MatchRegexp("connection refused|Timeout")))
+		By("showing that it was the policy which refused")
+		t.kubectl("patch", "opsc/main", "--type=merge", "-p", `{"spec":{"connect":{"networkPolicy":{"from":[{"namespaceSelector":{}}]}}}}`)
+		Eventually(reach).WithArguments("other").Should(ContainSubstring("200"))
+	})
+
+	It("the README's steps work with Helm", func() {
+		shell(testbed.Root(), "make undeploy uninstall FORCE=1\n"+codeBlock("docs/install.md", "helm install"))
+		t := followReadme()
+		t.rotate()
+		kubectl("delete", "namespace", t.ns, "--wait=false")
+	})
+
+	It("two replicas with TLS and an arbitrary uid outlast a new certificate, new credentials and the loss of a pod", func() {
+		const namespace = "hardened"
+		issue := func() []string {
+			cert, key := standin.NewCertificate("main-connect." + namespace + ".svc")
+			return []string{"tls.crt", string(cert), "tls.key", string(key)}
+		}
+		t := newTenant(namespace, "connect: {replicas: 2, tls: {secretName: tls}, pod: {securityContext: {runAsUser: 1000730000, runAsGroup: 0, fsGroup: 1000730000}}}",
+			testbed.NewSecret(namespace, "tls", issue()...))
+		notReady := t.watchReady()
+		t.replacingPods(func() { t.update("tls", issue()...) })
+		t.rotate()
+		t.replacingPods(func() { t.update("op-credentials", infra.CredentialsKey, string(upstream.NewCredentials(t.Account))) })
+		upstream.Revoke(t.credentials)
+		t.rotate()
+		t.kubectl("delete", "pod", "--force", "--grace-period=0", t.serverPods()[0].Name)
+		t.rotate()
+		Expect(notReady()).To(BeEmpty())
+	})
+
+	It("the loss of the only pod does not make Ready flap", func() {
+		t := newTenant("single", "")
+		notReady := t.watchReady()
+		t.replacingPods(func() { t.kubectl("delete", "pod", "--force", "--grace-period=0", t.serverPods()[0].Name) })
+		t.rotate()
+		Expect(notReady()).To(BeEmpty())
+	})
+
+	It("a pod that goes on answering while it terminates does not hold up a rotation", func() {
+		t := newTenant("lingering", "connect: {env: [{name: "+connectpod.LingerVariable+", value: '1'}]}")
+		former := t.serverPods()[0]
+		t.kubectl("rollout", "restart", "deployment/main-connect")
+		// From then on, the former pod's copy no longer follows 1Password.
+		Eventually(func() error {
+			conn, err := net.DialTimeout("tcp", former.Status.PodIP+":8081", time.Second)
+			if err == nil {
+				return conn.Close()
+			}
+			return err
+		}).ShouldNot(Succeed(), "the sync container ends")
+		t.rotate()
+		Expect(fetch(former, "/heartbeat")).To(Equal("."), "the rotation came while the former pod still answered")
+	})
+
+	It("spare replicas are warmed up, a lost link is reported, and wrong credentials are named", func() {
+		// With so long an interval, no poll reaches a spare replica by chance.
+		t := newTenant("spares", "refreshInterval: 1h, connect: {replicas: 3}")
+		t.kubectl("rollout", "status", "--timeout=2m", "deployment/main-connect")
+		for _, pod := range t.serverPods() {
+			Eventually(fetch).WithArguments(pod, "/health").Should(ContainSubstring(`"AVAILABLE"`))
+		}
+
+		notReady := t.watchReady()
+		upstream.CutOff(t.Account, true)
+		Eventually(t.condition).WithArguments(opv1.ConditionUpstreamAvailable).Should(HaveField("Reason", opv1.ReasonUpstreamUnreachable))
+		Expect(notReady()).To(BeEmpty())
+		upstream.CutOff(t.Account, false)
+
+		t.replacingPods(func() { t.update("op-credentials", infra.CredentialsKey, string(standin.NewCredentials())) })
+		Eventually(t.condition).WithArguments(opv1.ConditionReady).Should(And(
+			HaveField("Reason", opv1.ReasonUnauthorized), HaveField("Message", ContainSubstring(`"op-credentials"`))))
+		Expect(cluster.Data(ctx, t.ns, "db")).To(HaveKeyWithValue("password", "first"))
+		t.update("op-credentials", infra.CredentialsKey, string(t.credentials))
+		t.kubectl("wait", "--for=condition=Ready", "--timeout=2m", "opsc/main", "opi/db")
+	})
+})
