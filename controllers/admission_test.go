@@ -85,7 +85,7 @@ var _ = Describe("Admission", func() {
 		t.inputs()
 		create(t.manifest(opv1.KindSecretsCluster, name, ""))
 		Expect(get[corev1.Service](t, name+"-connect").Name).To(HaveLen(63))
-		Eventually(now[opv1.SecretsCluster](t, name)).Should(HaveField("Status.Conditions", HaveLen(3)))
+		Eventually(now[opv1.SecretsCluster](t, name)).Should(HaveField("Status.Conditions", HaveLen(4)))
 	})
 
 	It("gives a new object a status that no tool takes for ready, before the operator has seen it", func() {

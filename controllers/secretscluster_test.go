@@ -47,10 +47,11 @@ var _ = Describe("A managed server", func() {
 
 		t.podsAvailable(1)
 		Expect(plane.Kubectl("", "wait", "-n", t.ns, "--for=condition=Ready", "opsc/main", "opi/db")).Error().NotTo(HaveOccurred())
+		t.expectCluster(opv1.ReasonConnected)
 		cluster := get[opv1.SecretsCluster](t, "main")
 		Expect(cluster.Status.Endpoint).To(Equal("http://main-connect." + t.ns + ".svc:8080"))
 		Expect(cluster.Status.Vaults).To(HaveValue(BeEquivalentTo(1)))
-		Expect(cluster.Status.Conditions).To(And(HaveLen(3), HaveEach(HaveField("Status", metav1.ConditionTrue))))
+		Expect(cluster.Status.Conditions).To(And(HaveLen(4), HaveEach(HaveField("Status", metav1.ConditionTrue))))
 		Expect(cluster.Spec).To(BeZero(), "no default may be stored")
 		Expect(cluster.Finalizers).To(BeEmpty())
 		for _, object := range []client.Object{
@@ -351,6 +352,30 @@ var _ = Describe("Credentials and tokens", func() {
 })
 
 var _ = Describe("A SecretsCluster", func() {
+	It("reports a lost link to 1Password in a condition and a metric, while its items stay Synced", func() {
+		upstream := func() []metav1.Condition { return get[opv1.SecretsCluster](t, "main").Status.Conditions[3:] }
+		w.start()
+		t.external("main", t.Account, "")
+		t.syncDB()
+		t.expectCluster(opv1.ReasonConnected)
+		Expect(w.metric("connection_upstream_up")).To(Equal(map[string]float64{t.ns + "/main": 1}))
+
+		w.connect.SetLink(standin.LinkLost)
+		t.expectCluster(opv1.ReasonConnected, "lost its link")
+		t.expectEvent("Warning UpstreamUnreachable SecretsCluster/main")
+		Expect(upstream()).To(ConsistOf(And(HaveField("Type", opv1.ConditionUpstreamAvailable), HaveField("Status", metav1.ConditionFalse))))
+		Expect(w.metric("connection_upstream_up")).To(Equal(map[string]float64{t.ns + "/main": 0}))
+		t.expectReason("db", opv1.ReasonSynced)
+		w.start()
+		Consistently(upstream, 2*time.Second).Should(ConsistOf(HaveField("Status", metav1.ConditionFalse)))
+
+		w.connect.SetLink(standin.LinkHidden)
+		Eventually(upstream).Should(ConsistOf(HaveField("Reason", opv1.ReasonHealthUnknown)))
+		Expect(w.metric("connection_upstream_up")).To(BeEmpty())
+		w.connect.SetLink(standin.LinkActive)
+		Eventually(upstream).Should(ConsistOf(HaveField("Status", metav1.ConditionTrue)))
+	})
+
 	It("sends no token to a host that is not allowed", func() {
 		w.settings.AllowedHosts = []string{"*.example"}
 		w.start()

@@ -33,7 +33,7 @@ const dbPath = "vaults/Prod/items/db"
 // quick is watcher.DefaultTiming, scaled down. The watcher's own tests run the real one on a fake clock.
 var quick = watcher.Timing{
 	FirstRetry: 20 * time.Millisecond, MaxRetry: 200 * time.Millisecond, Grace: 1500 * time.Millisecond,
-	Outage: 9 * time.Second, Relist: time.Hour, Reread: 1000 * time.Hour,
+	Outage: 9 * time.Second, Relist: time.Hour, Reread: 1000 * time.Hour, Upstream: 500 * time.Millisecond,
 }
 
 // world is what one spec has to itself.

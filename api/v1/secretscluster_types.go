@@ -219,7 +219,7 @@ type ExternalSpec struct {
 
 // SecretsClusterStatus is what the operator last saw of a connection.
 type SecretsClusterStatus struct {
-	// conditions are Ready, ConnectAvailable and Authenticated.
+	// conditions are Ready, ConnectAvailable, Authenticated and UpstreamAvailable, and Stalled while that is true.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

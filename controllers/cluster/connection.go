@@ -3,14 +3,13 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/kube/infra"
@@ -24,6 +23,8 @@ type findings struct {
 	token, server *failure.Error
 	// stuck says why the server's new pods do not come up, while old ones may still answer.
 	stuck string
+	// stallsAt is when a server without pods passes its progress deadline. It is zero while there are pods.
+	stallsAt time.Time
 }
 
 func (r *run) connection() watcher.Connection {
@@ -44,30 +45,16 @@ func (r *run) guardService(ctx context.Context) {
 	}
 }
 
-// observeServer reports whether the token may be sent to the endpoint, and fails if no pod is there to answer.
-// It reads only the cache.
-func (r *run) observeServer(ctx context.Context, found *findings) (reachable bool, err error) {
-	if r.cluster.Spec.External != nil {
-		return true, nil
-	}
-	deployment := r.ownDeployment(ctx)
-	if deployment == nil || !r.serviceIsSafe(ctx) {
-		return false, nil
-	}
-	found.stuck = stuckRollout(deployment)
-	return true, podsUnavailable(deployment, found.stuck)
-}
-
 // open opens the connection, or keeps it. One that is open outlives its pods, so that Secrets are still
 // repaired while they restart.
-func (r *run) open(connectConfig connect.Config, hasPods bool) error {
+func (r *run) open(connectConfig connect.Config, deployment *appsv1.Deployment) error {
 	config := watcher.Config{Connect: connectConfig, Interval: r.Settings.Interval, Vaults: r.cluster.Spec.Vaults}
 	if interval := r.cluster.Spec.RefreshInterval; interval != nil {
 		config.Interval = interval.Duration
 	}
 	w, err := r.Hub.Open(client.ObjectKeyFromObject(r.cluster), watcher.OriginOf(r.cluster), config)
-	if err == nil && hasPods && readyOf(r.cluster).Reason == opv1.ReasonPodsUnavailable {
-		w.PollNow()
+	if err == nil && deployment != nil {
+		r.announcePods(w, deployment)
 	}
 	return err
 }
@@ -79,23 +66,4 @@ func (r *run) block(found findings) {
 	if c := r.connection(); !cause.Tentative || c.Watcher == nil || c.Origin != origin {
 		r.Hub.Block(client.ObjectKeyFromObject(r.cluster), origin, cause)
 	}
-}
-
-func stuckRollout(deployment *appsv1.Deployment) string {
-	for _, c := range deployment.Status.Conditions {
-		if (c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue) ||
-			(c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse) {
-			return fmt.Sprintf("Deployment %q cannot bring up its new pods; check spec.connect, the credentials, and quotas and policies: %.1000s",
-				deployment.Name, c.Message)
-		}
-	}
-	return ""
-}
-
-func podsUnavailable(deployment *appsv1.Deployment, stuck string) error {
-	if deployment.Status.AvailableReplicas > 0 {
-		return nil
-	}
-	return &failure.Error{Reason: opv1.ReasonPodsUnavailable, Message: cmp.Or(stuck,
-		fmt.Sprintf("Deployment %q has no available pod; if that lasts, look at its pods' events and logs", deployment.Name))}
 }

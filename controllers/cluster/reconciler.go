@@ -56,6 +56,9 @@ type state struct {
 	objects map[string]*objectState
 	// tokenGrace and serverGrace track the two failures of findings.
 	tokenGrace, serverGrace reconciler.Grace
+	// deploymentVersion is the resourceVersion of the Deployment that the watcher last heard of.
+	deploymentVersion string
+	trust             trust
 	// superseded is the resourceVersion that the last status write replaced.
 	superseded string
 	// warnedOf and warnedAt are the expiry that was last warned of, and when.
@@ -113,6 +116,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	result, err := r.retries.Result(request, cmp.Or(reportErr, err))
 	if next := run.warnOfExpiry(ctx, found.config.Token); err == nil && result.IsZero() {
 		result.RequeueAfter = next
+		if stallsIn := time.Until(found.stallsAt); stallsIn > 0 {
+			result.RequeueAfter = min(stallsIn, cmp.Or(next, stallsIn))
+		}
 	}
 	return result, err
 }
@@ -131,12 +137,16 @@ func (r *run) converge(ctx context.Context) (findings, error) {
 
 	in := r.readInputs(ctx)
 	found := findings{config: in.config}
-	reachable, podsErr := r.observeServer(ctx, &found)
+	deployment, podsErr := r.observeServer(ctx, &found)
+	reachable := deployment != nil || r.cluster.Spec.External != nil
 	// The connection opens first, so that items sync even while a write below fails or hangs.
 	usable := in.tokenErr == nil && in.endpointErr == nil && reachable && (podsErr == nil || r.connection().Watcher != nil)
 	var openErr error
 	if usable {
-		openErr = r.open(found.config, podsErr == nil)
+		if deployment != nil {
+			found.config.CA = r.state.trust.update(in.server.Certificate, in.config.CA, deployment)
+		}
+		openErr = r.open(found.config, deployment)
 	}
 	applyErr := r.apply(ctx, in.server, cmp.Or(in.tokenErr, in.credentialsErr, in.endpointErr) == nil)
 
@@ -150,12 +160,16 @@ func (r *run) converge(ctx context.Context) (findings, error) {
 	if !usable {
 		r.block(found)
 	}
-	for _, err := range []error{in.tokenErr, serverErr, applyErr} {
+	return found, firstToRetry(in.tokenErr, serverErr, applyErr)
+}
+
+func firstToRetry(errs ...error) error {
+	for _, err := range errs {
 		if f := apierror.From(err); f != nil && f.Retry {
-			return found, err
+			return err
 		}
 	}
-	return found, nil
+	return nil
 }
 
 // mostTelling returns the first error, except that one with nothing to report gives way to any other.

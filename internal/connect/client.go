@@ -25,6 +25,9 @@ import (
 const (
 	// DefaultTimeout lies above the 10 s for which a new server holds a request during its first sync.
 	DefaultTimeout = 15 * time.Second
+	// inClusterDialTimeout is short, since a connection to a pod that has just gone is not refused but hangs. It
+	// leaves time for one DNS query to be lost, which takes 5 s.
+	inClusterDialTimeout = 6 * time.Second
 	// Concurrency is how many reads at once a client is made for.
 	Concurrency = 8
 )
@@ -39,6 +42,8 @@ var (
 	listVaults = operation{"list_vaults", 1 << 20}
 	listItems  = operation{"list_items", 16 << 20}
 	getItem    = operation{"get_item", 4 << 20}
+	getHealth  = operation{"get_health", 64 << 10}
+	warmUp     = operation{"warm_up", listVaults.limit}
 	getFile    = operation{"get_file", onepassword.MaxFileSize}
 )
 
@@ -100,10 +105,12 @@ func New(cfg Config, hooks Hooks) (*Client, error) {
 		IdleConnTimeout:        30 * time.Second,
 		MaxResponseHeaderBytes: 64 << 10,
 	}
+	dialer := &net.Dialer{Timeout: DefaultTimeout}
 	if hooks.Dial == nil {
-		transport.DialContext = (&net.Dialer{Timeout: DefaultTimeout}).DialContext
+		transport.DialContext = dialer.DialContext
 	}
 	if cfg.InCluster {
+		dialer.Timeout = inClusterDialTimeout
 		transport.Proxy = nil
 		if cfg.ClusterProxy != "" {
 			transport.Proxy = func(*http.Request) (*url.URL, error) { return url.Parse(cfg.ClusterProxy) }
@@ -129,8 +136,12 @@ func roots(cfg Config) *x509.CertPool {
 	return pool
 }
 
-// Close closes the client's idle connections. Cancel its requests first.
+// Close closes the client's idle connections. Cancel its requests first, unless it is to go on with new ones.
 func (c *Client) Close() { c.transport.CloseIdleConnections() }
+
+func (c *Client) header() http.Header {
+	return http.Header{"Authorization": {"Bearer " + c.token.Reveal()}, "User-Agent": {userAgent}}
+}
 
 // Vaults lists the vaults that the token sees.
 func (c *Client) Vaults(ctx context.Context) ([]onepassword.Vault, error) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"net/url"
 	"time"
 
@@ -33,9 +32,8 @@ type listedItem struct {
 // where the SDK would hold all of it and drop the items' state.
 func (c *Client) Summaries(ctx context.Context, vaultID string) (summaries []onepassword.Summary, err error) {
 	err = c.do(ctx, listItems, func(this *call) error {
-		header := http.Header{"Authorization": {"Bearer " + c.token.Reveal()}, "User-Agent": {userAgent}}
 		//nolint:bodyclose // do closes it.
-		resp, err := this.get("/v1/vaults/"+url.PathEscape(vaultID)+"/items", header)
+		resp, err := this.get("/v1/vaults/"+url.PathEscape(vaultID)+"/items", c.header())
 		if err == nil {
 			summaries, err = this.decodeSummaries(json.NewDecoder(resp.Body))
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/kube/workload"
 	"github.com/secretscluster/operator/internal/watcher"
 )
@@ -20,6 +21,9 @@ var (
 		"OnePasswordItems by the status and reason of their Ready condition.", []string{"ready", "reason"}, nil)
 	up = prometheus.NewDesc(prefix+"connection_up",
 		"1 while a connection answers or fails only briefly, and 0 in an outage or while it cannot be opened.", []string{"connection"}, nil)
+	upstream = prometheus.NewDesc(prefix+"connection_upstream_up",
+		"1 while a connection's server has its link to 1Password, and 0 while it serves only its local copy. Absent if that is not known.",
+		[]string{"connection"}, nil)
 	lastPoll = prometheus.NewDesc(prefix+"connection_last_poll_timestamp_seconds",
 		"When a connection was last polled with success.", []string{"connection"}, nil)
 	interval = prometheus.NewDesc(prefix+"connection_refresh_interval_seconds",
@@ -84,7 +88,7 @@ func (m *Metrics) ObserveRollout(kind string, err error) {
 
 // Describe implements prometheus.Collector.
 func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{items, up, lastPoll, interval, tokenExpiry, watched} {
+	for _, desc := range []*prometheus.Desc{items, up, upstream, lastPoll, interval, tokenExpiry, watched} {
 		out <- desc
 	}
 	m.requests.Describe(out)
@@ -120,6 +124,9 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 		}
 		gauge(up, answering, name)
 		gauge(interval, connection.Config.Interval.Seconds(), name)
+		if value, known := map[connect.Upstream]float64{connect.UpstreamActive: 1, connect.UpstreamLost: 0}[health.Upstream]; known {
+			gauge(upstream, value, name)
+		}
 		if health.Answered {
 			gauge(lastPoll, float64(health.LastPoll.UnixMilli())/1000, name)
 		}

@@ -1,8 +1,10 @@
 package watcher_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"net"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -26,7 +28,9 @@ const tick = 5 * time.Second
 type fixture struct {
 	*WithT
 	*standin.Account
+	server  *standin.Server
 	watcher *watcher.Watcher
+	dials   atomic.Int32
 
 	mu    sync.Mutex
 	woken []string
@@ -58,13 +62,16 @@ func run(t *testing.T, interval time.Duration, items int, test func(*fixture)) {
 	synctest.Test(t, func(t *testing.T) {
 		server := standin.New()
 		defer server.Close()
-		f := &fixture{WithT: NewWithT(t), Account: server.NewAccount()}
+		f := &fixture{WithT: NewWithT(t), Account: server.NewAccount(), server: server}
 		for i := range items {
 			f.Add("Prod", standin.NewItem(fmt.Sprint(i), "k", "first"))
 		}
 		token, err := credentials.ParseToken([]byte(f.Token))
 		f.Expect(err).NotTo(HaveOccurred())
-		hub := watcher.NewHub(watcher.DefaultTiming, connect.Hooks{Dial: server.Dial}, f)
+		hub := watcher.NewHub(watcher.DefaultTiming, connect.Hooks{Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+			f.dials.Add(1)
+			return server.Dial(ctx, network, address)
+		}}, f)
 		defer hub.Remove(watcher.Shared)
 		f.watcher, err = hub.Open(watcher.Shared, watcher.Origin{}, watcher.Config{
 			Connect: connect.Config{URL: "http://connect.example", Token: token, InCluster: true}, Interval: interval,

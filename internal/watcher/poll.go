@@ -41,7 +41,10 @@ func (w *Watcher) pollLoop() {
 // pollOnce lists the vaults. It returns when to try again, if that is not the next tick.
 func (w *Watcher) pollOnce(tick bool) time.Time {
 	var began sequence
-	w.locked(func() { began = w.nextSequence() })
+	w.locked(func() {
+		began = w.nextSequence()
+		w.reconnectIfDue()
+	})
 	beganAt := time.Now()
 	// This poll serves whoever has asked for one so far.
 	select {
@@ -71,7 +74,9 @@ func (w *Watcher) pollOnce(tick bool) time.Time {
 			w.emptyPolls++
 			retryAt = time.Now().Add(w.timing.FirstRetry)
 		default:
-			w.poll.succeed(began)
+			if w.poll.succeed(began); w.poll.reads == 1 {
+				w.running.Go(w.upstreamLoop)
+			}
 			w.storeVaults(vaults, tick)
 		}
 	})

@@ -16,6 +16,8 @@ type Timing struct {
 	// Relist and Reread back up the two version counters: how often each vault in use is listed, and each
 	// item read in full.
 	Relist, Reread time.Duration
+	// Upstream is how often the server is asked about its link to 1Password.
+	Upstream time.Duration
 
 	// overdue is how long after its first attempt a failure is confirmed, however few attempts have ended.
 	overdue time.Duration
@@ -29,6 +31,7 @@ var DefaultTiming = Timing{
 	Outage:     time.Minute,
 	Relist:     time.Minute,
 	Reread:     6 * time.Hour,
+	Upstream:   time.Minute,
 }
 
 // at fits the periods to a refresh interval, which takes the place of any that is shorter.

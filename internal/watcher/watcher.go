@@ -53,6 +53,8 @@ type Health struct {
 	Vaults int
 	// LastPoll is the time of the last good poll.
 	LastPoll time.Time
+	// Upstream is the state of the server's link to 1Password. It fails no read.
+	Upstream connect.Upstream
 }
 
 // Watcher polls one endpoint with one token. Nothing in it is shared with another.
@@ -85,6 +87,10 @@ type Watcher struct {
 	vaultList    *onepassword.Vaults
 	// missingVaults are still in vaultList, although the last polls lacked them.
 	missingVaults map[string]absence
+	upstream      connect.Upstream
+	// replicas, warmUpsLeft and reconnectUntil are set by PodsChanged.
+	replicas, warmUpsLeft         int
+	reconnectUntil, reconnectedAt time.Time
 	// announced is the health that the listener last received.
 	announced Health
 
@@ -148,7 +154,7 @@ func (w *Watcher) Health() Health {
 }
 
 func (w *Watcher) health() Health {
-	health := Health{Answered: w.poll.reads > 0, Failure: w.poll.failure, Vaults: w.vaultList.Allowed(), LastPoll: w.lastPollTime}
+	health := Health{Answered: w.poll.reads > 0, Failure: w.poll.failure, Vaults: w.vaultList.Allowed(), LastPoll: w.lastPollTime, Upstream: w.upstream}
 	if health.Failure == nil {
 		health.Failure = w.everyVaultFails()
 	}
@@ -158,7 +164,8 @@ func (w *Watcher) health() Health {
 func (w *Watcher) announceHealth() {
 	before, after := w.announced, w.health()
 	w.announced = after
-	if before.Answered != after.Answered || before.Vaults != after.Vaults || !ptr.Equal(before.Failure, after.Failure) {
+	if before.Answered != after.Answered || before.Vaults != after.Vaults || before.Upstream != after.Upstream ||
+		!ptr.Equal(before.Failure, after.Failure) {
 		w.healthChanged()
 	}
 }

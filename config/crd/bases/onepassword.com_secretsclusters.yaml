@@ -2104,7 +2104,8 @@ spec:
             description: status is what the operator last saw of the connection.
             properties:
               conditions:
-                description: conditions are Ready, ConnectAvailable and Authenticated.
+                description: conditions are Ready, ConnectAvailable, Authenticated
+                  and UpstreamAvailable, and Stalled while that is true.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -99,6 +99,8 @@ func (s Server) container(name string, spec opv1.ContainerSpec, relatedImage, sc
 		// /health answers before the first sync, which only a request with a token sets off.
 		ReadinessProbe: probe("/health", scheme, port, 5),
 		LivenessProbe:  probe("/heartbeat", scheme, port, 30),
+		// Both containers work on until every node has stopped sending the pod new connections.
+		Lifecycle: &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: 5}}},
 		SecurityContext: &corev1.SecurityContext{
 			AllowPrivilegeEscalation: new(false),
 			ReadOnlyRootFilesystem:   new(true),

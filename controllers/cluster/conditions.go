@@ -1,0 +1,93 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/kube/infra"
+	"github.com/secretscluster/operator/internal/watcher"
+)
+
+const upstreamLost = "Connect has lost its link to 1Password and serves its local copy, so later changes do not reach the Secrets; " +
+	"check its route to 1Password, its logs, and that the server is not revoked"
+
+// conditionsFor returns all the conditions that a SecretsCluster should have.
+func conditionsFor(cluster *opv1.SecretsCluster, found findings, health watcher.Health) []metav1.Condition {
+	token, server := cmp.Or(found.token, connect.Expired(found.config.Token)), found.server
+	failed := health.Failure
+	if failed != nil && failed.Tentative && health.Answered {
+		failed = nil
+	}
+	working := health.Answered && failed == nil
+	answers := working
+	if failed != nil && failed.Reason == opv1.ReasonUnauthorized {
+		answers, token = token == nil, cmp.Or(token, withCredentialsNote(cluster, failed))
+	} else {
+		server = cmp.Or(server, withCredentialsNote(cluster, failed))
+	}
+
+	upstream, note := upstreamCondition(cluster, health.Upstream, working), ""
+	if upstream.Status == metav1.ConditionFalse {
+		note = upstream.Message
+	}
+	conditions := []metav1.Condition{
+		condition(opv1.ConditionReady, cmp.Or(token, server), working, failure.WithNotes("Connect answers and accepts the token", found.stuck, note)),
+		condition(opv1.ConditionConnectAvailable, server, answers, "Connect answers"),
+		condition(opv1.ConditionAuthenticated, token, working, "a read with the token has succeeded"),
+		upstream,
+	}
+	if !found.stallsAt.IsZero() && !time.Now().Before(found.stallsAt) {
+		conditions = append(conditions, metav1.Condition{
+			Type: opv1.ConditionStalled, Status: metav1.ConditionTrue, Reason: opv1.ReasonProgressDeadlineExceeded,
+			Message: fmt.Sprintf("Deployment %q has no available pod and is past its progress deadline; look at its pods' events and logs", infra.Name(cluster)),
+			// The condition is set again in each run, and must not look changed.
+			LastTransitionTime: metav1.NewTime(found.stallsAt).Rfc3339Copy(),
+		})
+	}
+	return conditions
+}
+
+// withCredentialsNote names a cause that a managed server's pods give no sign of.
+func withCredentialsNote(cluster *opv1.SecretsCluster, f *failure.Error) *failure.Error {
+	if f == nil || cluster.Spec.External != nil {
+		return f
+	}
+	noted := *f
+	noted.Message = failure.WithNotes(f.Message, fmt.Sprintf("Connect's pods become ready even with wrong credentials, "+
+		"so also check that Secret %q holds those of the server that the token was issued for", infra.CredentialsInput(cluster).Secret))
+	return &noted
+}
+
+func upstreamCondition(cluster *opv1.SecretsCluster, state connect.Upstream, working bool) metav1.Condition {
+	c := condition(opv1.ConditionUpstreamAvailable, nil, working && state == connect.UpstreamActive, "Connect has its link to 1Password")
+	switch before := meta.FindStatusCondition(cluster.Status.Conditions, c.Type); {
+	case !working:
+	case state == connect.UpstreamLost:
+		c.Status, c.Reason, c.Message = metav1.ConditionFalse, opv1.ReasonUpstreamUnreachable, upstreamLost
+	case state == connect.UpstreamHidden:
+		c.Reason, c.Message = opv1.ReasonHealthUnknown, "Connect's /health cannot be read or does not mention its link to 1Password; if there is a proxy, let it pass that path"
+	case state == connect.UpstreamUnknown && before != nil:
+		// A new connection has yet to ask.
+		return *before
+	}
+	return c
+}
+
+func condition(conditionType string, f *failure.Error, proven bool, success string) metav1.Condition {
+	switch {
+	case f != nil:
+		return metav1.Condition{Type: conditionType, Status: metav1.ConditionFalse, Reason: f.Reason, Message: f.Message}
+	case proven:
+		return metav1.Condition{Type: conditionType, Status: metav1.ConditionTrue, Reason: opv1.ReasonConnected, Message: success}
+	}
+	return metav1.Condition{
+		Type: conditionType, Status: metav1.ConditionUnknown, Reason: opv1.ReasonConnecting, Message: "waiting for an answer from Connect",
+	}
+}
