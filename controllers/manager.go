@@ -101,11 +101,12 @@ func NewManager(config *rest.Config, options Options) (manager.Manager, error) {
 	if err := errors.Join(liveErr, recorderErr); err != nil {
 		return nil, err
 	}
+	ready := healthz.Ping
 	if lock != nil {
-		lock.LockConfig.EventRecorder = recorder
+		lock.LockConfig.EventRecorder, ready = recorder, lock.Ready
 	}
 	return mgr, errors.Join(mgr.Add(recorder), addReconcilers(mgr, options, live, recorder),
-		mgr.AddHealthzCheck("healthz", healthz.Ping), mgr.AddReadyzCheck("readyz", healthz.Ping))
+		mgr.AddHealthzCheck("healthz", healthz.Ping), mgr.AddReadyzCheck("readyz", ready))
 }
 
 // useLease has leader election use a lock that can guard writes. It returns nil without leader election.

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
@@ -32,6 +33,7 @@ type Lock struct {
 	// validFor must be shorter than the lease's duration, by the time that a write may take to arrive.
 	validFor time.Duration
 	renewed  atomic.Pointer[time.Time]
+	rights   rights
 }
 
 // New returns the lock for a Lease. It counts as held for the renew deadline after each renewal.
@@ -49,16 +51,17 @@ func New(config *rest.Config, namespace, name string, renewDeadline time.Duratio
 
 // Create implements resourcelock.Interface.
 func (l *Lock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return l.note(record, time.Now(), l.LeaseLock.Create(ctx, record))
+	return l.note(ctx, record, time.Now(), l.LeaseLock.Create(ctx, record))
 }
 
 // Update implements resourcelock.Interface.
 func (l *Lock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return l.note(record, time.Now(), l.LeaseLock.Update(ctx, record))
+	return l.note(ctx, record, time.Now(), l.LeaseLock.Update(ctx, record))
 }
 
 // note counts from the start of the request, since no other replica can have seen the renewal earlier.
-func (l *Lock) note(record resourcelock.LeaderElectionRecord, began time.Time, err error) error {
+func (l *Lock) note(ctx context.Context, record resourcelock.LeaderElectionRecord, began time.Time, err error) error {
+	l.noteRights(ctx, err, func(r *rights) { r.writeDenied = apierrors.IsForbidden(err) })
 	if record.HolderIdentity != l.Identity() {
 		l.renewed.Store(nil)
 	} else if err == nil {
