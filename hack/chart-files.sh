@@ -14,4 +14,5 @@ cp config/crd/bases/*.yaml "$files/crds/"
   bin/kustomize build config/manager
 } >"$files/operator.yaml"
 cp config/components/namespace-auto-restart/rbac.yaml "$files/namespace-auto-restart.yaml"
+cp config/components/monitoring-token/scraper.yaml "$files/"
 cp config/components/monitoring/{service_monitor.yaml,alerts.yaml,dashboard.json} "$files/"

@@ -51,7 +51,7 @@ deploy() {
 }
 
 undeploy() {
-  local kinds=deployments,services,serviceaccounts,rolebindings,roles,configmaps kind
+  local kinds=deployments,services,serviceaccounts,rolebindings,roles,configmaps,secrets kind
   for kind in servicemonitors.monitoring.coreos.com prometheusrules.monitoring.coreos.com; do
     [ -z "$("${kubectl[@]}" get crd "$kind" --ignore-not-found --output name)" ] || kinds+=",$kind"
   done

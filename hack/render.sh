@@ -23,10 +23,12 @@ done
   fail "WATCH_NAMESPACE is the operator's variable, and this would watch all namespaces; write WATCH_NAMESPACES=$WATCH_NAMESPACE"
 [ -f "$CONFIG/kustomization.yaml" ] && [[ "$CONFIG" != /* ]] ||
   fail "CONFIG=$CONFIG holds no kustomization.yaml; give a path from the repository's root, such as config/migrate"
+# monitoring-token changes what monitoring adds, so it needs that one and comes after it.
+[[ " ${components[*]-} " != *" monitoring-token "* ]] || components=(monitoring "${components[@]}")
 added=""
 for name in ${components[@]+"${components[@]}"}; do
   [ -d "config/components/$name" ] || fail "there is no component '$name'; use one of: $(cd config/components && echo *)"
-  grep -q "components/$name" "$CONFIG/kustomization.yaml" || added+="../../config/components/$name,"
+  grep -qE "components/$name([^-a-z]|\$)" "$CONFIG/kustomization.yaml" - <<<"$added" || added+="../../config/components/$name,"
 done
 # Without WATCH_NAMESPACES, CONFIG's own value stays.
 variables=""

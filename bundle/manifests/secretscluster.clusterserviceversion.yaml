@@ -26,7 +26,7 @@ metadata:
     capabilities: Basic Install
     categories: Security
     containerImage: ghcr.io/secretscluster/operator:v0.1.0
-    createdAt: "2026-12-25T17:26:19Z"
+    createdAt: "2026-12-25T17:36:30Z"
     description: Keeps Secrets in step with 1Password, through a Connect server per
       tenant.
     olm.skipRange: <0.1.0
@@ -34,6 +34,12 @@ metadata:
     operators.operatorframework.io/builder: operator-sdk-unknown
     operators.operatorframework.io/project_layout: go.kubebuilder.io/v4
     repository: https://github.com/secretscluster/operator
+  labels:
+    operatorframework.io/arch.amd64: supported
+    operatorframework.io/arch.arm64: supported
+    operatorframework.io/arch.ppc64le: supported
+    operatorframework.io/arch.s390x: supported
+    operatorframework.io/os.linux: supported
   name: secretscluster.v0.1.0
   namespace: placeholder
 spec:
@@ -186,6 +192,8 @@ spec:
       `onepassword-token` (key `token`) there.
     * A **OnePasswordItem** becomes a Secret, and can roll the workloads that use it. The manifests of the
       official 1Password operator work unchanged.
+
+    1Password publishes no Connect images for ppc64le and s390x. There, use a Connect server that runs elsewhere.
 
     This project is not affiliated with 1Password.
   displayName: SecretsCluster

@@ -16,10 +16,6 @@ patches:
   patch: |-
     - {op: replace, path: /kind, value: RoleBinding}
     - {op: replace, path: /roleRef/kind, value: Role}
-# OLM makes the aggregated roles of a CSV's kinds itself, and a fixed name would collide between installs.
-- target: {kind: ClusterRole, name: .*-(edit|view|metrics-reader)}
-  patch: |-
-    {$patch: delete, apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: any}}
 - target: {kind: Namespace}
   patch: |-
     {$patch: delete, apiVersion: v1, kind: Namespace, metadata: {name: any}}

@@ -18,3 +18,12 @@ replacements:
       labelSelector: app.kubernetes.io/name=secretscluster
     fieldPaths: [metadata.name, roleRef.name]
     options: {delimiter: -secretscluster-, index: 0}
+  - select:
+      kind: PrometheusRule
+      labelSelector: app.kubernetes.io/name=secretscluster
+    fieldPaths: ['spec.groups.0.rules.[alert=SecretsClusterNoLeader].expr']
+    options: {delimiter: '"', index: 1}
+  - select:
+      kind: PrometheusRule
+      labelSelector: app.kubernetes.io/name=secretscluster
+    fieldPaths: ['spec.groups.0.rules.[alert=SecretsClusterNoLeader].labels.namespace']

@@ -2,10 +2,12 @@ package e2e
 
 import (
 	"crypto/tls"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"regexp"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -18,7 +20,15 @@ import (
 var _ = Describe("The metrics", func() {
 	It("are served to those whom RBAC allows, and hold every one that the alerts, the dashboard and the manual name", func() {
 		startPlane()
-		runMake("deploy")
+		for _, kind := range []string{"ServiceMonitor", "PrometheusRule"} {
+			Expect(plane.Kubectl(fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[2]s.monitoring.coreos.com},
+  spec: {group: monitoring.coreos.com, scope: Namespaced, names: {kind: %[1]s, plural: %[2]s}, versions: [{name: v1, served: true, storage: true,
+    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, kind, strings.ToLower(kind)+"s"),
+				"apply", "-f", "-")).Error().NotTo(HaveOccurred())
+		}
+		kubectl("wait", "--for=condition=Established", "crd", "--all")
+		Expect(plane.StartControllerManager("serviceaccount-token")).To(Succeed())
+		runMake("deploy", "COMPONENTS=monitoring-token")
 		op := runInstalled(system)
 		account, token := newTenant("team-a"), standin.NewToken(time.Now().Add(time.Hour))
 		connect.Grant(token, account)
@@ -51,6 +61,17 @@ var _ = Describe("The metrics", func() {
 		kubectl("create", "clusterrolebinding", "prometheus", "--clusterrole="+system+"-secretscluster-metrics-reader", "--serviceaccount=default:prometheus")
 		Eventually(scrape).WithArguments(prometheus.BearerToken).Should(Equal(http.StatusOK))
 
+		By("scraping with the credentials that the ServiceMonitor names")
+		endpoint := func(path string) string {
+			return kubectl("get", "servicemonitor", "secretscluster", "-n", system, "-o=jsonpath={.spec.endpoints[0]."+path+"}")
+		}
+		Expect(endpoint("bearerTokenFile")).To(BeEmpty())
+		Eventually(func() (int, error) {
+			secret, err := plane.Data(ctx, system, endpoint("authorization.credentials.name"))
+			Expect(err).NotTo(HaveOccurred())
+			return scrape(secret[endpoint("authorization.credentials.key")])
+		}).Should(Equal(http.StatusOK))
+
 		// Whatever has an underscore and is not one of PromQL's functions or Grafana's variables.
 		metricName := regexp.MustCompile(`([$\w]+_\w+)(\(?)`)
 		expressions := regexp.MustCompile(`expr"?: .*|` + "`secretscluster_\\w+")
@@ -69,5 +90,9 @@ var _ = Describe("The metrics", func() {
 		}
 		Expect(body).To(ContainSubstring(`leader_election_master_status{name="secretscluster.onepassword.com"} 1`))
 		Expect(body).NotTo(ContainSubstring(token))
+
+		runMake("undeploy")
+		Expect(names("-n", system, "secrets,serviceaccounts,servicemonitors,prometheusrules")()).To(BeEmpty())
+		Expect(clusterScoped()).To(BeEmpty())
 	})
 })

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -122,6 +123,51 @@ var _ = Describe("The OLM bundle", Ordered, func() {
 		Entry("MultiNamespace", "MultiNamespace", "multi", "m1,m2"),
 		Entry("AllNamespaces", "AllNamespaces", "all", ""),
 	)
+
+	It("says that it may not take its lease, and is not ready, as OLM v1 installs it for a single namespace", func() {
+		const namespace, target = "v1-single", "v1-target"
+		install := bundle.Spec.Install.Spec
+		create(testbed.NewNamespace(namespace), testbed.NewNamespace(target),
+			&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: testbed.OperatorName}})
+		grantAll := func(where string) {
+			for i, p := range install.Permissions {
+				grant(fmt.Sprint(namespace, "-", i), where, namespace, p)
+			}
+		}
+		grantAll(target)
+		pod := *install.Deployments[0].Spec.Template.DeepCopy()
+		pod.Annotations = map[string]string{"olm.targetNamespaces": target}
+		op := runPod(namespace, pod)
+		Eventually(op.Log.String).Should(ContainSubstring("may not take its Lease " + namespace + "/"))
+		ready := func(op *operator) (string, error) { return testbed.Fetch(ctx, "http://"+op.probes+"/readyz") }
+		Expect(ready(op)).Error().To(MatchError(ContainSubstring("500")))
+		Expect(testbed.Fetch(ctx, "http://"+op.probes+"/healthz")).To(Equal("ok"), "a restart would not help")
+
+		grantAll(namespace)
+		Eventually(ready).WithArguments(op).Should(Equal("ok"))
+		Eventually(ready).WithArguments(runPod(namespace, pod)).Should(Equal("ok"), "a replica that waits for the leader is ready")
+	})
+
+	It("brings the roles for users and for Prometheus, which OLM v1 does not make", func() {
+		for _, role := range []string{"edit", "view", "metrics-reader"} {
+			kubectl("apply", "-f", "bundle/manifests/"+system+"-secretscluster-"+role+"_rbac.authorization.k8s.io_v1_clusterrole.yaml")
+		}
+		Expect(plane.StartControllerManager("clusterrole-aggregation")).To(Succeed())
+		kubectl("create", "rolebinding", "editor", "--clusterrole=edit", "--user=editor")
+		kubectl("create", "clusterrolebinding", "scraper", "--clusterrole="+system+"-secretscluster-metrics-reader", "--user=scraper")
+		Eventually(plane.Kubectl).WithArguments("", "auth", "can-i", "create", "onepassworditems", "--as=editor").Should(HavePrefix("yes"))
+		kubectl("auth", "can-i", "get", "/metrics", "--as=scraper")
+	})
+
+	It("is labelled for each platform that the image is built for", func() {
+		makefile, err := os.ReadFile(testbed.Path("Makefile"))
+		Expect(err).NotTo(HaveOccurred())
+		want := map[string]string{"operatorframework.io/os.linux": "supported"}
+		for _, platform := range regexp.MustCompile(`linux/(\w+)`).FindAllStringSubmatch(string(makefile), -1) {
+			want["operatorframework.io/arch."+platform[1]] = "supported"
+		}
+		Expect(bundle.Metadata.Labels).To(Equal(want))
+	})
 
 	It("lists every image for a mirror, has our icon, and describes only fields that exist", func() {
 		container := bundle.Spec.Install.Spec.Deployments[0].Spec.Template.Spec.Containers[0]

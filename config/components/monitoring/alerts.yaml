@@ -10,12 +10,15 @@ spec:
   - name: secretscluster
     rules:
     - alert: SecretsClusterNoLeader
-      expr: absent(leader_election_master_status{name="secretscluster.onepassword.com"} == 1)
+      # Each install has this rule for its own namespace, so that another's leader does not hide that it has none.
+      # config/rename sets the first quoted text to that namespace.
+      expr: absent(leader_election_master_status{namespace="secretscluster-system",name="secretscluster.onepassword.com"} == 1)
       for: 10m
       labels:
         severity: critical
+        namespace: secretscluster-system
       annotations:
-        summary: No SecretsCluster operator is running, or none is being scraped.
+        summary: The SecretsCluster operator has no leader, or it is not being scraped.
         description: Secrets keep their values but follow no change. Look at the operator's pods.
     - alert: SecretsClusterNamespaceNotWatched
       expr: secretscluster_namespace_watched == 0
@@ -35,6 +38,14 @@ spec:
       annotations:
         summary: The connection {{ $labels.connection }} to 1Password Connect is down.
         description: Its Secrets keep their values but follow no change. `kubectl get opsc -A -o wide` gives the cause.
+    - alert: SecretsClusterUpstreamUnreachable
+      expr: secretscluster_connection_upstream_up == 0
+      for: 10m
+      labels:
+        severity: warning
+      annotations:
+        summary: The Connect server of {{ $labels.connection }} has lost its link to 1Password.
+        description: It serves its local copy, so later changes do not reach its Secrets. Check its logs and its route to 1Password.
     - alert: SecretsClusterPollsStalled
       expr: time() - secretscluster_connection_last_poll_timestamp_seconds > 3 * secretscluster_connection_refresh_interval_seconds + 900
       for: 5m

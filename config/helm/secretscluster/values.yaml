@@ -16,7 +16,7 @@ crds:
 
 # Seconds between polls, for SecretsClusters without refreshInterval. Unset means 5.
 pollingInterval: null
-# Roll Deployments when a Secret that they use changes, unless something nearer says no.
+# Roll Deployments when a Secret that they use changes, unless an annotation or a SecretsCluster says no.
 autoRestart: false
 # Honour the auto-restart annotation on Namespaces, which takes the right to get them.
 namespaceAutoRestart: false
@@ -46,9 +46,11 @@ monitoring:
   # These two need the Prometheus Operator's CRDs.
   serviceMonitor: false
   alerts: false
+  # Scrape with a token from a Secret, which the chart creates, and not with Prometheus' own. OpenShift needs this.
+  tokenFromSecret: false
   # A ConfigMap for Grafana's sidecar.
   dashboard: false
-  # Added to all three, for Prometheus' selectors.
+  # Added to the ServiceMonitor, the alerts and the dashboard, for Prometheus' selectors.
   labels: {}
 
 # A second replica waits to take over from the leader.

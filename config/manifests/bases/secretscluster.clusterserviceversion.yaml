@@ -3,6 +3,12 @@ kind: ClusterServiceVersion
 metadata:
   name: secretscluster.v0.0.0
   namespace: placeholder
+  labels:
+    operatorframework.io/arch.amd64: supported
+    operatorframework.io/arch.arm64: supported
+    operatorframework.io/arch.ppc64le: supported
+    operatorframework.io/arch.s390x: supported
+    operatorframework.io/os.linux: supported
   annotations:
     alm-examples: '[]'
     capabilities: Basic Install
@@ -23,6 +29,8 @@ spec:
       `onepassword-token` (key `token`) there.
     * A **OnePasswordItem** becomes a Secret, and can roll the workloads that use it. The manifests of the
       official 1Password operator work unchanged.
+
+    1Password publishes no Connect images for ppc64le and s390x. There, use a Connect server that runs elsewhere.
 
     This project is not affiliated with 1Password.
   icon:

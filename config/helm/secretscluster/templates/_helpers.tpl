@@ -8,6 +8,7 @@ what `make deploy` does. The templates only apply the values to them.
 {{- $ := index . 0 -}}
 {{- $.Files.Get (print "files/" (index . 1))
   | replace "name: secretscluster-system-" (printf "name: %s-" $.Release.Namespace)
+  | replace "namespace=\"secretscluster-system\"" (printf "namespace=%q" $.Release.Namespace)
   | replace "namespace: secretscluster-system\n" (printf "namespace: %q\n" $.Release.Namespace) -}}
 {{- end -}}
 

@@ -2,9 +2,17 @@
 {{- if get $.Values.monitoring $value }}
 {{- $object := include "secretscluster.file" (list $ $file) | fromYaml }}
 {{- $_ := merge $object.metadata.labels $.Values.monitoring.labels }}
+{{- if and (eq $object.kind "ServiceMonitor") $.Values.monitoring.tokenFromSecret }}
+{{- $endpoint := unset (first $object.spec.endpoints) "bearerTokenFile" }}
+{{- $_ = set $endpoint "authorization" (dict "credentials" (dict "name" "secretscluster-metrics" "key" "token")) }}
+{{- end }}
 ---
 {{ toYaml $object }}
 {{- end }}
+{{- end }}
+{{- if .Values.monitoring.tokenFromSecret }}
+---
+{{ include "secretscluster.file" (list $ "scraper.yaml") }}
 {{- end }}
 {{- if .Values.monitoring.dashboard }}
 ---
