@@ -55,7 +55,7 @@ var _ = BeforeSuite(func() {
 // Every right in the shipped role must have been used by some spec.
 var _ = AfterSuite(func() {
 	if config, _ := GinkgoConfiguration(); len(config.FocusStrings)+len(config.FocusFiles)+len(config.SkipStrings) > 0 || plane == nil {
-		fmt.Println("SKIPPED: the check for unused rights, which needs the whole suite")
+		fmt.Println("SKIPPED: the checks for unused rights and for the health of every state, which need the whole suite")
 		return
 	}
 	requests, err := allAudit.Requests(func(r testbed.Request) bool { return r.UserAgent == "secretscluster" })
@@ -71,6 +71,7 @@ var _ = AfterSuite(func() {
 		}
 	}
 	Expect(unused).To(BeEmpty(), "rights that no spec needed")
+	expectEveryReasonJudged()
 })
 
 func shippedRole() *rbacv1.ClusterRole {

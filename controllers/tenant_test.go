@@ -130,26 +130,35 @@ func (n *tenant) data(name string) data {
 // expectReason waits for an item's Ready condition at its present generation.
 func (n *tenant) expectReason(name, reason string, inMessage ...string) {
 	GinkgoHelper()
+	var item *opv1.OnePasswordItem
 	Eventually(func(g Gomega) {
-		item := get[opv1.OnePasswordItem](n, name)
+		item = get[opv1.OnePasswordItem](n, name)
 		g.Expect(metav1.Condition(item.Status.Ready())).To(beCondition(item.Generation, reason, inMessage))
 	}).Should(Succeed())
+	expectHealthForReason(item, reason)
 }
 
 // expectCluster does so for the SecretsCluster "main".
 func (n *tenant) expectCluster(reason string, inMessage ...string) {
 	GinkgoHelper()
+	var cluster *opv1.SecretsCluster
 	Eventually(func(g Gomega) {
-		cluster := get[opv1.SecretsCluster](n, "main")
+		cluster = get[opv1.SecretsCluster](n, "main")
 		ready := ptr.Deref(meta.FindStatusCondition(cluster.Status.Conditions, opv1.ConditionReady), metav1.Condition{})
 		g.Expect(ready).To(beCondition(cluster.Generation, reason, inMessage))
+		if reason == opv1.ReasonConnected {
+			g.Expect(cluster.Status.Conditions).NotTo(ContainElement(HaveField("Reason", opv1.ReasonConnecting)))
+		}
 	}).Should(Succeed())
+	expectHealthForReason(cluster, reason)
 }
 
 func beCondition(generation int64, reason string, inMessage []string) types.GomegaMatcher {
 	status := metav1.ConditionFalse
 	if reason == opv1.ReasonSynced || reason == opv1.ReasonConnected {
 		status = metav1.ConditionTrue
+	} else if reason == opv1.ReasonConnecting {
+		status = metav1.ConditionUnknown
 	}
 	all := []types.GomegaMatcher{HaveField("Reason", reason), HaveField("Status", status), HaveField("ObservedGeneration", generation)}
 	for _, text := range inMessage {
