@@ -57,7 +57,7 @@ var _ = Describe("On a node", Ordered, ContinueOnFailure, func() {
 		t := newTenant("upgraded", "")
 		t.kubectl("label", "namespace", t.ns, "pod-security.kubernetes.io/enforce-")
 		startApp(t.ns)
-		app, secret, notReady := pods(t.ns, "app", "app")[0].UID, t.kubectl("get", "secret/db", "-o=jsonpath={.metadata.uid}"), t.watchReady()
+		app, secret, noFlap := pods(t.ns, "app", "app")[0].UID, t.kubectl("get", "secret/db", "-o=jsonpath={.metadata.uid}"), t.expectNoFlap()
 
 		shell(testbed.Root(), codeBlock("README.md", "make docker-build"))
 		awaitOperator()
@@ -68,7 +68,7 @@ var _ = Describe("On a node", Ordered, ContinueOnFailure, func() {
 		Expect(t.kubectl("get", "secret/db", "-o=jsonpath={.metadata.uid}")).To(Equal(secret))
 		password := t.rotate()
 		Eventually(t.appPasswords).Should(ConsistOf(password))
-		Expect(notReady()).To(BeEmpty())
+		noFlap()
 	})
 
 	It("the README's steps work with make deploy, and the NetworkPolicy admits only the operator and the tenant", func() {
@@ -107,7 +107,7 @@ var _ = Describe("On a node", Ordered, ContinueOnFailure, func() {
 		}
 		t := newTenant(namespace, "connect: {replicas: 2, tls: {secretName: tls}, pod: {securityContext: {runAsUser: 1000730000, runAsGroup: 0, fsGroup: 1000730000}}}",
 			testbed.NewSecret(namespace, "tls", issue()...))
-		notReady := t.watchReady()
+		noFlap := t.expectNoFlap()
 		t.replacingPods(func() { t.update("tls", issue()...) })
 		t.rotate()
 		t.replacingPods(func() { t.update("op-credentials", infra.CredentialsKey, string(upstream.NewCredentials(t.Account))) })
@@ -115,15 +115,15 @@ var _ = Describe("On a node", Ordered, ContinueOnFailure, func() {
 		t.rotate()
 		t.kubectl("delete", "pod", "--force", "--grace-period=0", t.serverPods()[0].Name)
 		t.rotate()
-		Expect(notReady()).To(BeEmpty())
+		noFlap()
 	})
 
 	It("the loss of the only pod does not make Ready flap", func() {
 		t := newTenant("single", "")
-		notReady := t.watchReady()
+		noFlap := t.expectNoFlap()
 		t.replacingPods(func() { t.kubectl("delete", "pod", "--force", "--grace-period=0", t.serverPods()[0].Name) })
 		t.rotate()
-		Expect(notReady()).To(BeEmpty())
+		noFlap()
 	})
 
 	It("a pod that goes on answering while it terminates does not hold up a rotation", func() {
@@ -150,10 +150,10 @@ var _ = Describe("On a node", Ordered, ContinueOnFailure, func() {
 			Eventually(fetch).WithArguments(pod, "/health").Should(ContainSubstring(`"AVAILABLE"`))
 		}
 
-		notReady := t.watchReady()
+		noFlap := t.expectNoFlap()
 		upstream.CutOff(t.Account, true)
 		Eventually(t.condition).WithArguments(opv1.ConditionUpstreamAvailable).Should(HaveField("Reason", opv1.ReasonUpstreamUnreachable))
-		Expect(notReady()).To(BeEmpty())
+		noFlap()
 		upstream.CutOff(t.Account, false)
 
 		t.replacingPods(func() { t.update("op-credentials", infra.CredentialsKey, string(standin.NewCredentials())) })

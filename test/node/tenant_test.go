@@ -99,28 +99,17 @@ func (t *tenant) replacingPods(change func()) {
 	t.kubectl("rollout", "status", "--timeout=2m", "deployment/main-connect")
 }
 
-// watchReady returns a function that lists each time, from now on, at which the SecretsCluster or the item was not Ready.
-func (t *tenant) watchReady() func() []string {
+// expectNoFlap returns a function that fails if Ready has changed since, on the SecretsCluster or the item.
+func (t *tenant) expectNoFlap() func() {
 	GinkgoHelper()
-	var watches []*testbed.Process
-	for _, object := range []string{"opsc/main", "opi/db"} {
-		watch, err := cluster.StartProcess(cluster.Command(testbed.Path("bin", "k8s", "kubectl"), "get", "--watch", "-n", t.ns, object, "-o",
-			`jsonpath={range .status.conditions[?(@.type=="Ready")]}{.status} {.reason} {.message}{"\n"}{end}`))
-		Expect(err).NotTo(HaveOccurred())
-		DeferCleanup(watch.Kill)
-		Eventually(watch.Log.String).Should(HavePrefix("True"))
-		watches = append(watches, watch)
+	transitions := func() string {
+		return t.kubectl("get", "opsc/main", "opi/db", `-o=jsonpath={.items[*].status.conditions[?(@.type=="Ready")]['status','lastTransitionTime']}`)
 	}
-	return func() (notReady []string) {
-		for _, watch := range watches {
-			Expect(watch.Running()).To(BeTrue())
-			for line := range strings.Lines(watch.Log.String()) {
-				if !strings.HasPrefix(line, "True") {
-					notReady = append(notReady, line)
-				}
-			}
-		}
-		return notReady
+	before := transitions()
+	Expect(strings.Count(before, "True")).To(Equal(2))
+	return func() {
+		GinkgoHelper()
+		Expect(transitions()).To(Equal(before), "Ready has flapped")
 	}
 }
 

@@ -4,6 +4,7 @@ package image
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -32,8 +33,10 @@ func NewBuilder(dir string) (*Builder, error) {
 	}
 	paths, goErr := testbed.Run(exec.Command("go", "env", "GOROOT", "GOMODCACHE", "GOCACHE"))
 	libraries, lddErr := testbed.Run(exec.Command("ldd", "/bin/sh"))
+	// Without this, buildah leaves a lock file in /etc.
+	confErr := os.WriteFile(dir+"/containers.conf", fmt.Appendf(nil, "[network]\nnetwork_config_dir = %q\n", dir+"/network"), 0o600)
 	// An image's user has to reach its own files.
-	if err := errors.Join(goErr, lddErr, os.Chmod(dir, 0o755)); err != nil { //nolint:gosec // It holds only images.
+	if err := errors.Join(goErr, lddErr, confErr, os.Chmod(dir, 0o755)); err != nil { //nolint:gosec // It holds only images.
 		return nil, err
 	}
 	goDirs := strings.Split(paths, "\n")
@@ -61,7 +64,7 @@ func NewBuilder(dir string) (*Builder, error) {
 func (b *Builder) Command(args ...string) *exec.Cmd {
 	store := []string{"--storage-driver=vfs", "--root=" + b.dir + "/root", "--runroot=" + b.dir + "/run"}
 	cmd := exec.Command("buildah", append(store, args...)...) //nolint:gosec // The caller is a test.
-	cmd.Dir, cmd.Env = testbed.Root(), []string{"BUILDAH_ISOLATION=chroot", "PATH=" + os.Getenv("PATH"), "HOME=" + b.dir}
+	cmd.Dir, cmd.Env = testbed.Root(), []string{"BUILDAH_ISOLATION=chroot", "PATH=" + os.Getenv("PATH"), "HOME=" + b.dir, "CONTAINERS_CONF=" + b.dir + "/containers.conf"}
 	return cmd
 }
 
