@@ -43,6 +43,12 @@ linters:
     # The stand-in echoes requests on purpose, on loopback.
     - path: internal/testing/standin/
       text: "G705:"
+    # The stand-in's pods take their paths and addresses from their variables, as Connect's do.
+    - path: internal/testing/connectpod/
+      text: "G(304|703|704):"
+    # A Watcher keeps its cancel function for stop.
+    - path: internal/watcher/watcher\.go
+      text: "G118:"
     # The host is the connection's own, and the path is built from IDs.
     - path: internal/connect/bridge\.go
       text: "G704:"

@@ -155,9 +155,10 @@ func (n *tenant) expectCluster(reason string, inMessage ...string) {
 
 func beCondition(generation int64, reason string, inMessage []string) types.GomegaMatcher {
 	status := metav1.ConditionFalse
-	if reason == opv1.ReasonSynced || reason == opv1.ReasonConnected {
+	switch reason {
+	case opv1.ReasonSynced, opv1.ReasonConnected:
 		status = metav1.ConditionTrue
-	} else if reason == opv1.ReasonConnecting {
+	case opv1.ReasonConnecting:
 		status = metav1.ConditionUnknown
 	}
 	all := []types.GomegaMatcher{HaveField("Reason", reason), HaveField("Status", status), HaveField("ObservedGeneration", generation)}

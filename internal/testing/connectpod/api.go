@@ -65,7 +65,7 @@ func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // load reads a token's local copy, and waits for the first sync if there is none.
 func (a *api) load(ctx context.Context, authorization string) int {
-	if _, err := os.Stat(a.copyOf(authorization)); err != nil { //nolint:gosec // The name is a hash.
+	if _, err := os.Stat(a.copyOf(authorization)); err != nil {
 		ctx, cancel := context.WithTimeout(ctx, a.syncTimeout)
 		defer cancel()
 		if status, _ := post(ctx, a.peer, authorization, nil); status != http.StatusOK {
@@ -77,7 +77,7 @@ func (a *api) load(ctx context.Context, authorization string) int {
 		account, _ = a.accounts.LoadOrStore(authorization, a.server.NewAccount())
 	}
 	a.server.Grant(strings.TrimPrefix(authorization, "Bearer "), account.(*standin.Account))
-	snapshot, err := os.ReadFile(a.copyOf(authorization)) //nolint:gosec // As above.
+	snapshot, err := os.ReadFile(a.copyOf(authorization))
 	if err != nil || account.(*standin.Account).Restore(snapshot) != nil {
 		return http.StatusInternalServerError
 	}

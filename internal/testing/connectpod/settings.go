@@ -51,7 +51,7 @@ func readSettings() (settings, error) {
 	}
 	var err error
 	var file struct{ Version string }
-	if s.credentials, err = os.ReadFile(os.Getenv("OP_SESSION")); err != nil { //nolint:gosec // Reading that path is the point.
+	if s.credentials, err = os.ReadFile(os.Getenv("OP_SESSION")); err != nil {
 		return s, fmt.Errorf("OP_SESSION: %w", err)
 	} else if json.Unmarshal(s.credentials, &file) != nil || file.Version != "2" {
 		return s, errors.New("OP_SESSION is not a credentials file in plain JSON")
@@ -73,12 +73,12 @@ func (s settings) copyOf(authorization string) string {
 
 // post sends a request that carries a token, and returns the reply's status and body. The status is 0 without one.
 func post(ctx context.Context, url, authorization string, body []byte) (int, []byte) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body)) //nolint:gosec // The URL is the pod's or the test's.
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
 	if err != nil {
 		return 0, nil
 	}
 	request.Header.Set("Authorization", authorization)
-	response, err := http.DefaultClient.Do(request) //nolint:gosec // As above.
+	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return 0, nil
 	}

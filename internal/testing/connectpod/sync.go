@@ -37,7 +37,7 @@ func (s *syncer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	authorization := r.Header.Get("Authorization")
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if _, err := os.Stat(s.copyOf(authorization)); err == nil { //nolint:gosec // The name is a hash.
+	if _, err := os.Stat(s.copyOf(authorization)); err == nil {
 		return
 	}
 	time.Sleep(firstSyncTakes)
@@ -61,7 +61,6 @@ func (s *syncer) sync(authorization string) int {
 		return status
 	}
 	link, file := standin.LinkLost, s.copyOf(authorization)
-	//nolint:gosec // The name is a hash.
 	if status == http.StatusOK && errors.Join(os.WriteFile(file+".new", snapshot, 0o600), os.Rename(file+".new", file)) == nil {
 		link = standin.LinkActive
 	}
