@@ -17,6 +17,7 @@ import (
 	"github.com/Masterminds/sprig/v3"
 	"go.yaml.in/yaml/v2"
 	kjson "sigs.k8s.io/json"
+	kyaml "sigs.k8s.io/yaml"
 
 	"github.com/secretscluster/operator/internal/failure"
 )
@@ -35,7 +36,7 @@ var library = sync.OnceValue(func() template.FuncMap {
 	funcs := template.FuncMap{
 		// Sprig's plain JSON functions and its b64dec hide a failure in their result.
 		"toJson": all["mustToJson"], "toPrettyJson": all["mustToPrettyJson"], "toRawJson": all["mustToRawJson"],
-		"fromJson": fromJSON, "b64dec": b64dec, "toYaml": toYAML,
+		"fromJson": fromJSON, "b64dec": b64dec, "toYaml": toYAML, "fromYaml": fromYAML, "filterPEM": filterPEM,
 		"urlescape": urlescape, "dockerconfigjson": dockerconfigjson,
 		"print": fmt.Sprint, "println": fmt.Sprintln, "printf": printf, "urlquery": template.URLQueryEscaper,
 		"replace": replace, "trimAll": trimAll, "splitList": splitList,
@@ -55,7 +56,8 @@ var library = sync.OnceValue(func() template.FuncMap {
 // Functions returns the names of all functions that a template may call, sorted.
 var Functions = sync.OnceValue(func() []string {
 	return slices.Sorted(slices.Values(slices.Concat(
-		unwrapped, slices.Collect(maps.Keys(comparisons)), slices.Collect(maps.Keys(library())))))
+		unwrapped, slices.Collect(maps.Keys(comparisons)), slices.Collect(maps.Keys(library())),
+		slices.Collect(maps.Keys(new(Set).keystoreFuncs())))))
 })
 
 func (r *run) funcs() template.FuncMap {
@@ -63,9 +65,11 @@ func (r *run) funcs() template.FuncMap {
 		hookReference: r.reference, hookStep: r.step, hookWeigh: r.weigh, hookOutput: r.print, hookIndex: r.index,
 		"len": length, "get": r.get, "hasKey": r.hasKey,
 	}
-	for name := range r.functions {
-		if fn, ok := library()[name]; ok {
-			funcs[name] = r.metered(name, reflect.ValueOf(fn))
+	for _, available := range []template.FuncMap{library(), r.set.keystoreFuncs()} {
+		for name := range r.functions {
+			if fn, ok := available[name]; ok {
+				funcs[name] = r.metered(name, reflect.ValueOf(fn))
+			}
 		}
 	}
 	return funcs
@@ -140,6 +144,32 @@ func fromJSON(text string) (any, error) {
 		return nil, refuse("the argument of fromJson is not JSON")
 	}
 	return value, nil
+}
+
+// fromYAML gives the values that fromJSON would give for the same document.
+func fromYAML(text string) (any, error) {
+	entries := 0
+	for _, starter := range []string{"\n", "\r", ",", "[", "{", "- ", "? "} {
+		entries += strings.Count(text, starter)
+	}
+	if err := checkSize(entryCost * entries); err != nil {
+		return nil, err
+	}
+	// Aliases share their text here, so what they come to can be measured before it is written out.
+	var parsed any
+	if yaml.Unmarshal([]byte(text), &parsed) != nil {
+		return nil, refuse("the argument of fromYaml is not YAML")
+	}
+	if err := (&sizer{textOnly: true}).add(parsed, 0); err != nil {
+		return nil, err
+	}
+	asJSON, err := kyaml.YAMLToJSON([]byte(text))
+	if err != nil {
+		return nil, err
+	}
+	var value any
+	err = kjson.UnmarshalCaseSensitivePreserveInts(asJSON, &value)
+	return value, err
 }
 
 func toYAML(value any) (string, error) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
+	"github.com/secretscluster/operator/internal/secret/keystore"
 )
 
 // The limits. Those on steps, bytes handled and source hold for all templates of a Set together.
@@ -40,6 +41,9 @@ const rootName = "template"
 type Set struct {
 	source, actions int
 	steps, bytes    int
+	iterations      int
+	// keystores holds each PKCS#12 file that was opened, under its password and content.
+	keystores map[[2]string]keystore.Content
 }
 
 // Template is a parsed template of a Set.

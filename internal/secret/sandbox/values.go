@@ -209,6 +209,12 @@ func (s *sizer) add(value any, depth int) error {
 				break
 			}
 		}
+	case map[any]any:
+		for key, entry := range value {
+			if err = s.entry(fmt.Sprint(key), entry, depth); err != nil {
+				break
+			}
+		}
 	}
 	if err != nil {
 		return err
