@@ -45,6 +45,19 @@ var _ = Describe("Admission", func() {
 			"spec: {template: {labels: {k: '{{ .Fields.x }}'}}, " + path + "}":                "not a template",
 			"spec: {template: {annotations: {operator.1password.io/owner: x}}, " + path + "}": "the operator sets",
 			"type: kubernetes.io/service-account-token, spec: {" + path + "}":                 "grants access",
+			"spec: {from: []}":                                                                "add an entry such as",
+			"spec: {from: [{prefix: A_}]}":                                                    "write either",
+			"spec: {from: [{vault: V}]}":                                                      "{vault: VAULT, tags: [TAG]}",
+			"spec: {from: [{tags: [a], " + path + "}]}":                                       "write either",
+			"spec: {from: [{vault: V, tags: []}]}":                                            "at least one tag",
+			"spec: {from: [{vault: V, tags: [' ']}]}":                                         "no empty one",
+			"spec: {from: [{itemPath: db}]}":                                                  "write vaults/VAULT/items/ITEM",
+			"spec: {from: [{decode: base64, " + path + "}]}":                                  "Base64URL",
+			"spec: {from: [{rename: [{match: '(', to: x}], " + path + "}]}":                   "RE2 syntax",
+			"spec: {from: [{rename: [{match: '(.*)', to: $1_x}], " + path + "}]}":             "write ${1}_x",
+			"spec: {from: [{" + path + "}], data: {k: password}}":                             "without itemPath",
+			"spec: {writePolicy: Orphan, " + path + "}":                                       "CreateOnce",
+			"spec: {immutable: true, " + path + "}":                                           "add writePolicy: CreateOnce",
 			"type: bootstrap.kubernetes.io/token, spec: {" + path + "}":                       "grants access",
 		} {
 			Expect(dryRun(t.manifest(opv1.KindOnePasswordItem, "x", rest))()).To(MatchError(ContainSubstring(want)), rest)
@@ -55,6 +68,7 @@ var _ = Describe("Admission", func() {
 		for _, spec := range []string{
 			`itemPath: "vaults/My Vault/items/a/b? (c)"`, `itemPath: '"op://My Vault/My Item"'`, `itemPath: "vaults/V/items/a\nb"`, `itemPath: " 'op://V/I'"`,
 			`data: {k: '"op://V/I/private key?ssh-format=openssh"'}`, `data: {.env: " op://V/I/s/f\n"}`,
+			`from: [{itemPath: '"op://V/I"', rename: [{match: "^S3_", to: ""}, {match: "(.*)", to: "${1}_x"}]}], includeAllFields: true`,
 			`itemPath: op://V/I, data: {k: "Your pet's name?", l: "private_key?ssh-format=openssh"}`,
 		} {
 			Expect(dryRun(t.manifest(opv1.KindOnePasswordItem, "x", "type: example.com/own, spec: {"+spec+"}"))()).To(Succeed(), spec)
@@ -70,6 +84,8 @@ var _ = Describe("Admission", func() {
 			"external: {url: 'https://a', caSecretRef: {}}": "name the Secret",
 			"connect: {env: [{name: OP_SESSION}]}":          "credentialsSecretRef",
 			"connect: {replicas: 0}":                        "greater than or equal to 1",
+			"shareWith: {namespaces: ['a,b']}":              "an entry of its own",
+			"shareWith: {}":                                 "namespaces: Required",
 			"vaults: []":                                    "at least 1",
 		} {
 			Expect(dryRun(t.manifest(opv1.KindSecretsCluster, "x", "spec: {"+spec+"}"))()).To(MatchError(ContainSubstring(want)), spec)

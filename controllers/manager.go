@@ -36,8 +36,10 @@ import (
 	"github.com/secretscluster/operator/controllers/item"
 	"github.com/secretscluster/operator/controllers/rollout"
 	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/kube/argo"
 	"github.com/secretscluster/operator/internal/kube/autorestart"
 	"github.com/secretscluster/operator/internal/kube/cached"
+	"github.com/secretscluster/operator/internal/kube/consumers"
 	"github.com/secretscluster/operator/internal/kube/events"
 	"github.com/secretscluster/operator/internal/kube/infra"
 	"github.com/secretscluster/operator/internal/kube/lease"
@@ -70,7 +72,7 @@ func NewScheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	utilruntime.Must(errors.Join(
 		opv1.AddToScheme(scheme), corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme),
-		batchv1.AddToScheme(scheme), networkingv1.AddToScheme(scheme), policyv1.AddToScheme(scheme)))
+		argo.AddToScheme(scheme), batchv1.AddToScheme(scheme), networkingv1.AddToScheme(scheme), policyv1.AddToScheme(scheme)))
 	return scheme
 }
 
@@ -95,7 +97,7 @@ func NewManager(config *rest.Config, options Options) (manager.Manager, error) {
 		httpClient = lock.Guard(httpClient)
 	}
 	live, liveErr := client.New(config, client.Options{
-		HTTPClient: httpClient, Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), FieldOwner: reconciler.FieldManager,
+		HTTPClient: httpClient, Scheme: mgr.GetScheme(), Mapper: argo.WithRollouts(mgr.GetRESTMapper()), FieldOwner: reconciler.FieldManager,
 	})
 	recorder, recorderErr := events.New(config, httpClient, mgr.GetScheme(), reconciler.FieldManager)
 	if err := errors.Join(liveErr, recorderErr); err != nil {
@@ -128,35 +130,53 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 	s, grace := &options.Settings, options.Timing.Grace
 	// A request that hangs must be reported within the time in which any outage shows.
 	timeout := options.Timing.Outage * 3 / 4
-	caches, exported := cached.New(mgr, s.WatchNamespaces, options.ScopeRetry), metrics.New()
+	caches, exported := cached.New(mgr, s.WatchNamespaces, s.Namespace, options.ScopeRetry), metrics.New()
 	woken := &wakeups{cached: caches}
 	hub := watcher.NewHub(options.Timing, connect.Hooks{Observe: exported.ObserveRequest, Dial: options.DialConnect}, woken)
-	policy, tracker := &autorestart.Policy{Cached: caches, Live: live, Default: s.AutoRestart}, progress.New(woken.wakeRollouts)
+	policy := &autorestart.Policy{Cached: caches, Live: live, Default: s.AutoRestart, Namespace: s.Namespace}
+	tracker := progress.New(woken.wakeRollouts, woken.wakeItems)
+	finder := &consumers.Finder{Cached: caches, Live: live, Recheck: options.Timing.FirstRetry}
 
 	clusters := &cluster.Reconciler{
 		Settings: s, Cached: caches, Live: live, Hub: hub, Events: recorder, Grace: grace, Timeout: timeout,
 		Platform: infra.Platform{OpenShift: openShift, OperatorNamespace: s.Namespace, APIImage: s.APIImage, SyncImage: s.SyncImage},
 	}
 	items := &item.Reconciler{
-		Settings: s, Cached: caches, Live: live, Hub: hub, Events: recorder, Policy: policy, Progress: tracker, Grace: grace, Timeout: timeout,
+		Settings: s, Cached: caches, Live: live, Hub: hub, Events: recorder, Policy: policy, Progress: tracker, Consumers: finder,
+		Grace: grace, Timeout: timeout,
 	}
-	rollouts := &rollout.Reconciler{Cached: caches, Live: live, Events: recorder, Metrics: exported, Policy: policy, Progress: tracker}
+	rollouts := &rollout.Reconciler{Cached: caches, Live: live, Events: recorder, Metrics: exported, Policy: policy, Progress: tracker, Consumers: finder}
 	exported.ItemsByReason, exported.Connections, exported.Namespaces = items.CountByReason, hub.All, caches.Watched
 
+	watched := func(r sourcedReconciler) sourcedReconciler { return watchedOnly{r, caches} }
 	return errors.Join(
 		mgr.Add(caches), mgr.Add(hub), options.Registry.Register(exported),
 		addController(mgr, "secretscluster", 4, clusters, &woken.clusters),
-		addController(mgr, "onepassworditem", 16, items, &woken.items),
-		addController(mgr, "rollout", 4, rollouts, &woken.rollouts),
-		addController(mgr, "generateditem", 2, &generated.Reconciler{Cached: caches, Live: live, Events: recorder}),
-		addController(mgr, "deploymentfinalizer", 2, &finalizer.Reconciler{Kind: &appsv1.Deployment{}, Cached: caches, Live: live}),
-		addController(mgr, "itemfinalizer", 2, &finalizer.Reconciler{Kind: &opv1.OnePasswordItem{}, Cached: caches, Live: live}),
+		addController(mgr, "onepassworditem", 16, watched(items), &woken.items),
+		addController(mgr, "rollout", 4, watched(rollouts), &woken.rollouts),
+		addController(mgr, "generateditem", 2, watched(&generated.Reconciler{Cached: caches, Live: live, Events: recorder})),
+		addController(mgr, "deploymentfinalizer", 2, watched(&finalizer.Reconciler{Kind: &appsv1.Deployment{}, Cached: caches, Live: live})),
+		addController(mgr, "itemfinalizer", 2, watched(&finalizer.Reconciler{Kind: &opv1.OnePasswordItem{}, Cached: caches, Live: live})),
 	)
 }
 
 type sourcedReconciler interface {
 	reconcile.Reconciler
 	Sources() []source.Source
+}
+
+// watchedOnly keeps a reconciler out of the operator's own namespace, where that is cached only for its shared
+// SecretsClusters.
+type watchedOnly struct {
+	sourcedReconciler
+	caches cached.Reader
+}
+
+func (w watchedOnly) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	if !w.caches.Watches(request.Namespace) {
+		return reconcile.Result{}, nil
+	}
+	return w.sourcedReconciler.Reconcile(ctx, request)
 }
 
 func addController(mgr manager.Manager, name string, workers int, r sourcedReconciler, triggers ...source.Source) error {

@@ -41,6 +41,9 @@ func checkStates(n *tenant, states <-chan watch.Event) int {
 	newest, count := map[string]int{}, 0
 	for event := range states {
 		secret, ok := event.Object.(*corev1.Secret)
+		if ok && secret.Name == mergedSecret {
+			checkMerged(n, secret, newest)
+		}
 		if !ok || event.Type == watch.Deleted || !strings.HasPrefix(secret.Name, "item-") || string(secret.Data["a"]) == tampered {
 			continue
 		}
@@ -57,6 +60,47 @@ func checkStates(n *tenant, states <-chan watch.Event) int {
 		newest[secret.Name+parts[2]] = version
 	}
 	return count
+}
+
+// Two items merge into this Secret, under the prefixes "x." and "y.", beside a key of someone else's.
+const mergedSecret = "merged"
+
+func checkMerged(n *tenant, secret *corev1.Secret, newest map[string]int) {
+	Expect(secret.Data).To(HaveKeyWithValue(rivalKey, []byte("x")), "another writer's key is lost")
+	for _, title := range []string{"x", "y"} {
+		value, name := string(secret.Data[title+".a"]), mergedSecret+title
+		if value == tampered || (value == "" && newest[name] == 0) {
+			continue
+		}
+		Expect(secret.Data).To(HaveKeyWithValue(title+".b", []byte(value)), "a part of an item, or a mix of two versions")
+		version, err := strconv.Atoi(strings.TrimPrefix(value, strings.TrimSuffix(stamp(n, title, 0), "0")))
+		Expect(err).NotTo(HaveOccurred(), "another tenant's or item's value")
+		Expect(version).To(BeNumerically(">=", newest[name]), "an older version after a newer one")
+		newest[name] = version
+	}
+}
+
+// connectTenant gives a tenant its account as "main", in its own namespace or shared from the operator's, and the
+// items that read through that.
+func connectTenant(n, home *tenant, shared bool, titles []string) {
+	GinkgoHelper()
+	ref := "secretsClusterRef: {name: main}, "
+	if shared {
+		home.external(n.ns, n.Account, sharedWith(n.ns))
+		ref = ""
+	} else {
+		// Outside the operator's namespace, this must not reach the others.
+		n.external("main", n.Account, sharedWith("*"))
+	}
+	secret := testbed.NewSecret(n.ns, mergedSecret, rivalKey, "x")
+	annotate(secret, opv1.AnnotationAllowMerge, "merge-x,merge-y")
+	create(secret)
+	for _, title := range titles {
+		n.item("item-"+title, ref+"itemPath: op://Same/"+title)
+	}
+	for _, title := range titles[:2] {
+		n.item("merge-"+title, fmt.Sprintf("%ssecretName: %s, writePolicy: Merge, from: [{itemPath: op://Same/%s, prefix: %[3]s.}]", ref, mergedSecret, title))
+	}
 }
 
 // replicaSet runs replicas as a Deployment would: one that exits is replaced.
@@ -102,9 +146,10 @@ func (s *replicaSet) rotate(account *standin.Account, password string) {
 	}).Should(HaveKeyWithValue("password", password))
 }
 
-var _ = DescribeTable("Random edits, tampering, rival writers, faults, restarts and paused leaders never mix data, and all converges", func(seed uint64) {
+var _ = DescribeTable("Random edits, tampering, rival writers, sharing, merging, faults, restarts and paused leaders never mix data, and all converges", func(seed uint64) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	tenants, titles := []*tenant{t, w.newTenant(), w.newTenant()}, []string{"x", "y", "z"}
+	home := w.newHome()
 	vaultID, ids := standin.NewID(), []string{standin.NewID(), standin.NewID(), standin.NewID()}
 	clientset, err := kubernetes.NewForConfig(plane.Config)
 	Expect(err).NotTo(HaveOccurred())
@@ -119,10 +164,9 @@ var _ = DescribeTable("Random edits, tampering, rival writers, faults, restarts 
 			stampAll(n, &item)
 			n.Add("Same", item)
 			versions[n.ns+title] = 1
-			n.item("item-"+title, "itemPath: op://Same/"+title)
 		}
 		n.FreezeReplica()
-		n.external("main", n.Account, "")
+		connectTenant(n, home, n != t, titles)
 		states, err := clientset.CoreV1().Secrets(n.ns).Watch(watching, metav1.ListOptions{ResourceVersion: "0"})
 		Expect(err).NotTo(HaveOccurred())
 		go func() {
@@ -136,9 +180,6 @@ var _ = DescribeTable("Random edits, tampering, rival writers, faults, restarts 
 	witness.Add("Prod", standin.NewItem("db"))
 	t.external("witness", witness, "")
 	t.item("db", "secretsClusterRef: {name: witness}, itemPath: "+dbPath)
-	for _, title := range titles {
-		edit(t, "item-"+title, func(i *opv1.OnePasswordItem) { i.Spec.SecretsClusterRef = &opv1.SecretsClusterRef{Name: "main"} })
-	}
 	stopRival, lagged := func() {}, map[*tenant]bool{}
 
 	faults := []standin.Misbehaviour{
@@ -148,12 +189,17 @@ var _ = DescribeTable("Random edits, tampering, rival writers, faults, restarts 
 		n, at := tenants[random.IntN(len(tenants))], random.IntN(len(titles))
 		title, name := titles[at], "item-"+titles[at]
 		switch roll := random.IntN(100); {
+		case roll < 4:
+			// Withdrawn or shared again, while the other shared SecretsCluster goes on serving its own tenant.
+			home.shareWith(tenants[1].ns, []string{tenants[1].ns}[:step%2]...)
 		case roll < 35:
 			versions[n.ns+title]++
 			n.Edit("Same", title, func(i *standin.Item) { stampAll(n, i) })
 		case roll < 45:
 			patch := client.RawPatch(types.MergePatchType, []byte(`{"stringData":{"a":"`+tampered+`","extra":"x"}}`))
 			Expect(client.IgnoreNotFound(k8s.Patch(ctx, testbed.NewSecret(n.ns, name), patch))).To(Succeed())
+			patch = client.RawPatch(types.MergePatchType, []byte(`{"stringData":{"`+titles[at%2]+`.a":"`+tampered+`"}}`))
+			Expect(k8s.Patch(ctx, testbed.NewSecret(n.ns, mergedSecret), patch)).To(Succeed())
 		case roll < 52:
 			Expect(client.IgnoreNotFound(k8s.Delete(ctx, testbed.NewSecret(n.ns, name)))).To(Succeed())
 		case roll < 67:
@@ -195,6 +241,7 @@ var _ = DescribeTable("Random edits, tampering, rival writers, faults, restarts 
 	Expect(replicas.pauses).To(BeNumerically(">", 0), "choose a seed that pauses a leader")
 
 	stopRival()
+	home.shareWith(tenants[1].ns, tenants[1].ns)
 	// A new process repairs at once, where the old one might still be backing off from the rival.
 	replicas.restart()
 	for _, n := range tenants {
@@ -206,6 +253,8 @@ var _ = DescribeTable("Random edits, tampering, rival writers, faults, restarts 
 			Eventually(n.data).WithArguments("item-" + title).Should(Equal(data{"a": value, "b": value, "c": value}))
 			n.expectReason("item-"+title, opv1.ReasonSynced)
 		}
+		x, y := stamp(n, "x", versions[n.ns+"x"]), stamp(n, "y", versions[n.ns+"y"])
+		Eventually(n.data).WithArguments(mergedSecret).Should(Equal(data{rivalKey: "x", "x.a": x, "x.b": x, "y.a": y, "y.b": y}))
 	}
 	stopWatching()
 	for range tenants {

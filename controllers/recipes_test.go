@@ -4,10 +4,12 @@ import (
 	"crypto/ed25519"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/pem"
 	"net/url"
 	"os"
 	"regexp"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -32,9 +34,18 @@ func manifestsIn(page string) []string {
 	return found
 }
 
+// runRecipe runs the shell block of the recipes that holds some text, after some replacements.
+func runRecipe(text string, oldAndNew ...string) {
+	GinkgoHelper()
+	page, err := os.ReadFile(testbed.Path("docs", "recipes.md"))
+	Expect(err).NotTo(HaveOccurred())
+	script := regexp.MustCompile("```sh\n([^`]*" + text + "[^`]*)```").FindSubmatch(page)[1]
+	Expect(testbed.Run(plane.Command("bash", "-ec", strings.NewReplacer(oldAndNew...).Replace(string(script))))).Error().NotTo(HaveOccurred())
+}
+
 var _ = Describe("The manual", func() {
 	It("has examples of both kinds that the API server accepts", func() {
-		for _, page := range []string{"secretscluster.md", "onepassworditem.md"} {
+		for _, page := range []string{"secretscluster.md", "onepassworditem.md", "sharing.md"} {
 			Expect(plane.Kubectl(manifestsIn(page)[0], "apply", "--dry-run=server", "-n", t.ns, "-f", "-")).Error().NotTo(HaveOccurred())
 		}
 	})
@@ -53,9 +64,18 @@ var _ = Describe("The manual", func() {
 			{Label: "secret key", Value: one, Section: standin.Section{ID: "l", Label: "live"}},
 			{Label: "secret key", Value: two, Section: standin.Section{ID: "t", Label: "test"}},
 		}})
+		keystore, err := os.ReadFile(testbed.Path("internal", "secret", "keystore", "testdata", "openssl.p12"))
+		Expect(err).NotTo(HaveOccurred())
+		partner := standin.NewItem("Partner", "password", "password")
+		partner.Files = []standin.File{{Name: "client.p12", Content: keystore}}
+		t.Add("Prod", partner)
+		t.Add("Prod", tagged("Shop API", []string{"shop"}, "API_KEY", two))
+		t.Add("Prod", standin.NewItem("wildcard-tls", "tls.crt", base64.StdEncoding.EncodeToString(cert), "tls.key", base64.StdEncoding.EncodeToString(key)))
+		create(testbed.NewSecret(t.ns, "shop-pguser-app", "host", "shop-primary", "password", "generated"))
+		runRecipe("allow-merge", "kubectl", "kubectl -n "+t.ns)
 		w.startShared()
 		recipes := manifestsIn("recipes.md")
-		Expect(recipes).To(HaveLen(5))
+		Expect(recipes).To(HaveLen(9))
 		for _, recipe := range recipes {
 			item := t.parse(recipe)
 			create(item)
@@ -84,5 +104,25 @@ var _ = Describe("The manual", func() {
 
 		Expect(yaml.Unmarshal([]byte(t.data("app-config")["config.yml"]), &parsed)).To(Succeed())
 		Expect([]string{parsed.Database.User, parsed.Database.Password, parsed.Stripe.Key}).To(Equal([]string{"app", password, one}))
+
+		Expect(t.data("shop-env")).To(Equal(data{"DSN": "app@db.example", "API_KEY": two}))
+		pair = get[corev1.Secret](t, "partner-tls")
+		Expect(tls.X509KeyPair(pair.Data["tls.crt"], pair.Data["tls.key"])).To(HaveField("Leaf.Subject.CommonName", "example"))
+		Expect(t.data("wildcard-tls")).To(Equal(data{"tls.crt": string(cert), "tls.key": string(key)}))
+		Expect(t.data("shop-pguser-app")).To(Equal(data{"host": "shop-primary", "password": password}))
+	})
+
+	It("has a recipe for a pull Secret in many namespaces", func() {
+		other, home := w.newTenant(), w.newHome()
+		home.Add("Prod", standin.NewItem("Registry", "username", "robot", "password", one))
+		home.external("default", home.Account, sharedWith("tenant-*"))
+		w.start()
+		runRecipe("for namespace in", "team-a", t.ns, "team-b", other.ns)
+		for _, password := range []string{one, two} {
+			home.Set("Prod", "Registry", "password", password)
+			for _, n := range []*tenant{t, other} {
+				Eventually(n.data).WithArguments("registry").Should(HaveKeyWithValue(".dockerconfigjson", ContainSubstring(password)))
+			}
+		}
 	})
 })

@@ -35,6 +35,17 @@ var _ = Describe("An operator with Roles only", func() {
 		t.expectRollouts(map[app]int64{web: 1})
 	})
 
+	It("shares a SecretsCluster once it has rights in its own namespace, and syncs without them", func() {
+		home := w.newHome()
+		home.external("main", accountWith(two), sharedWith(t.ns))
+		w.startShared()
+		t.syncDB()
+		t.item("other", "secretsClusterRef: {name: main, shared: true}, itemPath: "+dbPath)
+		t.expectReason("other", opv1.ReasonSourceNotFound, "let it watch its own namespace")
+		bind(home, shippedRole().Rules, "all")
+		Eventually(t.data).WithArguments("other").Should(Equal(data{"password": two}))
+	})
+
 	It("shows in a gauge that its rights were revoked, and resumes when they are back", func() {
 		w.startShared()
 		t.syncDB()

@@ -2,7 +2,6 @@ package controllers_test
 
 import (
 	"fmt"
-	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -11,16 +10,15 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/testing/standin"
-	"github.com/secretscluster/operator/internal/testing/testbed"
 )
 
-var _ = Describe("An item's source", func() {
-	accountWith := func(password string) *standin.Account {
-		account := w.connect.NewAccount()
-		account.Add("Prod", standin.NewItem("db", "password", password))
-		return account
-	}
+func accountWith(password string) *standin.Account {
+	account := w.connect.NewAccount()
+	account.Add("Prod", standin.NewItem("db", "password", password))
+	return account
+}
 
+var _ = Describe("An item's source", func() {
 	It("is the one it names, else the only one, else the one named default", func() {
 		w.start()
 		t.item("db", "itemPath: "+dbPath)
@@ -104,8 +102,7 @@ var _ = Describe("An item's source", func() {
 		})
 
 		It("becomes the shared Connect with the command that the message gives", func() {
-			_, command, _ := strings.Cut(get[opv1.OnePasswordItem](t, "db").Status.Ready().Message, "with: ")
-			Expect(testbed.Run(plane.Command("bash", "-c", command))).To(ContainSubstring("patched"))
+			t.runAdvice("db")
 			t.expectPassword(two)
 			t.expectReason("db", opv1.ReasonSynced)
 		})

@@ -207,6 +207,14 @@ func (n *tenant) refresh(name, value string) {
 	Eventually(now[opv1.OnePasswordItem](n, name)).Should(HaveField("Status.LastRefresh", value))
 }
 
+// runAdvice runs the command that an item's message ends with.
+func (n *tenant) runAdvice(name string) {
+	GinkgoHelper()
+	_, arguments, found := strings.Cut(get[opv1.OnePasswordItem](n, name).Status.Ready().Message, "with: kubectl ")
+	Expect(found).To(BeTrue())
+	Expect(testbed.Run(plane.Command("bash", "-c", "kubectl "+arguments))).Error().NotTo(HaveOccurred())
+}
+
 // requested reports whether the operator has read or written a Secret since an audit began.
 func (n *tenant) requested(audit *testbed.Audit, secret string) bool {
 	GinkgoHelper()

@@ -6,6 +6,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/kube/cached"
 	"github.com/secretscluster/operator/internal/kube/reconciler"
 	"github.com/secretscluster/operator/internal/watcher"
@@ -36,7 +37,12 @@ func (w *wakeups) HealthChanged(key watcher.Key) {
 }
 
 func (w *wakeups) ConnectionChanged(key watcher.Key, priority watcher.Priority) {
-	w.items.Add(priorities[priority], w.cached.Items(context.Background(), key.Namespace)...)
+	// The deletion of a SecretsCluster wakes its items by itself.
+	if cluster := (&opv1.SecretsCluster{}); w.cached.Get(context.Background(), key, cluster) == nil {
+		w.items.Add(priorities[priority], w.cached.ItemsServedBy(context.Background(), cluster)...)
+	}
 }
+
+func (w *wakeups) wakeItems(requests ...reconcile.Request) { w.items.Add(0, requests...) }
 
 func (w *wakeups) wakeRollouts(requests ...reconcile.Request) { w.rollouts.Add(0, requests...) }

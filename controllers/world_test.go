@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -83,6 +84,14 @@ func (w *world) newTenant() *tenant {
 	create(testbed.NewNamespace(n.ns))
 	w.tenants, w.settings.WatchNamespaces = append(w.tenants, n), append(w.settings.WatchNamespaces, n.ns)
 	return n
+}
+
+// newHome returns a namespace that the next operator takes for its own, and does not watch.
+func (w *world) newHome() *tenant {
+	GinkgoHelper()
+	home := w.newTenant()
+	w.settings.Namespace, w.settings.WatchNamespaces = home.ns, slices.DeleteFunc(w.settings.WatchNamespaces, func(ns string) bool { return ns == home.ns })
+	return home
 }
 
 // share makes an account the operator-wide one.

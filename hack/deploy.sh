@@ -6,6 +6,8 @@ cd "$(dirname "$0")/.."
 
 read -ra kubectl <<<"${KUBECTL:-kubectl}"
 read -ra watched <<<"${WATCH_NAMESPACES//,/ }"
+# Shared SecretsClusters are in the operator's own namespace.
+[ "${#watched[@]}" -eq 0 ] || [[ " ${watched[*]} " == *" $NAMESPACE "* ]] || watched+=("$NAMESPACE")
 prefix="$NAMESPACE-secretscluster"
 label=app.kubernetes.io/name=secretscluster
 crds=(onepassworditems.onepassword.com secretsclusters.onepassword.com)

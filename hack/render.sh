@@ -5,7 +5,7 @@
 #   CONFIG            the kustomization to start from
 #   COMPONENTS        names in config/components, separated by commas or spaces
 # Usage: hack/render.sh [all | operator | binding NAMESPACE]
-#   operator leaves out the Namespace and the bindings in the watched namespaces.
+#   operator leaves out the Namespace and the bindings in namespaces.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -89,4 +89,6 @@ bin/kustomize build "$overlay" | sed "s/^  namespace: $NAMESPACE\$/  namespace: 
 
 if [ "$part" = all ]; then
   for name in ${watched[@]+"${watched[@]}"}; do binding "$name"; done
+  # Shared SecretsClusters are in the operator's own namespace.
+  [ "${#watched[@]}" -eq 0 ] || [[ " ${watched[*]} " == *" $NAMESPACE "* ]] || binding "$NAMESPACE"
 fi

@@ -15,6 +15,8 @@ const (
 	// AnnotationItemPath on a workload names the 1Password item that it asks for. On a Secret the
 	// operator sets it to the item's path by IDs.
 	AnnotationItemPath = AnnotationPrefix + "item-path"
+	// AnnotationAllowMerge on a Secret lists the OnePasswordItems that may merge keys into it, with commas between them.
+	AnnotationAllowMerge = AnnotationPrefix + "allow-merge"
 )
 
 // Annotations that the operator sets.
@@ -23,12 +25,17 @@ const (
 	AnnotationItemVersion = AnnotationPrefix + "item-version"
 	// AnnotationReferencedVersions on a Secret lists the other items in use, as VAULT/ITEM=VERSION.
 	AnnotationReferencedVersions = AnnotationPrefix + "referenced-versions"
-	// AnnotationOwner on a Secret names its OnePasswordItem.
+	// AnnotationOwner on a Secret names the OnePasswordItem that all of its data belongs to. A user may set it to
+	// hand a Secret over.
 	AnnotationOwner = AnnotationPrefix + "owner"
+	// AnnotationCreatedBy on a Secret that has no owner names the OnePasswordItem that it came from.
+	AnnotationCreatedBy = AnnotationPrefix + "created-by"
+	// AnnotationMerged on a Secret holds, as JSON, the keys and the annotations of each item that merges into it.
+	AnnotationMerged = AnnotationPrefix + "merged"
 	// AnnotationRevision on a Secret counts and dates the changes of its data, as COUNT@TIME.
 	AnnotationRevision = AnnotationPrefix + "revision"
-	// AnnotationSource on a Secret names the source that it was last synced through: SecretsCluster/NAME, or
-	// "shared" for the operator's shared Connect.
+	// AnnotationSource on a Secret names the source that it was last synced through: SecretsCluster/NAME,
+	// shared/SecretsCluster/NAME for one in the operator's namespace, or "shared" for the operator's shared Connect.
 	AnnotationSource = AnnotationPrefix + "source"
 	// AnnotationDataDigest on a Secret is a digest of the data that was last written, keyed with the token.
 	AnnotationDataDigest = AnnotationPrefix + "data-digest"
@@ -37,7 +44,7 @@ const (
 	AnnotationManagedLabels = AnnotationPrefix + "managed-labels"
 	// AnnotationManagedAnnotations does the same for the annotations that the operator set on request.
 	AnnotationManagedAnnotations = AnnotationPrefix + "managed-annotations"
-	// AnnotationRollout on a pod template lists the revisions it last rolled for, as SECRET=REVISION.
+	// AnnotationRollout on a pod template, or on an Argo Rollout, lists the revisions it last rolled for, as SECRET=REVISION.
 	AnnotationRollout = AnnotationPrefix + "rollout"
 	// AnnotationGeneratedFrom marks a OnePasswordItem made for annotated workloads, and holds their path.
 	AnnotationGeneratedFrom = AnnotationPrefix + "generated-from"
@@ -70,6 +77,8 @@ const (
 	ConditionUpstreamAvailable = "UpstreamAvailable"
 	// ConditionStalled is present while a managed server has had no pod for longer than its progress deadline.
 	ConditionStalled = "Stalled"
+	// ConditionShared says whether a SecretsCluster's shareWith is honoured. It is absent without that field.
+	ConditionShared = "Shared"
 )
 
 // Reasons of a OnePasswordItem's Ready condition. A SecretsCluster has ConnectUnavailable, Unauthorized and
@@ -110,4 +119,6 @@ const (
 	ReasonUpstreamUnreachable      = "UpstreamUnreachable"
 	ReasonHealthUnknown            = "HealthUnknown"
 	ReasonProgressDeadlineExceeded = "ProgressDeadlineExceeded"
+	ReasonShared                   = "Shared"
+	ReasonNotOperatorNamespace     = "NotOperatorNamespace"
 )

@@ -1,26 +1,38 @@
 package v1
 
 import (
+	"cmp"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 )
 
 // OnePasswordItemSpec says what to read from 1Password and how to shape the Secret.
-// +kubebuilder:validation:XValidation:rule="has(self.itemPath) || (has(self.data) && size(self.data) > 0) || (has(self.template) && has(self.template.data) && size(self.template.data) > 0)",message="set itemPath (vaults/VAULT/items/ITEM), or data or template.data with op:// references"
+// +kubebuilder:validation:XValidation:rule="has(self.itemPath) || has(self.from) || (has(self.data) && size(self.data) > 0) || (has(self.template) && has(self.template.data) && size(self.template.data) > 0)",message="set itemPath (vaults/VAULT/items/ITEM), or from, or data or template.data with op:// references"
 // +kubebuilder:validation:XValidation:rule="has(self.itemPath) || !has(self.data) || self.data.all(k, self.data[k].matches('^\\\\s*[\"\\']?op://'))",message="without itemPath, write every value of data as op://VAULT/ITEM/[SECTION/]FIELD"
-// +kubebuilder:validation:XValidation:rule="has(self.itemPath) || !has(self.includeAllFields) || !self.includeAllFields",message="includeAllFields copies the fields of itemPath, so set itemPath too"
+// +kubebuilder:validation:XValidation:rule="has(self.itemPath) || has(self.from) || !has(self.includeAllFields) || !self.includeAllFields",message="includeAllFields copies the fields of itemPath and from, so set itemPath too, or from"
 // +kubebuilder:validation:XValidation:rule="!has(self.includeAllFields) || self.includeAllFields || (has(self.data) && size(self.data) > 0) || (has(self.template) && has(self.template.data) && size(self.template.data) > 0)",message="includeAllFields: false leaves the Secret empty; add data or template.data, or remove it"
 // +kubebuilder:validation:XValidation:rule="!has(self.data) || !has(self.template) || !has(self.template.data) || self.data.all(k, !(k in self.template.data))",message="a key is in both data and template.data; keep it in one of them"
+// +kubebuilder:validation:XValidation:rule="!has(self.immutable) || !self.immutable || (has(self.writePolicy) && self.writePolicy == 'CreateOnce')",message="an immutable Secret cannot follow 1Password; add writePolicy: CreateOnce, or remove immutable"
 type OnePasswordItemSpec struct {
 	// itemPath is the 1Password item, as vaults/VAULT/items/ITEM or op://VAULT/ITEM, by titles or IDs.
-	// It is optional where data and template.data use op:// references alone.
+	// It is optional with from, and where data and template.data use op:// references alone.
 	// +kubebuilder:validation:XValidation:rule="self.matches('^(?s)vaults/.+/items/.+$') || self.matches('^\\\\s*(op://[^/?]+/[^/?]+|\"op://[^/?]+/[^/?]+\"|\\'op://[^/?]+/[^/?]+\\')\\\\s*$')",message="write vaults/VAULT/items/ITEM or op://VAULT/ITEM; a single field goes under data"
 	// +optional
 	ItemPath string `json:"itemPath,omitempty"`
 
-	// secretsClusterRef names the SecretsCluster in this namespace to read through. The default is the
-	// namespace's only one, or the one named default, or, where there is none, the operator's shared Connect.
+	// from gives one flat set of values from several items, in which later entries win. Templates see them as
+	// {{ .KEY }}, and they go into the Secret where includeAllFields holds.
+	// +kubebuilder:validation:MaxItems=100
+	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="add an entry such as {itemPath: op://VAULT/ITEM}, or remove from"
+	// +listType=atomic
+	// +optional
+	From []ItemSource `json:"from,omitempty"`
+
+	// secretsClusterRef names the SecretsCluster to read through. The default is the namespace's only one, or the
+	// one named default. Where it has none, the same rule picks among those that the operator's namespace shares
+	// with it, and the operator's shared Connect comes last.
 	// +optional
 	SecretsClusterRef *SecretsClusterRef `json:"secretsClusterRef,omitempty"`
 
@@ -42,13 +54,13 @@ type OnePasswordItemSpec struct {
 	// +optional
 	Template *SecretTemplate `json:"template,omitempty"`
 
-	// includeAllFields copies every field, URL and file of itemPath under its label. The default is true
-	// only where neither data nor template.data is set. Keys of those two override these.
+	// includeAllFields copies every field, URL and file of itemPath under its label, and then the values of from.
+	// The default is true only where neither data nor template.data is set. Keys of those two override these.
 	// +optional
 	IncludeAllFields *bool `json:"includeAllFields,omitempty"`
 
-	// allowEmptyValues keeps keys whose value is empty. Without it, an empty field of the whole item is left
-	// out, and an empty key of data or template.data is an error, unless its template reads nothing from
+	// allowEmptyValues keeps keys whose value is empty. Without it, an empty field of the whole item or of
+	// from is left out, and an empty key of data or template.data is an error, unless its template reads nothing from
 	// 1Password. The default is --allow-empty-values.
 	// +optional
 	AllowEmptyValues *bool `json:"allowEmptyValues,omitempty"`
@@ -58,10 +70,25 @@ type OnePasswordItemSpec struct {
 	Propagate *Propagation `json:"propagate,omitempty"`
 
 	// deletionPolicy says what happens to the Secret when this object is deleted or secretName changes:
-	// Delete (the default) or Retain.
+	// Delete (the default) or Retain. Under the write policies Merge and CreateOnce, the Secret always stays.
 	// +kubebuilder:validation:Enum=Delete;Retain
 	// +optional
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+
+	// writePolicy says how much of the Secret is this item's. With Sync (the default), all of its data is. With
+	// Merge, only the item's own keys are. With CreateOnce, the Secret is written only when it does not exist.
+	// +kubebuilder:validation:Enum=Sync;Merge;CreateOnce
+	// +optional
+	WritePolicy WritePolicy `json:"writePolicy,omitempty"`
+
+	// immutable creates an immutable Secret. It needs writePolicy: CreateOnce.
+	// +optional
+	Immutable bool `json:"immutable,omitempty"`
+
+	// adopt takes over an existing Secret that is no other item's, if its type and data already equal what this
+	// item would write. It has no effect under the write policies Merge and CreateOnce.
+	// +optional
+	Adopt bool `json:"adopt,omitempty"`
 
 	// suspend stops syncing and repairing the Secret.
 	// +optional
@@ -85,13 +112,27 @@ const (
 	DeletionPolicyRetain DeletionPolicy = "Retain"
 )
 
-// SecretsClusterRef names a SecretsCluster in the same namespace.
+// WritePolicy says how much of a Secret is its item's.
+type WritePolicy string
+
+// The write policies.
+const (
+	WritePolicySync       WritePolicy = "Sync"
+	WritePolicyMerge      WritePolicy = "Merge"
+	WritePolicyCreateOnce WritePolicy = "CreateOnce"
+)
+
+// SecretsClusterRef names a SecretsCluster in the same namespace, or one that the operator's namespace shares.
 type SecretsClusterRef struct {
 	// name is the SecretsCluster's name.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
 	// +required
 	Name string `json:"name"`
+
+	// shared looks for it in the operator's namespace. Its shareWith must match this namespace.
+	// +optional
+	Shared bool `json:"shared,omitempty"`
 }
 
 // SecretTemplate holds the Secret's metadata and templated keys.
@@ -109,8 +150,8 @@ type SecretTemplate struct {
 	// +optional
 	Annotations map[string]string `json:"annotations,omitempty"`
 
-	// data maps a key of the Secret to a Go template over .Fields, .Sections, .Files and .URLs of itemPath.
-	// {{ op://VAULT/ITEM/FIELD }} and op "op://VAULT/ITEM/FIELD" read any item.
+	// data maps a key of the Secret to a Go template over .Fields, .Sections, .Files and .URLs of itemPath,
+	// and the values of from. {{ op://VAULT/ITEM/FIELD }} and op "op://VAULT/ITEM/FIELD" read any item.
 	// +kubebuilder:validation:MaxProperties=500
 	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="give each key a value, or remove data; a key without a value is dropped, and then the whole item would be copied"
 	// +kubebuilder:validation:XValidation:rule="self.all(k, size(k) <= 253 && k.matches('^[-._a-zA-Z0-9]+$') && k != '.' && !k.startsWith('..'))",message="a Secret key has up to 253 letters, digits, '-', '_' and '.', and does not start with '..'"
@@ -183,7 +224,7 @@ type ItemVersion struct {
 
 // WorkloadRef identifies a workload in the same namespace.
 type WorkloadRef struct {
-	// kind is Deployment, StatefulSet or DaemonSet.
+	// kind is Deployment, StatefulSet, DaemonSet or Rollout.
 	Kind string `json:"kind"`
 
 	// name is the workload's name.
@@ -204,10 +245,14 @@ type OnePasswordItemStatus struct {
 	// +optional
 	SecretName string `json:"secretName,omitempty"`
 
-	// secretsCluster is the SecretsCluster that the Secret was last synced through. While it is set, the
-	// shared Connect is never used.
+	// secretsCluster is the SecretsCluster that the Secret was last synced through. While it names one of this
+	// namespace, no shared source is used unless secretsClusterRef names it.
 	// +optional
 	SecretsCluster string `json:"secretsCluster,omitempty"`
+
+	// shared means that secretsCluster is in the operator's namespace.
+	// +optional
+	Shared bool `json:"shared,omitempty"`
 
 	// items are the versions of the 1Password items that the Secret holds.
 	// +listType=atomic
@@ -253,6 +298,7 @@ type OnePasswordItemStatus struct {
 // +kubebuilder:printcolumn:name="Changed",type=date,JSONPath=`.status.lastChangeTime`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Item",type=string,JSONPath=`.spec.itemPath`,priority=1
+// +kubebuilder:printcolumn:name="Shared",type=boolean,JSONPath=`.status.shared`,priority=1
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
 // +kubebuilder:validation:XValidation:rule="has(self.spec) || (oldSelf.hasValue() && !has(oldSelf.value().spec))",optionalOldSelf=true,message="add spec.itemPath (vaults/VAULT/items/ITEM)"
 type OnePasswordItem struct {
@@ -283,6 +329,11 @@ func (i *OnePasswordItem) SecretName() string {
 		return i.Spec.SecretName
 	}
 	return i.Name
+}
+
+// WritePolicy returns the item's write policy, with the default applied.
+func (i *OnePasswordItem) WritePolicy() WritePolicy {
+	return cmp.Or(i.Spec.WritePolicy, WritePolicySync)
 }
 
 // Ready returns the Ready condition, or the zero value where there is none yet.

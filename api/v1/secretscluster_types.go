@@ -31,6 +31,11 @@ type SecretsClusterSpec struct {
 	// +optional
 	Vaults []string `json:"vaults,omitempty"`
 
+	// shareWith lets items in other namespaces read through this SecretsCluster. It is honoured only in the
+	// operator's own namespace.
+	// +optional
+	ShareWith *ShareWith `json:"shareWith,omitempty"`
+
 	// autoRestart says whether workloads roll when a Secret from this SecretsCluster changes. The
 	// annotation operator.1password.io/auto-restart on an item, workload or Namespace overrides it.
 	// Unset, the operator's AUTO_RESTART decides.
@@ -48,6 +53,18 @@ type SecretsClusterSpec struct {
 	// external uses a Connect server that runs elsewhere, with this tenant's token.
 	// +optional
 	External *ExternalSpec `json:"external,omitempty"`
+}
+
+// ShareWith lists the namespaces that a SecretsCluster serves.
+type ShareWith struct {
+	// namespaces are names, or globs in which * stands for any characters and ? for one. Whoever can create an
+	// item or a workload in one of them can read all that the token sees and spec.vaults allows.
+	// +kubebuilder:validation:MaxItems=1000
+	// +kubebuilder:validation:items:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule="self.all(n, n.matches('^[-a-z0-9*?]+$'))",message="write each namespace as an entry of its own, by name or as a glob: [shop, 'team-*']"
+	// +listType=atomic
+	// +required
+	Namespaces []string `json:"namespaces"`
 }
 
 // SecretKeyRef points to one key of a Secret in the same namespace.
@@ -219,7 +236,8 @@ type ExternalSpec struct {
 
 // SecretsClusterStatus is what the operator last saw of a connection.
 type SecretsClusterStatus struct {
-	// conditions are Ready, ConnectAvailable, Authenticated and UpstreamAvailable, and Stalled while that is true.
+	// conditions are Ready, ConnectAvailable, Authenticated and UpstreamAvailable. Shared is there with
+	// shareWith, and Stalled while it is true.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
@@ -253,6 +271,7 @@ type SecretsClusterStatus struct {
 // +kubebuilder:printcolumn:name="Endpoint",type=string,JSONPath=`.status.endpoint`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Token expires",type=string,JSONPath=`.status.tokenExpiresAt`,priority=1
+// +kubebuilder:printcolumn:name="Shared with",type=string,JSONPath=`.spec.shareWith.namespaces`,priority=1
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
 // +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 55",message="use a name of at most 55 characters, since the Service NAME-connect may have 63"
 // +kubebuilder:validation:XValidation:rule="self.metadata.name.matches('^[a-z][-a-z0-9]*$')",message="use a name that starts with a letter and has no dots, since the Service is named NAME-connect"

@@ -44,6 +44,10 @@ spec:
       name: Item
       priority: 1
       type: string
+    - jsonPath: .status.shared
+      name: Shared
+      priority: 1
+      type: boolean
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -74,10 +78,15 @@ spec:
             description: spec says what to read from 1Password and how to shape the
               Secret.
             properties:
+              adopt:
+                description: |-
+                  adopt takes over an existing Secret that is no other item's, if its type and data already equal what this
+                  item would write. It has no effect under the write policies Merge and CreateOnce.
+                type: boolean
               allowEmptyValues:
                 description: |-
-                  allowEmptyValues keeps keys whose value is empty. Without it, an empty field of the whole item is left
-                  out, and an empty key of data or template.data is an error, unless its template reads nothing from
+                  allowEmptyValues keeps keys whose value is empty. Without it, an empty field of the whole item or of
+                  from is left out, and an empty key of data or template.data is an error, unless its template reads nothing from
                   1Password. The default is --allow-empty-values.
                 type: boolean
               data:
@@ -114,20 +123,120 @@ spec:
               deletionPolicy:
                 description: |-
                   deletionPolicy says what happens to the Secret when this object is deleted or secretName changes:
-                  Delete (the default) or Retain.
+                  Delete (the default) or Retain. Under the write policies Merge and CreateOnce, the Secret always stays.
                 enum:
                 - Delete
                 - Retain
                 type: string
+              from:
+                description: |-
+                  from gives one flat set of values from several items, in which later entries win. Templates see them as
+                  {{ .KEY }}, and they go into the Secret where includeAllFields holds.
+                items:
+                  description: |-
+                    ItemSource is an entry of from: one item, or the items of a vault that have some tags. An item gives its fields
+                    by label, and a Document its files by name.
+                  properties:
+                    decode:
+                      description: 'decode says how the values are encoded in 1Password:
+                        None (the default), Base64 or Base64URL.'
+                      enum:
+                      - None
+                      - Base64
+                      - Base64URL
+                      type: string
+                    itemPath:
+                      description: itemPath is the 1Password item, as vaults/VAULT/items/ITEM
+                        or op://VAULT/ITEM, by titles or IDs.
+                      maxLength: 1024
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write vaults/VAULT/items/ITEM or op://VAULT/ITEM;
+                          a single field goes under data
+                        rule: self.matches('^(?s)vaults/.+/items/.+$') || self.matches('^\\s*(op://[^/?]+/[^/?]+|"op://[^/?]+/[^/?]+"|\'op://[^/?]+/[^/?]+\')\\s*$')
+                    prefix:
+                      description: prefix is put before each name, after rename. Each
+                        character that is invalid in a key then becomes '_'.
+                      maxLength: 252
+                      type: string
+                    rename:
+                      description: rename rewrites each label, one rule after the
+                        other.
+                      items:
+                        description: RenameRule replaces every match of a regular
+                          expression in a name.
+                        properties:
+                          match:
+                            description: match is a regular expression in RE2 syntax,
+                              such as ^S3_(.*).
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                            x-kubernetes-validations:
+                            - message: write a regular expression in RE2 syntax, such
+                                as ^S3_(.*)
+                              rule: '''''.find(self) == '''''
+                          to:
+                            description: to replaces each match, and may be empty.
+                              $1 is the first group; write ${1} before a letter, digit
+                              or '_'.
+                            maxLength: 256
+                            type: string
+                            x-kubernetes-validations:
+                            - message: $1_x would be the group named 1_x; write ${1}_x
+                              rule: '!self.matches(''[$][0-9]+[A-Za-z_]'')'
+                        required:
+                        - match
+                        - to
+                        type: object
+                      maxItems: 20
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    tags:
+                      description: tags selects every item of the vault that has all
+                        of them, in any letter case. It may select up to 100 items.
+                      items:
+                        maxLength: 256
+                        type: string
+                      maxItems: 20
+                      type: array
+                      x-kubernetes-list-type: atomic
+                      x-kubernetes-validations:
+                      - message: 'list at least one tag, and no empty one, as in tags:
+                          [web, prod]'
+                        rule: size(self) > 0 && self.all(tag, tag.trim() != '')
+                    vault:
+                      description: vault is the name or ID of the vault in which tags
+                        selects items.
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'write either {itemPath: op://VAULT/ITEM} or {vault:
+                      VAULT, tags: [TAG]}'
+                    rule: 'has(self.itemPath) ? !has(self.vault) && !has(self.tags)
+                      : has(self.vault) && has(self.tags)'
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: 'add an entry such as {itemPath: op://VAULT/ITEM}, or remove
+                    from'
+                  rule: size(self) > 0
+              immutable:
+                description: 'immutable creates an immutable Secret. It needs writePolicy:
+                  CreateOnce.'
+                type: boolean
               includeAllFields:
                 description: |-
-                  includeAllFields copies every field, URL and file of itemPath under its label. The default is true
-                  only where neither data nor template.data is set. Keys of those two override these.
+                  includeAllFields copies every field, URL and file of itemPath under its label, and then the values of from.
+                  The default is true only where neither data nor template.data is set. Keys of those two override these.
                 type: boolean
               itemPath:
                 description: |-
                   itemPath is the 1Password item, as vaults/VAULT/items/ITEM or op://VAULT/ITEM, by titles or IDs.
-                  It is optional where data and template.data use op:// references alone.
+                  It is optional with from, and where data and template.data use op:// references alone.
                 type: string
                 x-kubernetes-validations:
                 - message: write vaults/VAULT/items/ITEM or op://VAULT/ITEM; a single
@@ -165,14 +274,19 @@ spec:
                   rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
               secretsClusterRef:
                 description: |-
-                  secretsClusterRef names the SecretsCluster in this namespace to read through. The default is the
-                  namespace's only one, or the one named default, or, where there is none, the operator's shared Connect.
+                  secretsClusterRef names the SecretsCluster to read through. The default is the namespace's only one, or the
+                  one named default. Where it has none, the same rule picks among those that the operator's namespace shares
+                  with it, and the operator's shared Connect comes last.
                 properties:
                   name:
                     description: name is the SecretsCluster's name.
                     maxLength: 253
                     minLength: 1
                     type: string
+                  shared:
+                    description: shared looks for it in the operator's namespace.
+                      Its shareWith must match this namespace.
+                    type: boolean
                 required:
                 - name
                 type: object
@@ -202,8 +316,8 @@ spec:
                     additionalProperties:
                       type: string
                     description: |-
-                      data maps a key of the Secret to a Go template over .Fields, .Sections, .Files and .URLs of itemPath.
-                      {{ op://VAULT/ITEM/FIELD }} and op "op://VAULT/ITEM/FIELD" read any item.
+                      data maps a key of the Secret to a Go template over .Fields, .Sections, .Files and .URLs of itemPath,
+                      and the values of from. {{ op://VAULT/ITEM/FIELD }} and op "op://VAULT/ITEM/FIELD" read any item.
                     maxProperties: 500
                     type: object
                     x-kubernetes-validations:
@@ -233,18 +347,28 @@ spec:
                         up to 63 letters, digits, '-', '_' and '.'
                       rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                 type: object
+              writePolicy:
+                description: |-
+                  writePolicy says how much of the Secret is this item's. With Sync (the default), all of its data is. With
+                  Merge, only the item's own keys are. With CreateOnce, the Secret is written only when it does not exist.
+                enum:
+                - Sync
+                - Merge
+                - CreateOnce
+                type: string
             type: object
             x-kubernetes-validations:
-            - message: set itemPath (vaults/VAULT/items/ITEM), or data or template.data
-                with op:// references
-              rule: has(self.itemPath) || (has(self.data) && size(self.data) > 0)
-                || (has(self.template) && has(self.template.data) && size(self.template.data)
+            - message: set itemPath (vaults/VAULT/items/ITEM), or from, or data or
+                template.data with op:// references
+              rule: has(self.itemPath) || has(self.from) || (has(self.data) && size(self.data)
+                > 0) || (has(self.template) && has(self.template.data) && size(self.template.data)
                 > 0)
             - message: without itemPath, write every value of data as op://VAULT/ITEM/[SECTION/]FIELD
               rule: has(self.itemPath) || !has(self.data) || self.data.all(k, self.data[k].matches('^\\s*["\']?op://'))
-            - message: includeAllFields copies the fields of itemPath, so set itemPath
-                too
-              rule: has(self.itemPath) || !has(self.includeAllFields) || !self.includeAllFields
+            - message: includeAllFields copies the fields of itemPath and from, so
+                set itemPath too, or from
+              rule: has(self.itemPath) || has(self.from) || !has(self.includeAllFields)
+                || !self.includeAllFields
             - message: 'includeAllFields: false leaves the Secret empty; add data
                 or template.data, or remove it'
               rule: '!has(self.includeAllFields) || self.includeAllFields || (has(self.data)
@@ -254,6 +378,10 @@ spec:
                 them
               rule: '!has(self.data) || !has(self.template) || !has(self.template.data)
                 || self.data.all(k, !(k in self.template.data))'
+            - message: 'an immutable Secret cannot follow 1Password; add writePolicy:
+                CreateOnce, or remove immutable'
+              rule: '!has(self.immutable) || !self.immutable || (has(self.writePolicy)
+                && self.writePolicy == ''CreateOnce'')'
           status:
             default:
               observedGeneration: -1
@@ -342,7 +470,7 @@ spec:
                   description: WorkloadRef identifies a workload in the same namespace.
                   properties:
                     kind:
-                      description: kind is Deployment, StatefulSet or DaemonSet.
+                      description: kind is Deployment, StatefulSet, DaemonSet or Rollout.
                       type: string
                     name:
                       description: name is the workload's name.
@@ -366,9 +494,13 @@ spec:
                 type: string
               secretsCluster:
                 description: |-
-                  secretsCluster is the SecretsCluster that the Secret was last synced through. While it is set, the
-                  shared Connect is never used.
+                  secretsCluster is the SecretsCluster that the Secret was last synced through. While it names one of this
+                  namespace, no shared source is used unless secretsClusterRef names it.
                 type: string
+              shared:
+                description: shared means that secretsCluster is in the operator's
+                  namespace.
+                type: boolean
             type: object
           type:
             description: type is the Secret's type, by default Opaque. Changing it

@@ -26,7 +26,7 @@ metadata:
     capabilities: Basic Install
     categories: Security
     containerImage: ghcr.io/secretscluster/operator:v0.1.0
-    createdAt: "2026-12-25T17:36:30Z"
+    createdAt: "2026-12-25T19:37:59Z"
     description: Keeps Secrets in step with 1Password, through a Connect server per
       tenant.
     olm.skipRange: <0.1.0
@@ -70,6 +70,23 @@ spec:
         path: secretsClusterRef.name
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:text
+      - description: Whether that SecretsCluster is in the operator's namespace.
+        displayName: Shared
+        path: secretsClusterRef.shared
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: Several items, by path or by tags, that give one flat set of
+          values.
+        displayName: More items
+        path: from
+      - description: Sync, Merge for a Secret that others write too, or CreateOnce.
+        displayName: Write policy
+        path: writePolicy
+      - description: Takes over an existing Secret whose data is already the same.
+        displayName: Adopt
+        path: adopt
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
       - description: Maps keys of the Secret to fields or op:// references.
         displayName: Keys
         path: data
@@ -156,6 +173,10 @@ spec:
       - description: The vaults that items may read. Unset, all that the token sees.
         displayName: Allowed vaults
         path: vaults
+      - description: Globs of the other namespaces to serve. It is honoured only in
+          the operator's namespace.
+        displayName: Shared with
+        path: shareWith.namespaces
       - description: Whether workloads roll when a Secret that they use changes.
         displayName: Roll workloads
         path: autoRestart
@@ -372,6 +393,14 @@ spec:
           - patch
           - update
           - watch
+        - apiGroups:
+          - argoproj.io
+          resources:
+          - rollouts
+          verbs:
+          - get
+          - list
+          - patch
         - apiGroups:
           - batch
           resources:

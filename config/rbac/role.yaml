@@ -56,6 +56,14 @@ rules:
   - update
   - watch
 - apiGroups:
+  - argoproj.io
+  resources:
+  - rollouts
+  verbs:
+  - get
+  - list
+  - patch
+- apiGroups:
   - batch
   resources:
   - cronjobs

@@ -19,7 +19,7 @@ const upstreamLost = "Connect has lost its link to 1Password and serves its loca
 	"check its route to 1Password, its logs, and that the server is not revoked"
 
 // conditionsFor returns all the conditions that a SecretsCluster should have.
-func conditionsFor(cluster *opv1.SecretsCluster, found findings, health watcher.Health) []metav1.Condition {
+func conditionsFor(cluster *opv1.SecretsCluster, operatorNamespace string, found findings, health watcher.Health) []metav1.Condition {
 	token, server := cmp.Or(found.token, connect.Expired(found.config.Token)), found.server
 	failed := health.Failure
 	if failed != nil && failed.Tentative && health.Answered {
@@ -33,16 +33,22 @@ func conditionsFor(cluster *opv1.SecretsCluster, found findings, health watcher.
 		server = cmp.Or(server, withCredentialsNote(cluster, failed))
 	}
 
-	upstream, note := upstreamCondition(cluster, health.Upstream, working), ""
-	if upstream.Status == metav1.ConditionFalse {
-		note = upstream.Message
+	// These do not affect Ready, which only mentions them.
+	others, notes := []metav1.Condition{upstreamCondition(cluster, health.Upstream, working)}, []string{found.stuck}
+	if cluster.Spec.ShareWith != nil {
+		others = append(others, sharedCondition(cluster, operatorNamespace))
+	}
+	for _, c := range others {
+		if c.Status == metav1.ConditionFalse {
+			notes = append(notes, c.Message)
+		}
 	}
 	conditions := []metav1.Condition{
-		condition(opv1.ConditionReady, cmp.Or(token, server), working, failure.WithNotes("Connect answers and accepts the token", found.stuck, note)),
+		condition(opv1.ConditionReady, cmp.Or(token, server), working, failure.WithNotes("Connect answers and accepts the token", notes...)),
 		condition(opv1.ConditionConnectAvailable, server, answers, "Connect answers"),
 		condition(opv1.ConditionAuthenticated, token, working, "a read with the token has succeeded"),
-		upstream,
 	}
+	conditions = append(conditions, others...)
 	if !found.stallsAt.IsZero() && !time.Now().Before(found.stallsAt) {
 		conditions = append(conditions, metav1.Condition{
 			Type: opv1.ConditionStalled, Status: metav1.ConditionTrue, Reason: opv1.ReasonProgressDeadlineExceeded,
@@ -63,6 +69,19 @@ func withCredentialsNote(cluster *opv1.SecretsCluster, f *failure.Error) *failur
 	noted.Message = failure.WithNotes(f.Message, fmt.Sprintf("Connect's pods become ready even with wrong credentials, "+
 		"so also check that Secret %q holds those of the server that the token was issued for", infra.CredentialsInput(cluster).Secret))
 	return &noted
+}
+
+func sharedCondition(cluster *opv1.SecretsCluster, operatorNamespace string) metav1.Condition {
+	c := metav1.Condition{Type: opv1.ConditionShared, Status: metav1.ConditionFalse, Reason: opv1.ReasonNotOperatorNamespace}
+	switch operatorNamespace {
+	case cluster.Namespace:
+		c.Status, c.Reason, c.Message = metav1.ConditionTrue, opv1.ReasonShared, "it serves the watched namespaces that spec.shareWith matches"
+	case "":
+		c.Message = "spec.shareWith does nothing, as the operator does not know its own namespace; set its POD_NAMESPACE"
+	default:
+		c.Message = fmt.Sprintf("spec.shareWith does nothing outside the operator's namespace; remove it, or create the SecretsCluster in %q", operatorNamespace)
+	}
+	return c
 }
 
 func upstreamCondition(cluster *opv1.SecretsCluster, state connect.Upstream, working bool) metav1.Condition {

@@ -94,7 +94,9 @@ func (r *Reconciler) Sources() []source.Source {
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	cluster := &opv1.SecretsCluster{}
 	err := r.Cached.Get(ctx, request.NamespacedName, cluster)
-	if apierrors.IsNotFound(err) || cluster.DeletionTimestamp != nil {
+	// Where the operator's own namespace is not watched, its other SecretsClusters may be another install's.
+	outOfScope := err == nil && !r.Cached.Watches(cluster.Namespace) && cluster.Spec.ShareWith == nil
+	if apierrors.IsNotFound(err) || cluster.DeletionTimestamp != nil || outOfScope {
 		r.Hub.Remove(request.NamespacedName)
 		r.states.Forget(request.NamespacedName)
 		return r.retries.Result(request, nil)

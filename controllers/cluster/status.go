@@ -41,7 +41,10 @@ func (r *run) report(ctx context.Context, found findings, w *watcher.Watcher) er
 		next.Status.TokenExpiresAt = nil
 	}
 	meta.RemoveStatusCondition(&next.Status.Conditions, opv1.ConditionStalled)
-	for _, c := range conditionsFor(r.cluster, found, health) {
+	if next.Spec.ShareWith == nil {
+		meta.RemoveStatusCondition(&next.Status.Conditions, opv1.ConditionShared)
+	}
+	for _, c := range conditionsFor(r.cluster, r.Settings.Namespace, found, health) {
 		c.ObservedGeneration = next.Generation
 		meta.SetStatusCondition(&next.Status.Conditions, c)
 	}
@@ -61,6 +64,9 @@ func (r *run) report(ctx context.Context, found findings, w *watcher.Watcher) er
 }
 
 func (r *run) announce(ctx context.Context, next *opv1.SecretsCluster, found findings, health watcher.Health) {
+	if meta.IsStatusConditionFalse(next.Status.Conditions, opv1.ConditionShared) && !meta.IsStatusConditionFalse(r.cluster.Status.Conditions, opv1.ConditionShared) {
+		r.Events.Warning(ctx, next, opv1.ReasonNotOperatorNamespace, "%s", sharedCondition(next, r.Settings.Namespace).Message)
+	}
 	switch before, ready := readyOf(r.cluster), readyOf(next); {
 	case ready.Reason == before.Reason && ready.Message == before.Message, ready.Status == metav1.ConditionUnknown:
 	case ready.Status == metav1.ConditionTrue && health.Upstream == connect.UpstreamLost:

@@ -86,9 +86,12 @@ func (s *store) withContention(result outcome) outcome {
 		writer = fmt.Sprintf("field manager %q", c.writer)
 	}
 	result.requeueAfter = cmp.Or(c.wait, settlesIn)
+	share := "To share the Secret with it, set writePolicy: Merge"
+	if s.item.WritePolicy() == opv1.WritePolicyMerge {
+		share = "It must leave this item's keys, and the annotations that start with " + opv1.AnnotationPrefix + ", as they are"
+	}
 	result.err = failure.New(opv1.ReasonSecretContested, "%s keeps changing or deleting Secret %q, so repairs are slowed down, while "+
-		"changes from 1Password still arrive at once; stop that writer, or set another spec.secretName. "+
-		"Sharing a Secret with another writer needs writePolicy: Merge, which this release does not have yet", writer, s.item.SecretName())
+		"changes from 1Password still arrive at once; stop that writer, or set another spec.secretName. %s", writer, s.item.SecretName(), share)
 	return result
 }
 

@@ -10,24 +10,33 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/kube/cached"
 	"github.com/secretscluster/operator/internal/kube/owner"
 	"github.com/secretscluster/operator/internal/kube/reconciler"
-	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/secret/ownership"
+	"github.com/secretscluster/operator/internal/secret/write"
 )
 
 // claim fails unless an existing Secret is the item's to write.
-func (s *store) claim(ctx context.Context, secret *corev1.Secret, primary *onepassword.Item) error {
-	claim := ownership.Claim{Item: s.item, Secret: secret, Primary: primary, Written: s.state.verified.uid}
-	if other := ownership.OtherOwner(s.item, secret); other != "" {
-		// The cache might not have seen an item that is new.
-		err := s.live.Get(ctx, client.ObjectKey{Namespace: s.item.Namespace, Name: other}, &opv1.OnePasswordItem{})
-		if client.IgnoreNotFound(err) != nil {
-			return err
-		}
-		claim.OtherOwnerExists = err == nil
+func (s *store) claim(ctx context.Context, secret *corev1.Secret, desired write.Desired) error {
+	var findErr error
+	claim := ownership.Claim{
+		Item: s.item, Secret: secret, Primary: desired.Inputs.Primary, Type: desired.Type, Data: desired.Content.Data, Written: s.state.verified.uid,
+		Find: func(name string) *opv1.OnePasswordItem {
+			// The cache might not have seen an item that is new.
+			other := &opv1.OnePasswordItem{}
+			err := s.live.Get(ctx, client.ObjectKey{Namespace: s.item.Namespace, Name: name}, other)
+			if findErr = cmp.Or(findErr, client.IgnoreNotFound(err)); err != nil {
+				return nil
+			}
+			return other
+		},
 	}
-	if err := claim.Check(); err != nil || ownership.Retains(s.item) || owner.Has(secret, s.item.UID) {
+	if secret.Annotations[opv1.AnnotationCreatedBy] == s.item.Name {
+		claim.Untouched = s.digest(secret.Data) == secret.Annotations[opv1.AnnotationDataDigest]
+	}
+	conflict := claim.Check()
+	if err := cmp.Or(findErr, conflict); err != nil || ownership.Retains(s.item) || owner.Has(secret, s.item.UID) {
 		return err
 	}
 
@@ -41,6 +50,37 @@ func (s *store) claim(ctx context.Context, secret *corev1.Secret, primary *onepa
 		return failure.ErrOutdated
 	}
 	return nil
+}
+
+// peers returns the other items that merge into the item's Secret.
+func (s *store) peers(ctx context.Context) ([]string, error) {
+	if s.item.WritePolicy() != opv1.WritePolicyMerge {
+		return nil, nil
+	}
+	var items opv1.OnePasswordItemList
+	err := s.cached.List(ctx, &items, client.InNamespace(s.item.Namespace), client.MatchingFields{cached.BySecret: s.item.SecretName()})
+	var names []string
+	for _, other := range items.Items {
+		if other.Name != s.item.Name && other.WritePolicy() == opv1.WritePolicyMerge {
+			names = append(names, other.Name)
+		}
+	}
+	return names, err
+}
+
+// leaveAlone is all that CreateOnce does with a Secret that exists.
+func (s *store) leaveAlone(ctx context.Context, secret *corev1.Secret) outcome {
+	decision, lastWritten := write.LeaveAlone(s.item, secret), s.state.verified.name
+	*s.state = secretState{verified: verifiedSecret{name: secret.Name}}
+	if decision.Action == write.Update {
+		if err := s.live.Update(ctx, decision.Secret); err != nil {
+			return outcome{err: explain(secret.Name, err)}
+		}
+	}
+	if err := s.releaseFormer(ctx, lastWritten); err != nil || decision.Record.Revision.Count == 0 {
+		return outcome{err: err}
+	}
+	return outcome{record: &decision.Record}
 }
 
 // recordedName is the Secret that the status names. Without one it is the official operator's, which has the
@@ -75,6 +115,9 @@ func (s *store) release(ctx context.Context, name string) error {
 	switch ownership.ReleaseOf(s.item, secret) {
 	case ownership.Orphan:
 		ownership.Mark(s.item, &secret.ObjectMeta)
+		return explain(name, s.live.Update(ctx, secret))
+	case ownership.Return:
+		ownership.Disown(s.item, &secret.ObjectMeta)
 		return explain(name, s.live.Update(ctx, secret))
 	case ownership.Delete:
 		if err := s.live.Delete(ctx, secret, reconciler.Unchanged(secret)); err != nil {

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -21,6 +21,7 @@ import (
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/kube/autorestart"
 	"github.com/secretscluster/operator/internal/kube/cached"
+	"github.com/secretscluster/operator/internal/kube/consumers"
 	"github.com/secretscluster/operator/internal/kube/events"
 	"github.com/secretscluster/operator/internal/kube/reconciler"
 	"github.com/secretscluster/operator/internal/kube/workload"
@@ -36,13 +37,14 @@ import (
 // Reconciler reconciles OnePasswordItems, and is the only writer of their status. It never waits for Connect:
 // the watcher wakes it.
 type Reconciler struct {
-	Settings *settings.Settings
-	Cached   cached.Reader
-	Live     client.Client
-	Hub      *watcher.Hub
-	Events   *events.Recorder
-	Policy   *autorestart.Policy
-	Progress *progress.Tracker
+	Settings  *settings.Settings
+	Cached    cached.Reader
+	Live      client.Client
+	Hub       *watcher.Hub
+	Events    *events.Recorder
+	Policy    *autorestart.Policy
+	Progress  *progress.Tracker
+	Consumers *consumers.Finder
 	// Grace is how long a transient failure may last before it shows in a status.
 	Grace time.Duration
 	// Timeout bounds the requests for a Secret, so that time is left to report that they hang.
@@ -71,19 +73,17 @@ type state struct {
 func (r *Reconciler) Sources() []source.Source {
 	sources := []source.Source{
 		r.Cached.Source(&opv1.OnePasswordItem{}, &handler.EnqueueRequestForObject{}),
-		// An item that is deleted may leave its Secret to another.
-		r.Cached.Source(&opv1.OnePasswordItem{}, handler.Funcs{
-			DeleteFunc: func(ctx context.Context, e event.DeleteEvent, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) {
-				for _, request := range r.Cached.Items(ctx, e.Object.GetNamespace(), client.MatchingFields{cached.ByConflict: opv1.ReasonSecretConflict}) {
-					queue.Add(request)
-				}
-			},
-		}),
+		// An item that is deleted or changed may leave its Secret, or its keys, to another.
+		r.Cached.Source(&opv1.OnePasswordItem{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, item client.Object) []reconcile.Request {
+			return r.Cached.Items(ctx, item.GetNamespace(), client.MatchingFields{cached.ByConflict: opv1.ReasonSecretConflict})
+		}), predicate.GenerationChangedPredicate{}, predicate.Funcs{CreateFunc: func(event.CreateEvent) bool { return false }}),
 		r.Cached.SecretChanges(func() client.ObjectList { return &opv1.OnePasswordItemList{} }),
-		// Which SecretsClusters exist decides each item's source. Their changes arrive through the hub.
+		// Which SecretsClusters exist, and whom they serve, decides each item's source. Other changes arrive through the hub.
 		r.Cached.Source(&opv1.SecretsCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, cluster client.Object) []reconcile.Request {
-			return r.Cached.Items(ctx, cluster.GetNamespace())
-		}), predicate.Funcs{UpdateFunc: func(event.UpdateEvent) bool { return false }}),
+			return r.Cached.ItemsServedBy(ctx, cluster.(*opv1.SecretsCluster))
+		}), predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+			return !equality.Semantic.DeepEqual(e.ObjectOld.(*opv1.SecretsCluster).Spec.ShareWith, e.ObjectNew.(*opv1.SecretsCluster).Spec.ShareWith)
+		}}),
 	}
 	// A workload that has rolled, opted out or gone is no longer pending.
 	for _, kind := range workload.RollingKinds {
@@ -131,7 +131,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err == nil && next.IsZero() {
 		next.RequeueAfter = result.requeueAfter
 		if len(item.Status.PendingRollouts) > 0 {
-			// No event announces an opt-out on the Namespace.
+			// No event announces an opt-out on the Namespace, or a change of an Argo Rollout.
 			next.RequeueAfter = cmp.Or(next.RequeueAfter, r.Grace)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/kube/cached"
 	"github.com/secretscluster/operator/internal/kube/workload"
 	"github.com/secretscluster/operator/internal/secret/record"
 )
@@ -17,6 +16,8 @@ import (
 type chosenRollouts struct {
 	revision  record.Revision
 	workloads []opv1.WorkloadRef
+	// summary explains the choice.
+	summary string
 }
 
 // pendingRollouts returns the workloads that the next status lists. A new revision gets its list in the same
@@ -32,7 +33,8 @@ func (r *Reconciler) pendingRollouts(ctx context.Context, item *opv1.OnePassword
 		return s.rollouts.workloads, nil
 	}
 
-	users, err := r.Cached.Workloads(ctx, workload.RollingKinds, item.Namespace, cached.BySecret, next.SecretName)
+	withArgo := isNew || slices.ContainsFunc(next.PendingRollouts, func(ref opv1.WorkloadRef) bool { return ref.Kind == workload.ArgoRollout.Name })
+	users, err := r.Consumers.Of(ctx, item.Namespace, next.SecretName, withArgo)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +46,8 @@ func (r *Reconciler) pendingRollouts(ctx context.Context, item *opv1.OnePassword
 		return !changed && w.GetCreationTimestamp().After(revision.Time)
 	})
 	var pending []opv1.WorkloadRef
-	decide := r.Policy.For(ctx, item, next.SecretsCluster)
+	var summary workload.Summary
+	decide := r.Policy.For(ctx, item, next)
 	for _, w := range users {
 		decision, err := decide(w)
 		if err != nil {
@@ -53,11 +56,18 @@ func (r *Reconciler) pendingRollouts(ctx context.Context, item *opv1.OnePassword
 		if isNew && decision.Warning != "" {
 			r.Events.Warning(ctx, w.Object, "InvalidAutoRestart", "%s", decision.Warning)
 		}
-		if decision.Roll {
+		if summary.Add(w, decision); decision.Roll {
 			pending = append(pending, w.Ref())
 		}
 	}
 	slices.SortFunc(pending, func(a, b opv1.WorkloadRef) int { return strings.Compare(workload.Key(a), workload.Key(b)) })
-	s.rollouts = chosenRollouts{revision: revision, workloads: pending}
+	s.rollouts = chosenRollouts{revision: revision, workloads: pending, summary: summary.String()}
 	return pending, nil
+}
+
+// announceRollouts says, once the status lists them, which workloads roll for a new revision and why others do not.
+func (r *Reconciler) announceRollouts(ctx context.Context, item *opv1.OnePasswordItem, s *state) {
+	if s.rollouts.summary != "" && s.rollouts.revision.String() == item.Status.Revision {
+		r.Events.Normal(ctx, item, "Rollouts", "The data of Secret %q changed. %s", item.Status.SecretName, s.rollouts.summary)
+	}
 }

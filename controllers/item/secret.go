@@ -15,6 +15,7 @@ import (
 	"github.com/secretscluster/operator/internal/kube/apierror"
 	"github.com/secretscluster/operator/internal/kube/cached"
 	"github.com/secretscluster/operator/internal/kube/events"
+	"github.com/secretscluster/operator/internal/secret/ownership"
 	"github.com/secretscluster/operator/internal/secret/record"
 	"github.com/secretscluster/operator/internal/secret/source"
 	"github.com/secretscluster/operator/internal/secret/write"
@@ -31,6 +32,8 @@ type store struct {
 	quiet time.Duration
 	item  *opv1.OnePasswordItem
 	state *secretState
+	// digest sums up data with the token of the item's source. It is set once that is known.
+	digest func(map[string][]byte) string
 
 	// observed is the Secret as this reconcile has read it, if wasRead.
 	observed *corev1.Secret
@@ -47,7 +50,8 @@ type secretState struct {
 // verifiedSecret describes the Secret as it was last found or made correct. While none of this changes, the
 // Secret need not be read.
 type verifiedSecret struct {
-	name            string
+	name string
+	// uid is set only where all of the Secret was the item's.
 	uid             types.UID
 	resourceVersion string
 	desiredHash     [sha256.Size]byte
@@ -55,8 +59,8 @@ type verifiedSecret struct {
 }
 
 func (s *store) desiredHash(d write.Desired) [sha256.Size]byte {
-	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %q %q %v %t", s.item.SecretName(), s.item.Spec.DeletionPolicy, d.Source.String(),
-		d.Type, d.Digest, d.Metadata.Labels, d.Metadata.Annotations, d.Inputs.Versions(), d.Inputs.Primary != nil))
+	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %t %q %q %q %q %q %v %t", s.item.SecretName(), s.item.Spec.DeletionPolicy,
+		s.item.WritePolicy(), s.item.Spec.Adopt, d.Source.String(), s.item.Type, d.Digest, d.Metadata.Labels, d.Metadata.Annotations, d.Inputs.Versions(), d.Inputs.Primary != nil))
 }
 
 // seen returns what the cache holds of a Secret, or nil.
@@ -90,17 +94,18 @@ func (s *store) current(ctx context.Context) (_ *corev1.Secret, err error) {
 	return s.observed, err
 }
 
-// knownRecord returns the record of the last write. It reads the Secret only if the status has none.
-func (s *store) knownRecord(ctx context.Context) (record.Record, error) {
-	if s.item.Status.SecretName != "" {
+// knownRecord returns the record of the last write. Unless it must be exact, it reads the Secret only if the
+// status has none.
+func (s *store) knownRecord(ctx context.Context, exact bool) (record.Record, error) {
+	if s.item.Status.SecretName != "" && !exact {
 		return record.Last(s.item, nil), nil
 	}
 	current, err := s.current(ctx)
-	if current != nil && current.Annotations[opv1.AnnotationOwner] != s.item.Name {
+	if current != nil && !ownership.HasRecordOf(s.item, current) {
 		// Its record counts only once it has turned out to be this item's to write.
 		current = nil
 	}
-	return record.Last(s.item, current), err
+	return write.Last(s.item, current), err
 }
 
 // write makes the Secret what is desired, in one request, or in none if it is so already.
@@ -123,6 +128,9 @@ func (s *store) write(ctx context.Context, desired write.Desired, available sour
 		s.noteWrite(decision, isRepair)
 		s.state.replacement = nil
 		s.state.verified = verifiedSecret{name, decision.Secret.UID, decision.Secret.ResourceVersion, hash, decision.Record.Revision}
+		if s.item.WritePolicy() != opv1.WritePolicySync {
+			s.state.verified.uid = ""
+		}
 		result = outcome{record: &decision.Record, changed: decision.Changed}
 	}
 	// Until the former Secret is released, the status must go on describing it.
@@ -145,19 +153,22 @@ func (s *store) stillVerified(ctx context.Context, desired write.Desired, hash [
 // decide returns the write to make. If the Secret's own record rules out the source, it returns only that record.
 func (s *store) decide(ctx context.Context, desired write.Desired, available source.Available, acceptOlder bool) (write.Decision, error) {
 	current, err := s.current(ctx)
-	if err == nil && current != nil {
-		err = s.claim(ctx, current, desired.Inputs.Primary)
+	var peers []string
+	if current != nil {
+		err = s.claim(ctx, current, desired)
+	} else if err == nil {
+		peers, err = s.peers(ctx)
 	}
 	if err != nil {
 		return write.Decision{}, err
 	}
 	// The Secret may be ahead of the status that the source was chosen by.
-	last := record.Last(s.item, current)
+	last := write.Last(s.item, current)
 	if desired.Source, err = source.Select(s.item, available, last.Source); err != nil {
 		return write.Decision{Record: last}, err
 	}
 	return write.Decide(write.Input{
-		Item: s.item, Desired: desired, Current: current, Deleted: s.deleted(), Last: last, AcceptOlder: acceptOlder, Now: time.Now(),
+		Item: s.item, Desired: desired, Current: current, Deleted: s.deleted(), Last: last, Peers: peers, AcceptOlder: acceptOlder, Now: time.Now(),
 	})
 }
 
@@ -184,7 +195,9 @@ func (s *store) apply(ctx context.Context, d write.Decision) error {
 	case !d.Changed && s.repairedOften():
 	case before == nil:
 		s.events.Normal(ctx, s.item, "Restored", "Put back Secret %q, which was deleted", name)
-	case before.Annotations[opv1.AnnotationOwner] != s.item.Name:
+	case s.item.WritePolicy() == opv1.WritePolicyMerge && !ownership.HasRecordOf(s.item, before):
+		s.events.Routine(ctx, s.item, "Merged", fmt.Sprintf("Merged its keys into Secret %q", name))
+	case s.item.WritePolicy() == opv1.WritePolicySync && before.Annotations[opv1.AnnotationOwner] != s.item.Name:
 		s.events.Routine(ctx, s.item, "Adopted", fmt.Sprintf("Took over Secret %q", name))
 	case d.Changed:
 		s.events.Normal(ctx, s.item, "Updated", "Updated the data of Secret %q", name)

@@ -13,6 +13,7 @@ import (
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/kube/workload"
 	"github.com/secretscluster/operator/internal/onepassword"
+	"github.com/secretscluster/operator/internal/secret/ownership"
 )
 
 // maxWarnings keeps a condition's message short.
@@ -22,6 +23,9 @@ const maxWarnings = 5
 func (r *Reconciler) report(ctx context.Context, item *opv1.OnePasswordItem, s *state, result outcome) error {
 	if _, warning := workload.ParseAutoRestart("this item", item.Annotations[opv1.AnnotationAutoRestart]); warning != "" {
 		result.warnings = append(result.warnings, warning)
+	}
+	if item.Spec.DeletionPolicy == opv1.DeletionPolicyDelete && ownership.Retains(item) {
+		result.warnings = append(result.warnings, fmt.Sprintf("under writePolicy %s the Secret outlives this item; remove deletionPolicy: Delete", item.WritePolicy()))
 	}
 	result.warnings = result.warnings[:min(len(result.warnings), maxWarnings)]
 
@@ -49,6 +53,9 @@ func (r *Reconciler) report(ctx context.Context, item *opv1.OnePasswordItem, s *
 		return nil
 	}
 	before := item.Status.Ready()
+	if status.Revision != item.Status.Revision {
+		r.announceRollouts(ctx, updated, s)
+	}
 	*item = *updated
 	if !item.Spec.Suspend || result.failure != nil {
 		r.announce(ctx, item, before, result)
@@ -115,6 +122,8 @@ func ready(item *opv1.OnePasswordItem, result outcome) opv1.ItemCondition {
 	switch f := result.failure; {
 	case f != nil:
 		c.Status, c.Reason, c.Message = metav1.ConditionFalse, f.Reason, fmt.Sprintf("%.8000s", f.Message)
+	case item.WritePolicy() == opv1.WritePolicyCreateOnce:
+		c.Message = failure.WithNotes("the Secret exists, and writePolicy CreateOnce leaves it as it is", result.warnings...)
 	case result.frozenBy != "":
 		c.Message = failure.WithNotes(fmt.Sprintf("the Secret is frozen by the tag %s on item %q; remove the tag to resume",
 			opv1.TagIgnoreSecret, result.frozenBy), result.warnings...)

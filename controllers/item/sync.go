@@ -13,6 +13,7 @@ import (
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/secret/metadata"
+	"github.com/secretscluster/operator/internal/secret/ownership"
 	"github.com/secretscluster/operator/internal/secret/record"
 	"github.com/secretscluster/operator/internal/secret/render"
 	"github.com/secretscluster/operator/internal/secret/source"
@@ -66,10 +67,20 @@ func (r *Reconciler) syncSecret(ctx context.Context, item *opv1.OnePasswordItem,
 	plan, planErr := render.NewPlan(item, r.Settings.AllowEmptyValues)
 	wanted, metadataErr := metadata.Wanted(item, r.Settings.Propagate)
 	available, sourcesErr := r.sourcesIn(ctx, item.Namespace)
-	last, recordErr := store.knownRecord(ctx)
+	// A selection must know of every item in the Secret, even one that the status has missed.
+	last, recordErr := store.knownRecord(ctx, planErr == nil && plan.SelectsByTags() && s.secret.verified.name == "")
 	if err := cmp.Or(planErr, metadataErr, sourcesErr, recordErr); err != nil {
 		s.use(key, nil)
 		return outcome{err: err}
+	}
+	if item.WritePolicy() == opv1.WritePolicyCreateOnce {
+		// A Secret that exists needs no source.
+		if current, err := store.current(ctx); err != nil {
+			return outcome{err: err}
+		} else if current != nil {
+			s.use(key, nil)
+			return store.leaveAlone(ctx, current)
+		}
 	}
 	choice, err := source.Select(item, available.Available, last.Source)
 	if err != nil {
@@ -87,6 +98,7 @@ func (r *Reconciler) syncSecret(ctx context.Context, item *opv1.OnePasswordItem,
 	refresh := refreshOf(item)
 	session := w.Begin(key, s.sendRefresh(item, refresh))
 	defer session.End()
+	session.Written = last.Versions
 	if hasResult(item) {
 		session.Expect(last.Versions, last.Revision.Time)
 	}
@@ -94,8 +106,9 @@ func (r *Reconciler) syncSecret(ctx context.Context, item *opv1.OnePasswordItem,
 	if err := fill(ctx, &desired, plan, session, store); err != nil {
 		return outcome{err: choice.Explain(err)}
 	}
+	store.digest = func(data map[string][]byte) string { return record.Digest(w.MAC(), item.UID, data) }
 	if !desired.Frozen {
-		desired.Digest = record.Digest(w.MAC(), item.UID, desired.Content.Data)
+		desired.Digest = store.digest(desired.Content.Data)
 	}
 
 	result := store.write(ctx, desired, available.Available, refresh == watcher.RefreshAcceptOlder)
@@ -117,7 +130,7 @@ func fill(ctx context.Context, desired *write.Desired, plan *render.Plan, sessio
 	// A source that replaces another must show the same data, whatever its tags.
 	if desired.Inputs.FrozenBy() != nil && desired.Source.Replaces == nil {
 		current, err := store.current(ctx)
-		if desired.Frozen = current != nil; desired.Frozen || err != nil {
+		if desired.Frozen = current != nil && !ownership.IsNewTo(store.item, current); desired.Frozen || err != nil {
 			return err
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/kube/autorestart"
 	"github.com/secretscluster/operator/internal/kube/cached"
+	"github.com/secretscluster/operator/internal/kube/consumers"
 	"github.com/secretscluster/operator/internal/kube/events"
 	"github.com/secretscluster/operator/internal/kube/reconciler"
 	"github.com/secretscluster/operator/internal/kube/workload"
@@ -25,6 +26,7 @@ import (
 )
 
 // +kubebuilder:rbac:groups=apps,resources=deployments;statefulsets;daemonsets,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=argoproj.io,resources=rollouts,verbs=get;list;patch
 
 const (
 	// batchWindow lets the changes of one `kubectl apply` arrive, which no poll ties together.
@@ -36,12 +38,13 @@ const (
 // Reconciler rolls one workload at a time. A request's name is the workload's Key. The pod template names the
 // revisions that it rolled for, so a second try patches nothing.
 type Reconciler struct {
-	Cached   cached.Reader
-	Live     client.Client
-	Events   *events.Recorder
-	Metrics  *metrics.Metrics
-	Policy   *autorestart.Policy
-	Progress *progress.Tracker
+	Cached    cached.Reader
+	Live      client.Client
+	Events    *events.Recorder
+	Metrics   *metrics.Metrics
+	Policy    *autorestart.Policy
+	Progress  *progress.Tracker
+	Consumers *consumers.Finder
 
 	// waitingSince holds when each pending rollout was first seen.
 	waitingSince reconciler.States[time.Time]
@@ -61,10 +64,10 @@ func (r *Reconciler) Sources() []source.Source {
 }
 
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	w, items := r.pending(ctx, request)
+	w, items, err := r.pending(ctx, request)
 	if len(items) == 0 {
 		r.waitingSince.Forget(request.NamespacedName)
-		return r.retries.Result(request, nil)
+		return r.retries.Result(request, client.IgnoreNotFound(err))
 	}
 	since := r.waitingSince.For(request.NamespacedName)
 	if since.IsZero() {
@@ -77,27 +80,25 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{RequeueAfter: maxWait - waited}, nil
 	}
 
-	err := r.roll(ctx, w, items)
+	err = r.roll(ctx, w, items)
 	if err == nil {
 		r.waitingSince.Forget(request.NamespacedName)
 	}
 	return r.retries.Result(request, err)
 }
 
-// pending returns the cached workload and, if it has yet to roll for any of them, the items whose Secrets it uses.
-func (r *Reconciler) pending(ctx context.Context, request reconcile.Request) (workload.Workload, []reconcile.Request) {
+// pending returns the workload and, if it has yet to roll for any of them, the items whose Secrets it uses.
+func (r *Reconciler) pending(ctx context.Context, request reconcile.Request) (workload.Workload, []reconcile.Request, error) {
 	kindName, name, _ := strings.Cut(request.Name, "/")
 	kind := workload.KindNamed(kindName)
-	if kind == nil {
-		return workload.Workload{}, nil
-	}
-	w := kind.New()
 	var listing opv1.OnePasswordItemList
-	if r.Cached.Get(ctx, client.ObjectKey{Namespace: request.Namespace, Name: name}, w.Object) != nil ||
-		r.Cached.List(ctx, &listing, client.InNamespace(request.Namespace), client.MatchingFields{cached.ByPendingRollout: request.Name},
-			client.UnsafeDisableDeepCopy) != nil ||
-		!slices.ContainsFunc(listing.Items, func(item opv1.OnePasswordItem) bool { return w.Awaits(&item.Status) && !r.Progress.HasRolled(&item, w) }) {
-		return w, nil
+	if kind == nil || r.Cached.List(ctx, &listing, client.InNamespace(request.Namespace), client.MatchingFields{cached.ByPendingRollout: request.Name},
+		client.UnsafeDisableDeepCopy) != nil || len(listing.Items) == 0 {
+		return workload.Workload{}, nil, nil
+	}
+	w, err := r.Consumers.Get(ctx, kind, client.ObjectKey{Namespace: request.Namespace, Name: name}, false)
+	if err != nil || !slices.ContainsFunc(listing.Items, func(item opv1.OnePasswordItem) bool { return w.Awaits(&item.Status) && !r.Progress.HasRolled(&item, w) }) {
+		return w, nil, err
 	}
 	items := sets.New[reconcile.Request]()
 	for i := range listing.Items {
@@ -106,5 +107,5 @@ func (r *Reconciler) pending(ctx context.Context, request reconcile.Request) (wo
 	for _, secret := range w.Secrets() {
 		items.Insert(r.Cached.Items(ctx, request.Namespace, client.MatchingFields{cached.BySecret: secret})...)
 	}
-	return w, items.UnsortedList()
+	return w, items.UnsortedList(), nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -19,8 +20,8 @@ import (
 // roll patches a workload once for all the items that wait for it. It bypasses the cache, where a status that
 // is slightly old would mean a second rollout.
 func (r *Reconciler) roll(ctx context.Context, seen workload.Workload, items []reconcile.Request) error {
-	w := seen.Kind.New()
-	if err := r.Live.Get(ctx, client.ObjectKeyFromObject(seen), w.Object); err != nil {
+	w, err := r.Consumers.Get(ctx, seen.Kind, client.ObjectKeyFromObject(seen), true)
+	if err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	var waiting []*opv1.OnePasswordItem
@@ -33,7 +34,7 @@ func (r *Reconciler) roll(ctx context.Context, seen workload.Workload, items []r
 		if !w.Awaits(&item.Status) {
 			continue
 		}
-		switch decision, err := r.Policy.For(ctx, item, item.Status.SecretsCluster)(w); {
+		switch decision, err := r.Policy.For(ctx, item, &item.Status)(w); {
 		case err != nil:
 			return err
 		case decision.Roll:
@@ -57,17 +58,17 @@ func (r *Reconciler) patch(ctx context.Context, w workload.Workload, waiting []*
 	if len(secrets) == 0 {
 		return nil
 	}
-	slices.Sort(secrets)
+	secrets = slices.Compact(slices.Sorted(slices.Values(secrets)))
 
 	// The lock keeps a patch that was delayed, as by a pause of the process, from undoing a later one.
 	patch := reconciler.LockedMerge(w.DeepCopyObject().(client.Object))
-	w.MarkRolled(statuses)
+	w.MarkRolled(statuses, time.Now())
 	err := r.Live.Patch(ctx, w.Object, patch)
 	if apierror.IsOutdated(err) {
 		return err
 	}
 	if err == nil && !w.HasRolledFor(statuses[0]) {
-		err = fmt.Errorf("an admission policy or webhook removes the annotation %s from the pod template", opv1.AnnotationRollout)
+		err = fmt.Errorf("an admission policy or webhook removes the annotation %s", opv1.AnnotationRollout)
 	}
 	r.Metrics.ObserveRollout(w.Kind.Name, err)
 	if err == nil {

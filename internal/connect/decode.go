@@ -61,7 +61,8 @@ func itemFromSDK(vault onepassword.Vault, summary onepassword.Summary, in *sdkmo
 	}
 	item := &onepassword.Item{
 		ID: summary.ID, Title: summary.Title, VaultID: vault.ID, VaultName: vault.Name,
-		Version: int64(in.Version), Tags: in.Tags, Fields: make([]onepassword.Field, len(in.Fields)),
+		Version: int64(in.Version), Tags: in.Tags, IsDocument: in.Category == sdkmodel.Document,
+		Fields: make([]onepassword.Field, len(in.Fields)),
 	}
 	if item.Version == 0 {
 		item.Version = summary.Version

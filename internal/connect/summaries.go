@@ -24,6 +24,7 @@ type listedItem struct {
 	ID        string    `json:"id"`
 	Title     string    `json:"title"`
 	Version   int64     `json:"version"`
+	Tags      []string  `json:"tags"`
 	CreatedAt time.Time `json:"createdAt"`
 	UpdatedAt time.Time `json:"updatedAt"`
 }
@@ -62,7 +63,8 @@ func (c *call) decodeSummaries(decoder *json.Decoder) ([]onepassword.Summary, er
 		}
 		if valid++; item.live() {
 			summaries = append(summaries, onepassword.Summary{
-				ID: item.ID, Title: item.Title, Version: item.Version, CreatedAt: item.CreatedAt, UpdatedAt: item.UpdatedAt,
+				ID: item.ID, Title: item.Title, Version: item.Version, Tags: onepassword.NewTagSet(item.Tags),
+				CreatedAt: item.CreatedAt, UpdatedAt: item.UpdatedAt,
 			})
 		}
 	}

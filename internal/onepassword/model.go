@@ -20,6 +20,7 @@ type Summary struct {
 	ID        string
 	Title     string
 	Version   int64
+	Tags      TagSet
 	CreatedAt time.Time
 	UpdatedAt time.Time
 }
@@ -33,9 +34,11 @@ type Item struct {
 	VaultName string
 	Version   int64
 	Tags      []string
-	Fields    []Field
-	URLs      []URL
-	Files     []File
+	// IsDocument means that the item is of the category Document, whose content is its file.
+	IsDocument bool
+	Fields     []Field
+	URLs       []URL
+	Files      []File
 }
 
 // Section is the section of a field or file. It is the zero value outside any section.

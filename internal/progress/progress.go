@@ -23,7 +23,7 @@ type Reads interface {
 
 // Tracker holds that progress. Losing it costs at most a wait, since the cluster holds what is needed to be correct.
 type Tracker struct {
-	wake func(...reconcile.Request)
+	wake, wakeItem func(...reconcile.Request)
 
 	mu sync.Mutex
 	// finished holds the items whose last reconcile came to a result, with their Reads, which may be nil.
@@ -38,10 +38,11 @@ type rolled struct {
 	workloads sets.Set[types.UID]
 }
 
-// New returns a Tracker for which no item has finished. wake gets the requests that waited for one.
-func New(wake func(...reconcile.Request)) *Tracker {
+// New returns a Tracker for which no item has finished. wake gets the requests that waited for one, and wakeItem
+// the items for which a workload has rolled that no watch reports.
+func New(wake, wakeItem func(...reconcile.Request)) *Tracker {
 	return &Tracker{
-		wake: wake, finished: map[types.NamespacedName]Reads{}, waiting: map[types.NamespacedName]sets.Set[reconcile.Request]{},
+		wake: wake, wakeItem: wakeItem, finished: map[types.NamespacedName]Reads{}, waiting: map[types.NamespacedName]sets.Set[reconcile.Request]{},
 		rolled: map[types.NamespacedName]rolled{},
 	}
 }
@@ -100,6 +101,9 @@ func (t *Tracker) NoteRolled(item *opv1.OnePasswordItem, w workload.Workload) {
 		t.rolled[key] = rolled{revision: item.Status.Revision, workloads: sets.New[types.UID]()}
 	}
 	t.rolled[key].workloads.Insert(w.GetUID())
+	if w.Kind == workload.ArgoRollout {
+		t.wakeItem(reconcile.Request{NamespacedName: key})
+	}
 }
 
 // HasRolled reports whether a workload has rolled for the revision in an item's status, even if another tool

@@ -31,10 +31,14 @@ func (w *Watcher) resolveVault(s *subscription) result {
 	}
 	v.confirmAfter(w.timing.overdue)
 	var r result
-	if s.mayUse(&v.task) {
+	switch {
+	case !s.mayUse(&v.task):
+	case s.selection != nil:
+		r = w.resolveTags(s, v)
+	default:
 		r = w.resolveTitle(s, v)
 	}
-	if r.item != nil {
+	if r.item != nil || r.matches != nil {
 		r.vaultWarning = warning
 	}
 	return r.withFailure(v.failure)
@@ -140,6 +144,9 @@ func (w *Watcher) whileMissing(s *subscription, v *vault) result {
 
 // notFound keeps its message for a while, since looking for the nearest title is slow in a large vault.
 func (w *Watcher) notFound(s *subscription) failure.Error {
+	if s.selection != nil {
+		return *s.selection.NotFound()
+	}
 	if m := &s.missing; m.failure == nil || (m.explainedList != s.vault.reads && time.Since(m.explainedAt) >= w.timing.Relist) {
 		m.failure, m.explainedList, m.explainedAt = s.vault.index.NotFound(s.ref), s.vault.reads, time.Now()
 	}

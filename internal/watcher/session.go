@@ -40,6 +40,9 @@ type Session struct {
 	last     user
 	expected *expectation
 
+	// Written is the item versions that the user last wrote. A selection keeps those until they are surely gone.
+	Written []opv1.ItemVersion
+
 	read []readItem
 	// Warnings are about names that several vaults or items have.
 	Warnings []string
@@ -74,21 +77,19 @@ func (s *Session) Expect(versions []opv1.ItemVersion, at time.Time) {
 func (s *Session) Item(ref onepassword.ItemRef) (*onepassword.Item, error) {
 	s.w.mu.Lock()
 	defer s.w.mu.Unlock()
-	sub := s.subscribe(ref)
+	return s.item(ref)
+}
+
+func (s *Session) item(ref onepassword.ItemRef) (*onepassword.Item, error) {
+	sub := s.subscribe(target{ref: ref}, nil)
 	r := sub.result
 	switch {
 	case r.pending():
 		return nil, failure.ErrPending
 	case r.item == nil:
 		return nil, &r.failure
-	case r.failure.Reason != "" && s.Stale == nil:
-		s.Stale = &r.failure
 	}
-	for _, warning := range []string{r.vaultWarning, r.itemWarning} {
-		if warning != "" && !slices.Contains(s.Warnings, warning) {
-			s.Warnings = append(s.Warnings, warning)
-		}
-	}
+	s.note(r)
 	for _, earlier := range s.read {
 		if earlier.item.ID == r.item.ID && earlier.item.VaultID == r.item.VaultID {
 			return earlier.item, nil
@@ -98,12 +99,29 @@ func (s *Session) Item(ref onepassword.ItemRef) (*onepassword.Item, error) {
 	return r.item, nil
 }
 
-func (s *Session) subscribe(ref onepassword.ItemRef) *subscription {
+// note takes over the warnings of a result that is used, and the outage that it comes with.
+func (s *Session) note(r result) {
+	if r.failure.Reason == opv1.ReasonConnectUnavailable && s.Stale == nil {
+		s.Stale = &r.failure
+	}
+	for _, warning := range []string{r.vaultWarning, r.itemWarning} {
+		if warning != "" && !slices.Contains(s.Warnings, warning) {
+			s.Warnings = append(s.Warnings, warning)
+		}
+	}
+}
+
+func (s *Session) subscribe(to target, tagged *onepassword.Selection) *subscription {
 	w := s.w
-	sub, known := w.subs[ref]
+	sub, known := w.subs[to]
 	if !known {
-		sub = &subscription{ref: ref, users: sets.New[User](), requested: w.nextSequence(), pollsAtStart: w.poll.reads, expected: s.expected}
-		w.subs[ref] = sub
+		sub = &subscription{target: to, users: sets.New[User](), requested: w.nextSequence(), pollsAtStart: w.poll.reads, expected: s.expected}
+		w.subs[to] = sub
+	}
+	if tagged != nil && !known {
+		sub.selection = &selection{Selection: *tagged, newest: map[string]int64{}}
+	} else if tagged != nil && s.refresh == RefreshAcceptOlder {
+		clear(sub.selection.newest)
 	}
 	if s.refresh == RefreshAcceptOlder && sub.entry != nil {
 		sub.entry.acceptOlder()
@@ -190,9 +208,9 @@ func (w *Watcher) release(key User, had, keeps user) {
 		if slices.Contains(keeps.subs, sub) {
 			continue
 		}
-		if delete(sub.users, key); len(sub.users) == 0 && w.subs[sub.ref] == sub {
+		if delete(sub.users, key); len(sub.users) == 0 && w.subs[sub.target] == sub {
 			w.leaveVault(sub)
-			delete(w.subs, sub.ref)
+			delete(w.subs, sub.target)
 			w.announceHealth()
 		}
 	}

@@ -11,10 +11,18 @@ import (
 	"github.com/secretscluster/operator/internal/onepassword"
 )
 
-// subscription follows one item path for all its users.
+// target is an item path, or a vault and the tags of a selection.
+type target struct {
+	ref  onepassword.ItemRef
+	tags string
+}
+
+// subscription follows one target for all its users.
 type subscription struct {
-	ref   onepassword.ItemRef
-	users sets.Set[User]
+	target
+	// selection is nil for an item path.
+	selection *selection
+	users     sets.Set[User]
 	// requested is when the path was first asked for, or last refreshed. Only a list that began later can
 	// show that something is missing. After a refresh, no earlier read counts at all.
 	requested sequence
@@ -65,12 +73,14 @@ type missingItem struct {
 // result is what a subscription's users get. The zero value means "pending". An item with a failure is
 // the last good copy of one that cannot be read now.
 type result struct {
-	item                      *onepassword.Item
+	item *onepassword.Item
+	// matches takes the place of item for a selection.
+	matches                   *matches
 	failure                   failure.Error
 	vaultWarning, itemWarning string
 }
 
-func (r result) pending() bool { return r.item == nil && r.failure.Reason == "" }
+func (r result) pending() bool { return r.item == nil && r.matches == nil && r.failure.Reason == "" }
 
 // withFailure adds the failure of a read that the result depends on.
 func (r result) withFailure(f *failure.Error) result {
@@ -118,20 +128,24 @@ func (w *Watcher) updateEach(subs sets.Set[*subscription]) {
 // update queues the reads that a subscription needs, and wakes its users if its result has changed. It
 // depends only on the current state, so it may be called at any time and any number of times.
 func (w *Watcher) update(s *subscription) {
-	if w.subs[s.ref] != s || w.ctx.Err() != nil {
+	if w.subs[s.target] != s || w.ctx.Err() != nil {
 		return
 	}
 	last := s.result
 	s.result = w.resolveVault(s).withFailure(w.poll.failure)
-	if f := s.result.failure; f.Reason == opv1.ReasonConnectUnavailable && !f.Tentative && s.entry != nil {
+	if f := s.result.failure; f.Reason == opv1.ReasonConnectUnavailable && !f.Tentative {
 		// The last good copy still repairs Secrets while a refresh cannot be carried out.
-		s.result.item = s.entry.item
+		if s.entry != nil {
+			s.result.item = s.entry.item
+		} else if s.selection != nil && s.selection.tooMany == nil && s.vault != nil && s.vault.index != nil {
+			s.result.matches = s.selection.matches
+		}
 	}
 	if s.result == last || s.result.pending() {
 		return
 	}
 	priority := PriorityFailure
-	if s.result.item != nil && s.result.item != last.item {
+	if (s.result.item != nil && s.result.item != last.item) || (s.result.matches != nil && s.result.matches != last.matches) {
 		priority = PriorityFirstRead
 		if s.hadItem {
 			priority = PriorityChange

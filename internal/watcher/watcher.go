@@ -95,7 +95,7 @@ type Watcher struct {
 	announced Health
 
 	vaults map[string]*vault
-	subs   map[onepassword.ItemRef]*subscription
+	subs   map[target]*subscription
 	users  map[User]*user
 	// awaitingIdle holds the users to wake once none of their reads is under way.
 	awaitingIdle sets.Set[User]
@@ -117,7 +117,7 @@ func start(cfg Config, timing Timing, hooks connect.Hooks, wake func(User, Prior
 		vaultList:     onepassword.NewVaults(nil, nil),
 		missingVaults: map[string]absence{},
 		vaults:        map[string]*vault{},
-		subs:          map[onepassword.ItemRef]*subscription{},
+		subs:          map[target]*subscription{},
 		users:         map[User]*user{},
 		awaitingIdle:  sets.New[User](),
 	}

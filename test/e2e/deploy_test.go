@@ -94,7 +94,7 @@ var _ = Describe("make deploy with WATCH_NAMESPACES", Ordered, func() {
 		deploy("ops", "a,b")
 		for _, resource := range []string{"secrets", "deployments"} {
 			Expect([]bool{may("ops", "get", resource, "a"), may("ops", "get", resource, "other"), may("ops", "get", resource, "ops")}).
-				To(Equal([]bool{true, false, false}))
+				To(Equal([]bool{true, false, true}))
 		}
 		runInstalled("ops")
 		expectSynced("a")
@@ -105,6 +105,10 @@ var _ = Describe("make deploy with WATCH_NAMESPACES", Ordered, func() {
 		Eventually(names("-n", "b", "deployments"), 30*time.Second).Should(HaveLen(1))
 		expectSynced("b")
 		Expect(names("-n", "other", "deployments")()).To(BeEmpty())
+
+		By("sharing a SecretsCluster from its own namespace, which it does not watch")
+		expectSharing("ops", "a")
+		kubectl("delete", "-n", "ops", "opsc/default", "deployment/default-connect", "service/default-connect", "serviceaccount/default-connect")
 
 		deploy("ops", "b")
 		Expect([]bool{may("ops", "get", "secrets", "a"), may("ops", "get", "secrets", "b")}).To(Equal([]bool{false, true}))

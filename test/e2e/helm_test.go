@@ -118,3 +118,35 @@ var _ = Describe("The Helm chart", Ordered, func() {
 		Expect(names("crd")()).To(HaveLen(2))
 	})
 })
+
+var _ = Describe("The Helm chart's shared SecretsCluster", Ordered, func() {
+	BeforeAll(startPlane)
+	const values = "watchNamespaces={team-a},sharedCluster.create=true,sharedCluster.spec.shareWith.namespaces={team-*}"
+	uid := func() string { return kubectl("get", "-n", "ops", "opsc/default", "-o=jsonpath={.metadata.uid}") }
+
+	It("needs the namespaces to serve", func() {
+		_, err := tryHelm("template", "any", chart, "--set", "sharedCluster.create=true")
+		Expect(err).To(MatchError(ContainSubstring("shareWith.namespaces")))
+	})
+
+	It("is installed together with its CRD, outlasts an upgrade, and goes when it is turned off", func() {
+		create(testbed.NewNamespace("ops"), testbed.NewNamespace("team-a"))
+		helm("install", "sc", chart, "-n", "ops", "--set", values)
+		runInstalled("ops")
+		shareFrom("ops", "team-a")
+		expectShared("ops", "team-a")
+
+		before := uid()
+		helm("upgrade", "sc", chart, "-n", "ops", "--set", values+",sharedCluster.spec.vaults={Prod}")
+		Expect(uid()).To(Equal(before))
+		Expect(kubectl("get", "-n", "ops", "opsc/default", "-o=jsonpath={.spec.vaults}")).To(Equal(`["Prod"]`))
+		helm("upgrade", "sc", chart, "-n", "ops", "--set", "watchNamespaces={team-a}")
+		Expect(names("-n", "ops", "opsc")()).To(BeEmpty())
+		kubectl("get", "-n", "team-a", "secret/shared")
+	})
+
+	It("may use an external server, whose host is then allowed", func() {
+		helm("upgrade", "sc", chart, "-n", "ops", "--set", values+",sharedCluster.spec.external.url="+connect.URL)
+		Expect(kubectl("set", "env", "--list", "-n", "ops", "deployment/"+testbed.OperatorName)).To(ContainSubstring("ALLOWED_CONNECT_HOSTS=127.0.0.1\n"))
+	})
+})

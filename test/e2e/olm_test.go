@@ -115,6 +115,10 @@ var _ = Describe("The OLM bundle", Ordered, func() {
 			}
 			expectSynced(tenant)
 		}
+		// In OwnNamespace mode there is no other namespace to share with.
+		if tenants[0] != namespace {
+			expectSharing(namespace, tenants[0])
+		}
 		Expect(may(namespace, "get", "secrets", "default")).To(Equal(targets == ""))
 		Expect(op.Log.String()).NotTo(ContainSubstring("forbidden"))
 	},
@@ -140,7 +144,8 @@ var _ = Describe("The OLM bundle", Ordered, func() {
 		op := runPod(namespace, pod)
 		Eventually(op.Log.String).Should(ContainSubstring("may not take its Lease " + namespace + "/"))
 		ready := func(op *operator) (string, error) { return testbed.Fetch(ctx, "http://"+op.probes+"/readyz") }
-		Expect(ready(op)).Error().To(MatchError(ContainSubstring("500")))
+		_, err := ready(op)
+		Expect(err).To(MatchError(ContainSubstring("500")))
 		Expect(testbed.Fetch(ctx, "http://"+op.probes+"/healthz")).To(Equal("ok"), "a restart would not help")
 
 		grantAll(namespace)

@@ -18,11 +18,13 @@ import (
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/testing/standin"
 	"github.com/secretscluster/operator/internal/testing/testbed"
 )
@@ -198,6 +200,34 @@ func newTenant(namespace string) *standin.Account {
 	Expect(client.IgnoreAlreadyExists(plane.Create(ctx, testbed.NewNamespace(namespace)))).To(Succeed())
 	create(append(testbed.TenantObjects(namespace, account), testbed.NewItem(namespace, "db", dbPath))...)
 	return account
+}
+
+// shareFrom gives the operator's namespace the Secrets of a managed server, and a tenant the item "shared".
+func shareFrom(namespace, tenant string) {
+	GinkgoHelper()
+	account := connect.NewAccount()
+	account.Add("Prod", standin.NewItem("Postgres", "password", "from "+namespace))
+	item := testbed.NewItem(tenant, "shared", dbPath)
+	item.Spec.SecretsClusterRef = &opv1.SecretsClusterRef{Name: "default", Shared: true}
+	create(append(testbed.TenantObjects(namespace, account)[:2], item)...)
+}
+
+// expectShared plays the kubelet for the shared server, and waits for the Secret of shareFrom.
+func expectShared(namespace, tenant string) {
+	GinkgoHelper()
+	Expect(plane.SetAvailable(ctx, namespace, "default-connect", 1)).To(Succeed())
+	Expect(plane.AwaitValue(ctx, tenant, "shared", "password", "from "+namespace)).To(Succeed())
+}
+
+// expectSharing shares a managed SecretsCluster with a tenant, and checks that it serves there.
+func expectSharing(namespace, tenant string) {
+	GinkgoHelper()
+	shareFrom(namespace, tenant)
+	create(&opv1.SecretsCluster{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "default"},
+		Spec:       opv1.SecretsClusterSpec{ShareWith: &opv1.ShareWith{Namespaces: []string{tenant}}},
+	})
+	expectShared(namespace, tenant)
 }
 
 // expectSynced plays the kubelet for a tenant's server, and waits for its Secret.

@@ -99,6 +99,15 @@ var _ = Describe("On a node", Ordered, ContinueOnFailure, func() {
 		kubectl("delete", "namespace", t.ns, "--wait=false")
 	})
 
+	It("the README's steps for a shared server work", func() {
+		t, dir := newAccount("team-b"), GinkgoT().TempDir()
+		Expect(os.WriteFile(filepath.Join(dir, infra.CredentialsKey), t.credentials, 0o600)).To(Succeed())
+		DeferCleanup(func() { kubectl("delete", "-n", system, "opsc/default") })
+		Expect(shell(dir, codeBlock("README.md", "shareWith"), "OP_CONNECT_TOKEN="+t.Token)).To(MatchRegexp(`password: +5 bytes`))
+		t.rotate()
+		kubectl("delete", "namespace", t.ns, "--wait=false")
+	})
+
 	It("two replicas with TLS and an arbitrary uid outlast a new certificate, new credentials and the loss of a pod", func() {
 		const namespace = "hardened"
 		issue := func() []string {

@@ -6,7 +6,7 @@ image:
   pullPolicy: ""
 imagePullSecrets: []
 
-# The namespaces to watch, and the only ones in which the operator gets rights. Empty means all.
+# The namespaces to watch. The operator gets rights only there and in its own. Empty means all.
 # One that does not exist yet is bound by the next `helm upgrade`.
 watchNamespaces: []
 
@@ -27,7 +27,15 @@ propagateAnnotations: []
 # Globs of the hosts that a SecretsCluster's external.url may name.
 allowedConnectHosts: []
 
-# One Connect server and token for the namespaces that have no SecretsCluster.
+# A SecretsCluster in the release's namespace that serves other namespaces.
+sharedCluster:
+  create: false
+  name: default
+  # Its spec, which needs shareWith, as in {shareWith: {namespaces: ["team-*"]}}. Whoever can create an item or a
+  # workload in those can read all that its token sees. The host of an external.url is allowed automatically.
+  spec: {}
+
+# One Connect server and token in the operator's variables, for the namespaces that no SecretsCluster serves.
 sharedConnect:
   host: ""
   # A Secret in the release's namespace.

@@ -92,6 +92,9 @@ spec:
       - path: vaults
         displayName: Allowed vaults
         description: The vaults that items may read. Unset, all that the token sees.
+      - path: shareWith.namespaces
+        displayName: Shared with
+        description: Globs of the other namespaces to serve. It is honoured only in the operator's namespace.
       - path: autoRestart
         displayName: Roll workloads
         description: Whether workloads roll when a Secret that they use changes.
@@ -133,6 +136,20 @@ spec:
         displayName: SecretsCluster
         description: The SecretsCluster to read through, where the namespace has several.
         x-descriptors: ['urn:alm:descriptor:com.tectonic.ui:text']
+      - path: secretsClusterRef.shared
+        displayName: Shared
+        description: Whether that SecretsCluster is in the operator's namespace.
+        x-descriptors: ['urn:alm:descriptor:com.tectonic.ui:booleanSwitch']
+      - path: from
+        displayName: More items
+        description: Several items, by path or by tags, that give one flat set of values.
+      - path: writePolicy
+        displayName: Write policy
+        description: Sync, Merge for a Secret that others write too, or CreateOnce.
+      - path: adopt
+        displayName: Adopt
+        description: Takes over an existing Secret whose data is already the same.
+        x-descriptors: ['urn:alm:descriptor:com.tectonic.ui:booleanSwitch']
       - path: data
         displayName: Keys
         description: Maps keys of the Secret to fields or op:// references.

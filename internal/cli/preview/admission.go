@@ -26,12 +26,16 @@ func check(item *opv1.OnePasswordItem, object []byte) error {
 		return errors.New("spec.deletionPolicy is Delete or Retain")
 	case item.Spec.SecretsClusterRef != nil && item.Spec.SecretsClusterRef.Name == "":
 		return errors.New("spec.secretsClusterRef needs a name")
+	case !slices.Contains([]opv1.WritePolicy{opv1.WritePolicySync, opv1.WritePolicyMerge, opv1.WritePolicyCreateOnce}, item.WritePolicy()):
+		return errors.New("spec.writePolicy is Sync, Merge or CreateOnce")
+	case item.Spec.Immutable && item.WritePolicy() != opv1.WritePolicyCreateOnce:
+		return errors.New("an immutable Secret cannot follow 1Password; add writePolicy: CreateOnce, or remove immutable")
 	}
 
 	// The typed item cannot tell an empty field from an absent one.
 	var raw struct{ Spec map[string]json.RawMessage }
 	err := json.Unmarshal(object, &raw)
-	for _, field := range []string{"itemPath", "secretName", "deletionPolicy"} {
+	for _, field := range []string{"itemPath", "secretName", "deletionPolicy", "writePolicy"} {
 		if string(raw.Spec[field]) == `""` {
 			return fmt.Errorf("spec.%s is empty; give it a value, or remove it", field)
 		}
@@ -52,6 +56,10 @@ func checkSizes(spec opv1.OnePasswordItemSpec) error {
 		return errors.New("the labels and annotations of template and propagate take up to 100 entries each")
 	case slices.ContainsFunc(slices.Collect(maps.Values(spec.Data)), tooLong):
 		return errors.New("a value of data takes up to 1,024 characters; use IDs")
+	case spec.From != nil && len(spec.From) == 0:
+		return errors.New("from has no entries; give it some, or remove it")
+	case len(spec.From) > 100, slices.ContainsFunc(spec.From, func(s opv1.ItemSource) bool { return max(len(s.Tags), len(s.Rename)) > 20 }):
+		return errors.New("from takes up to 100 entries, each with up to 20 tags and 20 rename rules")
 	}
 	return nil
 }

@@ -57,7 +57,7 @@ func (c Command) Run(args []string) error {
 	defer source.client.Close()
 
 	rendered, failed := 0, 0
-	writers := map[string]string{}
+	writers := map[string]manifest{}
 	for _, m := range manifests(r.paths, c.In) {
 		var text []byte
 		var warnings []string
@@ -65,10 +65,10 @@ func (c Command) Run(args []string) error {
 			text, warnings, err = r.render(m.item, source)
 			// Only a warning, since the input may hold the overlays of several clusters.
 			secret := m.item.Namespace + "/" + m.item.SecretName()
-			if other, taken := writers[secret]; taken {
-				warnings = append(warnings, "its Secret is also that of "+other+"; in one namespace that is a SecretConflict")
+			if other, taken := writers[secret]; taken && (m.item.WritePolicy() != opv1.WritePolicyMerge || other.item.WritePolicy() != opv1.WritePolicyMerge) {
+				warnings = append(warnings, "its Secret is also that of "+other.place+"; in one namespace that is a SecretConflict")
 			}
-			writers[secret] = m.place
+			writers[secret] = m
 		}
 		for _, warning := range warnings {
 			c.say("%s: warning: %s", m.place, warning)
@@ -157,6 +157,9 @@ func (r *request) render(item *opv1.OnePasswordItem, source *source) (text []byt
 			Name: item.SecretName(), Namespace: item.Namespace, Labels: meta.Labels, Annotations: meta.Annotations,
 		},
 		Type: plan.Type, StringData: map[string]string{}, Data: map[string][]byte{},
+	}
+	if item.Spec.Immutable {
+		secret.Immutable = new(true)
 	}
 	record.SetVersions(&secret.ObjectMeta, inputs.Versions(), inputs.Primary != nil)
 	for key, value := range result.Data {

@@ -69,36 +69,77 @@ func (m *memo[T]) get(key string, read func(context.Context) (T, error)) (T, err
 	return o.value, o.err
 }
 
-func (s *source) Item(ref onepassword.ItemRef) (*onepassword.Item, error) {
+// list returns a vault and its item list.
+func (s *source) list(name string) (onepassword.Vault, []onepassword.Summary, error) {
 	vaults, err := s.vaults.get("", s.client.Vaults)
 	if err != nil {
-		return nil, connect.ExplainVaults(err)
+		return onepassword.Vault{}, nil, connect.ExplainVaults(err)
 	}
-	vault, vaultWarning, f := onepassword.NewVaults(vaults, nil).Find(ref.Vault)
+	vault, warning, f := onepassword.NewVaults(vaults, nil).Find(name)
 	if f != nil {
-		return nil, f
+		return vault, nil, f
 	}
+	s.warn(warning)
 	summaries, err := s.indexes.get(vault.ID, func(ctx context.Context) ([]onepassword.Summary, error) {
 		return s.client.Summaries(ctx, vault.ID)
 	})
 	if err != nil {
-		return nil, connect.ExplainSummaries(vault, err)
+		return vault, nil, connect.ExplainSummaries(vault, err)
+	}
+	return vault, summaries, nil
+}
+
+func (s *source) warn(warning string) {
+	if warning != "" && !slices.Contains(s.warnings, warning) {
+		s.warnings = append(s.warnings, warning)
+	}
+}
+
+func (s *source) read(vault onepassword.Vault, summary onepassword.Summary) (*onepassword.Item, error) {
+	return s.items.get(vault.ID+summary.ID, func(ctx context.Context) (*onepassword.Item, error) {
+		return s.client.Item(ctx, vault, summary)
+	})
+}
+
+func (s *source) Tagged(selection onepassword.Selection) ([]*onepassword.Item, error) {
+	vault, summaries, err := s.list(selection.Vault)
+	if err != nil {
+		return nil, err
+	}
+	selected, f := onepassword.NewIndex(summaries).Select(selection)
+	if f != nil {
+		return nil, f
+	}
+	var items []*onepassword.Item
+	for _, summary := range selected {
+		switch item, err := s.read(vault, summary); {
+		case err == nil:
+			items = append(items, item)
+		case !errors.Is(err, connect.ErrArchived):
+			return nil, connect.ExplainItem(onepassword.ItemRef{Vault: selection.Vault, Item: summary.Title}, err)
+		}
+	}
+	return items, nil
+}
+
+func (s *source) Item(ref onepassword.ItemRef) (*onepassword.Item, error) {
+	vault, summaries, err := s.list(ref.Vault)
+	if err != nil {
+		return nil, err
 	}
 	for index := onepassword.NewIndex(summaries); ; {
 		summary, itemWarning, found := index.Find(ref.Item)
 		if !found {
 			return nil, index.NotFound(ref)
 		}
-		item, err := s.items.get(vault.ID+summary.ID, func(ctx context.Context) (*onepassword.Item, error) {
-			return s.client.Item(ctx, vault, summary)
-		})
+		item, err := s.read(vault, summary)
 		if errors.Is(err, connect.ErrArchived) {
 			index = index.Without(summary.ID)
 			continue
 		} else if err != nil {
 			return nil, connect.ExplainItem(ref, err)
 		}
-		s.warnings = append(s.warnings, slices.DeleteFunc([]string{vaultWarning, itemWarning}, func(w string) bool { return w == "" })...)
+		s.warn(itemWarning)
 		return item, nil
 	}
 }

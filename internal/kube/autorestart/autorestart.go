@@ -19,6 +19,8 @@ type Policy struct {
 	Cached, Live client.Reader
 	// Default is the operator's AUTO_RESTART.
 	Default bool
+	// Namespace is the operator's, which holds the shared SecretsClusters.
+	Namespace string
 
 	logMissingRight sync.Once
 }
@@ -26,10 +28,13 @@ type Policy struct {
 // Decider decides for the workloads that use one item's Secret.
 type Decider func(workload.Workload) (workload.Decision, error)
 
-// For returns the Decider for an item that syncs through a SecretsCluster, or with "" the shared Connect.
-func (p *Policy) For(ctx context.Context, item *opv1.OnePasswordItem, clusterName string) Decider {
-	cluster := &opv1.SecretsCluster{}
-	clusterErr := client.IgnoreNotFound(p.Cached.Get(ctx, client.ObjectKey{Namespace: item.Namespace, Name: clusterName}, cluster))
+// For returns the Decider for an item that syncs through the source in a status.
+func (p *Policy) For(ctx context.Context, item *opv1.OnePasswordItem, status *opv1.OnePasswordItemStatus) Decider {
+	cluster, key := &opv1.SecretsCluster{}, client.ObjectKey{Namespace: item.Namespace, Name: status.SecretsCluster}
+	if status.Shared {
+		key.Namespace = p.Namespace
+	}
+	clusterErr := client.IgnoreNotFound(p.Cached.Get(ctx, key, cluster))
 	settings := workload.Settings{Item: item, Cluster: cluster.Spec.AutoRestart, Default: p.Default}
 	return func(w workload.Workload) (workload.Decision, error) {
 		if decision := workload.Decide(w, settings); !decision.NeedsNamespace {

@@ -25,6 +25,7 @@ import (
 	"github.com/secretscluster/operator/internal/kube/reconciler"
 	"github.com/secretscluster/operator/internal/kube/scope"
 	"github.com/secretscluster/operator/internal/kube/workload"
+	secretsource "github.com/secretscluster/operator/internal/secret/source"
 )
 
 // The field indexes.
@@ -42,8 +43,8 @@ const (
 // Reader reads what the informers hold, which for most kinds is only part of an object (trim.go).
 type Reader struct{ *scope.Caches }
 
-// New returns the caches of some namespaces, or of all. Add them to the manager.
-func New(mgr manager.Manager, namespaces []string, retry time.Duration) Reader {
+// New returns the caches of some namespaces, or of all, and of the operator's own. Add them to the manager.
+func New(mgr manager.Manager, namespaces []string, home string, retry time.Duration) Reader {
 	item := &opv1.OnePasswordItem{}
 	kinds := append([]client.Object{&opv1.SecretsCluster{}, item, SecretMetadata()}, infra.Kinds()...)
 	indexes := []scope.Index{
@@ -68,7 +69,7 @@ func New(mgr manager.Manager, namespaces []string, retry time.Duration) Reader {
 			HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(),
 			DefaultTransform: trim, SyncPeriod: new(time.Duration(0)),
 		},
-		Namespaces: namespaces, Kinds: kinds, Indexes: indexes, Retry: retry,
+		Namespaces: namespaces, Home: home, Kinds: kinds, Indexes: indexes, Retry: retry,
 	}}
 }
 
@@ -119,6 +120,30 @@ func (r Reader) SecretChanges(newList func() client.ObjectList) source.Source {
 // Items returns a request for each OnePasswordItem in a namespace that the options select.
 func (r Reader) Items(ctx context.Context, namespace string, opts ...client.ListOption) []reconcile.Request {
 	return r.requests(ctx, &opv1.OnePasswordItemList{}, namespace, opts...)
+}
+
+// ItemsServedBy returns a request for each OnePasswordItem that could read through a SecretsCluster.
+func (r Reader) ItemsServedBy(ctx context.Context, cluster *opv1.SecretsCluster) []reconcile.Request {
+	requests := r.Items(ctx, cluster.Namespace)
+	if cluster.Spec.ShareWith == nil || cluster.Namespace != r.Home {
+		return requests
+	}
+	served := map[string]bool{}
+	for _, open := range r.Open() {
+		var items opv1.OnePasswordItemList
+		// Only a cache that is closing fails.
+		_ = open.List(ctx, &items, client.UnsafeDisableDeepCopy)
+		for i := range items.Items {
+			namespace := items.Items[i].Namespace
+			if _, known := served[namespace]; !known {
+				served[namespace] = secretsource.Serves(cluster, r.Home, namespace)
+			}
+			if served[namespace] {
+				requests = append(requests, reconciler.Request(namespace, items.Items[i].Name))
+			}
+		}
+	}
+	return requests
 }
 
 func (r Reader) requests(ctx context.Context, list client.ObjectList, namespace string, opts ...client.ListOption) []reconcile.Request {

@@ -10,6 +10,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -43,15 +45,21 @@ type Caches struct {
 	Live client.Reader
 	// Namespaces lists those to watch. Empty, one cache watches all.
 	Namespaces []string
-	Kinds      []client.Object
-	Indexes    []Index
-	Retry      time.Duration
+	// Home is the operator's own namespace, which is cached even if it is not among Namespaces. The others open
+	// only once it has opened or been refused, so that none is seen without the SecretsClusters shared with it.
+	Home    string
+	Kinds   []client.Object
+	Indexes []Index
+	Retry   time.Duration
 
 	mu      sync.RWMutex
 	open    map[string]cache.Cache
 	watches []watch
 	// rechecks has a channel for each namespace, once Start has been called.
 	rechecks map[string]chan struct{}
+	// homeKnown is closed by markHomeKnown, once the others need not wait for Home.
+	homeKnown     chan struct{}
+	markHomeKnown func()
 }
 
 // Start implements manager.Runnable.
@@ -59,6 +67,13 @@ func (c *Caches) Start(ctx context.Context) error {
 	namespaces := c.Namespaces
 	if len(namespaces) == 0 {
 		namespaces = []string{metav1.NamespaceAll}
+	}
+	c.homeKnown = make(chan struct{})
+	c.markHomeKnown = sync.OnceFunc(func() { close(c.homeKnown) })
+	if c.Home == "" {
+		c.markHomeKnown()
+	} else if !c.Watches(c.Home) {
+		namespaces = append(slices.Clone(namespaces), c.Home)
 	}
 	c.mu.Lock()
 	c.rechecks = map[string]chan struct{}{}
@@ -76,20 +91,28 @@ func (c *Caches) Start(ctx context.Context) error {
 
 func (c *Caches) keepOpen(ctx context.Context, namespace string) {
 	logger := log.FromContext(ctx).WithName("scope").WithValues("namespace", cmp.Or(namespace, "*"))
-	logged := false
+	logged, isHome := false, namespace == c.keyOf(c.Home)
 	for {
 		err := c.serve(ctx, namespace, func() {
 			logger.Info("Watching")
-			logged = false
+			if logged = false; isHome {
+				c.markHomeKnown()
+			}
 		})
 		if ctx.Err() != nil {
 			return
 		}
-		if !logged {
+		if isHome && apierrors.IsForbidden(err) {
+			c.markHomeKnown()
+		}
+		if !logged && !c.Watches(namespace) {
+			logger.Info("Cannot watch the operator's own namespace, so no SecretsCluster is shared. To share one, "+
+				"bind the operator's role there", "cause", err.Error())
+		} else if !logged {
 			logger.Info("Cannot watch yet, and will keep trying. Check that the CRDs are installed, that the "+
 				"namespace exists, and that the operator's role is bound in it", "cause", err.Error())
-			logged = true
 		}
+		logged = true
 		select {
 		case <-ctx.Done():
 			return
@@ -134,7 +157,7 @@ func (c *Caches) serve(ctx context.Context, namespace string, opened func()) err
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { cancel(informers.Start(ctx)) })
-	if toolscache.WaitFor(ctx, "", listed...) && informers.WaitForCacheSync(ctx) {
+	if toolscache.WaitFor(ctx, "", listed...) && informers.WaitForCacheSync(ctx) && c.awaitHome(ctx, namespace) {
 		closeAgain, err := c.attach(ctx, namespace, informers)
 		defer closeAgain()
 		if err != nil {
@@ -146,6 +169,30 @@ func (c *Caches) serve(ctx context.Context, namespace string, opened func()) err
 	}
 	<-ctx.Done()
 	return context.Cause(ctx)
+}
+
+func (c *Caches) awaitHome(ctx context.Context, namespace string) bool {
+	if namespace == c.keyOf(c.Home) {
+		return true
+	}
+	select {
+	case <-c.homeKnown:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// Watches reports whether a namespace is among those to watch. Home may be cached without that.
+func (c *Caches) Watches(namespace string) bool {
+	return len(c.Namespaces) == 0 || slices.Contains(c.Namespaces, namespace)
+}
+
+// Open returns the caches that are open.
+func (c *Caches) Open() []cache.Cache {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return slices.Collect(maps.Values(c.open))
 }
 
 func (c *Caches) cacheFor(namespace string) cache.Cache {
@@ -168,7 +215,9 @@ func (c *Caches) Watched() map[string]bool {
 	defer c.mu.RUnlock()
 	watched := make(map[string]bool, len(c.rechecks))
 	for namespace := range c.rechecks {
-		watched[cmp.Or(namespace, "*")] = c.open[namespace] != nil
+		if c.Watches(namespace) {
+			watched[cmp.Or(namespace, "*")] = c.open[namespace] != nil
+		}
 	}
 	return watched
 }

@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/secretscluster/operator/internal/kube/argo"
 )
 
 // Restart is the way in which a kind's pods are replaced.
@@ -21,6 +23,8 @@ const (
 	NoRestart Restart = iota
 	// AnnotateTemplate changes an annotation of the pod template, which starts a rollout.
 	AnnotateTemplate
+	// SetRestartAt is for Argo Rollouts, where a change of the template would start a canary that may wait for ever.
+	SetRestartAt
 )
 
 // Kind describes a kind of workload.
@@ -40,7 +44,7 @@ type Kind struct {
 
 var specTemplate = []string{"spec", "template"}
 
-// Kinds are all the kinds that may use or ask for a Secret.
+// Kinds are Kubernetes' own kinds that may use or ask for a Secret. They are cached.
 var Kinds = []*Kind{
 	{
 		Name: "Deployment", APIVersion: "apps/v1", TemplatePath: specTemplate, Restart: AnnotateTemplate, InheritsOptIn: true,
@@ -60,12 +64,20 @@ var Kinds = []*Kind{
 	},
 }
 
-// RollingKinds are the kinds that can be restarted.
+// ArgoRollout is not among the Kinds, since its CRD may be absent. It is read only when a Secret changes.
+var ArgoRollout = &Kind{
+	Name: "Rollout", APIVersion: argo.GroupVersion.String(), TemplatePath: specTemplate, Restart: SetRestartAt,
+	object: &argo.Rollout{}, list: &argo.RolloutList{},
+}
+
+var allKinds = append(slices.Clone(Kinds), ArgoRollout)
+
+// RollingKinds are the Kinds that can be restarted.
 var RollingKinds = slices.DeleteFunc(slices.Clone(Kinds), func(k *Kind) bool { return k.Restart == NoRestart })
 
 // KindNamed returns the kind of this name, or nil.
 func KindNamed(name string) *Kind {
-	for _, kind := range Kinds {
+	for _, kind := range allKinds {
 		if kind.Name == name {
 			return kind
 		}
@@ -73,9 +85,9 @@ func KindNamed(name string) *Kind {
 	return nil
 }
 
-// KindOfOwner returns the kind that an owner reference points to, or nil if that is no workload.
+// KindOfOwner returns the kind that an owner reference points to, or nil if that is none of the Kinds.
 func KindOfOwner(reference metav1.OwnerReference) *Kind {
-	if kind := KindNamed(reference.Kind); kind != nil && kind.APIVersion == reference.APIVersion {
+	if kind := KindNamed(reference.Kind); slices.Contains(Kinds, kind) && kind.APIVersion == reference.APIVersion {
 		return kind
 	}
 	return nil

@@ -5,10 +5,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/kube/argo"
 )
 
 // Settings are the settings outside a workload that decide whether it rolls for one item's Secret.
@@ -28,18 +32,25 @@ type Decision struct {
 	NeedsNamespace bool
 	// Warning describes a setting that could not be read, and so counts as false.
 	Warning string
+	// Why says briefly why the workload does not roll, or why its pods stay although it does.
+	Why string
 }
 
-// Decide lets the first setting that is set decide. An opt-in that the workload only inherits is skipped,
-// unless its kind has InheritsOptIn.
+// Decide lets the first setting that is set decide. An opt-in that the workload only inherits is skipped, unless
+// its kind has InheritsOptIn or its template is a Deployment's.
 func Decide(w Workload, s Settings) Decision {
 	if w.Kind.Restart == NoRestart {
-		return Decision{}
+		return Decision{Why: "its next job reads the new data"}
+	}
+	if deployment, ok := w.Object.(*appsv1.Deployment); ok && w.TemplateFor != "" && ptr.Deref(deployment.Spec.Replicas, 1) == 0 {
+		return Decision{Why: "it only holds the template of Rollout/" + w.TemplateFor}
 	}
 	ofCluster := ""
 	if s.Cluster != nil {
 		ofCluster = strconv.FormatBool(*s.Cluster)
 	}
+	const optIn = "annotate it with " + opv1.AnnotationAutoRestart + "=true"
+	why := "it has not opted in; " + optIn
 	for _, setting := range []struct {
 		kind, name string
 		value      *string
@@ -48,18 +59,42 @@ func Decide(w Workload, s Settings) Decision {
 		{opv1.KindOnePasswordItem, s.Item.Name, new(s.Item.Annotations[opv1.AnnotationAutoRestart]), true},
 		{w.Kind.Name, w.GetName(), new(w.AutoRestart()), false},
 		{"Namespace", s.Item.Namespace, s.Namespace, true},
-		{value: &ofCluster},
+		{kind: opv1.KindSecretsCluster, value: &ofCluster},
 		{value: new(strconv.FormatBool(s.Default)), inherited: true},
 	} {
 		if setting.value == nil {
 			return Decision{NeedsNamespace: true}
 		}
 		yes, warning := ParseAutoRestart(fmt.Sprintf("%s %q", setting.kind, setting.name), *setting.value)
-		if *setting.value != "" && (!yes || !setting.inherited || w.Kind.InheritsOptIn) {
-			return Decision{Roll: yes, Warning: warning}
+		switch {
+		case yes && (!setting.inherited || w.Kind.InheritsOptIn || w.TemplateOf != nil):
+			return Decision{Roll: true, Why: w.keepsPods()}
+		case yes:
+			why = "only Deployments inherit an opt-in; " + optIn
+		case *setting.value != "" && setting.kind != "":
+			return Decision{Warning: warning, Why: "auto-restart is off on the " + setting.kind}
 		}
 	}
-	return Decision{}
+	return Decision{Why: why}
+}
+
+// keepsPods says why a change of the workload's template replaces no pod, or returns "".
+func (w Workload) keepsPods() string {
+	var onDelete bool
+	switch o := w.Object.(type) {
+	case *appsv1.Deployment:
+		if o.Spec.Paused {
+			return "once it is resumed"
+		}
+	case *appsv1.StatefulSet:
+		onDelete = o.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType
+	case *appsv1.DaemonSet:
+		onDelete = o.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType
+	}
+	if onDelete {
+		return "as you delete its pods, since its strategy is OnDelete"
+	}
+	return ""
 }
 
 // Awaits reports whether an item's status lists a rollout of this very workload, which still uses the Secret.
@@ -82,17 +117,29 @@ func mark(status *opv1.OnePasswordItemStatus) string {
 	return status.SecretName + "=" + status.Revision
 }
 
-// HasRolledFor reports whether the pod template names the revision in an item's status.
-func (w Workload) HasRolledFor(status *opv1.OnePasswordItemStatus) bool {
-	return slices.Contains(strings.Split(w.Template.Annotations[opv1.AnnotationRollout], ","), mark(status))
+// marked returns the metadata that holds the workload's marks.
+func (w Workload) marked() *metav1.ObjectMeta {
+	if w.Kind.Restart == SetRestartAt {
+		return &w.Object.(*argo.Rollout).ObjectMeta
+	}
+	return &w.Template.ObjectMeta
 }
 
-// MarkRolled names the revisions in the items' statuses on the pod template, which rolls the pods.
-func (w Workload) MarkRolled(statuses []*opv1.OnePasswordItemStatus) {
+// HasRolledFor reports whether the workload names the revision in an item's status.
+func (w Workload) HasRolledFor(status *opv1.OnePasswordItemStatus) bool {
+	return slices.Contains(strings.Split(w.marked().Annotations[opv1.AnnotationRollout], ","), mark(status))
+}
+
+// MarkRolled names the revisions in the items' statuses on the workload, in a way that replaces its pods.
+func (w Workload) MarkRolled(statuses []*opv1.OnePasswordItemStatus, now time.Time) {
 	marks := make([]string, len(statuses))
 	for i, status := range statuses {
 		marks[i] = mark(status)
 	}
 	slices.Sort(marks)
-	metav1.SetMetaDataAnnotation(&w.Template.ObjectMeta, opv1.AnnotationRollout, strings.Join(marks, ","))
+	metav1.SetMetaDataAnnotation(w.marked(), opv1.AnnotationRollout, strings.Join(marks, ","))
+	if w.Kind.Restart == SetRestartAt {
+		// Pods are dated in whole seconds, and one from earlier in this second must count as older.
+		w.Object.(*argo.Rollout).Spec.RestartAt = now.Add(time.Second).UTC().Format(time.RFC3339)
+	}
 }

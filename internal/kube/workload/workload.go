@@ -1,5 +1,5 @@
-// Package workload gives one view of Deployments, StatefulSets, DaemonSets and CronJobs: which Secrets they
-// use, which they ask for, and whether they roll.
+// Package workload gives one view of Deployments, StatefulSets, DaemonSets, CronJobs and Argo Rollouts: which
+// Secrets they use, which they ask for, and whether they roll.
 package workload
 
 import (
@@ -10,29 +10,49 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/kube/argo"
 )
 
-// Workload is an object of one of the Kinds.
+// Workload is an object of one of the Kinds, or an Argo Rollout.
 type Workload struct {
 	client.Object
 	Kind     *Kind
 	Template *corev1.PodTemplateSpec
+	// TemplateOf is the Deployment that holds a Rollout's Template, if its workloadRef names one.
+	TemplateOf client.Object
+	// TemplateFor names a Rollout whose workloadRef is this Deployment.
+	TemplateFor string
 }
 
-// Of returns the view of an object, and whether it is of one of the Kinds.
+// Of returns the view of an object, and whether it is a workload.
 func Of(object client.Object) (Workload, bool) {
-	for _, kind := range Kinds {
+	for _, kind := range allKinds {
 		if reflect.TypeOf(object) == reflect.TypeOf(kind.object) {
 			return kind.view(object), true
 		}
 	}
 	return Workload{}, false
+}
+
+// ReferencedDeployment returns the name of the Deployment that a Rollout takes its template from, or "".
+func (w Workload) ReferencedDeployment() string {
+	if rollout, ok := w.Object.(*argo.Rollout); ok && rollout.Spec.WorkloadRef.Kind == "Deployment" {
+		return rollout.Spec.WorkloadRef.Name
+	}
+	return ""
+}
+
+// WithTemplateOf returns the view of a Rollout with the template of its ReferencedDeployment.
+func (w Workload) WithTemplateOf(deployment *appsv1.Deployment) Workload {
+	w.Template, w.TemplateOf = &deployment.Spec.Template, deployment
+	return w
 }
 
 // Ref identifies the workload.
@@ -81,8 +101,11 @@ func (w Workload) Secrets() []string {
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
 }
 
-// annotation reads the object's annotation, or else its pod template's.
+// annotation reads the object's annotation, or else that of its pod template's holder, or else the template's.
 func (w Workload) annotation(key string) string {
+	if w.TemplateOf != nil {
+		return cmp.Or(w.GetAnnotations()[key], w.TemplateOf.GetAnnotations()[key], w.Template.Annotations[key])
+	}
 	return cmp.Or(w.GetAnnotations()[key], w.Template.Annotations[key])
 }
 
@@ -134,6 +157,15 @@ func (w Workload) Trimmed() client.Object {
 	t.SetFinalizers(w.GetFinalizers())
 	t.SetAnnotations(ownAnnotations(w.GetAnnotations()))
 	t.Template.Annotations = ownAnnotations(w.Template.Annotations)
+	switch from := w.Object.(type) {
+	case *appsv1.Deployment:
+		spec := &t.Object.(*appsv1.Deployment).Spec
+		spec.Paused, spec.Replicas = from.Spec.Paused, from.Spec.Replicas
+	case *appsv1.StatefulSet:
+		t.Object.(*appsv1.StatefulSet).Spec.UpdateStrategy.Type = from.Spec.UpdateStrategy.Type
+	case *appsv1.DaemonSet:
+		t.Object.(*appsv1.DaemonSet).Spec.UpdateStrategy.Type = from.Spec.UpdateStrategy.Type
+	}
 	for _, name := range w.Secrets() {
 		t.Template.Spec.Volumes = append(t.Template.Spec.Volumes,
 			corev1.Volume{VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name}}})

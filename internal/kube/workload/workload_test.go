@@ -57,6 +57,6 @@ func TestAnUnknownKindIsNoWorkload(t *testing.T) {
 	g := NewWithT(t)
 	_, known := workload.Of(&appsv1.ReplicaSet{})
 	g.Expect(known).To(BeFalse())
-	g.Expect(workload.KindNamed("Rollout")).To(BeNil())
+	g.Expect(workload.KindNamed("ReplicaSet")).To(BeNil())
 	g.Expect(workload.KindOfOwner(metav1.OwnerReference{APIVersion: "example.com/v1", Kind: "Deployment"})).To(BeNil())
 }

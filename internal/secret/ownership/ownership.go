@@ -3,7 +3,9 @@
 package ownership
 
 import (
+	"bytes"
 	"cmp"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +17,7 @@ import (
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/kube/owner"
 	"github.com/secretscluster/operator/internal/onepassword"
+	"github.com/secretscluster/operator/internal/secret/merged"
 )
 
 // Claim is an item's claim to a Secret that exists.
@@ -23,49 +26,91 @@ type Claim struct {
 	Secret *corev1.Secret
 	// Primary is the 1Password item at itemPath, if there is one.
 	Primary *onepassword.Item
-	// Written is the UID of the Secret that this process last wrote for the item. That Secret stays the item's
-	// even if an edit removes its annotations and owner references.
+	// Type and Data are what the item would write. Data is nil while the Secret is frozen.
+	Type corev1.SecretType
+	Data map[string][]byte
+	// Written is the UID of the Secret that this process last wrote for the item under Sync. That Secret stays
+	// the item's even if an edit removes its annotations and owner references.
 	Written types.UID
-	// OtherOwnerExists says whether the item that OtherOwner names exists.
-	OtherOwnerExists bool
-}
-
-// OtherOwner returns the name of another OnePasswordItem that the Secret's owner annotation names, or "".
-func OtherOwner(item *opv1.OnePasswordItem, secret *corev1.Secret) string {
-	if name := secret.Annotations[opv1.AnnotationOwner]; name != item.Name && len(validation.IsDNS1123Subdomain(name)) == 0 {
-		return name
-	}
-	return ""
+	// Untouched means that the Secret's data still has the digest that this item put on it.
+	Untouched bool
+	// Find returns another OnePasswordItem of the namespace, or nil.
+	Find func(name string) *opv1.OnePasswordItem
 }
 
 // Check fails with SecretConflict unless the Secret is the item's to write.
 func (c Claim) Check() error {
-	recognised := (c.Written != "" && c.Secret.UID == c.Written) || c.adoptable()
-	other := OtherOwner(c.Item, c.Secret)
-	var ours bool
+	ownerName := c.Secret.Annotations[opv1.AnnotationOwner]
+	recognised := (c.Written != "" && c.Secret.UID == c.Written) || c.fromOfficialOperator()
 	switch {
+	case c.other(ownerName) != nil:
+		return c.anothersSecret(ownerName)
+	case c.Item.WritePolicy() == opv1.WritePolicyMerge:
+		return c.checkMerge()
 	case owner.IsGenerated(c.Item) && len(c.Secret.OwnerReferences) == 0 && !recognised:
 		// A workload's annotation must not overwrite a Secret that someone retained, and later delete it.
-	case c.Secret.Annotations[opv1.AnnotationOwner] == c.Item.Name:
-		ours = true
-	case other != "" && c.OtherOwnerExists:
-		return failure.New(opv1.ReasonSecretConflict,
-			"Secret %q belongs to OnePasswordItem %q; delete that one, or set another spec.secretName", c.Secret.Name, other)
-	case other != "":
-		ours = len(foreignOwners(c.Item, c.Secret.OwnerReferences)) == 0
-	default:
-		ours = recognised
+	case ownerName == c.Item.Name:
+		return nil
+	case hadOtherWriters(c.Secret):
+		return c.checkOtherWriters()
+	case isName(ownerName) && len(foreignOwners(c.Item, &c.Secret.ObjectMeta)) == 0, !isName(ownerName) && recognised:
+		return nil
 	}
-	if !ours {
-		return failure.New(opv1.ReasonSecretConflict,
-			"Secret %q exists and is not this item's, so it is left alone; delete it, or set another spec.secretName", c.Secret.Name)
+	return c.checkAdoption()
+}
+
+func isName(text string) bool { return len(validation.IsDNS1123Subdomain(text)) == 0 }
+
+// other returns the item of this name if it exists and is not the claim's own.
+func (c Claim) other(name string) *opv1.OnePasswordItem {
+	if name == c.Item.Name || !isName(name) {
+		return nil
+	}
+	return c.Find(name)
+}
+
+// stillWrites reports whether another item of this name is set to write the Secret.
+func (c Claim) stillWrites(name string) bool {
+	other := c.other(name)
+	return other != nil && other.SecretName() == c.Secret.Name
+}
+
+// hadOtherWriters reports whether the Secret was last written under Merge or CreateOnce.
+func hadOtherWriters(secret *corev1.Secret) bool {
+	return secret.Annotations[opv1.AnnotationCreatedBy] != "" || secret.Annotations[opv1.AnnotationMerged] != ""
+}
+
+// checkOtherWriters lets an item go from Merge or CreateOnce to Sync only where that loses nobody's data.
+func (c Claim) checkOtherWriters() error {
+	parts, creator := merged.Parts(c.Secret), c.Secret.Annotations[opv1.AnnotationCreatedBy]
+	for _, name := range append(slices.Sorted(maps.Keys(parts)), creator) {
+		if c.stillWrites(name) {
+			return c.conflict("is also written by OnePasswordItem %q; delete that one, or %s", name, c.otherWays())
+		}
+	}
+	if creator != c.Item.Name {
+		return c.checkAdoption()
+	}
+	lost := slices.DeleteFunc(slices.Sorted(maps.Keys(c.Secret.Data)), func(key string) bool {
+		return c.Untouched || slices.Contains(parts[creator].Keys, key) || c.keeps(key)
+	})
+	if len(lost) > 0 {
+		return c.conflict("holds values that this item did not write, under %s, and writePolicy Sync would lose them; "+
+			"go back to the former policy, or %s", failure.Names(lost), c.otherWays())
 	}
 	return nil
 }
 
-// adoptable reports whether the Secret is one that the official operator made for this item, or for the
-// workloads that it was generated for.
-func (c Claim) adoptable() bool {
+// keeps reports whether the item would write the value that the Secret has under a key.
+func (c Claim) keeps(key string) bool {
+	wanted, isWanted := c.Data[key]
+	value, exists := c.Secret.Data[key]
+	return isWanted && exists && bytes.Equal(wanted, value)
+}
+
+// fromOfficialOperator reports whether the Secret is one that the official operator made for this item, or for
+// the workloads that it was generated for.
+func (c Claim) fromOfficialOperator() bool {
 	if len(c.Secret.OwnerReferences) > 0 {
 		return slices.ContainsFunc(c.Secret.OwnerReferences, func(o metav1.OwnerReference) bool {
 			return (owner.Is(o, opv1.KindOnePasswordItem) && o.Name == c.Item.Name) || generatedFor(c.Item, o)
@@ -75,54 +120,13 @@ func (c Claim) adoptable() bool {
 	return err == nil && c.Primary != nil && c.Primary.NamedBy(path)
 }
 
-func generatedFor(item *opv1.OnePasswordItem, reference metav1.OwnerReference) bool {
-	return owner.IsGenerated(item) && owner.Has(item, reference.UID)
+// IsNewTo reports whether an item has yet to write to a Secret, and must know its data to adopt or merge into it.
+func IsNewTo(item *opv1.OnePasswordItem, secret *corev1.Secret) bool {
+	return (item.Spec.Adopt || item.WritePolicy() == opv1.WritePolicyMerge) && !HasRecordOf(item, secret)
 }
 
-// foreignOwners returns the owners that the item does not take the place of.
-func foreignOwners(item *opv1.OnePasswordItem, owners []metav1.OwnerReference) []metav1.OwnerReference {
-	return slices.DeleteFunc(slices.Clone(owners), func(o metav1.OwnerReference) bool {
-		return owner.Is(o, opv1.KindOnePasswordItem) || generatedFor(item, o)
-	})
-}
-
-// Retains reports whether the item's Secret outlives it.
-func Retains(item *opv1.OnePasswordItem) bool {
-	return item.Spec.DeletionPolicy == opv1.DeletionPolicyRetain
-}
-
-// Mark marks a Secret as the item's: with the owner annotation and, except under Retain, an owner reference.
-func Mark(item *opv1.OnePasswordItem, secret *metav1.ObjectMeta) {
-	metav1.SetMetaDataAnnotation(secret, opv1.AnnotationOwner, item.Name)
-	if secret.OwnerReferences = foreignOwners(item, secret.OwnerReferences); Retains(item) {
-		return
-	}
-	reference := owner.Controller(item, opv1.KindOnePasswordItem)
-	if metav1.GetControllerOfNoCopy(secret) != nil {
-		reference.Controller = nil
-	}
-	secret.OwnerReferences = append(secret.OwnerReferences, reference)
-}
-
-// Release is what to do with a Secret that an item lets go of.
-type Release int
-
-// The ways to release a Secret.
-const (
-	// Leave means that the Secret is not the item's to delete or change.
-	Leave Release = iota
-	// Orphan removes the item's owner reference, by way of Mark.
-	Orphan
-	Delete
-)
-
-// ReleaseOf says how an item lets go of a Secret, which is nil if it does not exist.
-func ReleaseOf(item *opv1.OnePasswordItem, secret *corev1.Secret) Release {
-	switch {
-	case secret == nil, !owner.Has(secret, item.UID), cmp.Or(secret.Annotations[opv1.AnnotationOwner], item.Name) != item.Name:
-		return Leave
-	case Retains(item):
-		return Orphan
-	}
-	return Delete
+// HasRecordOf reports whether the record on a Secret, or one of its parts, is the item's.
+func HasRecordOf(item *opv1.OnePasswordItem, secret *corev1.Secret) bool {
+	_, hasPart := merged.Parts(secret)[item.Name]
+	return hasPart || cmp.Or(secret.Annotations[opv1.AnnotationOwner], secret.Annotations[opv1.AnnotationCreatedBy]) == item.Name
 }

@@ -2,6 +2,7 @@ package ownership_test
 
 import (
 	"cmp"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -45,7 +46,7 @@ func TestCheck(t *testing.T) {
 		"named as ours":                             {ownership.Claim{Secret: newSecret("db", otherPath)}, true},
 		"ours, stripped of its metadata":            {ownership.Claim{Secret: newSecret("not/a name", ""), Written: "secret"}, true},
 		"made again by someone else":                {ownership.Claim{Secret: newSecret("", ""), Written: "earlier"}, false},
-		"another item's":                            {ownership.Claim{Secret: newSecret("other", samePath), Written: "secret", OtherOwnerExists: true}, false},
+		"another item's":                            {ownership.Claim{Secret: newSecret("other", samePath), Written: "secret", Find: func(string) *opv1.OnePasswordItem { return newItem() }}, false},
 		"left by an item that is gone":              {ownership.Claim{Secret: newSecret("other", otherPath)}, true},
 		"left by one, with a foreign owner":         {ownership.Claim{Secret: newSecret("other", samePath, byOther)}, false},
 		"the official operator's, for this item":    {ownership.Claim{Secret: newSecret("", otherPath, byItem)}, true},
@@ -58,6 +59,9 @@ func TestCheck(t *testing.T) {
 		"retained, claimed by one of the same path": {ownership.Claim{Item: generated, Secret: newSecret("db", samePath)}, true},
 	} {
 		c.claim.Item, c.claim.Primary = cmp.Or(c.claim.Item, newItem()), &onepassword.Item{ID: "id", VaultName: "Prod"}
+		if c.claim.Find == nil {
+			c.claim.Find = func(string) *opv1.OnePasswordItem { return nil }
+		}
 		if c.ours {
 			NewWithT(t).Expect(c.claim.Check()).To(Succeed(), name)
 		} else {
@@ -91,5 +95,65 @@ func TestReleaseOf(t *testing.T) {
 		item := newItem()
 		item.Spec.DeletionPolicy = c.policy
 		NewWithT(t).Expect(ownership.ReleaseOf(item, c.secret)).To(Equal(c.want), "case %d", i)
+	}
+}
+
+func TestCheckAmongOtherWriters(t *testing.T) {
+	const sync, merge = opv1.WritePolicySync, opv1.WritePolicyMerge
+	// The item "db" wants a=1. The item "live" writes this Secret too, and "gone" does not exist.
+	for _, c := range []struct {
+		policy           opv1.WritePolicy
+		adopt, untouched bool
+		// The Secret's data as KEY=VALUE, and its annotations as NAME:VALUE.
+		data, annotations string
+		// A part of the conflict's message, or "".
+		want string
+	}{
+		{sync, true, false, "a=1", "", ""},
+		{sync, false, false, "a=1", "", "spec.adopt"},
+		{sync, true, false, "a=2", "", `other values under "a"`},
+		{sync, true, false, "b=1 c=", "", `lacks "a"; it also has "b"; it also has the empty "c"`},
+		{sync, true, false, "a=1", "owner:live", `belongs to OnePasswordItem "live"`},
+		{sync, true, false, "a=1", "created-by:live", `also written by OnePasswordItem "live"`},
+		{sync, true, false, "a=1", "created-by:gone", ""},
+		{sync, false, false, "a=2", "created-by:gone item-path:vaults/Prod/items/id", "is not this item's"},
+		{sync, false, true, "a=0", "created-by:db", ""},
+		{sync, false, false, "a=2", "created-by:db", `did not write, under "a"`},
+		{sync, false, false, "a=2 b=2", "created-by:db owner:db", ""},
+		{sync, false, false, "a=0", `created-by:db merged:{"db":{"keys":["a"]}}`, ""},
+		{sync, false, false, "a=1 b=1", `created-by:db merged:{"db":{"keys":["a"]},"gone":{"keys":["b"]}}`, `under "b"`},
+		{sync, false, false, "a=1", `allow-merge:db merged:{"db":{"keys":["a"]}}`, "is not this item's"},
+
+		{merge, true, false, "a=1", "", "allow-merge=db"},
+		{merge, false, false, "", "allow-merge:db-2,other", "allow-merge=db-2,other,db"},
+		{merge, false, false, "a=2", `allow-merge:["other","db"]`, ""},
+		{merge, false, false, "a=2", "allow-merge:db owner:live", "belongs to"},
+		{merge, false, false, "a=2", "owner:db", ""},
+		{merge, false, false, "b=2", "created-by:db merged:nonsense", ""},
+		{merge, false, false, "a=2", "created-by:db", `did not write, under "a"`},
+		{merge, false, false, "a=1", `allow-merge:db merged:{"live":{"keys":["a"]}}`, `from OnePasswordItem "live"`},
+		{merge, false, false, "a=2", `allow-merge:db merged:{"gone":{"keys":["a"]}}`, ""},
+	} {
+		item, secret := newItem(), newSecret("", "")
+		item.Spec.WritePolicy, item.Spec.Adopt, secret.Data = c.policy, c.adopt, map[string][]byte{}
+		for pair := range strings.FieldsSeq(c.data) {
+			key, value, _ := strings.Cut(pair, "=")
+			secret.Data[key] = []byte(value)
+		}
+		for pair := range strings.FieldsSeq(c.annotations) {
+			name, value, _ := strings.Cut(pair, ":")
+			secret.Annotations[opv1.AnnotationPrefix+name] = value
+		}
+		err := ownership.Claim{
+			Item: item, Secret: secret, Primary: &onepassword.Item{ID: "id", VaultName: "Prod"}, Data: map[string][]byte{"a": []byte("1")}, Untouched: c.untouched,
+			Find: func(name string) *opv1.OnePasswordItem {
+				return map[string]*opv1.OnePasswordItem{"live": newItem()}[name]
+			},
+		}.Check()
+		if c.want == "" {
+			NewWithT(t).Expect(err).To(Succeed(), "%+v", c)
+		} else {
+			NewWithT(t).Expect(err).To(MatchError(And(ContainSubstring(c.want), ContainSubstring("spec.secretName"))), "%+v", c)
+		}
 	}
 }

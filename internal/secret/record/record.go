@@ -72,7 +72,7 @@ func fromStatus(status *opv1.OnePasswordItemStatus) Record {
 	r := Record{Versions: status.Items, Revision: ParseRevision(status.Revision), Digest: status.DataDigest}
 	// An earlier release also named a SecretsCluster that the item had never synced through.
 	if status.SecretName != "" || status.Revision != "" {
-		r.Source = source.Source{Cluster: status.SecretsCluster, Shared: status.SecretsCluster == ""}
+		r.Source = source.Source{Cluster: status.SecretsCluster, Shared: status.Shared || status.SecretsCluster == ""}
 	}
 	return r
 }
@@ -97,6 +97,7 @@ func (r Record) Annotate(secret *metav1.ObjectMeta, hasPrimary bool) {
 // CopyTo puts the record in a status.
 func (r Record) CopyTo(status *opv1.OnePasswordItemStatus) {
 	status.SecretsCluster, status.Items, status.DataDigest = r.Source.Cluster, r.Versions, r.Digest
+	status.Shared = r.Source.Shared && r.Source.Cluster != ""
 	if r.Revision.Count > 0 {
 		status.Revision = r.Revision.String()
 		status.LastChangeTime = new(metav1.NewTime(r.Revision.Time).Rfc3339Copy())

@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -40,17 +39,26 @@ type builder struct {
 	// files holds each file's content once, however often it is asked for, and fileBytes counts them.
 	files     map[fileKey]string
 	fileBytes int
+	// flat holds the values of from by key.
+	flat       map[string]flatValue
+	renameWork int
 }
 
 // Build returns all of the data, checked against the Secret's type and size limit, or none of it.
 func (in *Inputs) Build() (Result, error) {
 	p := in.plan
 	b := &builder{Inputs: in, Result: Result{Data: map[string][]byte{}}, resolved: map[onepassword.FieldRef]string{}, files: map[fileKey]string{}}
+	if err := b.flatten(); err != nil {
+		return Result{}, err
+	}
 	// One key's failure does not stop the others, so that all are reported, and their files fetched, at once.
 	var errs []error
-	if p.allFields {
+	if p.allFields && in.Primary != nil {
 		b.noteRead(in.Primary, false)
 		errs = append(errs, b.addWholeItem())
+	}
+	if p.allFields {
+		errs = append(errs, b.addFlat())
 	}
 	for _, key := range slices.Sorted(maps.Keys(p.selectors)) {
 		errs = append(errs, failure.At(dataPlace(key), b.addSelected(key, p.selectors[key])))
@@ -58,7 +66,11 @@ func (in *Inputs) Build() (Result, error) {
 	for _, key := range slices.Sorted(maps.Keys(p.templates)) {
 		errs = append(errs, failure.At(templatePlace(key), b.addRendered(key, p.templates[key])))
 	}
-	if err := cmp.Or(failure.Join(errs...), checkRequiredKeys(p.Type, b.Data)); err != nil {
+	err := failure.Join(errs...)
+	if err == nil && !p.partial {
+		err = CheckRequiredKeys(p.Type, b.Data)
+	}
+	if err != nil {
 		return Result{}, err
 	}
 	if len(b.Data) == 0 {
@@ -175,9 +187,7 @@ func (b *builder) addRendered(key string, template *sandbox.Template) error {
 	literal, root := true, b.rootTable()
 	get := root.Get
 	root.Get = func(name string) (sandbox.Value, error) {
-		if literal = false; b.Primary != nil && name != "URLs" {
-			b.noteRead(b.Primary, true)
-		}
+		literal = false
 		return get(name)
 	}
 	value, err := template.Execute(sandbox.Env{Root: root, Resolve: func(field onepassword.FieldRef) (string, error) {

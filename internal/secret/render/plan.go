@@ -23,6 +23,8 @@ const maxItems = 500
 // Source gives items and files. Its errors are failures, or failure.ErrPending.
 type Source interface {
 	Item(ref onepassword.ItemRef) (*onepassword.Item, error)
+	// Tagged returns the items that may belong to a selection. Their own tags say whether they do.
+	Tagged(selection onepassword.Selection) ([]*onepassword.Item, error)
 	File(item *onepassword.Item, file onepassword.File) ([]byte, error)
 }
 
@@ -35,8 +37,11 @@ type Plan struct {
 	primary    onepassword.ItemRef
 	allFields  bool
 	allowEmpty bool
-	selectors  map[string]onepassword.FieldRef
-	templates  map[string]*sandbox.Template
+	// partial means that others may add the keys which the Secret's type requires.
+	partial   bool
+	from      []fromEntry
+	selectors map[string]onepassword.FieldRef
+	templates map[string]*sandbox.Template
 	// items holds each path to read once, itemPath first.
 	items []onepassword.ItemRef
 }
@@ -51,6 +56,7 @@ func NewPlan(item *opv1.OnePasswordItem, allowEmptyByDefault bool) (*Plan, error
 		Type:       cmp.Or(corev1.SecretType(item.Type), corev1.SecretTypeOpaque),
 		allFields:  ptr.Deref(spec.IncludeAllFields, !picked),
 		allowEmpty: ptr.Deref(spec.AllowEmptyValues, allowEmptyByDefault),
+		partial:    spec.WritePolicy == opv1.WritePolicyMerge,
 		selectors:  map[string]onepassword.FieldRef{},
 		templates:  map[string]*sandbox.Template{},
 	}
@@ -64,7 +70,7 @@ func NewPlan(item *opv1.OnePasswordItem, allowEmptyByDefault bool) (*Plan, error
 			return nil, failure.New(opv1.ReasonItemNotFound, "spec.itemPath: %v", err)
 		}
 		p.items = append(p.items, p.primary)
-	case p.allFields:
+	case p.allFields && len(spec.From) == 0:
 		return nil, failure.New(opv1.ReasonItemNotFound, "spec.itemPath is not set; write vaults/VAULT/items/ITEM")
 	}
 	if !p.allFields && !picked {
@@ -72,6 +78,9 @@ func NewPlan(item *opv1.OnePasswordItem, allowEmptyByDefault bool) (*Plan, error
 	}
 
 	var errs []error
+	for i, entry := range spec.From {
+		errs = append(errs, failure.At(fromPlace(i), p.addFrom(entry)))
+	}
 	for _, key := range slices.Sorted(maps.Keys(spec.Data)) {
 		errs = append(errs, failure.At(dataPlace(key), p.addSelector(key, spec.Data[key])))
 	}
@@ -83,11 +92,17 @@ func NewPlan(item *opv1.OnePasswordItem, allowEmptyByDefault bool) (*Plan, error
 		return nil, err
 	}
 	if len(p.items) > maxItems {
-		return nil, invalid("more than %d items are referenced; split the Secret", maxItems)
+		return nil, errTooManyItems
 	}
 	return p, nil
 }
 
+var errTooManyItems = invalid("more than %d items are referenced; split the Secret", maxItems)
+
+// SelectsByTags reports whether the items in use depend on their tags.
+func (p *Plan) SelectsByTags() bool { return slices.ContainsFunc(p.from, fromEntry.byTags) }
+
+func fromPlace(i int) string          { return fmt.Sprintf("from[%d]", i) }
 func dataPlace(key string) string     { return fmt.Sprintf("data[%s]", key) }
 func templatePlace(key string) string { return fmt.Sprintf("template.data[%s]", key) }
 
@@ -129,57 +144,4 @@ func (p *Plan) need(item onepassword.ItemRef) {
 	if len(p.items) <= maxItems && !slices.Contains(p.items, item) {
 		p.items = append(p.items, item)
 	}
-}
-
-// Inputs are the items that a Plan needs, all read.
-type Inputs struct {
-	// Primary is the item at itemPath, if there is one.
-	Primary *onepassword.Item
-	// Items holds each item once, Primary first.
-	Items []*onepassword.Item
-
-	plan   *Plan
-	source Source
-	byPath map[onepassword.ItemRef]*onepassword.Item
-}
-
-// Read asks the source for every item, also after one has failed, so that all are fetched and watched.
-func (p *Plan) Read(source Source) (*Inputs, error) {
-	in := &Inputs{plan: p, source: source, byPath: make(map[onepassword.ItemRef]*onepassword.Item, len(p.items))}
-	var errs []error
-	for _, path := range p.items {
-		item, err := source.Item(path)
-		if err != nil {
-			errs = append(errs, err)
-			continue
-		}
-		in.byPath[path] = item
-		if !slices.ContainsFunc(in.Items, func(i *onepassword.Item) bool { return i.ID == item.ID && i.VaultID == item.VaultID }) {
-			in.Items = append(in.Items, item)
-		}
-	}
-	if err := failure.Join(errs...); err != nil {
-		return nil, err
-	}
-	in.Primary = in.byPath[p.primary]
-	return in, nil
-}
-
-// FrozenBy returns an item that has the tag which freezes an existing Secret, or nil.
-func (in *Inputs) FrozenBy() *onepassword.Item {
-	for _, item := range in.Items {
-		if slices.Contains(item.Tags, opv1.TagIgnoreSecret) {
-			return item
-		}
-	}
-	return nil
-}
-
-// Versions returns the versions of Items.
-func (in *Inputs) Versions() []opv1.ItemVersion {
-	var versions []opv1.ItemVersion
-	for _, item := range in.Items {
-		versions = append(versions, opv1.ItemVersion{VaultID: item.VaultID, ItemID: item.ID, Version: item.Version})
-	}
-	return versions
 }

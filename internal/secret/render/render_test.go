@@ -31,13 +31,21 @@ import (
 
 type data = map[string]string
 
-// source has one item, whose files hold their own IDs.
+// source has some items by title, and one for every other path. Files hold their own IDs.
 type source struct {
+	others    []*onepassword.Item
 	item      *onepassword.Item
 	downloads []string
 }
 
-func (s *source) Item(onepassword.ItemRef) (*onepassword.Item, error) { return s.item, nil }
+func (s *source) Item(ref onepassword.ItemRef) (*onepassword.Item, error) {
+	if at := slices.IndexFunc(s.others, func(i *onepassword.Item) bool { return i.Title == ref.Item }); at >= 0 {
+		return s.others[at], nil
+	}
+	return s.item, nil
+}
+
+func (s *source) Tagged(onepassword.Selection) ([]*onepassword.Item, error) { return s.others, nil }
 
 func (s *source) File(_ *onepassword.Item, file onepassword.File) ([]byte, error) {
 	s.downloads = append(s.downloads, file.Name)

@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,9 +14,12 @@ import (
 	"github.com/secretscluster/operator/internal/secret/sandbox"
 )
 
-// rootTable is the dot of a template.
+// groups are the names on the dot that lead to the parts of itemPath.
+var groups = []string{"Fields", "Sections", "Files", "URLs"}
+
+// rootTable is the dot of a template: the groups of itemPath, over the values of from.
 func (b *builder) rootTable() *sandbox.Table {
-	names := []string{"Fields", "Sections", "Files", "URLs"}
+	hasFrom, names := len(b.plan.from) > 0, groups
 	var tables []*sandbox.Table
 	if item := b.Primary; item != nil {
 		fields := fieldParts(item)
@@ -24,25 +28,37 @@ func (b *builder) rootTable() *sandbox.Table {
 			b.partTable(".Files", fileParts(item)), b.partTable(".URLs", urlParts(item)),
 		}
 	}
-	hint := func(name string) string { return rootHint(name, names, tables) }
-	return &sandbox.Table{Title: "the item", Names: names, Hint: hint, Get: func(name string) (sandbox.Value, error) {
-		at := slices.Index(names, name)
+	hint := func(name string) string { return rootHint(name, tables) }
+	if hasFrom {
+		names = slices.Concat(groups[:len(tables)], slices.Collect(maps.Keys(b.flat)))
+		slices.Sort(names)
+		names, hint = slices.Compact(names), flatHint
+	}
+	return &sandbox.Table{Title: "the item", Names: names, Hint: hint, Entries: len(b.Items), Get: func(name string) (sandbox.Value, error) {
+		at := slices.Index(groups, name)
 		switch {
-		case at < 0:
-			return sandbox.Value{}, sandbox.ErrMissing
-		case tables == nil:
-			return sandbox.Value{}, failure.New(opv1.ReasonTemplateError, ".%s needs spec.itemPath; set it, or use an op:// reference", name)
+		case at >= 0 && tables != nil:
+			if name != "URLs" {
+				b.noteRead(b.Primary, true)
+			}
+			return sandbox.Value{Table: tables[at], IsTable: true}, nil
+		case at < 0 || hasFrom:
+			return b.lookUpFlat(name)
 		}
-		return sandbox.Value{Table: tables[at], IsTable: true}, nil
+		return sandbox.Value{}, failure.New(opv1.ReasonTemplateError, ".%s needs spec.itemPath; set it, or use an op:// reference", name)
 	}}
+}
+
+func flatHint(name string) string {
+	return fmt.Sprintf(`no entry of from gives %q; for an optional value, write get . %[1]q | default "VALUE"`, name)
 }
 
 var identifier = regexp.MustCompile(`^[\pL_][\pL\pN_]*$`)
 
 // rootHint says how to write a name that was looked up on the dot, and not in one of its groups.
-func rootHint(name string, groups []string, tables []*sandbox.Table) string {
+func rootHint(name string, tables []*sandbox.Table) string {
 	if tables == nil {
-		return fmt.Sprintf("set spec.itemPath and write .Fields.%s, or write op://VAULT/ITEM/%[1]s", name)
+		return fmt.Sprintf("set spec.itemPath and write .Fields.%s, or write op://VAULT/ITEM/%[1]s, or list the item under spec.from", name)
 	}
 	if at := slices.IndexFunc(groups, func(group string) bool { return strings.EqualFold(group, name) }); at >= 0 {
 		return "write ." + groups[at]

@@ -26,8 +26,8 @@ var requiredKeys = map[corev1.SecretType][]string{
 	corev1.SecretTypeBasicAuth:        {corev1.BasicAuthUsernameKey, corev1.BasicAuthPasswordKey},
 }
 
-// checkRequiredKeys makes the API server's checks first, to name what is missing without quoting a value.
-func checkRequiredKeys(t corev1.SecretType, data map[string][]byte) error {
+// CheckRequiredKeys makes the API server's checks first, to name what is missing without quoting a value.
+func CheckRequiredKeys(t corev1.SecretType, data map[string][]byte) error {
 	var missing []string
 	for _, key := range requiredKeys[t] {
 		value, ok := data[key]

@@ -24,16 +24,22 @@ func checkKey(key string) error {
 	return nil
 }
 
-// freeKey returns the key for a label, unless there is none, or data or template.data has it.
+// freeKey returns the key for a label of itemPath, unless there is none, or something that overrides it has it.
 func (b *builder) freeKey(label string) (string, bool) {
 	key := keyFor(label)
+	value, inFrom := b.flat[key]
+	return key, (!inFrom || (value.empty() && !b.plan.allowEmpty)) && b.isFree(key, label)
+}
+
+// isFree reports whether a key is valid, and in neither data nor template.data.
+func (b *builder) isFree(key, label string) bool {
 	if key == "." || strings.HasPrefix(key, "..") {
 		b.warn("%q is left out, as Kubernetes refuses that key; rename it, or pick it with spec.data", label)
-		return "", false
+		return false
 	}
 	_, selected := b.plan.selectors[key]
 	_, rendered := b.plan.templates[key]
-	return key, key != "" && !selected && !rendered
+	return key != "" && !selected && !rendered
 }
 
 // addWholeItem follows the official operator: URLs, then fields over them, then files in the keys left.

@@ -9,17 +9,21 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/glob"
 )
 
 // DefaultName is the name of the SecretsCluster that is used where a namespace has several.
 const DefaultName = "default"
 
-// Source is a SecretsCluster in the item's namespace, or the operator's shared Connect. The zero value is none.
+// Source is a SecretsCluster, or the operator's shared Connect. The zero value is none.
 type Source struct {
 	Cluster string
-	Shared  bool
+	// Shared means that Cluster is in the operator's namespace, or without one, the shared Connect.
+	Shared bool
 }
+
+// SharedConnect is the server and token of the operator's variables.
+var SharedConnect = Source{Shared: true}
 
 const (
 	sharedText    = "shared"
@@ -28,8 +32,9 @@ const (
 
 // Parse is the inverse of String. Other text gives the zero value.
 func Parse(text string) Source {
-	if name, ok := strings.CutPrefix(text, clusterPrefix); ok && len(validation.IsDNS1123Label(name)) == 0 {
-		return Source{Cluster: name}
+	rest, shared := strings.CutPrefix(text, sharedText+"/")
+	if name, ok := strings.CutPrefix(rest, clusterPrefix); ok && len(validation.IsDNS1123Label(name)) == 0 {
+		return Source{Cluster: name, Shared: shared}
 	}
 	return Source{Shared: text == sharedText}
 }
@@ -37,103 +42,79 @@ func Parse(text string) Source {
 // String returns the value of the Secret's source annotation.
 func (s Source) String() string {
 	switch {
-	case s.Cluster != "":
-		return clusterPrefix + s.Cluster
-	case s.Shared:
+	case s == Source{}:
+		return ""
+	case s == SharedConnect:
 		return sharedText
+	case s.Shared:
+		return sharedText + "/" + clusterPrefix + s.Cluster
 	}
-	return ""
+	return clusterPrefix + s.Cluster
 }
 
 // Title names the source in a message.
 func (s Source) Title() string {
-	if s.Shared {
+	switch {
+	case s == SharedConnect:
 		return "the shared Connect"
+	case s.Shared:
+		return fmt.Sprintf("shared SecretsCluster %q", s.Cluster)
 	}
 	return fmt.Sprintf("SecretsCluster %q", s.Cluster)
 }
 
+// lost says that the source no longer serves an item. A tenant is not told whether a shared one still exists.
+func (s Source) lost() string {
+	if s.Shared {
+		return s.Title() + " no longer serves this namespace"
+	}
+	return s.Title() + " is gone"
+}
+
+// howToChoose is the step by which a user makes an item read through the source.
+func (s Source) howToChoose(item *opv1.OnePasswordItem) string {
+	switch {
+	case s == SharedConnect:
+		return fmt.Sprintf(`allow the shared Connect with: kubectl -n %s patch opi %s --subresource=status --type=merge -p '{"status":{"secretsCluster":null}}'`,
+			item.Namespace, item.Name)
+	case s.Shared:
+		return fmt.Sprintf("set spec.secretsClusterRef to {name: %s, shared: true}", s.Cluster)
+	}
+	return fmt.Sprintf("set spec.secretsClusterRef to {name: %s}", s.Cluster)
+}
+
+// Serves reports whether a SecretsCluster in the operator's namespace is shared with another namespace.
+func Serves(cluster *opv1.SecretsCluster, operatorNamespace, namespace string) bool {
+	return cluster.Namespace == operatorNamespace && namespace != operatorNamespace &&
+		cluster.Spec.ShareWith != nil && glob.List(cluster.Spec.ShareWith.Namespaces).Match(namespace)
+}
+
 // Available is the sources that exist for one namespace, whether or not they are ready.
 type Available struct {
-	Clusters []string
+	// Clusters are the namespace's own SecretsClusters, and SharedClusters those that serve it.
+	Clusters, SharedClusters []string
+	// IsOperators means that the namespace is the operator's, so that its own SecretsClusters are the shared ones.
+	IsOperators bool
+	// SharingOff means that the operator cannot see its own namespace.
+	SharingOff bool
 	// SharedExists means that the operator has a shared Connect, and SharedAllowed that this namespace may use one.
 	SharedExists, SharedAllowed bool
 }
 
 func (a Available) has(s Source) bool {
-	if s.Shared {
+	switch {
+	case s == SharedConnect:
 		return a.SharedExists && a.SharedAllowed
+	case s.Shared:
+		return slices.Contains(a.SharedClusters, s.Cluster)
 	}
 	return slices.Contains(a.Clusters, s.Cluster)
 }
 
-// Choice is the source to read through.
-type Choice struct {
-	Source
-	// Replaces is set where the recorded source is gone and the item does not name this one. The same names may
-	// hold other values here, so the source may be used only if it gives the data that the Secret already has.
-	Replaces *Source
-}
-
-// Select returns an item's source. recorded is the one that it last synced through, if any.
-func Select(item *opv1.OnePasswordItem, available Available, recorded Source) (Choice, error) {
-	if ref := item.Spec.SecretsClusterRef; ref != nil {
-		if !slices.Contains(available.Clusters, ref.Name) {
-			return Choice{}, notFound("this namespace has no SecretsCluster %q; create it, or correct spec.secretsClusterRef", ref.Name)
-		}
-		return Choice{Source: Source{Cluster: ref.Name}}, nil
+// howToShare is what it takes for a shared SecretsCluster to serve the namespace.
+func (a Available) howToShare() string {
+	if a.SharingOff {
+		return "ask the operator's administrator to let it watch its own namespace, without which nothing is shared"
 	}
-
-	var choice Choice
-	switch clusters := available.Clusters; {
-	case len(clusters) == 0:
-		return selectShared(item, available, recorded)
-	case len(clusters) == 1:
-		choice.Cluster = clusters[0]
-	case slices.Contains(clusters, DefaultName):
-		choice.Cluster = DefaultName
-	default:
-		return Choice{}, failure.New(opv1.ReasonSourceAmbiguous,
-			"this namespace has several SecretsClusters (%s); set spec.secretsClusterRef, or name one of them %s",
-			failure.Names(slices.Sorted(slices.Values(clusters))), DefaultName)
-	}
-	if recorded != (Source{}) && !available.has(recorded) {
-		choice.Replaces = &recorded
-	}
-	return choice, nil
-}
-
-func selectShared(item *opv1.OnePasswordItem, available Available, recorded Source) (Choice, error) {
-	shared := Source{Shared: true}
-	switch {
-	case recorded.Cluster != "" && available.has(shared):
-		return Choice{}, notFound("%s is gone, and an item that has used one never drops to the shared Connect by itself; create it again, "+
-			`or allow the shared Connect with: kubectl -n %s patch opi %s --subresource=status --type=merge -p '{"status":{"secretsCluster":null}}'`,
-			recorded.Title(), item.Namespace, item.Name)
-	case recorded.Cluster != "":
-		return Choice{}, notFound("%s is gone; create it again, or create another and name it in spec.secretsClusterRef", recorded.Title())
-	case !available.SharedExists:
-		return Choice{}, notFound("this namespace has no SecretsCluster; create one")
-	case !available.SharedAllowed:
-		return Choice{}, notFound("this namespace has no SecretsCluster, and is not among the operator's --shared-connect-namespaces; create one")
-	}
-	return Choice{Source: shared}, nil
-}
-
-// Mismatch is the failure for a replacement that does not give the Secret's data.
-func (c Choice) Mismatch() *failure.Error {
-	return failure.New(opv1.ReasonSourceNotFound, "%s, which this item last synced through, is gone, and %s does not give the same data; "+
-		"restore the former source, or set spec.secretsClusterRef to {name: %s} to take the other data", c.Replaces.Title(), c.Title(), c.Cluster)
-}
-
-// Explain adds to a failure that it happened on a replacement, which the user may not know of.
-func (c Choice) Explain(err error) error {
-	if c.Replaces == nil {
-		return err
-	}
-	return failure.At(fmt.Sprintf("%s is gone, so %s was tried", c.Replaces.Title(), c.Title()), err)
-}
-
-func notFound(format string, args ...any) error {
-	return failure.New(opv1.ReasonSourceNotFound, format, args...)
+	return "ask the operator's administrator to add this namespace to the shareWith of one in the operator's namespace"
 }

@@ -15,6 +15,7 @@ import (
 func TestSelect(t *testing.T) {
 	for _, c := range []struct {
 		// The sources that exist, where "shared" is the shared Connect and "denied" one that may not serve here.
+		// A name with "+" before it is a shared SecretsCluster.
 		exist, ref, recorded string
 		// The choice, with "?" after it if it must give the same data, or the reason and a part of the message.
 		want string
@@ -40,16 +41,32 @@ func TestSelect(t *testing.T) {
 		{"shared", "", "SecretsCluster/a", "SourceNotFound: .*never drops.*kubectl -n team patch opi db"},
 		{"", "", "SecretsCluster/a", "SourceNotFound: .*is gone; create it again, or create another"},
 
+		// A shared SecretsCluster comes after the namespace's own, and before the shared Connect.
+		{"shared +a", "", "", "^shared/SecretsCluster/a$"},
+		{"shared +a", "", "shared", "^shared/SecretsCluster/a$"},
+		{"+default b", "", "shared/SecretsCluster/default", "^SecretsCluster/b$"},
+		{"+a +default", "", "", "^shared/SecretsCluster/default$"},
+		{"shared +b +a", "", "", `SourceAmbiguous: .*"a", "b".*shared: true`},
+		{"a +a", "+a", "SecretsCluster/gone", "^shared/SecretsCluster/a$"},
+		{"a", "+a", "", "SourceNotFound: .*is shared with this namespace"},
+		{"+a", "a", "", "SourceNotFound: .*add shared: true"},
+		{"+a", "", "SecretsCluster/a", `SourceNotFound: .*never drops.*\{name: a, shared: true\}`},
+		{"+b", "", "shared/SecretsCluster/a", `^shared/SecretsCluster/b\?$`},
+		{"shared", "", "shared/SecretsCluster/a", `^shared\?$`},
+		{"", "", "shared/SecretsCluster/a", "SourceNotFound: .*no longer serves"},
+
 		{"shared", "", "SecretsCluster/not a name", "^shared$"},
 	} {
 		item := &opv1.OnePasswordItem{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "db"}}
 		if c.ref != "" {
-			item.Spec.SecretsClusterRef = &opv1.SecretsClusterRef{Name: c.ref}
+			item.Spec.SecretsClusterRef = &opv1.SecretsClusterRef{Name: strings.TrimPrefix(c.ref, "+"), Shared: c.ref[0] == '+'}
 		}
 		var available source.Available
 		for name := range strings.FieldsSeq(c.exist) {
 			if name == "shared" || name == "denied" {
 				available.SharedExists, available.SharedAllowed = true, name == "shared"
+			} else if name[0] == '+' {
+				available.SharedClusters = append(available.SharedClusters, name[1:])
 			} else {
 				available.Clusters = append(available.Clusters, name)
 			}

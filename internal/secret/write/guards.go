@@ -2,6 +2,7 @@ package write
 
 import (
 	"fmt"
+	"slices"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
@@ -15,7 +16,7 @@ func (in Input) checkSource() error {
 	if in.Desired.Source.Replaces == nil || in.inPlace() || in.Desired.Digest == in.Last.Digest {
 		return nil
 	}
-	f := in.Desired.Source.Mismatch()
+	f := in.Desired.Source.Mismatch(in.Item)
 	if tagged := in.Desired.Inputs.FrozenBy(); tagged != nil {
 		f.Message = failure.WithNotes(f.Message, fmt.Sprintf("the data may differ only because the tag %s on item %q has frozen the Secret, "+
 			"which then stays frozen", opv1.TagIgnoreSecret, tagged.Title))
@@ -25,7 +26,7 @@ func (in Input) checkSource() error {
 
 // checkVersions covers what a watcher cannot know: that it, or its Connect replica, is behind the Secret.
 func (in Input) checkVersions() error {
-	for _, item := range in.Desired.Inputs.Items {
+	for _, item := range slices.Concat(in.Desired.Inputs.Items, in.Desired.Inputs.Untagged) {
 		if written := in.Last.VersionOf(item); item.Version > 0 && item.Version < written && !in.AcceptOlder {
 			return onepassword.OlderVersion(item, written).Transient()
 		}

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/kube/owner"
 	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/secret/metadata"
 	"github.com/secretscluster/operator/internal/secret/ownership"
@@ -43,6 +44,8 @@ type Input struct {
 	// Deleted is a Secret that a failed change of type has deleted. Its successor keeps its metadata.
 	Deleted *corev1.Secret
 	Last    record.Record
+	// Peers are the other items that merge into a Secret of this name.
+	Peers []string
 	// AcceptOlder means that the user has asked for the versions that Connect serves, even older ones.
 	AcceptOlder bool
 	Now         time.Time
@@ -71,6 +74,17 @@ type Decision struct {
 
 // Decide returns the write to make, or the failure for which the Secret stays as it is.
 func Decide(in Input) (Decision, error) {
+	switch policy := in.Item.WritePolicy(); {
+	case policy == opv1.WritePolicyCreateOnce && in.Current != nil:
+		return LeaveAlone(in.Item, in.Current), nil
+	case policy == opv1.WritePolicyMerge:
+		return in.merge()
+	}
+	return in.decide()
+}
+
+// decide takes all of the Secret's data for the item's.
+func (in Input) decide() (Decision, error) {
 	d := Decision{Secret: in.withMetadata(), Record: in.Last}
 	d.Record.Source = in.Desired.Source.Source
 	if in.Desired.Frozen {
@@ -105,8 +119,13 @@ func (in Input) withMetadata() *corev1.Secret {
 	next := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: in.Item.SecretName(), Namespace: in.Item.Namespace}}
 	if base := cmp.Or(in.Current, in.Deleted); base != nil && base.Name == next.Name {
 		next = base.DeepCopy()
-		if base.Annotations[opv1.AnnotationOwner] == "" {
+		if base.Annotations[opv1.AnnotationOwner] == "" && base.Annotations[opv1.AnnotationItemPath] != "" && in.Item.WritePolicy() == opv1.WritePolicySync {
 			metadata.DropCopiedTracking(&next.ObjectMeta, &in.Item.ObjectMeta)
+		}
+	} else if in.Item.WritePolicy() != opv1.WritePolicySync {
+		metav1.SetMetaDataAnnotation(&next.ObjectMeta, opv1.AnnotationCreatedBy, in.Item.Name)
+		if in.Item.Spec.Immutable {
+			next.Immutable = new(true)
 		}
 	}
 	in.Desired.Metadata.Apply(&next.ObjectMeta)
@@ -127,17 +146,29 @@ func (in Input) edited() bool {
 	})
 }
 
+// handedOver reports whether a user has set the owner annotation on a Secret that the item has yet to own.
+func (in Input) handedOver() bool {
+	if in.Current == nil || in.Current.Annotations[opv1.AnnotationOwner] != in.Item.Name || owner.Has(in.Current, in.Item.UID) {
+		return false
+	}
+	return in.Current.Annotations[opv1.AnnotationRevision] == "" || in.Current.Annotations[opv1.AnnotationCreatedBy] != ""
+}
+
 // revision moves on where the data changes, and stays where it is put back.
 func (in Input) revision() record.Revision {
 	last := in.Last.Revision
 	switch {
 	case last.Count == 0:
 		first := last.Next(in.Now)
-		// In a take-over, only an edit in 1Password that the official operator missed is a change.
-		if in.Current != nil && !in.inPlace() && in.edited() {
+		if in.Current == nil || in.inPlace() {
+			return first
+		}
+		// In a take-over from the official operator, only an edit in 1Password that it missed is a change.
+		if in.edited() || in.handedOver() || in.Item.WritePolicy() == opv1.WritePolicyMerge {
 			return first.Next(in.Now)
 		}
 		return first
+	case in.handedOver() && !in.inPlace():
 	case in.Desired.Digest == in.Last.Digest:
 		return last
 	case in.inPlace():

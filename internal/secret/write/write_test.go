@@ -34,6 +34,10 @@ type situation struct {
 
 func (s *situation) Item(onepassword.ItemRef) (*onepassword.Item, error) { return &s.stored, nil }
 
+func (*situation) Tagged(onepassword.Selection) ([]*onepassword.Item, error) {
+	return nil, failure.ErrPending
+}
+
 func (*situation) File(*onepassword.Item, onepassword.File) ([]byte, error) {
 	return nil, failure.ErrPending
 }

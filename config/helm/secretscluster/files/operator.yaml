@@ -120,6 +120,14 @@ rules:
   - update
   - watch
 - apiGroups:
+  - argoproj.io
+  resources:
+  - rollouts
+  verbs:
+  - get
+  - list
+  - patch
+- apiGroups:
   - batch
   resources:
   - cronjobs

@@ -30,7 +30,13 @@ PROPAGATE_LABELS: {{ join "," . | quote }}
 {{- with .propagateAnnotations }}
 ENABLE_ANNOTATIONS: {{ join "," . | quote }}
 {{- end }}
-{{- with .allowedConnectHosts }}
+{{- $hosts := .allowedConnectHosts }}
+{{- $shared := .sharedCluster | default dict }}
+{{- with and $shared.create (dig "spec" "external" "url" "" $shared) }}
+  {{- if and (not $hosts) $.sharedConnect.host }}{{ $hosts = list (urlParse $.sharedConnect.host).hostname }}{{ end }}
+  {{- $hosts = append $hosts (urlParse .).hostname | uniq }}
+{{- end }}
+{{- with $hosts }}
 ALLOWED_CONNECT_HOSTS: {{ join "," . | quote }}
 {{- end }}
 {{- if .sharedConnect.host }}

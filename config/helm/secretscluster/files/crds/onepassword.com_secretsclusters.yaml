@@ -38,6 +38,10 @@ spec:
       name: Token expires
       priority: 1
       type: string
+    - jsonPath: .spec.shareWith.namespaces
+      name: Shared with
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -2061,6 +2065,28 @@ spec:
                 - message: write a duration from 1s to 24h, such as 30s or 5m
                   rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
                     >= duration('1s') && duration(self) <= duration('24h')
+              shareWith:
+                description: |-
+                  shareWith lets items in other namespaces read through this SecretsCluster. It is honoured only in the
+                  operator's own namespace.
+                properties:
+                  namespaces:
+                    description: |-
+                      namespaces are names, or globs in which * stands for any characters and ? for one. Whoever can create an
+                      item or a workload in one of them can read all that the token sees and spec.vaults allows.
+                    items:
+                      maxLength: 63
+                      type: string
+                    maxItems: 1000
+                    type: array
+                    x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: 'write each namespace as an entry of its own, by name
+                        or as a glob: [shop, ''team-*'']'
+                      rule: self.all(n, n.matches('^[-a-z0-9*?]+$'))
+                required:
+                - namespaces
+                type: object
               suspend:
                 description: suspend stops polling and leaves the server and all Secrets
                   as they are.
@@ -2104,8 +2130,9 @@ spec:
             description: status is what the operator last saw of the connection.
             properties:
               conditions:
-                description: conditions are Ready, ConnectAvailable, Authenticated
-                  and UpstreamAvailable, and Stalled while that is true.
+                description: |-
+                  conditions are Ready, ConnectAvailable, Authenticated and UpstreamAvailable. Shared is there with
+                  shareWith, and Stalled while it is true.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -1,0 +1,92 @@
+// Package consumers finds the workloads that use a Secret. Kubernetes' own kinds come from the cache. Argo Rollouts
+// are read from the API server when they are needed, so that they cost nothing while no Secret changes, and need
+// no right to watch for their CRD.
+package consumers
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/secretscluster/operator/internal/kube/argo"
+	"github.com/secretscluster/operator/internal/kube/cached"
+	"github.com/secretscluster/operator/internal/kube/workload"
+)
+
+// Finder finds workloads.
+type Finder struct {
+	Cached cached.Reader
+	Live   client.Reader
+	// Recheck is how long the CRD of Argo Rollouts counts as absent, so that a burst of changes asks only once.
+	Recheck time.Duration
+
+	absentUntil     atomic.Pointer[time.Time]
+	logMissingRight sync.Once
+}
+
+// Of returns the workloads that use a Secret, with or without the Argo Rollouts.
+func (f *Finder) Of(ctx context.Context, namespace, secret string, withArgo bool) ([]workload.Workload, error) {
+	found, err := f.Cached.Workloads(ctx, workload.Kinds, namespace, cached.BySecret, secret)
+	if err != nil || !withArgo {
+		return found, err
+	}
+	rollouts, err := f.rollouts(ctx, namespace)
+	for i := range rollouts {
+		w, _ := workload.Of(&rollouts[i])
+		if w = f.resolve(ctx, w); w.GetDeletionTimestamp() != nil || !slices.Contains(w.Secrets(), secret) {
+			continue
+		}
+		for j := range found {
+			if w.TemplateOf != nil && found[j].GetUID() == w.TemplateOf.GetUID() {
+				found[j].TemplateFor = w.GetName()
+			}
+		}
+		found = append(found, w)
+	}
+	return found, err
+}
+
+func (f *Finder) rollouts(ctx context.Context, namespace string) ([]argo.Rollout, error) {
+	if until := f.absentUntil.Load(); until != nil && time.Now().Before(*until) {
+		return nil, nil
+	}
+	var list argo.RolloutList
+	switch err := f.Live.List(ctx, &list, client.InNamespace(namespace)); {
+	case apierrors.IsNotFound(err):
+		f.absentUntil.Store(new(time.Now().Add(f.Recheck)))
+	case apierrors.IsForbidden(err):
+		f.logMissingRight.Do(func() {
+			log.FromContext(ctx).Info("Argo Rollouts are not restarted, as the operator may not list them. If you have any, install this release's role")
+		})
+	case err != nil:
+		return nil, err
+	}
+	return list.Items, nil
+}
+
+// Get returns one workload, from the cache unless it must be current or is not cached.
+func (f *Finder) Get(ctx context.Context, kind *workload.Kind, key client.ObjectKey, current bool) (workload.Workload, error) {
+	var from client.Reader = f.Cached
+	if current || kind == workload.ArgoRollout {
+		from = f.Live
+	}
+	w := kind.New()
+	err := from.Get(ctx, key, w.Object)
+	return f.resolve(ctx, w), err
+}
+
+// resolve gives a Rollout the template that its workloadRef leads to. Without that Deployment it has no pods.
+func (f *Finder) resolve(ctx context.Context, w workload.Workload) workload.Workload {
+	deployment, name := &appsv1.Deployment{}, w.ReferencedDeployment()
+	if name == "" || f.Cached.Get(ctx, client.ObjectKey{Namespace: w.GetNamespace(), Name: name}, deployment) != nil {
+		return w
+	}
+	return w.WithTemplateOf(deployment)
+}

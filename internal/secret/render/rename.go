@@ -1,0 +1,88 @@
+package render
+
+import (
+	"fmt"
+	"regexp"
+	"regexp/syntax"
+	"strconv"
+	"unicode/utf8"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/failure"
+)
+
+// maxRenameWork bounds the time that a Secret's rename rules take. A rule costs its compiled size for each
+// character of each name.
+const maxRenameWork = 5_000_000
+
+// naming makes keys of labels, for one entry of from.
+type naming struct {
+	rules  []renameRule
+	prefix string
+}
+
+type renameRule struct {
+	match *regexp.Regexp
+	to    string
+	size  int
+}
+
+var groupReference = regexp.MustCompile(`\$\$|\$(\w+)|\$\{(\w+)\}`)
+
+func newNaming(rules []opv1.RenameRule, prefix string) (naming, error) {
+	n := naming{prefix: prefix}
+	for i, rule := range rules {
+		checked, err := newRenameRule(rule)
+		if err != nil {
+			return n, failure.At(fmt.Sprintf("rename[%d]", i), err)
+		}
+		n.rules = append(n.rules, checked)
+	}
+	return n, nil
+}
+
+// maxRuleSize is the largest compiled expression. Counted repetitions make a short one large.
+const maxRuleSize = 1000
+
+func newRenameRule(rule opv1.RenameRule) (renameRule, error) {
+	parsed, err := syntax.Parse(rule.Match, syntax.Perl)
+	if err != nil || rule.Match == "" {
+		return renameRule{}, invalid("match is not a regular expression in RE2 syntax; write one such as ^S3_(.*)")
+	}
+	program, err := syntax.Compile(parsed.Simplify())
+	if err != nil || len(program.Inst) > maxRuleSize {
+		return renameRule{}, invalid("match is too complex; use fewer counted repetitions")
+	}
+	match := regexp.MustCompile(rule.Match)
+	// Go would put nothing in the place of a group that does not exist.
+	for _, reference := range groupReference.FindAllStringSubmatch(rule.To, -1) {
+		name := reference[1] + reference[2]
+		if number, err := strconv.Atoi(name); name != "" && match.SubexpIndex(name) < 0 && (err != nil || number > match.NumSubexp()) {
+			return renameRule{}, invalid("match has no group %s; add one in brackets, and write ${1} before a letter, digit or '_'", reference[0])
+		}
+	}
+	return renameRule{match: match, to: rule.To, size: len(program.Inst)}, nil
+}
+
+var notKeyCharacter = regexp.MustCompile(`[^-._a-zA-Z0-9]`)
+
+// keyFor returns the key for a label, or "" if it gives none. It adds to the work done so far.
+func (n naming) keyFor(label string, work *int) (string, error) {
+	name := label
+	for _, rule := range n.rules {
+		if name == "" || utf8.RuneCountInString(name) > validation.DNS1123SubdomainMaxLength {
+			return "", nil
+		}
+		if *work += rule.size * len(name); *work > maxRenameWork {
+			return "", invalid("the rename rules take too long for this many fields; use fewer or simpler ones")
+		}
+		name = rule.match.ReplaceAllString(name, rule.to)
+		*work += len(name)
+	}
+	if name == "" || utf8.RuneCountInString(n.prefix+name) > validation.DNS1123SubdomainMaxLength {
+		return "", nil
+	}
+	return notKeyCharacter.ReplaceAllString(n.prefix+name, "_"), nil
+}
