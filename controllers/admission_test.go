@@ -95,6 +95,25 @@ var _ = Describe("Admission", func() {
 		}
 	})
 
+	It("refuses a wrong push, and says how to write it", func() {
+		for spec, want := range map[string]string{
+			"":                                               "set secretName to copy a Secret",
+			"generate: {password: null}":                     "give each field a recipe",
+			"generate: {p: {}}, data: {k: l}":                "set secretName too",
+			"secretName: s, data: {k: null}":                 "give each key a field label",
+			"secretName: s, data: {a: l, b: l}":              "two keys go to one field",
+			"secretName: s, data: {a: op://V/I/f}":           "write the field's label",
+			"secretName: s, data: {a: p}, generate: {p: {}}": "keep it in one of them",
+			"secretName: s, encode: Base64URL":               `"None", "Base64"`,
+			"secretName: s, updatePolicy: IfNotExists":       "IfMissing",
+			"secretName: s, tags: [' Kubernetes/other/x']":   "the operator sets them",
+			"generate: {p: {length: 3}}":                     "greater than or equal to 4",
+			"generate: {p: {characters: [LETTERS]}}":         `"Letters"`,
+		} {
+			Expect(dryRun(t.manifest(opv1.KindOnePasswordPush, "x", "spec: {itemPath: op://V/I, "+spec+"}"))()).To(MatchError(ContainSubstring(want)), spec)
+		}
+	})
+
 	It("deploys a SecretsCluster with the longest name and no spec at all", func() {
 		name := strings.Repeat("a", 55)
 		w.start()
@@ -124,7 +143,7 @@ var _ = Describe("Admission", func() {
 				check(path+name+".", field)
 			}
 		}
-		for _, name := range []string{"onepassworditems.onepassword.com", "secretsclusters.onepassword.com"} {
+		for _, name := range []string{"onepassworditems.onepassword.com", "onepasswordpushes.onepassword.com", "secretsclusters.onepassword.com"} {
 			crd := &apiextensionsv1.CustomResourceDefinition{}
 			Expect(k8s.Get(ctx, client.ObjectKey{Name: name}, crd)).To(Succeed())
 			check(".", *crd.Spec.Versions[0].Schema.OpenAPIV3Schema)
@@ -146,7 +165,7 @@ var _ = Describe("The shipped RBAC", func() {
 		}).To(HaveEach(MatchError(apierrors.IsForbidden, "IsForbidden")))
 	})
 
-	It("lets a namespace's admin use both kinds there, and its viewer read them", func() {
+	It("lets a namespace's admin use every kind there, and its viewer read them", func() {
 		for _, role := range []string{"admin", "view"} {
 			Expect(plane.Kubectl("", "create", "rolebinding", role, "-n", t.ns, "--clusterrole", role, "--user", role)).Error().NotTo(HaveOccurred())
 		}
@@ -155,7 +174,7 @@ var _ = Describe("The shipped RBAC", func() {
 			answer, _ := plane.Kubectl("", "auth", "can-i", verb, kind, "-n", namespace, "--as", user)
 			return strings.TrimSpace(answer)
 		}
-		for _, kind := range []string{"onepassworditems", "secretsclusters"} {
+		for _, kind := range []string{"onepassworditems", "onepasswordpushes", "secretsclusters"} {
 			Eventually(can).WithArguments("admin", "create", kind, t.ns).Should(Equal("yes"))
 			Eventually(can).WithArguments("view", "list", kind, t.ns).Should(Equal("yes"))
 			Expect(can("view", "create", kind, t.ns)).To(Equal("no"))

@@ -75,6 +75,16 @@ var _ = Describe("Taking over a live Secret", Ordered, ContinueOnFailure, func()
 		t.expectRollouts(map[app]int64{web: 1})
 	}, Entry("under Delete", opv1.DeletionPolicyDelete, 1), Entry("under Retain", opv1.DeletionPolicyRetain, 0))
 
+	It("still outlasts the former owner after a change to Merge", func() {
+		former, before := t.externalSecret("username", "app", "password", one)
+		t.item("db", "adopt: true, itemPath: "+dbPath)
+		t.expectReason("db", opv1.ReasonSynced)
+		setPolicy(opv1.WritePolicyMerge)
+		t.expectReason("db", opv1.ReasonSynced)
+		remove(former)
+		Eventually(now[corev1.Secret](t, "db"), time.Minute).Should(And(HaveField("OwnerReferences", BeEmpty()), HaveField("UID", before.UID)))
+	})
+
 	It("names the keys that differ, and goes ahead once they do not", func() {
 		_, before := t.externalSecret("password", two, "host", "h", "notesPlain", "")
 		t.item("db", "itemPath: "+dbPath)

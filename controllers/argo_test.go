@@ -26,7 +26,8 @@ var _ = Describe("Argo Rollouts", func() {
 	It("are restarted through restartAt, also if their CRD is installed later", func() {
 		web := t.app("Deployment", "web", optIn, usesDB)
 		w.settings.AutoRestart = true
-		w.startShared()
+		t.external("main", t.Account, "autoRestart: true")
+		w.start()
 		t.syncDB()
 		t.rotate(two)
 		t.expectRollouts(map[app]int64{web: 1})
@@ -37,7 +38,7 @@ var _ = Describe("Argo Rollouts", func() {
 		changed := time.Now()
 		t.rotate(three)
 		t.expectRollouts(map[app]int64{web: 2, canary: 1, unasked: 0})
-		t.expectEvent(`Rollouts OnePasswordItem/db: .*Rolling Deployment/web, Rollout/canary. Not rolling Rollout/unasked \(only Deployments inherit`)
+		t.expectEvent(`Rollouts OnePasswordItem/db: .*Rolling Deployment/web, Rollout/canary. Not rolling Rollout/unasked \(its kind does not inherit`)
 		t.expectEvent("Normal RolledOut Rollout/canary")
 
 		live := canary.DeepCopy()

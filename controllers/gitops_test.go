@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	lua "github.com/yuin/gopher-lua"
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -80,9 +81,10 @@ func expectHealthForReason(object client.Object, reason string) {
 	switch reason {
 	case opv1.ReasonSynced, opv1.ReasonConnected:
 		want = "Current Healthy"
-	case opv1.ReasonConnecting, opv1.ReasonPodsUnavailable, opv1.ReasonSourceNotReady:
+	case opv1.ReasonConnecting, opv1.ReasonWriting, opv1.ReasonPodsUnavailable, opv1.ReasonSourceNotReady:
 		want = "InProgress Progressing"
-	case opv1.ReasonSuspended:
+	}
+	if cluster, ok := object.(*opv1.SecretsCluster); ok && cluster.Spec.Suspend {
 		want = "InProgress Suspended"
 	}
 	if item, ok := object.(*opv1.OnePasswordItem); ok && item.Spec.Suspend {
@@ -92,7 +94,7 @@ func expectHealthForReason(object client.Object, reason string) {
 	judged.Insert(kindOf(object) + "/" + reason)
 }
 
-// expectEveryReasonJudged holds the manual's two tables of Ready reasons against the states that the suite reached.
+// expectEveryReasonJudged holds the manual's tables of Ready reasons against the states that the suite reached.
 func expectEveryReasonJudged() {
 	manual, err := os.ReadFile(testbed.Path("docs", "operations.md"))
 	Expect(err).NotTo(HaveOccurred())
@@ -138,10 +140,18 @@ var _ = Describe("Flux and Argo CD", func() {
 		create(testbed.TenantObjects(t.ns, t.Account)...)
 		t.expectCluster(opv1.ReasonPodsUnavailable)
 		Expect(plane.Kubectl("", "patch", "-n", t.ns, "deployment", server, "--subresource=status", "-p", fmt.Sprintf(
-			`{"status":{"conditions":[{"type":%q,"status":"False","lastTransitionTime":%q}]}}`, condition, time.Now().Add(-age).Format(time.RFC3339)),
+			`{"status":{"observedGeneration":1,"conditions":[{"type":%q,"status":"False","lastTransitionTime":%q}]}}`, condition, time.Now().Add(-age).Format(time.RFC3339)),
 		)).Error().NotTo(HaveOccurred())
 		Eventually(clusterHealth).Should(Equal("Failed Degraded"))
 		Expect(withoutEvents(writesDuring(func() { w.start(); Consistently(clusterHealth).Should(Equal("Failed Degraded")) }))).To(BeEmpty())
+
+		By("giving a new spec a deadline of its own")
+		edit(t, "main", func(c *opv1.SecretsCluster) { c.Spec.Connect = &opv1.ConnectSpec{Version: "1.8.1"} })
+		Eventually(now[appsv1.Deployment](t, server)).Should(HaveField("Generation", int64(2)))
+		t.expectCluster(opv1.ReasonPodsUnavailable)
+		Expect(plane.Kubectl("", "patch", "-n", t.ns, "deployment", server, "--subresource=status", "-p",
+			`{"status":{"observedGeneration":2,"conditions":[{"type":"Progressing","status":"True","reason":"ReplicaSetUpdated"}]}}`)).Error().NotTo(HaveOccurred())
+		Consistently(clusterHealth).Should(Equal("InProgress Progressing"))
 		t.podsAvailable(1)
 		t.expectCluster(opv1.ReasonConnected)
 	},

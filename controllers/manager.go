@@ -34,11 +34,13 @@ import (
 	"github.com/secretscluster/operator/controllers/finalizer"
 	"github.com/secretscluster/operator/controllers/generated"
 	"github.com/secretscluster/operator/controllers/item"
+	"github.com/secretscluster/operator/controllers/push"
 	"github.com/secretscluster/operator/controllers/rollout"
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/kube/argo"
 	"github.com/secretscluster/operator/internal/kube/autorestart"
 	"github.com/secretscluster/operator/internal/kube/cached"
+	"github.com/secretscluster/operator/internal/kube/connections"
 	"github.com/secretscluster/operator/internal/kube/consumers"
 	"github.com/secretscluster/operator/internal/kube/events"
 	"github.com/secretscluster/operator/internal/kube/infra"
@@ -48,6 +50,7 @@ import (
 	"github.com/secretscluster/operator/internal/progress"
 	"github.com/secretscluster/operator/internal/settings"
 	"github.com/secretscluster/operator/internal/watcher"
+	"github.com/secretscluster/operator/internal/writer"
 )
 
 // +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
@@ -103,11 +106,11 @@ func NewManager(config *rest.Config, options Options) (manager.Manager, error) {
 	if err := errors.Join(liveErr, recorderErr); err != nil {
 		return nil, err
 	}
-	ready := healthz.Ping
+	ready, leads := healthz.Ping, func() bool { return true }
 	if lock != nil {
-		lock.LockConfig.EventRecorder, ready = recorder, lock.Ready
+		lock.LockConfig.EventRecorder, ready, leads = recorder, lock.Ready, lock.Held
 	}
-	return mgr, errors.Join(mgr.Add(recorder), addReconcilers(mgr, options, live, recorder),
+	return mgr, errors.Join(mgr.Add(recorder), addReconcilers(mgr, options, live, recorder, leads),
 		mgr.AddHealthzCheck("healthz", healthz.Ping), mgr.AddReadyzCheck("readyz", ready))
 }
 
@@ -122,7 +125,7 @@ func useLease(config *rest.Config, options *manager.Options) (*lease.Lock, error
 	return lock, err
 }
 
-func addReconcilers(mgr manager.Manager, options Options, live client.Client, recorder *events.Recorder) error {
+func addReconcilers(mgr manager.Manager, options Options, live client.Client, recorder *events.Recorder, leads func() bool) error {
 	openShift, err := onOpenShift(mgr)
 	if err != nil {
 		return err
@@ -131,28 +134,38 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 	// A request that hangs must be reported within the time in which any outage shows.
 	timeout := options.Timing.Outage * 3 / 4
 	caches, exported := cached.New(mgr, s.WatchNamespaces, s.Namespace, options.ScopeRetry), metrics.New()
-	woken := &wakeups{cached: caches}
+	// A missing CRD may stay so for long, so it is looked for less often.
+	pushCaches := cached.NewForPushes(mgr, s.WatchNamespaces, s.Namespace, 4*options.ScopeRetry)
+	woken := &wakeups{cached: caches, cachedPushes: pushCaches}
 	hub := watcher.NewHub(options.Timing, connect.Hooks{Observe: exported.ObserveRequest, Dial: options.DialConnect}, woken)
 	policy := &autorestart.Policy{Cached: caches, Live: live, Default: s.AutoRestart, Namespace: s.Namespace}
 	tracker := progress.New(woken.wakeRollouts, woken.wakeItems)
 	finder := &consumers.Finder{Cached: caches, Live: live, Recheck: options.Timing.FirstRetry}
+
+	sources := &connections.Finder{Settings: s, Cached: caches, Hub: hub}
 
 	clusters := &cluster.Reconciler{
 		Settings: s, Cached: caches, Live: live, Hub: hub, Events: recorder, Grace: grace, Timeout: timeout,
 		Platform: infra.Platform{OpenShift: openShift, OperatorNamespace: s.Namespace, APIImage: s.APIImage, SyncImage: s.SyncImage},
 	}
 	items := &item.Reconciler{
-		Settings: s, Cached: caches, Live: live, Hub: hub, Events: recorder, Policy: policy, Progress: tracker, Consumers: finder,
+		Settings: s, Cached: caches, Live: live, Connections: sources, Events: recorder, Policy: policy, Progress: tracker, Consumers: finder,
 		Grace: grace, Timeout: timeout,
+	}
+	pushes := &push.Reconciler{
+		Pushes: pushCaches, Cached: caches, Live: live, Connections: sources, Events: recorder, Wake: woken.wakePush, Grace: grace,
+		Writer: &writer.Writer{Wait: options.Timing.WriteWait, Pause: options.Timing.FirstRetry, Leads: leads},
 	}
 	rollouts := &rollout.Reconciler{Cached: caches, Live: live, Events: recorder, Metrics: exported, Policy: policy, Progress: tracker, Consumers: finder}
 	exported.ItemsByReason, exported.Connections, exported.Namespaces = items.CountByReason, hub.All, caches.Watched
+	exported.PushesByReason, exported.PushNamespaces = pushes.CountByReason, pushCaches.Watched
 
 	watched := func(r sourcedReconciler) sourcedReconciler { return watchedOnly{r, caches} }
 	return errors.Join(
-		mgr.Add(caches), mgr.Add(hub), options.Registry.Register(exported),
+		mgr.Add(caches), mgr.Add(pushCaches), mgr.Add(hub), options.Registry.Register(exported),
 		addController(mgr, "secretscluster", 4, clusters, &woken.clusters),
 		addController(mgr, "onepassworditem", 16, watched(items), &woken.items),
+		addController(mgr, "onepasswordpush", 4, watched(pushes), &woken.pushes),
 		addController(mgr, "rollout", 4, watched(rollouts), &woken.rollouts),
 		addController(mgr, "generateditem", 2, watched(&generated.Reconciler{Cached: caches, Live: live, Events: recorder})),
 		addController(mgr, "deploymentfinalizer", 2, watched(&finalizer.Reconciler{Kind: &appsv1.Deployment{}, Cached: caches, Live: live})),

@@ -119,6 +119,26 @@ var _ = Describe("writePolicy: Merge", func() {
 		t.item("db", mergePassword)
 		t.expectPassword(one)
 		Expect(get[corev1.Secret](t, "db")).To(And(HaveField("UID", secret.UID), HaveField("Type", corev1.SecretTypeTLS)))
+
+		By("not putting it back with another type")
+		t.expectReason("db", opv1.ReasonSynced)
+		remove(get[opv1.OnePasswordItem](t, "typed"), secret)
+		t.expectReason("db", opv1.ReasonInvalidSecret, "waits for its other writer", "tls.crt")
+		Expect(t.data("db")).To(BeNil())
+	})
+
+	It("does not take a deleted Secret from the item that syncs it", func() {
+		t.syncDB()
+		editDB(func(i *opv1.OnePasswordItem) { i.Spec.Suspend = true })
+		t.expectReason("db", opv1.ReasonSynced)
+		remove(get[corev1.Secret](t, "db"))
+		for name, spec := range map[string]string{"merging": mergePassword, "once": "writePolicy: CreateOnce, itemPath: " + dbPath} {
+			t.item(name, "secretName: db, "+spec)
+			t.expectReason(name, opv1.ReasonSecretConflict, `belongs to OnePasswordItem "db"`)
+		}
+		editDB(func(i *opv1.OnePasswordItem) { i.Spec.Suspend = false })
+		Eventually(t.data).WithArguments("db").Should(HaveLen(2))
+		t.expectReason("once", opv1.ReasonSynced)
 	})
 })
 
@@ -208,12 +228,29 @@ var _ = Describe("A change of writePolicy", func() {
 		Entry("from CreateOnce to Merge", once, merge, "password"),
 	)
 
-	It("takes the owner reference away in an outage too", func() {
+	It("takes the owner reference away in an outage too, and then keeps what others add", func() {
 		t.Break(standin.Fault{How: standin.Drop})
 		w.start()
 		setPolicy(merge)
 		Eventually(now[corev1.Secret](t, "db")).Should(HaveField("OwnerReferences", BeEmpty()))
+		t.store("db", "extra", "theirs")
+		t.Set("Prod", "db", "password", two)
+		setPolicy(sync)
 		t.Heal()
-		t.expectReason("db", opv1.ReasonSynced)
+		t.expectReason("db", opv1.ReasonSecretConflict, `"extra"`)
+		setPolicy(merge)
+		Eventually(t.data).WithArguments("db").Should(Equal(data{"username": "app", "password": two, "extra": "theirs"}))
+	})
+
+	It("does not take a value for its own that was renewed under CreateOnce, after an earlier Merge", func() {
+		for _, policy := range []opv1.WritePolicy{merge, once} {
+			setPolicy(policy)
+			t.expectReason("db", opv1.ReasonSynced)
+		}
+		t.store("db", "password", "renewed")
+		for _, policy := range []opv1.WritePolicy{merge, sync} {
+			setPolicy(policy)
+			t.expectReason("db", opv1.ReasonSecretConflict, `did not write, under "password"`)
+		}
 	})
 })

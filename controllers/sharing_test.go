@@ -92,14 +92,14 @@ var _ = Describe("A shared SecretsCluster", func() {
 		Expect(t.data("db")).To(HaveKeyWithValue("password", three))
 	}, Entry("in a scoped install", false), Entry("in one for all namespaces", true))
 
-	It("is not replaced by the shared Connect where that has other values", func() {
+	It("is not replaced by the shared Connect unasked", func() {
 		home.external("main", home.Account, sharedWith(t.ns))
 		t.item("db", "itemPath: "+dbPath)
 		w.startShared()
 		t.expectReason("db", opv1.ReasonSynced)
 		Expect(t.data("db")).To(HaveKeyWithValue("password", two), "it comes before the variables")
 		home.shareWith("main")
-		t.expectReason("db", opv1.ReasonSourceNotFound, "the shared Connect does not give")
+		t.expectReason("db", opv1.ReasonSourceNotFound, "never drops to the shared Connect")
 		Expect(t.data("db")).To(HaveKeyWithValue("password", two))
 		t.runAdvice("db")
 		t.expectPassword(one)
@@ -159,6 +159,11 @@ var _ = Describe("A shared SecretsCluster", func() {
 		Expect(get[opv1.SecretsCluster](home, "unshared").Status.ObservedGeneration).To(BeEquivalentTo(-1))
 		Expect(gone[opv1.OnePasswordItem](home, "asked")()).To(BeTrue())
 
+		By("saying so when it stops handling one")
+		edit(home, "main", func(c *opv1.SecretsCluster) { c.Spec.ShareWith = nil })
+		home.expectCluster(opv1.ReasonSuspended, "without spec.shareWith")
+
+		remove(get[opv1.SecretsCluster](home, "unshared"))
 		w.settings.WatchNamespaces = []string{home.ns}
 		w.start()
 		home.expectPassword(two)

@@ -158,7 +158,7 @@ func beCondition(generation int64, reason string, inMessage []string) types.Gome
 	switch reason {
 	case opv1.ReasonSynced, opv1.ReasonConnected:
 		status = metav1.ConditionTrue
-	case opv1.ReasonConnecting:
+	case opv1.ReasonConnecting, opv1.ReasonWriting:
 		status = metav1.ConditionUnknown
 	}
 	all := []types.GomegaMatcher{HaveField("Reason", reason), HaveField("Status", status), HaveField("ObservedGeneration", generation)}
@@ -260,7 +260,7 @@ func (n *tenant) everythingButData() string {
 	GinkgoHelper()
 	secrets := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "SecretList"}}
 	all := n.events()
-	for _, list := range []client.ObjectList{secrets, &opv1.OnePasswordItemList{}, &opv1.SecretsClusterList{}, &appsv1.DeploymentList{}} {
+	for _, list := range []client.ObjectList{secrets, &opv1.OnePasswordItemList{}, &opv1.OnePasswordPushList{}, &opv1.SecretsClusterList{}, &appsv1.DeploymentList{}} {
 		Expect(k8s.List(ctx, list, client.InNamespace(n.ns))).To(Succeed())
 		text, err := json.Marshal(list)
 		Expect(err).NotTo(HaveOccurred())

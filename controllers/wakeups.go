@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/controllers/push"
 	"github.com/secretscluster/operator/internal/kube/cached"
 	"github.com/secretscluster/operator/internal/kube/reconciler"
 	"github.com/secretscluster/operator/internal/watcher"
@@ -22,11 +23,15 @@ var priorities = map[watcher.Priority]int{
 
 // wakeups is the hub's watcher.Listener, and passes what it hears on to the controllers' queues.
 type wakeups struct {
-	cached                    cached.Reader
-	items, clusters, rollouts reconciler.Trigger
+	cached, cachedPushes              cached.Reader
+	items, pushes, clusters, rollouts reconciler.Trigger
 }
 
 func (w *wakeups) Wake(user watcher.User, priority watcher.Priority) {
+	if request, isPush := push.RequestFor(user); isPush {
+		w.wakePush(request)
+		return
+	}
 	w.items.Add(priorities[priority], reconcile.Request{NamespacedName: user})
 }
 
@@ -39,9 +44,12 @@ func (w *wakeups) HealthChanged(key watcher.Key) {
 func (w *wakeups) ConnectionChanged(key watcher.Key, priority watcher.Priority) {
 	// The deletion of a SecretsCluster wakes its items by itself.
 	if cluster := (&opv1.SecretsCluster{}); w.cached.Get(context.Background(), key, cluster) == nil {
-		w.items.Add(priorities[priority], w.cached.ItemsServedBy(context.Background(), cluster)...)
+		w.items.Add(priorities[priority], w.cached.ServedBy(context.Background(), cluster, &opv1.OnePasswordItemList{})...)
+		w.pushes.Add(0, w.cachedPushes.ServedBy(context.Background(), cluster, &opv1.OnePasswordPushList{})...)
 	}
 }
+
+func (w *wakeups) wakePush(request reconcile.Request) { w.pushes.Add(0, request) }
 
 func (w *wakeups) wakeItems(requests ...reconcile.Request) { w.items.Add(0, requests...) }
 

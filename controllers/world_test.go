@@ -35,6 +35,7 @@ const dbPath = "vaults/Prod/items/db"
 var quick = watcher.Timing{
 	FirstRetry: 20 * time.Millisecond, MaxRetry: 200 * time.Millisecond, Grace: 1500 * time.Millisecond,
 	Outage: 9 * time.Second, Relist: time.Hour, Reread: 1000 * time.Hour, Upstream: 500 * time.Millisecond,
+	WriteWait: 3 * time.Second,
 }
 
 // world is what one spec has to itself.
@@ -123,6 +124,11 @@ func (w *world) expectNothingLeaked() {
 	forbidden := []string{marker, base64.StdEncoding.EncodeToString([]byte(marker)), "localauthv2keykid"}
 	for _, n := range w.tenants {
 		said, forbidden = append(said, n.everythingButData()), append(forbidden, n.Token[len(n.Token)-30:])
+		for _, item := range n.Written() {
+			if generated := item.Get("generated"); generated != "" {
+				forbidden = append(forbidden, generated)
+			}
+		}
 	}
 	for _, text := range forbidden {
 		Expect(said).NotTo(ContainElement(ContainSubstring(text)), "a value, token or credential has leaked")

@@ -10,7 +10,7 @@ read -ra watched <<<"${WATCH_NAMESPACES//,/ }"
 [ "${#watched[@]}" -eq 0 ] || [[ " ${watched[*]} " == *" $NAMESPACE "* ]] || watched+=("$NAMESPACE")
 prefix="$NAMESPACE-secretscluster"
 label=app.kubernetes.io/name=secretscluster
-crds=(onepassworditems.onepassword.com secretsclusters.onepassword.com)
+crds=(onepassworditems.onepassword.com onepasswordpushes.onepassword.com secretsclusters.onepassword.com)
 
 command -v "${kubectl[0]}" >/dev/null || { echo "error: ${kubectl[0]} is not on PATH; install it, or set KUBECTL" >&2; exit 1; }
 

@@ -9,8 +9,8 @@ fail() { echo "error: the node cannot run here: $*" >&2; exit 1; }
 check() {
   [ "$(uname -s)" = Linux ] || fail "it needs Linux"
   [ "$(id -u)" = 0 ] || fail "it needs root; use sudo"
-  local program missing=""
-  for program in buildah containerd ctr runc ip iptables ipset conntrack unshare; do
+  local program controller missing=""
+  for program in buildah containerd ctr runc ip iptables ipset conntrack unshare setpriv; do
     command -v "$program" >/dev/null || missing+=" $program"
   done
   [ -x /usr/lib/cni/bridge ] || missing+=" /usr/lib/cni/bridge"
@@ -18,6 +18,11 @@ check() {
     "buildah containerd runc containernetworking-plugins iproute2 iptables ipset conntrack"
   unshare --net --mount --pid --cgroup --uts --fork true 2>/dev/null || fail "it may not create namespaces; a container must be privileged"
   [ -e /proc/sys/net/bridge/bridge-nf-call-iptables ] || fail "it needs a kernel module; run: modprobe br_netfilter"
+  [[ "$(realpath "$0")" != /@(run|var/lib|var/log)/* ]] || fail "it hides /run, /var/lib and /var/log; move the checkout elsewhere"
+  [ -n "$(hierarchies)" ] || for controller in cpu cpuset memory pids; do
+    grep -qw "$controller" /sys/fs/cgroup/cgroup.subtree_control ||
+      fail "the root cgroup does not pass on a controller; run: echo +$controller >/sys/fs/cgroup/cgroup.subtree_control"
+  done
 }
 
 # Prints "MOUNT_POINT CONTROLLERS" for each cgroup v1 hierarchy. With cgroup v2 alone there are none.
@@ -27,16 +32,26 @@ hierarchies() {
     print $2, c }' /proc/mounts
 }
 
-# Makes a child of the present cgroup in each hierarchy, so that this machine's limits still hold, and lists them in $cgroups.
+# Removes the cgroups that a killed run has left under a parent.
+sweep() {
+  local cgroup
+  for cgroup in "$1"/secretscluster-node-*; do
+    [ ! -d "$cgroup" ] || [ -d "/proc/${cgroup##*-}" ] || find "$cgroup" -depth -type d -exec rmdir {} + 2>/dev/null || true
+  done
+}
+
+# Makes a cgroup in each hierarchy, and lists them in $cgroups. Under v1 it is a child of the present one, whose limits hold.
 make_cgroups() {
   local name="secretscluster-node-$$" mount controllers parent
   if [ -z "$NODE_HIERARCHIES" ]; then
     # Under cgroup v2, only the root may both hold processes and pass controllers on.
+    sweep /sys/fs/cgroup
     mkdir "/sys/fs/cgroup/$name" && cgroups+=("/sys/fs/cgroup/$name")
     return
   fi
   while read -r mount controllers; do
     parent="$mount$(awk -F: -v c="$controllers" '$2 == c { print $3 }' /proc/self/cgroup)"
+    sweep "$parent"
     mkdir "$parent/$name" && cgroups+=("$parent/$name")
     if [ -e "$parent/cpuset.cpus" ]; then
       cat "$parent/cpuset.cpus" >"$parent/$name/cpuset.cpus"
@@ -102,7 +117,7 @@ prepare() {
 }
 
 case "${1:-}" in
-  "") echo "usage: $0 --check | COMMAND..." >&2; exit 2 ;;
+  "" | -h | --help) echo "usage: $0 --check | COMMAND..." >&2; exit 2 ;;
   --check) check ;;
   --inside)
     [ $$ = 1 ] || fail "--inside is only for this script itself"
@@ -120,7 +135,7 @@ case "${1:-}" in
     trap 'kill -KILL $(jobs -p) 2>/dev/null || true; wait; remove_cgroups' EXIT
     make_cgroups
     # The cgroups are entered by PID 1 alone, which then makes them the root of its view.
-    unshare --net --mount --pid --uts --kill-child --mount-proc bash -ec '
+    setpriv --pdeathsig KILL unshare --net --mount --pid --uts --kill-child --mount-proc bash -ec '
       for cgroup in $1; do echo 0 >"$cgroup/cgroup.procs"; done
       shift
       exec unshare --cgroup "$@"' - "${cgroups[*]}" "$0" --inside "$@" &

@@ -6,7 +6,8 @@ const AnnotationPrefix = "operator.1password.io/"
 
 // Annotations that users set.
 const (
-	// AnnotationRefresh on a OnePasswordItem forces a full read whenever its value is new.
+	// AnnotationRefresh on a OnePasswordItem forces a full read whenever its value is new. On a OnePasswordPush it
+	// also writes what differs.
 	AnnotationRefresh = AnnotationPrefix + "refresh"
 	// AnnotationAutoRestart on an item, a workload or a Namespace turns rollouts on or off.
 	AnnotationAutoRestart = AnnotationPrefix + "auto-restart"
@@ -55,18 +56,22 @@ const (
 // TagIgnoreSecret on a 1Password item freezes the data of the Secrets that already hold it.
 const TagIgnoreSecret = "operator.1password.io:ignore-secret"
 
+// TagPushPrefix starts the tag kubernetes/NAMESPACE/NAME, which marks a 1Password item as a OnePasswordPush's.
+const TagPushPrefix = "kubernetes/"
+
 // LegacyFinalizer is the official operator's finalizer, which this operator only ever removes.
 const LegacyFinalizer = "onepassword.com/finalizer.secret"
 
 // The kinds of this API group.
 const (
 	KindOnePasswordItem = "OnePasswordItem"
+	KindOnePasswordPush = "OnePasswordPush"
 	KindSecretsCluster  = "SecretsCluster"
 )
 
 // Condition types.
 const (
-	// ConditionReady sums up an object of either kind.
+	// ConditionReady sums up an object of any kind.
 	ConditionReady = "Ready"
 	// ConditionConnectAvailable says that a SecretsCluster's server runs and answers.
 	ConditionConnectAvailable = "ConnectAvailable"
@@ -100,6 +105,14 @@ const (
 	ReasonSecretConflict     = "SecretConflict"
 	ReasonSecretContested    = "SecretContested"
 	ReasonWriteFailed        = "WriteFailed"
+)
+
+// Reasons that only a OnePasswordPush has. It also has most of an item's, and SecretNotFound.
+const (
+	ReasonWriting       = "Writing"
+	ReasonItemConflict  = "ItemConflict"
+	ReasonItemEdited    = "ItemEdited"
+	ReasonInvalidRecipe = "InvalidRecipe"
 )
 
 // Reasons of a SecretsCluster's conditions.

@@ -245,6 +245,10 @@ type OnePasswordItemStatus struct {
 	// +optional
 	SecretName string `json:"secretName,omitempty"`
 
+	// secretType is that Secret's type under writePolicy Merge, with which it is put back if it is deleted.
+	// +optional
+	SecretType string `json:"secretType,omitempty"`
+
 	// secretsCluster is the SecretsCluster that the Secret was last synced through. While it names one of this
 	// namespace, no shared source is used unless secretsClusterRef names it.
 	// +optional

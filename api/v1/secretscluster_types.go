@@ -31,7 +31,14 @@ type SecretsClusterSpec struct {
 	// +optional
 	Vaults []string `json:"vaults,omitempty"`
 
-	// shareWith lets items in other namespaces read through this SecretsCluster. It is honoured only in the
+	// writableVaults lists the vaults that OnePasswordPushes may write to, by name (in any case) or ID. Unset,
+	// there are none. If vaults is set, it must allow them too.
+	// +kubebuilder:validation:items:MinLength=1
+	// +listType=atomic
+	// +optional
+	WritableVaults []string `json:"writableVaults,omitempty"`
+
+	// shareWith lets items and pushes in other namespaces use this SecretsCluster. It is honoured only in the
 	// operator's own namespace.
 	// +optional
 	ShareWith *ShareWith `json:"shareWith,omitempty"`

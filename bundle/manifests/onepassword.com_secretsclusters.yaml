@@ -2067,7 +2067,7 @@ spec:
                     >= duration('1s') && duration(self) <= duration('24h')
               shareWith:
                 description: |-
-                  shareWith lets items in other namespaces read through this SecretsCluster. It is honoured only in the
+                  shareWith lets items and pushes in other namespaces use this SecretsCluster. It is honoured only in the
                   operator's own namespace.
                 properties:
                   namespaces:
@@ -2117,6 +2117,15 @@ spec:
                   minLength: 1
                   type: string
                 minItems: 1
+                type: array
+                x-kubernetes-list-type: atomic
+              writableVaults:
+                description: |-
+                  writableVaults lists the vaults that OnePasswordPushes may write to, by name (in any case) or ID. Unset,
+                  there are none. If vaults is set, it must allow them too.
+                items:
+                  minLength: 1
+                  type: string
                 type: array
                 x-kubernetes-list-type: atomic
             type: object

@@ -12,6 +12,7 @@ rules:
   - onepassword.com
   resources:
   - onepassworditems
+  - onepasswordpushes
   - secretsclusters
   verbs:
   - get

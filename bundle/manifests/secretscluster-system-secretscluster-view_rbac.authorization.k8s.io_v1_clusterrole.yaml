@@ -11,6 +11,7 @@ rules:
   - onepassword.com
   resources:
   - onepassworditems
+  - onepasswordpushes
   - secretsclusters
   verbs:
   - get

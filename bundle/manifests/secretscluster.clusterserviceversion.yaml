@@ -16,6 +16,19 @@ metadata:
         },
         {
           "apiVersion": "onepassword.com/v1",
+          "kind": "OnePasswordPush",
+          "metadata": {
+            "name": "cache"
+          },
+          "spec": {
+            "generate": {
+              "password": {}
+            },
+            "itemPath": "vaults/Generated/items/Cache"
+          }
+        },
+        {
+          "apiVersion": "onepassword.com/v1",
           "kind": "SecretsCluster",
           "metadata": {
             "name": "main"
@@ -26,7 +39,7 @@ metadata:
     capabilities: Basic Install
     categories: Security
     containerImage: ghcr.io/secretscluster/operator:v0.1.0
-    createdAt: "2026-12-25T19:37:59Z"
+    createdAt: "2026-12-25T20:03:18Z"
     description: Keeps Secrets in step with 1Password, through a Connect server per
       tenant.
     olm.skipRange: <0.1.0
@@ -121,6 +134,51 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:text
       version: v1
+    - description: Copies a Secret to 1Password, and generates values that an item
+        lacks.
+      displayName: OnePassword Push
+      kind: OnePasswordPush
+      name: onepasswordpushes.onepassword.com
+      resources:
+      - kind: Secret
+        name: ""
+        version: v1
+      specDescriptors:
+      - description: The item to write, as vaults/VAULT/items/ITEM or op://VAULT/ITEM.
+        displayName: Item path
+        path: itemPath
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: The Secret to copy.
+        displayName: Secret
+        path: secretName
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes:Secret
+      - description: Maps the label of a field to the recipe of a random value.
+        displayName: Generated fields
+        path: generate
+      - description: Allows writing to an item that this object did not create.
+        displayName: Adopt
+        path: adopt
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: Stops writing.
+        displayName: Suspend
+        path: suspend
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      statusDescriptors:
+      - description: Ready, with the cause and the next step where it is false.
+        displayName: Conditions
+        path: conditions
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes.conditions
+      - description: When a write last arrived.
+        displayName: Last push
+        path: lastPushTime
+        x-descriptors:
+        - urn:alm:descriptor:text
+      version: v1
     - description: Gives its namespace a 1Password Connect server and a token.
       displayName: Secrets Cluster
       kind: SecretsCluster
@@ -173,6 +231,9 @@ spec:
       - description: The vaults that items may read. Unset, all that the token sees.
         displayName: Allowed vaults
         path: vaults
+      - description: The vaults that pushes may write to. Unset, there are none.
+        displayName: Writable vaults
+        path: writableVaults
       - description: Globs of the other namespaces to serve. It is honoured only in
           the operator's namespace.
         displayName: Shared with
@@ -433,12 +494,14 @@ spec:
           - onepassword.com
           resources:
           - onepassworditems/status
+          - onepasswordpushes/status
           - secretsclusters/status
           verbs:
           - update
         - apiGroups:
           - onepassword.com
           resources:
+          - onepasswordpushes
           - secretsclusters
           verbs:
           - list

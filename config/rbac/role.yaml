@@ -95,12 +95,14 @@ rules:
   - onepassword.com
   resources:
   - onepassworditems/status
+  - onepasswordpushes/status
   - secretsclusters/status
   verbs:
   - update
 - apiGroups:
   - onepassword.com
   resources:
+  - onepasswordpushes
   - secretsclusters
   verbs:
   - list

@@ -1,4 +1,4 @@
-# Namespace admins and editors get both kinds, and viewers can read them.
+# Namespace admins and editors get all three kinds, and viewers can read them.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -8,7 +8,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
 - apiGroups: [onepassword.com]
-  resources: [onepassworditems, secretsclusters]
+  resources: [onepassworditems, onepasswordpushes, secretsclusters]
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -19,5 +19,5 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
 - apiGroups: [onepassword.com]
-  resources: [onepassworditems, secretsclusters]
+  resources: [onepassworditems, onepasswordpushes, secretsclusters]
   verbs: [get, list, watch]

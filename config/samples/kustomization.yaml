@@ -3,3 +3,4 @@ kind: Kustomization
 resources:
 - onepassword_v1_secretscluster.yaml
 - onepassword_v1_onepassworditem.yaml
+- onepassword_v1_onepasswordpush.yaml

@@ -29,7 +29,10 @@ func (r *run) observeServer(ctx context.Context, found *findings) (*appsv1.Deplo
 	if found.stuck = stuckRollout(deployment); deployment.Status.AvailableReplicas > 0 {
 		return deployment, nil
 	}
-	found.stallsAt = stallTime(deployment)
+	// A new spec may be the fix, and has yet to reach the Deployment.
+	if r.cluster.Generation == r.cluster.Status.ObservedGeneration {
+		found.stallsAt = stallTime(deployment)
+	}
 	f := &failure.Error{Reason: opv1.ReasonPodsUnavailable, Message: cmp.Or(found.stuck,
 		fmt.Sprintf("Deployment %q has no available pod; if that lasts, look at its pods' events and logs", deployment.Name))}
 	if readyOf(r.cluster).Status == metav1.ConditionTrue && r.connection().Watcher != nil {
@@ -54,8 +57,14 @@ func stuckRollout(deployment *appsv1.Deployment) string {
 // Kubernetes applies the deadline only to a rollout, and not to pods that fail later.
 func stallTime(deployment *appsv1.Deployment) time.Time {
 	var at time.Time
+	if deployment.Status.ObservedGeneration < deployment.Generation {
+		return at
+	}
 	for _, c := range deployment.Status.Conditions {
 		switch {
+		case c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionTrue && c.Reason != "NewReplicaSetAvailable":
+			// A rollout is under way, with a deadline of its own.
+			return time.Time{}
 		case c.Status != corev1.ConditionFalse:
 		case c.Type == appsv1.DeploymentProgressing:
 			return cmp.Or(c.LastTransitionTime.Time, deployment.CreationTimestamp.Time)

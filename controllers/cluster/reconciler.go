@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -94,9 +95,9 @@ func (r *Reconciler) Sources() []source.Source {
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	cluster := &opv1.SecretsCluster{}
 	err := r.Cached.Get(ctx, request.NamespacedName, cluster)
-	// Where the operator's own namespace is not watched, its other SecretsClusters may be another install's.
-	outOfScope := err == nil && !r.Cached.Watches(cluster.Namespace) && cluster.Spec.ShareWith == nil
-	if apierrors.IsNotFound(err) || cluster.DeletionTimestamp != nil || outOfScope {
+	// One that has just left the scope gets a last status, which says so.
+	ignored := err == nil && !r.inScope(cluster) && meta.FindStatusCondition(cluster.Status.Conditions, opv1.ConditionShared) == nil
+	if apierrors.IsNotFound(err) || cluster.DeletionTimestamp != nil || ignored {
 		r.Hub.Remove(request.NamespacedName)
 		r.states.Forget(request.NamespacedName)
 		return r.retries.Result(request, nil)
@@ -125,11 +126,20 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	return result, err
 }
 
+// inScope is false in the operator's own namespace, where that is not watched, for a SecretsCluster that is not
+// shared. It may be another install's.
+func (r *Reconciler) inScope(cluster *opv1.SecretsCluster) bool {
+	return r.Cached.Watches(cluster.Namespace) || cluster.Spec.ShareWith != nil
+}
+
 // converge opens the connection and applies the server's objects. Its error is only for deciding on a retry:
 // what to report is in the findings.
 func (r *run) converge(ctx context.Context) (findings, error) {
-	if r.cluster.Spec.Suspend {
+	if r.cluster.Spec.Suspend || !r.inScope(r.cluster) {
 		found := findings{server: failure.New(opv1.ReasonSuspended, "it is suspended; unset spec.suspend to resume")}
+		if !r.inScope(r.cluster) {
+			found.server.Message = "the operator does not watch this namespace, and handles nothing here without spec.shareWith; set that, or delete this object"
+		}
 		r.block(found)
 		return found, nil
 	}

@@ -1,10 +1,6 @@
 package item
 
 import (
-	"slices"
-
-	"k8s.io/utils/ptr"
-
 	opv1 "github.com/secretscluster/operator/api/v1"
 )
 
@@ -15,18 +11,9 @@ var reasons = []string{
 	opv1.ReasonInvalidSecret, opv1.ReasonSecretConflict, opv1.ReasonSecretContested, opv1.ReasonWriteFailed,
 }
 
-// setReason keeps only a known reason. Anyone who may write a status could otherwise make up label values.
-func (s *state) setReason(reason string) {
-	var known *string
-	if at := slices.Index(reasons, reason); at >= 0 {
-		known = &reasons[at]
-	}
-	s.reason.Store(known)
-}
-
 // CountByReason counts the items by the reason of their Ready condition.
 func (r *Reconciler) CountByReason() map[string]int {
 	counts := map[string]int{opv1.ReasonSynced: 0}
-	r.states.Each(func(s *state) { counts[ptr.Deref(s.reason.Load(), "Pending")]++ })
+	r.states.Each(func(s *state) { counts[s.reason.String()]++ })
 	return counts
 }

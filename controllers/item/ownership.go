@@ -22,6 +22,7 @@ func (s *store) claim(ctx context.Context, secret *corev1.Secret, desired write.
 	var findErr error
 	claim := ownership.Claim{
 		Item: s.item, Secret: secret, Primary: desired.Inputs.Primary, Type: desired.Type, Data: desired.Content.Data, Written: s.state.verified.uid,
+		Digest: s.digest,
 		Find: func(name string) *opv1.OnePasswordItem {
 			// The cache might not have seen an item that is new.
 			other := &opv1.OnePasswordItem{}
@@ -31,9 +32,6 @@ func (s *store) claim(ctx context.Context, secret *corev1.Secret, desired write.
 			}
 			return other
 		},
-	}
-	if secret.Annotations[opv1.AnnotationCreatedBy] == s.item.Name {
-		claim.Untouched = s.digest(secret.Data) == secret.Annotations[opv1.AnnotationDataDigest]
 	}
 	conflict := claim.Check()
 	if err := cmp.Or(findErr, conflict); err != nil || ownership.Retains(s.item) || owner.Has(secret, s.item.UID) {
@@ -52,20 +50,14 @@ func (s *store) claim(ctx context.Context, secret *corev1.Secret, desired write.
 	return nil
 }
 
-// peers returns the other items that merge into the item's Secret.
-func (s *store) peers(ctx context.Context) ([]string, error) {
-	if s.item.WritePolicy() != opv1.WritePolicyMerge {
+// otherWriters returns the other items that name the item's Secret. Under Sync they do not matter.
+func (s *store) otherWriters(ctx context.Context) ([]opv1.OnePasswordItem, error) {
+	if s.item.WritePolicy() == opv1.WritePolicySync {
 		return nil, nil
 	}
 	var items opv1.OnePasswordItemList
 	err := s.cached.List(ctx, &items, client.InNamespace(s.item.Namespace), client.MatchingFields{cached.BySecret: s.item.SecretName()})
-	var names []string
-	for _, other := range items.Items {
-		if other.Name != s.item.Name && other.WritePolicy() == opv1.WritePolicyMerge {
-			names = append(names, other.Name)
-		}
-	}
-	return names, err
+	return slices.DeleteFunc(items.Items, func(other opv1.OnePasswordItem) bool { return other.Name == s.item.Name }), err
 }
 
 // leaveAlone is all that CreateOnce does with a Secret that exists.
@@ -104,7 +96,8 @@ func (s *store) applyRetain(ctx context.Context) error {
 	if !ownership.Retains(s.item) {
 		return nil
 	}
-	if seen := s.seen(ctx, s.recordedName()); seen == nil || !owner.Has(seen, s.item.UID) {
+	// Under the other write policies, the owner annotation has to go too, which the cache does not hold.
+	if seen := s.seen(ctx, s.recordedName()); seen == nil || (s.item.WritePolicy() == opv1.WritePolicySync && !owner.Has(seen, s.item.UID)) {
 		return nil
 	}
 	return s.release(ctx, s.recordedName())
@@ -114,7 +107,7 @@ func (s *store) release(ctx context.Context, name string) error {
 	secret, err := s.read(ctx, name)
 	switch ownership.ReleaseOf(s.item, secret) {
 	case ownership.Orphan:
-		ownership.Mark(s.item, &secret.ObjectMeta)
+		ownership.LetGo(s.item, &secret.ObjectMeta)
 		return explain(name, s.live.Update(ctx, secret))
 	case ownership.Return:
 		ownership.Disown(s.item, &secret.ObjectMeta)

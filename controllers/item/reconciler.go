@@ -5,7 +5,6 @@ package item
 import (
 	"cmp"
 	"context"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -21,6 +20,7 @@ import (
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/kube/autorestart"
 	"github.com/secretscluster/operator/internal/kube/cached"
+	"github.com/secretscluster/operator/internal/kube/connections"
 	"github.com/secretscluster/operator/internal/kube/consumers"
 	"github.com/secretscluster/operator/internal/kube/events"
 	"github.com/secretscluster/operator/internal/kube/reconciler"
@@ -37,14 +37,14 @@ import (
 // Reconciler reconciles OnePasswordItems, and is the only writer of their status. It never waits for Connect:
 // the watcher wakes it.
 type Reconciler struct {
-	Settings  *settings.Settings
-	Cached    cached.Reader
-	Live      client.Client
-	Hub       *watcher.Hub
-	Events    *events.Recorder
-	Policy    *autorestart.Policy
-	Progress  *progress.Tracker
-	Consumers *consumers.Finder
+	Settings    *settings.Settings
+	Cached      cached.Reader
+	Live        client.Client
+	Connections *connections.Finder
+	Events      *events.Recorder
+	Policy      *autorestart.Policy
+	Progress    *progress.Tracker
+	Consumers   *consumers.Finder
 	// Grace is how long a transient failure may last before it shows in a status.
 	Grace time.Duration
 	// Timeout bounds the requests for a Secret, so that time is left to report that they hang.
@@ -65,8 +65,7 @@ type state struct {
 	grace       reconciler.Grace
 	secret      secretState
 	rollouts    chosenRollouts
-	// reason is that of the Ready condition, even if writing it failed. The metrics read it.
-	reason atomic.Pointer[string]
+	reason      reconciler.Reason
 }
 
 // Sources returns the events that start a reconcile.
@@ -80,7 +79,7 @@ func (r *Reconciler) Sources() []source.Source {
 		r.Cached.SecretChanges(func() client.ObjectList { return &opv1.OnePasswordItemList{} }),
 		// Which SecretsClusters exist, and whom they serve, decides each item's source. Other changes arrive through the hub.
 		r.Cached.Source(&opv1.SecretsCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, cluster client.Object) []reconcile.Request {
-			return r.Cached.ItemsServedBy(ctx, cluster.(*opv1.SecretsCluster))
+			return r.Cached.ServedBy(ctx, cluster.(*opv1.SecretsCluster), &opv1.OnePasswordItemList{})
 		}), predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 			return !equality.Semantic.DeepEqual(e.ObjectOld.(*opv1.SecretsCluster).Spec.ShareWith, e.ObjectNew.(*opv1.SecretsCluster).Spec.ShareWith)
 		}}),

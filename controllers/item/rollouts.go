@@ -27,10 +27,10 @@ func (r *Reconciler) pendingRollouts(ctx context.Context, item *opv1.OnePassword
 	// A change from before the item, found on a retained or restored Secret, was another item's to roll for.
 	predatesItem := !changed && item.Status.Revision == "" && revision.Time.Before(item.CreationTimestamp.Add(time.Second))
 	switch {
-	case !isNew && len(next.PendingRollouts) == 0, isNew && (revision.Count <= 1 || predatesItem):
-		return nil, nil
 	case isNew && s.rollouts.revision == revision:
 		return s.rollouts.workloads, nil
+	case !isNew && len(next.PendingRollouts) == 0, isNew && (revision.Count <= 1 || predatesItem):
+		return nil, nil
 	}
 
 	withArgo := isNew || slices.ContainsFunc(next.PendingRollouts, func(ref opv1.WorkloadRef) bool { return ref.Kind == workload.ArgoRollout.Name })

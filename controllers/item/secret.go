@@ -131,7 +131,7 @@ func (s *store) write(ctx context.Context, desired write.Desired, available sour
 		if s.item.WritePolicy() != opv1.WritePolicySync {
 			s.state.verified.uid = ""
 		}
-		result = outcome{record: &decision.Record, changed: decision.Changed}
+		result = outcome{record: &decision.Record, changed: decision.Changed, secretType: decision.Secret.Type}
 	}
 	// Until the former Secret is released, the status must go on describing it.
 	if err := s.releaseFormer(ctx, before.name); err != nil {
@@ -153,11 +153,14 @@ func (s *store) stillVerified(ctx context.Context, desired write.Desired, hash [
 // decide returns the write to make. If the Secret's own record rules out the source, it returns only that record.
 func (s *store) decide(ctx context.Context, desired write.Desired, available source.Available, acceptOlder bool) (write.Decision, error) {
 	current, err := s.current(ctx)
-	var peers []string
-	if current != nil {
+	var others []opv1.OnePasswordItem
+	if err == nil {
+		others, err = s.otherWriters(ctx)
+	}
+	if err == nil && current != nil {
 		err = s.claim(ctx, current, desired)
 	} else if err == nil {
-		peers, err = s.peers(ctx)
+		err = ownership.CheckCreate(s.item, others)
 	}
 	if err != nil {
 		return write.Decision{}, err
@@ -168,7 +171,7 @@ func (s *store) decide(ctx context.Context, desired write.Desired, available sou
 		return write.Decision{Record: last}, err
 	}
 	return write.Decide(write.Input{
-		Item: s.item, Desired: desired, Current: current, Deleted: s.deleted(), Last: last, Peers: peers, AcceptOlder: acceptOlder, Now: time.Now(),
+		Item: s.item, Desired: desired, Current: current, Deleted: s.deleted(), Last: last, Peers: ownership.Peers(others), AcceptOlder: acceptOlder, Now: time.Now(),
 	})
 }
 

@@ -30,7 +30,7 @@ func (r *Reconciler) report(ctx context.Context, item *opv1.OnePasswordItem, s *
 	result.warnings = result.warnings[:min(len(result.warnings), maxWarnings)]
 
 	status := nextStatus(item, result)
-	s.setReason(status.Ready().Reason)
+	s.reason.Set(reasons, status.Ready().Reason)
 	var err error
 	if status.PendingRollouts, err = r.pendingRollouts(ctx, item, s, status, result.changed); err != nil {
 		return err
@@ -69,6 +69,11 @@ func nextStatus(item *opv1.OnePasswordItem, result outcome) *opv1.OnePasswordIte
 	if result.record != nil {
 		result.record.CopyTo(status)
 		status.SecretName = item.SecretName()
+	}
+	if result.secretType != "" {
+		if status.SecretType = ""; item.WritePolicy() == opv1.WritePolicyMerge {
+			status.SecretType = string(result.secretType)
+		}
 	}
 	if f != nil && (f.Reason == "" || (f.Tentative && hasResult(item))) {
 		return status

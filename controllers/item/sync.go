@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
@@ -27,9 +28,11 @@ type outcome struct {
 	// and where it is the reason for having no source.
 	record *record.Record
 	// changed means that this run made the record's revision.
-	changed  bool
-	frozenBy string
-	warnings []string
+	changed bool
+	// secretType is set where the Secret was read or written.
+	secretType corev1.SecretType
+	frozenBy   string
+	warnings   []string
 	// requeueAfter is when to look at a contested Secret again, or 0.
 	requeueAfter time.Duration
 
@@ -66,7 +69,7 @@ func (r *Reconciler) syncSecret(ctx context.Context, item *opv1.OnePasswordItem,
 	key := client.ObjectKeyFromObject(item)
 	plan, planErr := render.NewPlan(item, r.Settings.AllowEmptyValues)
 	wanted, metadataErr := metadata.Wanted(item, r.Settings.Propagate)
-	available, sourcesErr := r.sourcesIn(ctx, item.Namespace)
+	available, sourcesErr := r.Connections.In(ctx, item.Namespace)
 	// A selection must know of every item in the Secret, even one that the status has missed.
 	last, recordErr := store.knownRecord(ctx, planErr == nil && plan.SelectsByTags() && s.secret.verified.name == "")
 	if err := cmp.Or(planErr, metadataErr, sourcesErr, recordErr); err != nil {
@@ -87,7 +90,7 @@ func (r *Reconciler) syncSecret(ctx context.Context, item *opv1.OnePasswordItem,
 		s.use(key, nil)
 		return withoutSource(item, last, err)
 	}
-	w, err := r.watcherOf(choice.Source, available)
+	w, err := r.Connections.WatcherOf(choice.Source, available)
 	if !errors.Is(err, failure.ErrPending) {
 		s.use(key, w)
 	}

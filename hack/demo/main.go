@@ -13,8 +13,10 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/testing/standin"
 	"github.com/secretscluster/operator/internal/testing/testbed"
 )
@@ -65,7 +67,7 @@ func run(ctx context.Context, keep bool) (err error) {
 		return err
 	}
 
-	steps := []func(context.Context) error{d.setUpTenants, d.syncItems, d.rotate, d.repair}
+	steps := []func(context.Context) error{d.setUpTenants, d.syncItems, d.rotate, d.repair, d.generate}
 	if keep {
 		steps = append(steps, d.stayUp)
 	}
@@ -150,6 +152,27 @@ func (d *demo) repair(ctx context.Context) error {
 		return err
 	}
 	return d.expect(ctx, second, passwordOf(second), start)
+}
+
+func (d *demo) generate(ctx context.Context) error {
+	fmt.Printf("\n5. %s has a password generated in 1Password, and syncs it to a Secret.\n", first)
+	if _, err := d.Kubectl("", "patch", "-n", first, "secretscluster/main", "--type=merge", "-p", `{"spec":{"writableVaults":["`+vault+`"]}}`); err != nil {
+		return err
+	}
+	path := "op://" + vault + "/Cache"
+	push := &opv1.OnePasswordPush{
+		ObjectMeta: metav1.ObjectMeta{Namespace: first, Name: "cache"},
+		Spec:       opv1.OnePasswordPushSpec{ItemPath: path, Generate: map[string]opv1.Recipe{"password": {Length: 20}}},
+	}
+	if err := errors.Join(d.Create(ctx, push, testbed.NewItem(first, "cache", path)), d.awaitReady("onepasswordpushes")); err != nil {
+		return err
+	}
+	password := d.accounts[first].Titled(vault, "Cache")[0].Get("password")
+	if err := d.AwaitValue(ctx, first, "cache", "password", password); err != nil {
+		return err
+	}
+	fmt.Printf("   %s and Secret %s/cache: password=%s\n", path, first, password)
+	return nil
 }
 
 // expect waits for a password and prints it, with the time since a start if there is one.

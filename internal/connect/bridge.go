@@ -100,7 +100,8 @@ type bridge struct{}
 
 func (bridge) RoundTrip(req *http.Request) (*http.Response, error) {
 	found, ok := calls.Load(req.URL.Host)
-	if !ok {
+	// The SDK's types lose part of an item, so none of its writes may ever be sent.
+	if !ok || req.Method != http.MethodGet {
 		return nil, errMalformed
 	}
 	c := found.(*call)
@@ -119,9 +120,13 @@ func (bridge) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-// get lets nothing but a 200 through, so the SDK's client never sees a redirect to follow.
 func (c *call) get(path string, header http.Header) (*http.Response, error) {
-	out, err := http.NewRequestWithContext(c.ctx, http.MethodGet, c.client.base.String()+path, nil)
+	return c.send(http.MethodGet, path, header, nil)
+}
+
+// send lets nothing but a 200 through, so the SDK's client never sees a redirect to follow.
+func (c *call) send(method, path string, header http.Header, body []byte) (*http.Response, error) {
+	out, err := http.NewRequestWithContext(c.ctx, method, c.client.base.String()+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, c.fail(errMalformed)
 	}

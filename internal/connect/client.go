@@ -1,5 +1,6 @@
 // Package connect reads from a 1Password Connect server through connect-sdk-go, and adds what that lacks:
 // cancellation, deadlines, a CA per connection, a size cap, no redirects, and errors that quote no reply.
+// It writes without the SDK, whose types drop what they do not know.
 package connect
 
 import (
@@ -42,6 +43,8 @@ var (
 	listVaults = operation{"list_vaults", 1 << 20}
 	listItems  = operation{"list_items", 16 << 20}
 	getItem    = operation{"get_item", 4 << 20}
+	createItem = operation{"create_item", getItem.limit}
+	updateItem = operation{"update_item", getItem.limit}
 	getHealth  = operation{"get_health", 64 << 10}
 	warmUp     = operation{"warm_up", listVaults.limit}
 	getFile    = operation{"get_file", onepassword.MaxFileSize}
@@ -71,7 +74,7 @@ type Hooks struct {
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
-// Client reads from one server with one token.
+// Client talks to one server with one token.
 type Client struct {
 	base      *url.URL
 	token     credentials.Token
@@ -151,7 +154,7 @@ func (c *Client) Vaults(ctx context.Context) ([]onepassword.Vault, error) {
 	}
 	vaults := make([]onepassword.Vault, 0, len(listed))
 	for _, v := range listed {
-		if validID.MatchString(v.ID) {
+		if onepassword.IsID(v.ID) {
 			vaults = append(vaults, onepassword.Vault{ID: v.ID, Name: v.Name, ContentVersion: v.ContentVersion, CreatedAt: v.CreatedAt})
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 
 	sdkmodel "github.com/1Password/connect-sdk-go/onepassword"
@@ -49,8 +48,6 @@ func checkItem(body []byte) *Error {
 	return nil
 }
 
-var validID = regexp.MustCompile(`^[a-z0-9]{26}$`)
-
 // itemFromSDK refuses a reply that is not the whole of the item asked for, since a Secret made from it
 // would silently lose keys.
 func itemFromSDK(vault onepassword.Vault, summary onepassword.Summary, in *sdkmodel.Item) (*onepassword.Item, bool) {
@@ -64,6 +61,7 @@ func itemFromSDK(vault onepassword.Vault, summary onepassword.Summary, in *sdkmo
 		Version: int64(in.Version), Tags: in.Tags, IsDocument: in.Category == sdkmodel.Document,
 		Fields: make([]onepassword.Field, len(in.Fields)),
 	}
+	item.HasSSHKey = in.Category == sdkmodel.SSHKey || slices.ContainsFunc(in.Fields, func(f *sdkmodel.ItemField) bool { return f.Type == "SSHKEY" })
 	if item.Version == 0 {
 		item.Version = summary.Version
 	}

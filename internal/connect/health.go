@@ -20,6 +20,8 @@ const (
 	UpstreamLost
 	// UpstreamHidden means that /health is not served, or does not mention the link.
 	UpstreamHidden
+	// UpstreamUnreadable means that one request for /health has failed.
+	UpstreamUnreadable
 )
 
 // Upstream reads /health, which needs no token.
@@ -37,7 +39,7 @@ func (c *Client) Upstream(ctx context.Context) Upstream {
 		return errors.Join(err, json.Unmarshal(body, &health))
 	})
 	if err != nil && !answered {
-		return UpstreamUnknown
+		return UpstreamUnreadable
 	}
 	state := UpstreamHidden
 	for _, d := range health.Dependencies {

@@ -58,7 +58,7 @@ func (c *call) decodeSummaries(decoder *json.Decoder) ([]onepassword.Summary, er
 			return nil, c.fail(&Error{Cause: fmt.Sprintf("the list has more than %d items", maxSummaries)})
 		case entries-valid == maxInvalidSummaries:
 			return nil, c.fail(&Error{Cause: fmt.Sprintf("the list has more than %d entries that are not items", maxInvalidSummaries)})
-		case !validID.MatchString(item.ID):
+		case !onepassword.IsID(item.ID):
 			continue
 		}
 		if valid++; item.live() {

@@ -3,6 +3,7 @@
 package metrics
 
 import (
+	"slices"
 	"strconv"
 	"time"
 
@@ -19,6 +20,10 @@ const prefix = "secretscluster_"
 var (
 	items = prometheus.NewDesc(prefix+"items",
 		"OnePasswordItems by the status and reason of their Ready condition.", []string{"ready", "reason"}, nil)
+	pushes = prometheus.NewDesc(prefix+"pushes",
+		"OnePasswordPushes by the status and reason of their Ready condition.", []string{"ready", "reason"}, nil)
+	pushesWatched = prometheus.NewDesc(prefix+"pushes_watched",
+		"1 while the operator can watch a namespace's OnePasswordPushes, and 0 while it lacks their CRD or the rights.", []string{"watched_namespace"}, nil)
 	up = prometheus.NewDesc(prefix+"connection_up",
 		"1 while a connection answers or fails only briefly, and 0 in an outage or while it cannot be opened.", []string{"connection"}, nil)
 	upstream = prometheus.NewDesc(prefix+"connection_upstream_up",
@@ -37,11 +42,11 @@ var (
 
 // Metrics is a prometheus.Collector. Set its functions before registering it.
 type Metrics struct {
-	// ItemsByReason counts the items by the reason of their Ready condition.
-	ItemsByReason func() map[string]int
-	Connections   func() map[watcher.Key]watcher.Connection
-	// Namespaces says of each namespace whether it is being watched.
-	Namespaces func() map[string]bool
+	// ItemsByReason and PushesByReason count objects by the reason of their Ready condition.
+	ItemsByReason, PushesByReason func() map[string]int
+	Connections                   func() map[watcher.Key]watcher.Connection
+	// Namespaces says of each namespace whether it is being watched, and PushNamespaces whether its pushes are.
+	Namespaces, PushNamespaces func() map[string]bool
 
 	requests *prometheus.CounterVec
 	latency  *prometheus.HistogramVec
@@ -64,7 +69,7 @@ func New() *Metrics {
 		}, []string{"kind", "result"}),
 	}
 	// increase() misses the first count of a series that did not exist before.
-	for _, kind := range workload.RollingKinds {
+	for _, kind := range append(slices.Clone(workload.RollingKinds), workload.ArgoRollout) {
 		m.rollouts.WithLabelValues(kind.Name, "success")
 		m.rollouts.WithLabelValues(kind.Name, "failure")
 	}
@@ -88,7 +93,7 @@ func (m *Metrics) ObserveRollout(kind string, err error) {
 
 // Describe implements prometheus.Collector.
 func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{items, up, upstream, lastPoll, interval, tokenExpiry, watched} {
+	for _, desc := range []*prometheus.Desc{items, pushes, pushesWatched, up, upstream, lastPoll, interval, tokenExpiry, watched} {
 		out <- desc
 	}
 	m.requests.Describe(out)
@@ -101,11 +106,15 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
-	for reason, count := range m.ItemsByReason() {
-		gauge(items, float64(count), strconv.FormatBool(reason == opv1.ReasonSynced), reason)
+	for desc, counts := range map[*prometheus.Desc]map[string]int{items: m.ItemsByReason(), pushes: m.PushesByReason()} {
+		for reason, count := range counts {
+			gauge(desc, float64(count), strconv.FormatBool(reason == opv1.ReasonSynced), reason)
+		}
 	}
-	for namespace, open := range m.Namespaces() {
-		gauge(watched, map[bool]float64{true: 1}[open], namespace)
+	for desc, namespaces := range map[*prometheus.Desc]map[string]bool{watched: m.Namespaces(), pushesWatched: m.PushNamespaces()} {
+		for namespace, open := range namespaces {
+			gauge(desc, map[bool]float64{true: 1}[open], namespace)
+		}
 	}
 	for key, connection := range m.Connections() {
 		name := key.String()
@@ -124,7 +133,7 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 		}
 		gauge(up, answering, name)
 		gauge(interval, connection.Config.Interval.Seconds(), name)
-		if value, known := map[connect.Upstream]float64{connect.UpstreamActive: 1, connect.UpstreamLost: 0}[health.Upstream]; known {
+		if value, known := map[connect.Upstream]float64{connect.UpstreamActive: 1, connect.UpstreamLost: 0}[health.Upstream]; known && answering == 1 {
 			gauge(upstream, value, name)
 		}
 		if health.Answered {

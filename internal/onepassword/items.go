@@ -78,6 +78,21 @@ func (x *Index) Find(name string) (summary Summary, warning string, found bool) 
 	return summary, warning, true
 }
 
+// FindTagged is like Find, except that of several items with the title, one with the tag wins.
+func (x *Index) FindTagged(name, tag string) (Summary, bool) {
+	var tagged []Summary
+	for _, at := range x.byTitle[looseKey(name)] {
+		if x.summaries[at].Tags.Has(tag) {
+			tagged = append(tagged, x.summaries[at])
+		}
+	}
+	if _, isID := x.Get(name); len(tagged) > 0 && !isID {
+		x = NewIndex(tagged)
+	}
+	summary, _, found := x.Find(name)
+	return summary, found
+}
+
 // Without returns an index that lacks one item.
 func (x *Index) Without(id string) *Index {
 	return NewIndex(slices.DeleteFunc(slices.Clone(x.summaries), func(s Summary) bool { return s.ID == id }))

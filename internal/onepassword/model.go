@@ -36,9 +36,11 @@ type Item struct {
 	Tags      []string
 	// IsDocument means that the item is of the category Document, whose content is its file.
 	IsDocument bool
-	Fields     []Field
-	URLs       []URL
-	Files      []File
+	// HasSSHKey means that it is an SSH key or has one in a field, which a write through Connect would damage.
+	HasSSHKey bool
+	Fields    []Field
+	URLs      []URL
+	Files     []File
 }
 
 // Section is the section of a field or file. It is the zero value outside any section.
@@ -69,3 +71,14 @@ type File struct {
 	Size    int
 	Section Section
 }
+
+// Edit is a change of an item that only sets and adds.
+type Edit struct {
+	// Fields holds the new values. A field that the item does not have by this ID, label and section is added.
+	Fields []Field
+	// Tags are added.
+	Tags []string
+}
+
+// IsEmpty reports whether the edit changes nothing.
+func (e Edit) IsEmpty() bool { return len(e.Fields)+len(e.Tags) == 0 }

@@ -2,6 +2,7 @@ package onepassword
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -17,6 +18,14 @@ type ItemRef struct {
 
 // String returns the item's path.
 func (i ItemRef) String() string { return "vaults/" + i.Vault + "/items/" + i.Item }
+
+// Key is equal for the paths that differ only in what a lookup ignores.
+func (i ItemRef) Key() ItemRef { return ItemRef{Vault: looseKey(i.Vault), Item: looseKey(i.Item)} }
+
+var id = regexp.MustCompile(`^[a-z0-9]{26}$`)
+
+// IsID reports whether a name has the shape of 1Password's IDs.
+func IsID(name string) bool { return id.MatchString(name) }
 
 // FieldRef names a field, file or URL.
 type FieldRef struct {

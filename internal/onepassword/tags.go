@@ -36,11 +36,14 @@ func NewTagSet(tags []string) TagSet {
 	return TagSet{keys: unique.Make(keys.String() + "\n")}
 }
 
-// Matches reports whether an item with these tags is selected. Tags are compared as loosely as titles are.
+// Has reports whether the set has a tag. Tags are compared as loosely as titles are.
+func (t TagSet) Has(tag string) bool {
+	return t != TagSet{} && strings.Contains(t.keys.Value(), "\n"+looseKey(tag)+"\n")
+}
+
+// Matches reports whether an item with these tags is selected.
 func (s Selection) Matches(tags TagSet) bool {
-	return tags != TagSet{} && !slices.ContainsFunc(s.Tags, func(wanted string) bool {
-		return !strings.Contains(tags.keys.Value(), "\n"+looseKey(wanted)+"\n")
-	})
+	return tags != TagSet{} && !slices.ContainsFunc(s.Tags, func(wanted string) bool { return !tags.Has(wanted) })
 }
 
 // NotFound is the failure for a selection that has no item.

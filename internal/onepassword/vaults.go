@@ -60,6 +60,13 @@ func (x *Vaults) matches(name string) (byName, byID []Vault) {
 // All returns the whole list.
 func (x *Vaults) All() []Vault { return x.all }
 
+// Lists reports whether a list of names and IDs has a vault, by the rules of an allow-list. An empty one has none.
+func (x *Vaults) Lists(list []string, id string) bool {
+	return slices.ContainsFunc(list, func(name string) bool {
+		return slices.ContainsFunc(slices.Concat(x.matches(name)), func(v Vault) bool { return v.ID == id })
+	})
+}
+
 // Allowed counts the vaults that may be read.
 func (x *Vaults) Allowed() int { return x.allowed.Len() }
 

@@ -35,6 +35,12 @@ func TestALostLinkIsReportedAndFailsNoItem(t *testing.T) {
 			f.server.SetLink(standin.LinkActive)
 			pass(time.Minute)
 			f.Expect(upstream()).To(Equal(connect.UpstreamActive))
+
+			f.server.SetLink(standin.LinkUnreadable)
+			pass(2 * time.Minute)
+			f.Expect(upstream()).To(Equal(connect.UpstreamActive))
+			pass(time.Minute)
+			f.Expect(upstream()).To(Equal(connect.UpstreamHidden), "what could not be read three times is not known")
 		})
 	}
 }

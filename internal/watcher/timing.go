@@ -18,6 +18,8 @@ type Timing struct {
 	Relist, Reread time.Duration
 	// Upstream is how often the server is asked about its link to 1Password.
 	Upstream time.Duration
+	// WriteWait is how long a write may take to show in reads.
+	WriteWait time.Duration
 
 	// overdue is how long after its first attempt a failure is confirmed, however few attempts have ended.
 	overdue time.Duration
@@ -32,6 +34,7 @@ var DefaultTiming = Timing{
 	Relist:     time.Minute,
 	Reread:     6 * time.Hour,
 	Upstream:   time.Minute,
+	WriteWait:  30 * time.Second,
 }
 
 // at fits the periods to a refresh interval, which takes the place of any that is shorter.

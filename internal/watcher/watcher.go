@@ -23,7 +23,7 @@ import (
 	"github.com/secretscluster/operator/internal/onepassword"
 )
 
-// User is whoever reads through a Watcher: a OnePasswordItem.
+// User is whoever reads through a Watcher: a OnePasswordItem or a OnePasswordPush.
 type User = types.NamespacedName
 
 // Priority says how urgently a user is woken. It lets a rotation overtake the status writes of an outage.

@@ -53,7 +53,7 @@ var _ = Describe("The commands", Ordered, func() {
 		cmd.Env = append(os.Environ(), "TMPDIR="+scratch, "KUBECONFIG=/nonexistent", "USE_EXISTING_CLUSTER=true")
 		out, err := testbed.Run(cmd)
 		Expect(err).NotTo(HaveOccurred())
-		Expect(out).To(And(ContainSubstring("Simulated"), ContainSubstring("password=rotated"), ContainSubstring("cleaned up")))
+		Expect(out).To(And(ContainSubstring("Simulated"), ContainSubstring("password=rotated"), MatchRegexp(`cache: password=\S{20}\s`), ContainSubstring("cleaned up")))
 		Expect(strings.Count(out, "\n")).To(BeNumerically("<=", 30), "one screen")
 		Expect(os.ReadDir(scratch)).To(BeEmpty())
 	})

@@ -136,8 +136,10 @@ var _ = Describe("make deploy with WATCH_NAMESPACES", Ordered, func() {
 	})
 
 	It("refuses to remove the CRDs while objects exist, unless forced", func() {
-		Expect(testbed.Run(plane.Command("make", "uninstall"))).Error().To(MatchError(And(ContainSubstring("OnePasswordItem b/db"), ContainSubstring("FORCE=1"))))
-		Expect(names("crd")()).To(HaveLen(2))
+		kubectl("apply", "-n", "b", "-f", "config/samples/onepassword_v1_onepasswordpush.yaml")
+		Expect(testbed.Run(plane.Command("make", "uninstall"))).Error().To(MatchError(And(
+			ContainSubstring("OnePasswordItem b/db"), ContainSubstring("OnePasswordPush b/cache"), ContainSubstring("FORCE=1"))))
+		Expect(names("crd")()).To(HaveLen(3))
 		runMake("uninstall", "FORCE=1")
 		Expect(names("crd")()).To(BeEmpty())
 		runMake("install")

@@ -59,7 +59,7 @@ var _ = Describe("The Helm chart", Ordered, func() {
 		Entry("with every component", "ops", "COMPONENTS=monitoring,namespace-auto-restart",
 			"--set namespaceAutoRestart=true,monitoring.serviceMonitor=true,monitoring.alerts=true,monitoring.dashboard=true"),
 		Entry("with the metrics' token in a Secret", "123", "COMPONENTS=monitoring-token",
-			"--set monitoring.serviceMonitor=true,monitoring.alerts=true,monitoring.dashboard=true,monitoring.tokenFromSecret=true"),
+			"--set monitoring.alerts=true,monitoring.dashboard=true,monitoring.tokenFromSecret=true"),
 	)
 
 	It("refuses values that its schema does not know", func() {
@@ -115,7 +115,7 @@ var _ = Describe("The Helm chart", Ordered, func() {
 		helm("upgrade", "sc", newer, "-n", "two", "--reuse-values", "--force-conflicts")
 		Expect(shortNames()).To(ContainSubstring("newer"))
 		helm("uninstall", "sc", "-n", "two")
-		Expect(names("crd")()).To(HaveLen(2))
+		Expect(names("crd")()).To(HaveLen(3))
 	})
 })
 

@@ -75,7 +75,7 @@ var _ = Describe("The OLM bundle", Ordered, func() {
 		text, err := os.ReadFile(testbed.Path("bundle", "manifests", "secretscluster.clusterserviceversion.yaml"))
 		Expect(err).NotTo(HaveOccurred())
 		Expect(yaml.Unmarshal(text, &bundle)).To(Succeed())
-		for _, crd := range []string{"onepassworditems", "secretsclusters"} {
+		for _, crd := range []string{"onepassworditems", "onepasswordpushes", "secretsclusters"} {
 			kubectl("apply", "-f", "bundle/manifests/onepassword.com_"+crd+".yaml")
 		}
 		kubectl("wait", "--for=condition=Established", "crd", "--all")
@@ -187,7 +187,7 @@ var _ = Describe("The OLM bundle", Ordered, func() {
 		Expect(os.ReadFile(testbed.Path("config", "manifests", "icon.svg"))).To(
 			WithTransform(base64.StdEncoding.EncodeToString, Equal(bundle.Spec.Icon[0].Base64Data)))
 
-		Expect(bundle.Spec.CustomResourceDefinitions.Owned).To(HaveLen(2))
+		Expect(bundle.Spec.CustomResourceDefinitions.Owned).To(HaveLen(3))
 		for _, crd := range bundle.Spec.CustomResourceDefinitions.Owned {
 			kind, _, _ := strings.Cut(crd.Name, ".")
 			for part, descriptors := range map[string][]struct{ Path string }{"spec": crd.SpecDescriptors, "status": crd.StatusDescriptors} {

@@ -210,6 +210,7 @@ func shareFrom(namespace, tenant string) {
 	item := testbed.NewItem(tenant, "shared", dbPath)
 	item.Spec.SecretsClusterRef = &opv1.SecretsClusterRef{Name: "default", Shared: true}
 	create(append(testbed.TenantObjects(namespace, account)[:2], item)...)
+	account.BindTo("default-connect." + namespace + ".svc")
 }
 
 // expectShared plays the kubelet for the shared server, and waits for the Secret of shareFrom.

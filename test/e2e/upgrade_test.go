@@ -75,11 +75,12 @@ func upgradeFrom(commit string) {
 	}
 	transitionsBefore := transitions()
 
-	By("upgrading the CRDs, and then the binary")
+	By("upgrading the CRDs but for the pushes', and then the binary")
 	Expect(plane.Install()).To(Succeed())
+	kubectl("delete", "crd", "onepasswordpushes.onepassword.com")
 	Expect(old.Stop()).To(Succeed())
 	operator.Binary = ""
-	start(operator)
+	Eventually(start(operator).Log.String).Should(ContainSubstring("OnePasswordPushes are not handled yet"))
 	for namespace, source := range map[string]string{own: "SecretsCluster/main", shared: "shared"} {
 		for _, name := range []string{"db", "retained", "generated"} {
 			Eventually(func() (map[string]string, error) {

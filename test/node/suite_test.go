@@ -63,8 +63,9 @@ func isolate() error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(work) }()
-	// Ctrl-C reaches the node too, and this process stays to clean up after it.
-	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM)
+	// A signal ends the node, and this process stays to clean up after it.
+	running, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
 	release := filepath.Join(work, "release")
 	build := exec.Command("go", "build", "-o", filepath.Join(work, "program"), "./program")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
@@ -73,7 +74,8 @@ func isolate() error {
 	if err != nil {
 		return err
 	}
-	inside := exec.Command(testbed.Path("hack", "node.sh"), os.Args...)
+	inside := exec.CommandContext(running, testbed.Path("hack", "node.sh"), os.Args...)
+	inside.Cancel = func() error { return inside.Process.Signal(syscall.SIGTERM) }
 	inside.Stdout, inside.Stderr, inside.Env = os.Stdout, os.Stderr, append(os.Environ(), workVariable+"="+work, "TMPDIR="+work)
 	return inside.Run()
 }

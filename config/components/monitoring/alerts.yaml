@@ -39,8 +39,9 @@ spec:
         summary: The connection {{ $labels.connection }} to 1Password Connect is down.
         description: Its Secrets keep their values but follow no change. `kubectl get opsc -A -o wide` gives the cause.
     - alert: SecretsClusterUpstreamUnreachable
-      expr: secretscluster_connection_upstream_up == 0
-      for: 10m
+      # Each check asks one replica, so the gauge comes and goes while only some have lost their link.
+      expr: avg_over_time(secretscluster_connection_upstream_up[10m]) < 0.85
+      for: 15m
       labels:
         severity: warning
       annotations:
@@ -62,6 +63,14 @@ spec:
       annotations:
         summary: '{{ $value }} OnePasswordItems are not ready, for the reason {{ $labels.reason }}.'
         description: '`kubectl get opi -A -o wide` says what to do about each.'
+    - alert: SecretsClusterPushesNotReady
+      expr: sum by (namespace, reason) (secretscluster_pushes{ready="false"}) > 0
+      for: 15m
+      labels:
+        severity: warning
+      annotations:
+        summary: '{{ $value }} OnePasswordPushes are not ready, for the reason {{ $labels.reason }}.'
+        description: Their items in 1Password may be out of date. `kubectl get oppush -A -o wide` says what to do about each.
     - alert: SecretsClusterTokenExpiring
       expr: secretscluster_token_expiry_timestamp_seconds - time() < 14 * 86400
       for: 1h

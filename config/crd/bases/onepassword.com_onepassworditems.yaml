@@ -492,6 +492,10 @@ spec:
               secretName:
                 description: secretName is the Secret that was last written.
                 type: string
+              secretType:
+                description: secretType is that Secret's type under writePolicy Merge,
+                  with which it is put back if it is deleted.
+                type: string
               secretsCluster:
                 description: |-
                   secretsCluster is the SecretsCluster that the Secret was last synced through. While it names one of this

@@ -54,7 +54,7 @@ monitoring:
   # These two need the Prometheus Operator's CRDs.
   serviceMonitor: false
   alerts: false
-  # Scrape with a token from a Secret, which the chart creates, and not with Prometheus' own. OpenShift needs this.
+  # A ServiceMonitor that scrapes with a token from a Secret, which the chart creates. OpenShift needs this.
   tokenFromSecret: false
   # A ConfigMap for Grafana's sidecar.
   dashboard: false

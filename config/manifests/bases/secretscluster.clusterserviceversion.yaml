@@ -92,6 +92,9 @@ spec:
       - path: vaults
         displayName: Allowed vaults
         description: The vaults that items may read. Unset, all that the token sees.
+      - path: writableVaults
+        displayName: Writable vaults
+        description: The vaults that pushes may write to. Unset, there are none.
       - path: shareWith.namespaces
         displayName: Shared with
         description: Globs of the other namespaces to serve. It is honoured only in the operator's namespace.
@@ -176,4 +179,40 @@ spec:
       - path: lastChangeTime
         displayName: Last change
         description: When the Secret's data last changed.
+        x-descriptors: ['urn:alm:descriptor:text']
+    - name: onepasswordpushes.onepassword.com
+      kind: OnePasswordPush
+      version: v1
+      displayName: OnePassword Push
+      description: Copies a Secret to 1Password, and generates values that an item lacks.
+      resources:
+      - {kind: Secret, version: v1, name: ""}
+      specDescriptors:
+      - path: itemPath
+        displayName: Item path
+        description: The item to write, as vaults/VAULT/items/ITEM or op://VAULT/ITEM.
+        x-descriptors: ['urn:alm:descriptor:com.tectonic.ui:text']
+      - path: secretName
+        displayName: Secret
+        description: The Secret to copy.
+        x-descriptors: ['urn:alm:descriptor:io.kubernetes:Secret']
+      - path: generate
+        displayName: Generated fields
+        description: Maps the label of a field to the recipe of a random value.
+      - path: adopt
+        displayName: Adopt
+        description: Allows writing to an item that this object did not create.
+        x-descriptors: ['urn:alm:descriptor:com.tectonic.ui:booleanSwitch']
+      - path: suspend
+        displayName: Suspend
+        description: Stops writing.
+        x-descriptors: ['urn:alm:descriptor:com.tectonic.ui:booleanSwitch']
+      statusDescriptors:
+      - path: conditions
+        displayName: Conditions
+        description: Ready, with the cause and the next step where it is false.
+        x-descriptors: ['urn:alm:descriptor:io.kubernetes.conditions']
+      - path: lastPushTime
+        displayName: Last push
+        description: When a write last arrived.
         x-descriptors: ['urn:alm:descriptor:text']

@@ -41,7 +41,10 @@ const (
 )
 
 // Reader reads what the informers hold, which for most kinds is only part of an object (trim.go).
-type Reader struct{ *scope.Caches }
+type Reader struct {
+	*scope.Caches
+	operatorNamespace string
+}
 
 // New returns the caches of some namespaces, or of all, and of the operator's own. Add them to the manager.
 func New(mgr manager.Manager, namespaces []string, home string, retry time.Duration) Reader {
@@ -62,15 +65,34 @@ func New(mgr manager.Manager, namespaces []string, home string, retry time.Durat
 		}
 		indexes = append(indexes, index(object, BySecret, usedSecrets), index(object, ByRequest, RequestedSecret))
 	}
-	return Reader{&scope.Caches{
+	caches := newCaches(mgr, namespaces, retry)
+	caches.Home, caches.Kinds, caches.Indexes = home, kinds, indexes
+	caches.Advice = "Cannot watch yet, and will keep trying. Check that the CRDs are installed, that the namespace exists, " +
+		"and that the operator's role is bound in it"
+	return Reader{caches, home}
+}
+
+// NewForPushes returns caches of OnePasswordPushes alone. They are apart from the others, so that a cluster without
+// that CRD, or with the role of an earlier release, still has its items synced.
+func NewForPushes(mgr manager.Manager, namespaces []string, home string, retry time.Duration) Reader {
+	push, caches := &opv1.OnePasswordPush{}, newCaches(mgr, namespaces, retry)
+	caches.Kinds, caches.Log = []client.Object{push}, caches.Log.WithName("pushes")
+	caches.Indexes = []scope.Index{index(push, BySecret, func(p *opv1.OnePasswordPush) []string { return []string{p.Spec.SecretName} })}
+	caches.Advice = "OnePasswordPushes are not handled yet, which does not affect items. Check that the CRD " +
+		"onepasswordpushes.onepassword.com is installed, and that the operator has this release's role"
+	return Reader{caches, home}
+}
+
+func newCaches(mgr manager.Manager, namespaces []string, retry time.Duration) *scope.Caches {
+	return &scope.Caches{
 		Config: mgr.GetConfig(),
 		Live:   mgr.GetAPIReader(),
 		Options: cache.Options{
 			HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(),
 			DefaultTransform: trim, SyncPeriod: new(time.Duration(0)),
 		},
-		Namespaces: namespaces, Home: home, Kinds: kinds, Indexes: indexes, Retry: retry,
-	}}
+		Namespaces: namespaces, Retry: retry, Log: mgr.GetLogger().WithName("scope"),
+	}
 }
 
 func index[T client.Object](kind T, field string, values func(T) []string) scope.Index {
@@ -122,28 +144,41 @@ func (r Reader) Items(ctx context.Context, namespace string, opts ...client.List
 	return r.requests(ctx, &opv1.OnePasswordItemList{}, namespace, opts...)
 }
 
-// ItemsServedBy returns a request for each OnePasswordItem that could read through a SecretsCluster.
-func (r Reader) ItemsServedBy(ctx context.Context, cluster *opv1.SecretsCluster) []reconcile.Request {
-	requests := r.Items(ctx, cluster.Namespace)
-	if cluster.Spec.ShareWith == nil || cluster.Namespace != r.Home {
+// Pushes returns a request for each OnePasswordPush in a namespace that the options select.
+func (r Reader) Pushes(ctx context.Context, namespace string, opts ...client.ListOption) []reconcile.Request {
+	return r.requests(ctx, &opv1.OnePasswordPushList{}, namespace, opts...)
+}
+
+// ServedBy returns a request for each object of a list's kind that could use a SecretsCluster.
+func (r Reader) ServedBy(ctx context.Context, cluster *opv1.SecretsCluster, list client.ObjectList) []reconcile.Request {
+	requests := r.requests(ctx, list, cluster.Namespace)
+	if cluster.Spec.ShareWith == nil || cluster.Namespace != r.operatorNamespace {
 		return requests
 	}
 	served := map[string]bool{}
+	r.Each(ctx, list, func(object client.Object) {
+		namespace := object.GetNamespace()
+		if _, known := served[namespace]; !known {
+			served[namespace] = secretsource.Serves(cluster, r.operatorNamespace, namespace)
+		}
+		if served[namespace] {
+			requests = append(requests, reconciler.Request(namespace, object.GetName()))
+		}
+	})
+	return requests
+}
+
+// Each visits the objects of a list's kind in all namespaces. They must not be changed or kept.
+func (r Reader) Each(ctx context.Context, list client.ObjectList, visit func(client.Object)) {
 	for _, open := range r.Open() {
-		var items opv1.OnePasswordItemList
 		// Only a cache that is closing fails.
-		_ = open.List(ctx, &items, client.UnsafeDisableDeepCopy)
-		for i := range items.Items {
-			namespace := items.Items[i].Namespace
-			if _, known := served[namespace]; !known {
-				served[namespace] = secretsource.Serves(cluster, r.Home, namespace)
-			}
-			if served[namespace] {
-				requests = append(requests, reconciler.Request(namespace, items.Items[i].Name))
-			}
+		if open.List(ctx, list, client.UnsafeDisableDeepCopy) == nil {
+			_ = meta.EachListItem(list, func(object runtime.Object) error {
+				visit(object.(client.Object))
+				return nil
+			})
 		}
 	}
-	return requests
 }
 
 func (r Reader) requests(ctx context.Context, list client.ObjectList, namespace string, opts ...client.ListOption) []reconcile.Request {

@@ -70,8 +70,8 @@ func (l *Lock) note(ctx context.Context, record resourcelock.LeaderElectionRecor
 	return err
 }
 
-// held asks both clocks, because the monotonic one stands still while a machine is suspended.
-func (l *Lock) held() bool {
+// Held reports whether the process may write. It asks both clocks, because the monotonic one stands still while a machine is suspended.
+func (l *Lock) Held() bool {
 	renewed := l.renewed.Load()
 	return renewed != nil && time.Since(*renewed) < l.validFor && time.Since(renewed.Round(0)) < l.validFor
 }
@@ -89,7 +89,7 @@ type guard struct {
 }
 
 func (g guard) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.Method == http.MethodGet || g.lock.held() {
+	if request.Method == http.MethodGet || g.lock.Held() {
 		return g.next.RoundTrip(request)
 	}
 	if request.Body != nil {

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -22,7 +23,6 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/secretscluster/operator/internal/failure"
 )
@@ -51,6 +51,9 @@ type Caches struct {
 	Kinds   []client.Object
 	Indexes []Index
 	Retry   time.Duration
+	// Advice is logged once for a namespace that does not open.
+	Advice string
+	Log    logr.Logger
 
 	mu      sync.RWMutex
 	open    map[string]cache.Cache
@@ -90,7 +93,7 @@ func (c *Caches) Start(ctx context.Context) error {
 }
 
 func (c *Caches) keepOpen(ctx context.Context, namespace string) {
-	logger := log.FromContext(ctx).WithName("scope").WithValues("namespace", cmp.Or(namespace, "*"))
+	logger := c.Log.WithValues("namespace", cmp.Or(namespace, "*"))
 	logged, isHome := false, namespace == c.keyOf(c.Home)
 	for {
 		err := c.serve(ctx, namespace, func() {
@@ -109,8 +112,7 @@ func (c *Caches) keepOpen(ctx context.Context, namespace string) {
 			logger.Info("Cannot watch the operator's own namespace, so no SecretsCluster is shared. To share one, "+
 				"bind the operator's role there", "cause", err.Error())
 		} else if !logged {
-			logger.Info("Cannot watch yet, and will keep trying. Check that the CRDs are installed, that the "+
-				"namespace exists, and that the operator's role is bound in it", "cause", err.Error())
+			logger.Info(c.Advice, "cause", err.Error())
 		}
 		logged = true
 		select {

@@ -59,7 +59,8 @@ func Decide(w Workload, s Settings) Decision {
 		{opv1.KindOnePasswordItem, s.Item.Name, new(s.Item.Annotations[opv1.AnnotationAutoRestart]), true},
 		{w.Kind.Name, w.GetName(), new(w.AutoRestart()), false},
 		{"Namespace", s.Item.Namespace, s.Namespace, true},
-		{kind: opv1.KindSecretsCluster, value: &ofCluster},
+		// Its opt-in is older than the support for Argo Rollouts, and must not start to restart them.
+		{kind: opv1.KindSecretsCluster, value: &ofCluster, inherited: w.Kind == ArgoRollout},
 		{value: new(strconv.FormatBool(s.Default)), inherited: true},
 	} {
 		if setting.value == nil {
@@ -70,7 +71,7 @@ func Decide(w Workload, s Settings) Decision {
 		case yes && (!setting.inherited || w.Kind.InheritsOptIn || w.TemplateOf != nil):
 			return Decision{Roll: true, Why: w.keepsPods()}
 		case yes:
-			why = "only Deployments inherit an opt-in; " + optIn
+			why = "its kind does not inherit that opt-in; " + optIn
 		case *setting.value != "" && setting.kind != "":
 			return Decision{Warning: warning, Why: "auto-restart is off on the " + setting.kind}
 		}

@@ -23,7 +23,12 @@ type Part struct {
 	Keys []string `json:"keys"`
 	// Annotations holds those of perItem, without their prefix.
 	Annotations map[string]string `json:"annotations,omitempty"`
+	// Released means that the item has gone over to CreateOnce, so others may have changed its keys since.
+	Released bool `json:"released,omitempty"`
 }
+
+// Digest returns the digest of the part's last write.
+func (p Part) Digest() string { return p.Annotations[short(opv1.AnnotationDataDigest)] }
 
 // perItem are the annotations that describe one item's last write.
 var perItem = []string{
@@ -34,18 +39,34 @@ var perItem = []string{
 func short(annotation string) string { return strings.TrimPrefix(annotation, opv1.AnnotationPrefix) }
 
 // Parts returns a Secret's parts by the names of their items. An annotation that cannot be read has none.
-func Parts(secret *corev1.Secret) map[string]Part {
+func Parts(secret metav1.Object) map[string]Part {
 	var parts map[string]Part
-	if json.Unmarshal([]byte(secret.Annotations[opv1.AnnotationMerged]), &parts) != nil || parts == nil {
+	if json.Unmarshal([]byte(secret.GetAnnotations()[opv1.AnnotationMerged]), &parts) != nil || parts == nil {
 		return map[string]Part{}
 	}
 	return parts
 }
 
+func setParts(secret *metav1.ObjectMeta, parts map[string]Part) {
+	// Maps and lists of strings always encode.
+	text, _ := json.Marshal(parts)
+	metav1.SetMetaDataAnnotation(secret, opv1.AnnotationMerged, string(text))
+}
+
+// Release marks an item's part as Released, if it has one.
+func Release(item string, secret *metav1.ObjectMeta) {
+	parts := Parts(secret)
+	if part, exists := parts[item]; exists {
+		part.Released = true
+		parts[item] = part
+		setParts(secret, parts)
+	}
+}
+
 // Allowed returns the items that a Secret's allow-merge annotation lists.
-func Allowed(secret *corev1.Secret) []string {
+func Allowed(secret metav1.Object) []string {
 	separates := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`,;[]"'`, r) }
-	return slices.DeleteFunc(strings.FieldsFunc(secret.Annotations[opv1.AnnotationAllowMerge], separates),
+	return slices.DeleteFunc(strings.FieldsFunc(secret.GetAnnotations()[opv1.AnnotationAllowMerge], separates),
 		func(name string) bool { return len(validation.IsDNS1123Subdomain(name)) > 0 })
 }
 
@@ -71,11 +92,11 @@ func View(item string, secret *corev1.Secret, wanted map[string][]byte) *corev1.
 	return view
 }
 
-// Unclaimed returns the metadata without the keys that other items have set, which stay theirs.
-func Unclaimed(item string, secret *corev1.Secret, wanted metadata.Metadata) metadata.Metadata {
+// Unclaimed returns the metadata without the keys that the item's peers have set, which stay theirs.
+func Unclaimed(peers []string, secret *corev1.Secret, wanted metadata.Metadata) metadata.Metadata {
 	wanted.Labels, wanted.Annotations = maps.Clone(wanted.Labels), maps.Clone(wanted.Annotations)
 	for name, part := range Parts(secret) {
-		if name == item {
+		if !slices.Contains(peers, name) {
 			continue
 		}
 		for key := range strings.SplitSeq(part.Annotations[short(opv1.AnnotationManagedLabels)], ",") {
@@ -89,7 +110,7 @@ func Unclaimed(item string, secret *corev1.Secret, wanted metadata.Metadata) met
 }
 
 // Fold returns the whole Secret for a view that has been changed. before is empty for a Secret that is new.
-func Fold(item string, before, view *corev1.Secret) (*corev1.Secret, error) {
+func Fold(item string, before, view *corev1.Secret) *corev1.Secret {
 	parts, next := Parts(before), view.DeepCopy()
 	next.Data = map[string][]byte{}
 	maps.Copy(next.Data, before.Data)
@@ -118,11 +139,8 @@ func Fold(item string, before, view *corev1.Secret) (*corev1.Secret, error) {
 	}
 	parts[item] = own
 
-	if next.Annotations[opv1.AnnotationOwner] == item {
-		next.Annotations[opv1.AnnotationCreatedBy] = item
-	}
+	// An owner that is gone must not come back to all of the data.
 	delete(next.Annotations, opv1.AnnotationOwner)
-	text, err := json.Marshal(parts)
-	metav1.SetMetaDataAnnotation(&next.ObjectMeta, opv1.AnnotationMerged, string(text))
-	return next, err
+	setParts(&next.ObjectMeta, parts)
+	return next
 }

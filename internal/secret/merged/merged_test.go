@@ -29,9 +29,7 @@ func TestAFoldChangesOnlyItsItemsPart(t *testing.T) {
 
 		view.Data, parts[item], revisions[item] = wanted, wanted, fmt.Sprint(step)
 		metav1.SetMetaDataAnnotation(&view.ObjectMeta, opv1.AnnotationRevision, revisions[item])
-		var err error
-		secret, err = merged.Fold(item, secret, view)
-		g.Expect(err).NotTo(HaveOccurred())
+		secret = merged.Fold(item, secret, view)
 		want := map[string][]byte{"theirs": []byte("x")}
 		for _, part := range parts {
 			maps.Copy(want, part)

@@ -11,6 +11,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/kube/owner"
+	"github.com/secretscluster/operator/internal/secret/merged"
 )
 
 // Retains reports whether the item's Secret outlives it.
@@ -26,19 +27,32 @@ func Owns(item *opv1.OnePasswordItem, secret *metav1.ObjectMeta) bool {
 
 // Mark gives a Secret the annotations and owner references that the item's policies ask for.
 func Mark(item *opv1.OnePasswordItem, secret *metav1.ObjectMeta) {
-	switch policy := item.WritePolicy(); {
-	case policy == opv1.WritePolicySync:
+	policy, owns := item.WritePolicy(), Owns(item, secret)
+	if policy == opv1.WritePolicySync {
 		markOwned(item, secret)
 		return
-	case !Owns(item, secret):
-	case policy == opv1.WritePolicyCreateOnce:
+	}
+	if policy == opv1.WritePolicyCreateOnce {
+		merged.Release(item.Name, secret)
+	}
+	if owns {
 		delete(secret.Annotations, opv1.AnnotationOwner)
 		metav1.SetMetaDataAnnotation(secret, opv1.AnnotationCreatedBy, item.Name)
-	default:
-		// The annotation goes with the first merge, which needs to know that the data was the item's.
-		metav1.SetMetaDataAnnotation(secret, opv1.AnnotationOwner, item.Name)
+	}
+	if owns || slices.ContainsFunc(secret.OwnerReferences, func(o metav1.OwnerReference) bool { return isItself(secret, o) }) {
+		secret.OwnerReferences = foreignOwners(item, secret)
+		outliveFormerOwner(item, secret)
 	}
 	Disown(item, secret)
+}
+
+// LetGo is Mark for a Secret whose data is not written at the same time.
+func LetGo(item *opv1.OnePasswordItem, secret *metav1.ObjectMeta) {
+	if allowed := merged.Allowed(secret); item.WritePolicy() == opv1.WritePolicyMerge && !slices.Contains(allowed, item.Name) {
+		// The first merge is still to come, and must be able to update the keys that were the item's.
+		metav1.SetMetaDataAnnotation(secret, opv1.AnnotationAllowMerge, strings.Join(append(allowed, item.Name), ","))
+	}
+	Mark(item, secret)
 }
 
 func markOwned(item *opv1.OnePasswordItem, secret *metav1.ObjectMeta) {
@@ -46,23 +60,32 @@ func markOwned(item *opv1.OnePasswordItem, secret *metav1.ObjectMeta) {
 	delete(secret.Annotations, opv1.AnnotationCreatedBy)
 	delete(secret.Annotations, opv1.AnnotationMerged)
 	secret.OwnerReferences = foreignOwners(item, secret)
-	externalSecret := slices.ContainsFunc(secret.OwnerReferences, isExternalSecret)
-	if !externalSecret {
+	if !slices.ContainsFunc(secret.OwnerReferences, isExternalSecret) {
 		dropExternalSecretsMarks(secret)
 	}
+	if Retains(item) {
+		outliveFormerOwner(item, secret)
+		return
+	}
+	reference := owner.Controller(item, opv1.KindOnePasswordItem)
+	if metav1.GetControllerOfNoCopy(secret) != nil {
+		reference.Controller = nil
+	}
+	secret.OwnerReferences = append(secret.OwnerReferences, reference)
+}
 
-	switch {
-	case !Retains(item):
-		reference := owner.Controller(item, opv1.KindOnePasswordItem)
-		if metav1.GetControllerOfNoCopy(secret) != nil {
-			reference.Controller = nil
-		}
-		secret.OwnerReferences = append(secret.OwnerReferences, reference)
-	case secret.UID != "" && (externalSecret || (item.Spec.Adopt && len(secret.OwnerReferences) > 0)):
-		// The former owner would put its reference back, and its deletion would take the Secret along. An object
-		// is collected only when all its owners are gone, so until then the Secret is an owner of itself.
+// outliveFormerOwner keeps a Secret that was taken over, and that the item does not own, from being collected with
+// its former owner. That one would put its reference back if it were removed. But an object is collected only when
+// all its owners are gone, so until then the Secret is an owner of itself.
+func outliveFormerOwner(item *opv1.OnePasswordItem, secret *metav1.ObjectMeta) {
+	takenOver := slices.ContainsFunc(secret.OwnerReferences, func(o metav1.OwnerReference) bool { return item.Spec.Adopt || isExternalSecret(o) })
+	if takenOver && secret.UID != "" {
 		secret.OwnerReferences = append(secret.OwnerReferences, metav1.OwnerReference{APIVersion: "v1", Kind: "Secret", Name: secret.Name, UID: secret.UID})
 	}
+}
+
+func isItself(secret *metav1.ObjectMeta, o metav1.OwnerReference) bool {
+	return o.APIVersion == "v1" && o.Kind == "Secret" && o.Name == secret.Name
 }
 
 // Disown removes the item's owner reference.
@@ -77,8 +100,7 @@ func generatedFor(item *opv1.OnePasswordItem, reference metav1.OwnerReference) b
 // foreignOwners returns the owners that the item does not take the place of.
 func foreignOwners(item *opv1.OnePasswordItem, secret *metav1.ObjectMeta) []metav1.OwnerReference {
 	return slices.DeleteFunc(slices.Clone(secret.OwnerReferences), func(o metav1.OwnerReference) bool {
-		itself := o.APIVersion == "v1" && o.Kind == "Secret" && o.Name == secret.Name
-		return itself || owner.Is(o, opv1.KindOnePasswordItem) || generatedFor(item, o)
+		return isItself(secret, o) || owner.Is(o, opv1.KindOnePasswordItem) || generatedFor(item, o)
 	})
 }
 
@@ -105,7 +127,7 @@ type Release int
 const (
 	// Leave means that the Secret is not the item's to delete or change.
 	Leave Release = iota
-	// Orphan removes the item's owner reference, by way of Mark.
+	// Orphan removes the item's owner reference, by way of LetGo.
 	Orphan
 	// Return leaves the Secret to the controller that it was taken over from, by way of Disown.
 	Return
@@ -115,7 +137,7 @@ const (
 // ReleaseOf says how an item lets go of a Secret, which is nil if it does not exist.
 func ReleaseOf(item *opv1.OnePasswordItem, secret *corev1.Secret) Release {
 	switch {
-	case secret == nil, !owner.Has(secret, item.UID), !Owns(item, &secret.ObjectMeta):
+	case secret == nil, !Owns(item, &secret.ObjectMeta), item.WritePolicy() == opv1.WritePolicySync && !owner.Has(secret, item.UID):
 		return Leave
 	case Retains(item):
 		return Orphan

@@ -4,6 +4,9 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/secret/merged"
@@ -19,8 +22,8 @@ func (c Claim) checkMerge() error {
 		return c.conflict("has the type %.100s, which a merge does not change; remove the item's type, or set another spec.secretName", c.Secret.Type)
 	}
 
-	parts := merged.Parts(c.Secret)
-	added := slices.DeleteFunc(slices.Sorted(maps.Keys(c.Data)), func(key string) bool { return slices.Contains(parts[c.Item.Name].Keys, key) })
+	parts, own := merged.Parts(c.Secret), c.ownKeys()
+	added := slices.DeleteFunc(slices.Sorted(maps.Keys(c.Data)), func(key string) bool { return slices.Contains(own, key) })
 	for _, name := range slices.Sorted(maps.Keys(parts)) {
 		both := slices.DeleteFunc(slices.Clone(added), func(key string) bool { return !slices.Contains(parts[name].Keys, key) })
 		if len(both) > 0 && c.stillWrites(name) {
@@ -31,11 +34,32 @@ func (c Claim) checkMerge() error {
 	// Having created the Secret is no licence to overwrite what others have put there since.
 	overwritten := slices.DeleteFunc(added, func(key string) bool {
 		_, exists := c.Secret.Data[key]
-		return allowed || c.Untouched || !exists || c.keeps(key)
+		return allowed || !exists || c.keeps(key)
 	})
 	if len(overwritten) > 0 {
 		return c.conflict("holds values that this item did not write, under %s; leave those keys out, set another spec.secretName, "+
 			"or let the item overwrite them with: %s", failure.Names(overwritten), c.allowMerge())
 	}
 	return nil
+}
+
+// CheckCreate keeps an item from creating a missing Secret that one of the others is about to put back under Sync.
+func CheckCreate(item *opv1.OnePasswordItem, others []opv1.OnePasswordItem) error {
+	for _, other := range others {
+		if other.WritePolicy() == opv1.WritePolicySync && other.Status.SecretName == item.SecretName() && other.Status.Ready().Reason != opv1.ReasonSecretConflict {
+			return Claim{Item: item, Secret: &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: item.SecretName()}}}.anothersSecret(other.Name)
+		}
+	}
+	return nil
+}
+
+// Peers returns the names of those of some items that merge.
+func Peers(others []opv1.OnePasswordItem) []string {
+	var names []string
+	for _, other := range others {
+		if other.WritePolicy() == opv1.WritePolicyMerge {
+			names = append(names, other.Name)
+		}
+	}
+	return names
 }

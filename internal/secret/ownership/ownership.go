@@ -32,8 +32,8 @@ type Claim struct {
 	// Written is the UID of the Secret that this process last wrote for the item under Sync. That Secret stays
 	// the item's even if an edit removes its annotations and owner references.
 	Written types.UID
-	// Untouched means that the Secret's data still has the digest that this item put on it.
-	Untouched bool
+	// Digest sums up data as the item's record does.
+	Digest func(map[string][]byte) string
 	// Find returns another OnePasswordItem of the namespace, or nil.
 	Find func(name string) *opv1.OnePasswordItem
 }
@@ -53,7 +53,7 @@ func (c Claim) Check() error {
 		return nil
 	case hadOtherWriters(c.Secret):
 		return c.checkOtherWriters()
-	case isName(ownerName) && len(foreignOwners(c.Item, &c.Secret.ObjectMeta)) == 0, !isName(ownerName) && recognised:
+	case isName(ownerName) && len(foreignOwners(c.Item, &c.Secret.ObjectMeta)) == 0 && !c.Item.Spec.Adopt, !isName(ownerName) && recognised:
 		return nil
 	}
 	return c.checkAdoption()
@@ -91,12 +91,24 @@ func (c Claim) checkOtherWriters() error {
 	if creator != c.Item.Name {
 		return c.checkAdoption()
 	}
-	lost := slices.DeleteFunc(slices.Sorted(maps.Keys(c.Secret.Data)), func(key string) bool {
-		return c.Untouched || slices.Contains(parts[creator].Keys, key) || c.keeps(key)
-	})
+	own := c.ownKeys()
+	lost := slices.DeleteFunc(slices.Sorted(maps.Keys(c.Secret.Data)), func(key string) bool { return slices.Contains(own, key) || c.keeps(key) })
 	if len(lost) > 0 {
 		return c.conflict("holds values that this item did not write, under %s, and writePolicy Sync would lose them; "+
 			"go back to the former policy, or %s", failure.Names(lost), c.otherWays())
+	}
+	return nil
+}
+
+// ownKeys returns the keys whose values are the item's, in a Secret that others may write too. After CreateOnce,
+// only a digest can show that. A new token makes the digest differ, which errs on the safe side.
+func (c Claim) ownKeys() []string {
+	part, hasPart := merged.Parts(c.Secret)[c.Item.Name]
+	switch {
+	case hasPart && (!part.Released || c.Digest(merged.View(c.Item.Name, c.Secret, nil).Data) == part.Digest()):
+		return part.Keys
+	case !hasPart && c.Digest(c.Secret.Data) == c.Secret.Annotations[opv1.AnnotationDataDigest]:
+		return slices.Collect(maps.Keys(c.Secret.Data))
 	}
 	return nil
 }

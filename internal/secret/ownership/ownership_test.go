@@ -124,6 +124,11 @@ func TestCheckAmongOtherWriters(t *testing.T) {
 		{sync, false, false, "a=1 b=1", `created-by:db merged:{"db":{"keys":["a"]},"gone":{"keys":["b"]}}`, `under "b"`},
 		{sync, false, false, "a=1", `allow-merge:db merged:{"db":{"keys":["a"]}}`, "is not this item's"},
 
+		{sync, true, false, "a=2", "owner:gone", "is not adopted"},
+		{sync, false, false, "a=2", `created-by:db merged:{"db":{"keys":["a"],"released":true}}`, `did not write, under "a"`},
+		{sync, false, true, "a=0", `created-by:db merged:{"db":{"keys":["a"],"released":true}}`, ""},
+
+		{merge, false, false, "a=2", `created-by:db merged:{"db":{"keys":["a"],"released":true}}`, `did not write, under "a"`},
 		{merge, true, false, "a=1", "", "allow-merge=db"},
 		{merge, false, false, "", "allow-merge:db-2,other", "allow-merge=db-2,other,db"},
 		{merge, false, false, "a=2", `allow-merge:["other","db"]`, ""},
@@ -145,7 +150,8 @@ func TestCheckAmongOtherWriters(t *testing.T) {
 			secret.Annotations[opv1.AnnotationPrefix+name] = value
 		}
 		err := ownership.Claim{
-			Item: item, Secret: secret, Primary: &onepassword.Item{ID: "id", VaultName: "Prod"}, Data: map[string][]byte{"a": []byte("1")}, Untouched: c.untouched,
+			Item: item, Secret: secret, Primary: &onepassword.Item{ID: "id", VaultName: "Prod"}, Data: map[string][]byte{"a": []byte("1")},
+			Digest: func(map[string][]byte) string { return map[bool]string{false: "another"}[c.untouched] },
 			Find: func(name string) *opv1.OnePasswordItem {
 				return map[string]*opv1.OnePasswordItem{"live": newItem()}[name]
 			},

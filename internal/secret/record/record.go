@@ -50,7 +50,7 @@ func Last(item *opv1.OnePasswordItem, secret *corev1.Secret) Record {
 	if secret == nil {
 		return inStatus
 	}
-	stored := fromSecret(&secret.ObjectMeta)
+	stored := Of(secret)
 	// A Secret without data has nothing newer to lose, unless the operator wrote it that way.
 	credible := len(secret.Data) > 0 || (stored.Digest != "" && stored.Digest != inStatus.Digest)
 
@@ -77,10 +77,11 @@ func fromStatus(status *opv1.OnePasswordItemStatus) Record {
 	return r
 }
 
-func fromSecret(secret *metav1.ObjectMeta) Record {
+// Of returns the record that a Secret carries.
+func Of(secret *corev1.Secret) Record {
 	return Record{
 		Source:   source.Parse(secret.Annotations[opv1.AnnotationSource]),
-		Versions: versionsOf(secret),
+		Versions: versionsOf(&secret.ObjectMeta),
 		Revision: ParseRevision(secret.Annotations[opv1.AnnotationRevision]),
 		Digest:   secret.Annotations[opv1.AnnotationDataDigest],
 	}

@@ -58,6 +58,11 @@ func (r Record) VersionOf(item *onepassword.Item) int64 {
 	return 0
 }
 
+// Holds reports whether the data came from an item, among others.
+func (r Record) Holds(item *onepassword.Item) bool {
+	return indexOf(r.Versions, item.VaultID, item.ID) >= 0
+}
+
 func indexOf(versions []opv1.ItemVersion, vaultID, itemID string) int {
 	return slices.IndexFunc(versions, func(v opv1.ItemVersion) bool { return v.VaultID == vaultID && v.ItemID == itemID })
 }

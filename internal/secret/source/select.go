@@ -19,7 +19,7 @@ type Choice struct {
 // Select returns an item's source. recorded is the one that it last synced through, if any.
 func Select(item *opv1.OnePasswordItem, available Available, recorded Source) (Choice, error) {
 	if ref := item.Spec.SecretsClusterRef; ref != nil {
-		return named(Source{Cluster: ref.Name, Shared: ref.Shared && !available.IsOperators}, available)
+		return named(ref, available)
 	}
 	next, err := unnamed(available)
 	lost := recorded != Source{} && !available.has(recorded)
@@ -28,8 +28,8 @@ func Select(item *opv1.OnePasswordItem, available Available, recorded Source) (C
 		return Choice{}, err
 	case next == Source{}:
 		return Choice{}, none(available, recorded)
-	case lost && !recorded.Shared && next.Shared:
-		return Choice{}, notFound("%s, and an item that has used its namespace's own never drops to %s by itself; create it again, or %s",
+	case lost && next.Shared && (!recorded.Shared || next == SharedConnect):
+		return Choice{}, notFound("%s, and an item that has used it never drops to %s by itself; restore it, or %s",
 			recorded.lost(), next.Title(), next.howToChoose(item))
 	case lost:
 		return Choice{Source: next, Replaces: &recorded}, nil
@@ -37,8 +37,8 @@ func Select(item *opv1.OnePasswordItem, available Available, recorded Source) (C
 	return Choice{Source: next}, nil
 }
 
-func named(s Source, available Available) (Choice, error) {
-	switch {
+func named(ref *opv1.SecretsClusterRef, available Available) (Choice, error) {
+	switch s := (Source{Cluster: ref.Name, Shared: ref.Shared && !available.IsOperators}); {
 	case available.has(s):
 		return Choice{Source: s}, nil
 	case s.Shared:
@@ -46,7 +46,7 @@ func named(s Source, available Available) (Choice, error) {
 	case slices.Contains(available.SharedClusters, s.Cluster):
 		return Choice{}, notFound("this namespace has no SecretsCluster %q; for the shared one of that name, add shared: true to spec.secretsClusterRef", s.Cluster)
 	}
-	return Choice{}, notFound("this namespace has no SecretsCluster %q; create it, or correct spec.secretsClusterRef", s.Cluster)
+	return Choice{}, notFound("this namespace has no SecretsCluster %q; create it, or correct spec.secretsClusterRef", ref.Name)
 }
 
 // unnamed returns the source of an item without secretsClusterRef, or the zero value.
@@ -106,4 +106,28 @@ func (c Choice) Explain(err error) error {
 
 func notFound(format string, args ...any) error {
 	return failure.New(opv1.ReasonSourceNotFound, format, args...)
+}
+
+// SelectForPush returns a push's SecretsCluster. A push never uses the shared Connect, and leaves a SecretsCluster
+// that is gone only for one that it names, since another may lead to another account.
+func SelectForPush(push *opv1.OnePasswordPush, available Available) (Source, error) {
+	onlyConnect := available.has(SharedConnect)
+	available.SharedExists = false
+	if ref := push.Spec.SecretsClusterRef; ref != nil {
+		choice, err := named(ref, available)
+		return choice.Source, err
+	}
+	next, err := unnamed(available)
+	switch recorded := (Source{Cluster: push.Status.SecretsCluster, Shared: push.Status.Shared}); {
+	case err != nil:
+		return Source{}, err
+	case next == Source{} && onlyConnect:
+		return Source{}, notFound("a push never writes through the operator's OP_CONNECT_TOKEN; create a SecretsCluster with writableVaults, or %s",
+			available.howToShare())
+	case next == Source{}:
+		return Source{}, notFound("no SecretsCluster serves this namespace; create one with writableVaults, or %s", available.howToShare())
+	case recorded.Cluster != "" && !available.has(recorded):
+		return Source{}, notFound("%s; restore it, or to write through %s, %s", recorded.lost(), next.Title(), next.howToName())
+	}
+	return next, nil
 }

@@ -73,11 +73,15 @@ func (s Source) lost() string {
 
 // howToChoose is the step by which a user makes an item read through the source.
 func (s Source) howToChoose(item *opv1.OnePasswordItem) string {
-	switch {
-	case s == SharedConnect:
+	if s == SharedConnect {
 		return fmt.Sprintf(`allow the shared Connect with: kubectl -n %s patch opi %s --subresource=status --type=merge -p '{"status":{"secretsCluster":null}}'`,
 			item.Namespace, item.Name)
-	case s.Shared:
+	}
+	return s.howToName()
+}
+
+func (s Source) howToName() string {
+	if s.Shared {
 		return fmt.Sprintf("set spec.secretsClusterRef to {name: %s, shared: true}", s.Cluster)
 	}
 	return fmt.Sprintf("set spec.secretsClusterRef to {name: %s}", s.Cluster)

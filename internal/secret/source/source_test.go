@@ -52,7 +52,7 @@ func TestSelect(t *testing.T) {
 		{"+a", "a", "", "SourceNotFound: .*add shared: true"},
 		{"+a", "", "SecretsCluster/a", `SourceNotFound: .*never drops.*\{name: a, shared: true\}`},
 		{"+b", "", "shared/SecretsCluster/a", `^shared/SecretsCluster/b\?$`},
-		{"shared", "", "shared/SecretsCluster/a", `^shared\?$`},
+		{"shared", "", "shared/SecretsCluster/a", "SourceNotFound: .*never drops.*patch opi db"},
 		{"", "", "shared/SecretsCluster/a", "SourceNotFound: .*no longer serves"},
 
 		{"shared", "", "SecretsCluster/not a name", "^shared$"},

@@ -2,6 +2,7 @@ package write
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/secret/merged"
 	"github.com/secretscluster/operator/internal/secret/metadata"
 	"github.com/secretscluster/operator/internal/secret/ownership"
@@ -26,18 +28,19 @@ func Last(item *opv1.OnePasswordItem, secret *corev1.Secret) record.Record {
 
 // merge decides on the item's part of the Secret, and leaves the rest as it is.
 func (in Input) merge() (Decision, error) {
+	// A Secret that is put back keeps its type, which its other writer could not change.
+	if status := in.Item.Status; in.Item.Type == "" && status.SecretName == in.Item.SecretName() {
+		in.Desired.Type = cmp.Or(corev1.SecretType(status.SecretType), in.Desired.Type)
+	}
 	whole := cmp.Or(in.Current, &corev1.Secret{Type: in.Desired.Type})
 	in.Current = merged.View(in.Item.Name, in.Current, in.Desired.Content.Data)
-	in.Desired.Type, in.Desired.Metadata = whole.Type, merged.Unclaimed(in.Item.Name, whole, in.Desired.Metadata)
+	in.Desired.Type, in.Desired.Metadata = whole.Type, merged.Unclaimed(in.Peers, whole, in.Desired.Metadata)
 	d, err := in.decide()
-	if err == nil {
-		d.Secret, err = merged.Fold(in.Item.Name, whole, d.Secret)
-	}
 	if err != nil {
 		return Decision{}, err
 	}
 
-	switch {
+	switch d.Secret = merged.Fold(in.Item.Name, whole, d.Secret); {
 	case d.Action == Create:
 		// Otherwise a deletion of the Secret would lock out all but the first item to put it back.
 		metadata.SetOrRemove(&d.Secret.ObjectMeta, opv1.AnnotationAllowMerge, strings.Join(slices.Sorted(slices.Values(in.Peers)), ","))
@@ -46,7 +49,11 @@ func (in Input) merge() (Decision, error) {
 	default:
 		d.Action = Update
 	}
-	return d, render.CheckRequiredKeys(d.Secret.Type, d.Secret.Data)
+	err = render.CheckRequiredKeys(d.Secret.Type, d.Secret.Data)
+	if d.Action == Create {
+		err = failure.At(fmt.Sprintf("Secret %q is missing, and the item waits for its other writer to create it", d.Secret.Name), err)
+	}
+	return d, err
 }
 
 // LeaveAlone is the decision under CreateOnce for a Secret that exists. It only ends what an earlier policy began.

@@ -23,6 +23,7 @@ type Account struct {
 	matched  int
 	healed   chan struct{}
 	requests Requests
+	writeState
 }
 
 // Quirks are the ways in which a real server might differ from its documentation.
@@ -169,6 +170,7 @@ func (a *Account) Version(vault, title string) int {
 func (a *Account) Edit(vault, title string, edit func(*Item)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.catchUp(true)
 	v := findVault(a.vaults, vault)
 	at := v.find(title)
 	item := v.Items[at].clone()
@@ -189,6 +191,7 @@ func (a *Account) Set(vault, title, label, value string) {
 func (a *Account) Delete(vault, title string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.catchUp(true)
 	v := findVault(a.vaults, vault)
 	at := v.find(title)
 	v.Items = slices.Delete(v.Items, at, at+1)

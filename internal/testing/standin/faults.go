@@ -18,6 +18,9 @@ const (
 	ListItems
 	GetItem
 	GetFile
+	CreateItem
+	// UpdateItem is PUT or PATCH.
+	UpdateItem
 	operations
 )
 
@@ -48,6 +51,8 @@ const (
 	Endless Misbehaviour = "an endless body"
 	// Body answers with Fault.Body.
 	Body Misbehaviour = "a given body"
+	// LoseReply carries out a write, and then closes the connection.
+	LoseReply Misbehaviour = "a lost reply"
 	// Lag serves the state that FreezeReplica kept.
 	Lag Misbehaviour = "a replica that lags"
 )
@@ -112,7 +117,7 @@ func (f Fault) misbehave(w http.ResponseWriter, r *http.Request, op Operation, r
 		case <-healed:
 		}
 		panic(http.ErrAbortHandler)
-	case Drop:
+	case Drop, LoseReply:
 		panic(http.ErrAbortHandler)
 	case HTML:
 		w.Header().Del(versionHeader)

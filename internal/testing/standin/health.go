@@ -18,6 +18,8 @@ const (
 	LinkLost   Link = "INACTIVE"
 	// LinkHidden answers /health with 404, as a proxy in front of the server might.
 	LinkHidden Link = "hidden"
+	// LinkUnreadable answers /health with 502.
+	LinkUnreadable Link = "unreadable"
 )
 
 // SetLink sets what /health says. It starts as LinkActive.
@@ -33,6 +35,9 @@ func (s *Server) serveHealth(w http.ResponseWriter, _ *http.Request) {
 	switch link {
 	case LinkHidden:
 		writeError(w, http.StatusNotFound, "no such path")
+		return
+	case LinkUnreadable:
+		writeError(w, http.StatusBadGateway, "no answer")
 		return
 	case LinkUnused:
 		data = "NOT_SYNCED"

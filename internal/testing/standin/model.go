@@ -21,19 +21,21 @@ type Vault struct {
 
 // Item is an item as Connect serves it. What is left out is filled in when it is stored.
 type Item struct {
-	ID        string    `json:"id"`
-	Title     string    `json:"title"`
-	Category  string    `json:"category,omitempty"`
-	State     string    `json:"state,omitempty"`
-	Vault     Section   `json:"vault"`
-	Version   int       `json:"version,omitempty"`
-	Tags      []string  `json:"tags,omitempty"`
-	URLs      []URL     `json:"urls,omitempty"`
-	Sections  []Section `json:"sections,omitempty"`
-	Fields    []Field   `json:"fields,omitempty"`
-	Files     []File    `json:"files,omitempty"`
-	CreatedAt time.Time `json:"createdAt,omitzero"`
-	UpdatedAt time.Time `json:"updatedAt,omitzero"`
+	ID       string    `json:"id"`
+	Title    string    `json:"title"`
+	Category string    `json:"category,omitempty"`
+	State    string    `json:"state,omitempty"`
+	Vault    Section   `json:"vault"`
+	Version  int       `json:"version,omitempty"`
+	Tags     []string  `json:"tags,omitempty"`
+	URLs     []URL     `json:"urls,omitempty"`
+	Sections []Section `json:"sections,omitempty"`
+	Fields   []Field   `json:"fields,omitempty"`
+	Files    []File    `json:"files,omitempty"`
+	// Unknown stands for the keys that a client does not know.
+	Unknown   json.RawMessage `json:"unknown,omitempty"`
+	CreatedAt time.Time       `json:"createdAt,omitzero"`
+	UpdatedAt time.Time       `json:"updatedAt,omitzero"`
 }
 
 // Section is a section, or anything else that is referred to by ID.
@@ -58,6 +60,8 @@ type Field struct {
 	Value   string  `json:"value,omitempty"`
 	TOTP    string  `json:"totp,omitempty"`
 	Section Section `json:"section,omitzero"`
+	// Unknown is as in Item.
+	Unknown json.RawMessage `json:"unknown,omitempty"`
 }
 
 // File is a file. Its content is served by a request of its own.
@@ -88,6 +92,16 @@ func (i *Item) Set(label, value string) {
 		}
 	}
 	i.Fields = append(i.Fields, Field{Type: "CONCEALED", Label: label, Value: value})
+}
+
+// Get returns the value of the first field with this label, or "".
+func (i Item) Get(label string) string {
+	for _, field := range i.Fields {
+		if field.Label == label {
+			return field.Value
+		}
+	}
+	return ""
 }
 
 // NewID returns 26 characters, as 1Password's IDs are.

@@ -43,6 +43,9 @@ func New() *Server {
 	s.mux.HandleFunc("GET /v1/vaults/{vault}/items", s.serve(ListItems))
 	s.mux.HandleFunc("GET /v1/vaults/{vault}/items/{item}", s.serve(GetItem))
 	s.mux.HandleFunc("GET /v1/vaults/{vault}/items/{item}/files/{file}/content", s.serve(GetFile))
+	s.mux.HandleFunc("POST /v1/vaults/{vault}/items", s.serve(CreateItem))
+	s.mux.HandleFunc("PUT /v1/vaults/{vault}/items/{item}", s.serve(UpdateItem))
+	s.mux.HandleFunc("PATCH /v1/vaults/{vault}/items/{item}", s.serve(UpdateItem))
 	s.mux.HandleFunc("GET /heartbeat", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(".")) })
 	s.mux.HandleFunc("GET /health", s.serveHealth)
 	s.mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
@@ -69,7 +72,7 @@ func (s *Server) Grant(token string, account *Account) {
 // Revoke makes a token fail with 401.
 func (s *Server) Revoke(token string) { s.Grant(token, nil) }
 
-// Strays counts the requests for paths that Connect does not have, or with a query.
+// Strays counts the requests for paths that Connect does not have, with a query, or to delete an item.
 func (s *Server) Strays() int { return int(s.strays.Load()) }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -98,6 +101,7 @@ func (s *Server) serve(op Operation) http.HandlerFunc {
 
 		a.mu.Lock()
 		a.requests[op]++
+		a.catchUp(false)
 		fault, healed, vaults := a.draw(op), a.healed, a.vaults
 		if fault.How == Lag {
 			vaults = a.lagging
@@ -107,6 +111,9 @@ func (s *Server) serve(op Operation) http.HandlerFunc {
 			status = http.StatusUnauthorized
 		}
 		a.mu.Unlock()
+		if op >= CreateItem && status == http.StatusOK && slices.Contains([]Misbehaviour{"", LoseReply, CutOff, Lag}, fault.How) {
+			body, status = a.write(r)
+		}
 
 		switch {
 		case fault.misbehave(w, r, op, body, healed):
@@ -140,6 +147,9 @@ func reply(op Operation, r *http.Request, vaults []Vault, quirks Quirks) ([]byte
 		return nil, http.StatusForbidden
 	}
 	items := vaults[at].Items
+	if op == CreateItem {
+		return nil, http.StatusOK
+	}
 	if op == ListItems {
 		summaries := make([]Item, len(items))
 		for i, item := range items {

@@ -59,17 +59,18 @@ tests:
     exp_samples:
     - labels: 'ALERTS{alertname="SecretsClusterConnectionDown", alertstate="firing", connection="a/main", severity="warning"}'
       value: 1
+# One of the first server's two replicas has lost its link, and the second server had a short outage.
 - interval: 1m
   input_series:
   - series: 'secretscluster_connection_upstream_up{connection="a/main"}'
-    values: 1 0x20
+    values: 1 0 1 0 0 1 1 0 1 0 1 1 0 0 1 0 1 0 1
   - series: 'secretscluster_connection_upstream_up{connection="b/main"}'
-    values: 0x8 1x20
+    values: 1 0x3 1x20
   promql_expr_test:
   - expr: ALERTS{alertname="SecretsClusterUpstreamUnreachable", alertstate="firing"}
-    eval_time: 10m
+    eval_time: 15m
   - expr: ALERTS{alertname="SecretsClusterUpstreamUnreachable", alertstate="firing"}
-    eval_time: 12m
+    eval_time: 17m
     exp_samples:
     - labels: 'ALERTS{alertname="SecretsClusterUpstreamUnreachable", alertstate="firing", connection="a/main", severity="warning"}'
       value: 1
@@ -105,6 +106,20 @@ tests:
     eval_time: 16m
     exp_samples:
     - labels: 'ALERTS{alertname="SecretsClusterItemsNotReady", alertstate="firing", namespace="one", reason="WriteFailed", severity="warning"}'
+      value: 1
+- interval: 1m
+  input_series:
+  - series: 'secretscluster_pushes{namespace="one", ready="false", reason="Unauthorized"}'
+    values: 1x20
+  - series: 'secretscluster_pushes{namespace="one", ready="false", reason="Writing"}'
+    values: 1 1 0x20
+  promql_expr_test:
+  - expr: ALERTS{alertname="SecretsClusterPushesNotReady", alertstate="firing"}
+    eval_time: 14m
+  - expr: ALERTS{alertname="SecretsClusterPushesNotReady", alertstate="firing"}
+    eval_time: 16m
+    exp_samples:
+    - labels: 'ALERTS{alertname="SecretsClusterPushesNotReady", alertstate="firing", namespace="one", reason="Unauthorized", severity="warning"}'
       value: 1
 # They expire in 13 and 15 days.
 - interval: 1m

@@ -50,6 +50,7 @@ rules:
   - onepassword.com
   resources:
   - onepassworditems
+  - onepasswordpushes
   - secretsclusters
   verbs:
   - get
@@ -159,12 +160,14 @@ rules:
   - onepassword.com
   resources:
   - onepassworditems/status
+  - onepasswordpushes/status
   - secretsclusters/status
   verbs:
   - update
 - apiGroups:
   - onepassword.com
   resources:
+  - onepasswordpushes
   - secretsclusters
   verbs:
   - list
@@ -224,6 +227,7 @@ rules:
   - onepassword.com
   resources:
   - onepassworditems
+  - onepasswordpushes
   - secretsclusters
   verbs:
   - get

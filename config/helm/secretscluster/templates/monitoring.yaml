@@ -1,5 +1,5 @@
 {{- range $value, $file := dict "serviceMonitor" "service_monitor.yaml" "alerts" "alerts.yaml" }}
-{{- if get $.Values.monitoring $value }}
+{{- if or (get $.Values.monitoring $value) (and (eq $value "serviceMonitor") $.Values.monitoring.tokenFromSecret) }}
 {{- $object := include "secretscluster.file" (list $ $file) | fromYaml }}
 {{- $_ := merge $object.metadata.labels $.Values.monitoring.labels }}
 {{- if and (eq $object.kind "ServiceMonitor") $.Values.monitoring.tokenFromSecret }}

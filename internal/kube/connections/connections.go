@@ -1,4 +1,5 @@
-package item
+// Package connections finds the sources that a namespace can use, and their watchers.
+package connections
 
 import (
 	"context"
@@ -7,20 +8,30 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/kube/cached"
 	"github.com/secretscluster/operator/internal/secret/source"
+	"github.com/secretscluster/operator/internal/settings"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
-// sources is what an item's namespace can read through, as the cache has it now.
-type sources struct {
-	source.Available
-	// clusters must not be changed.
-	clusters map[source.Source]*opv1.SecretsCluster
+// Finder reads the cache and the hub.
+type Finder struct {
+	Settings *settings.Settings
+	Cached   cached.Reader
+	Hub      *watcher.Hub
 }
 
-func (r *Reconciler) sourcesIn(ctx context.Context, namespace string) (sources, error) {
+// Sources is what a namespace can use, as the cache has it now.
+type Sources struct {
+	source.Available
+	// Objects must not be changed.
+	Objects map[source.Source]*opv1.SecretsCluster
+}
+
+// In returns the sources of a namespace.
+func (r *Finder) In(ctx context.Context, namespace string) (Sources, error) {
 	home := r.Settings.Namespace
-	s := sources{clusters: map[source.Source]*opv1.SecretsCluster{}}
+	s := Sources{Objects: map[source.Source]*opv1.SecretsCluster{}}
 	s.SharedExists, s.SharedAllowed = r.Settings.Shared != nil, r.Settings.SharedNamespaces.Match(namespace)
 	var own, shared opv1.SecretsClusterList
 	if s.IsOperators = namespace == home; !s.IsOperators {
@@ -29,23 +40,23 @@ func (r *Reconciler) sourcesIn(ctx context.Context, namespace string) (sources, 
 	for i := range shared.Items {
 		if cluster := &shared.Items[i]; source.Serves(cluster, home, namespace) {
 			s.SharedClusters = append(s.SharedClusters, cluster.Name)
-			s.clusters[source.Source{Cluster: cluster.Name, Shared: true}] = cluster
+			s.Objects[source.Source{Cluster: cluster.Name, Shared: true}] = cluster
 		}
 	}
 	err := r.Cached.List(ctx, &own, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)
 	for i := range own.Items {
 		s.Clusters = append(s.Clusters, own.Items[i].Name)
-		s.clusters[source.Source{Cluster: own.Items[i].Name}] = &own.Items[i]
+		s.Objects[source.Source{Cluster: own.Items[i].Name}] = &own.Items[i]
 	}
 	return s, err
 }
 
-// watcherOf returns the watcher of one of the sources.
-func (r *Reconciler) watcherOf(chosen source.Source, available sources) (*watcher.Watcher, error) {
+// WatcherOf returns the watcher of one of the sources.
+func (r *Finder) WatcherOf(chosen source.Source, available Sources) (*watcher.Watcher, error) {
 	if chosen == source.SharedConnect {
 		return r.Hub.Open(watcher.Shared, watcher.Origin{}, watcher.Config{Connect: *r.Settings.Shared, Interval: r.Settings.Interval})
 	}
-	cluster := available.clusters[chosen]
+	cluster := available.Objects[chosen]
 	switch connection := r.Hub.Get(client.ObjectKeyFromObject(cluster)); {
 	case cluster.DeletionTimestamp != nil:
 		return nil, failure.New(opv1.ReasonSourceNotReady, "%s is being deleted; create another", chosen.Title())

@@ -1,0 +1,265 @@
+package v1
+
+import (
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
+)
+
+// OnePasswordPushSpec says what to write to one 1Password item.
+// +kubebuilder:validation:XValidation:rule="has(self.secretName) || has(self.generate)",message="set secretName to copy a Secret, or generate, as in generate: {password: {}}"
+// +kubebuilder:validation:XValidation:rule="has(self.secretName) || !has(self.data)",message="data picks keys of a Secret, so set secretName too"
+// +kubebuilder:validation:XValidation:rule="!has(self.data) || !has(self.generate) || self.data.all(k, !(self.data[k] in self.generate))",message="a field is in both data and generate; keep it in one of them"
+type OnePasswordPushSpec struct {
+	// itemPath is the 1Password item, as vaults/VAULT/items/ITEM or op://VAULT/ITEM. An item of that title is
+	// created if there is none. The vault must be among the SecretsCluster's writableVaults.
+	// +kubebuilder:validation:MaxLength=1024
+	// +kubebuilder:validation:XValidation:rule="self.matches('^(?s)vaults/.+/items/.+$') || self.matches('^\\\\s*(op://[^/?]+/[^/?]+|\"op://[^/?]+/[^/?]+\"|\\'op://[^/?]+/[^/?]+\\')\\\\s*$')",message="write vaults/VAULT/items/ITEM or op://VAULT/ITEM; a single field goes under data"
+	// +required
+	ItemPath string `json:"itemPath"`
+
+	// secretsClusterRef names the SecretsCluster to write through. The default is as for a OnePasswordItem,
+	// except that the operator's shared Connect is never used.
+	// +optional
+	SecretsClusterRef *SecretsClusterRef `json:"secretsClusterRef,omitempty"`
+
+	// secretName is the Secret in this namespace to copy.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')",message="use lower-case letters, digits, '-' and '.', starting and ending with a letter or digit"
+	// +optional
+	SecretName string `json:"secretName,omitempty"`
+
+	// data maps a key of the Secret to the label of a field. The default is every key under its own name.
+	// +kubebuilder:validation:MaxProperties=100
+	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="give each key a field label, or remove data; a key without one is dropped, and then the whole Secret would be copied"
+	// +kubebuilder:validation:XValidation:rule="self.all(k, size(k) <= 253 && k.matches('^[-._a-zA-Z0-9]+$') && k != '.' && !k.startsWith('..'))",message="a Secret key has up to 253 letters, digits, '-', '_' and '.', and does not start with '..'"
+	// +kubebuilder:validation:XValidation:rule="self.all(a, self.all(b, a == b || self[a] != self[b]))",message="two keys go to one field; give each a label of its own"
+	// +optional
+	Data map[string]FieldLabel `json:"data,omitempty"`
+
+	// encode says how the Secret's values are stored: None (the default), which takes only UTF-8 text, or Base64.
+	// +kubebuilder:validation:Enum=None;Base64
+	// +optional
+	Encode Encoding `json:"encode,omitempty"`
+
+	// generate maps the label of a field to a recipe. A field is generated only while it has no value.
+	// +kubebuilder:validation:MaxProperties=100
+	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="give each field a recipe, which may be empty: generate: {password: {}}"
+	// +optional
+	Generate map[string]Recipe `json:"generate,omitempty"`
+
+	// tags are added to the item. No tag is ever removed.
+	// +kubebuilder:validation:MaxItems=20
+	// +kubebuilder:validation:items:MaxLength=256
+	// +kubebuilder:validation:XValidation:rule="self.all(tag, tag.trim() != '')",message="remove the empty tag"
+	// +kubebuilder:validation:XValidation:rule="self.all(tag, !tag.trim().lowerAscii().startsWith('kubernetes/'))",message="tags that start with kubernetes/ say which push an item belongs to, and the operator sets them; use another"
+	// +listType=atomic
+	// +optional
+	Tags []string `json:"tags,omitempty"`
+
+	// updatePolicy says whether a key of the Secret replaces a field's value: Replace (the default), or IfMissing,
+	// which writes only fields that have none.
+	// +kubebuilder:validation:Enum=Replace;IfMissing
+	// +optional
+	UpdatePolicy UpdatePolicy `json:"updatePolicy,omitempty"`
+
+	// adopt allows writing to an item that this object did not create.
+	// +optional
+	Adopt bool `json:"adopt,omitempty"`
+
+	// suspend stops writing.
+	// +optional
+	Suspend bool `json:"suspend,omitempty"`
+}
+
+// FieldLabel is the label of a field.
+// +kubebuilder:validation:MaxLength=253
+// +kubebuilder:validation:XValidation:rule="size(self.trim()) > 0 && !self.contains('op://')",message="write the field's label, such as certificate; the item goes under itemPath"
+type FieldLabel string
+
+// UpdatePolicy says whether a push replaces values.
+type UpdatePolicy string
+
+// The update policies.
+const (
+	UpdatePolicyReplace   UpdatePolicy = "Replace"
+	UpdatePolicyIfMissing UpdatePolicy = "IfMissing"
+)
+
+// Recipe describes a random value.
+type Recipe struct {
+	// length is the number of characters, by default 32.
+	// +kubebuilder:validation:Minimum=4
+	// +kubebuilder:validation:Maximum=1024
+	// +optional
+	Length int32 `json:"length,omitempty"`
+
+	// characters are the sets to draw from, by default all three. The value holds at least one of each.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=3
+	// +listType=set
+	// +optional
+	Characters []CharacterSet `json:"characters,omitempty"`
+
+	// exclude lists characters to leave out, such as 0O1l.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	Exclude string `json:"exclude,omitempty"`
+}
+
+// CharacterSet is Letters (a to z, in both cases), Digits or Symbols (! @ . - _ *).
+// +kubebuilder:validation:Enum=Letters;Digits;Symbols
+type CharacterSet string
+
+// The character sets.
+const (
+	CharacterSetLetters CharacterSet = "Letters"
+	CharacterSetDigits  CharacterSet = "Digits"
+	CharacterSetSymbols CharacterSet = "Symbols"
+)
+
+// PendingWrite is a write that may have been sent, and that Connect does not show yet.
+type PendingWrite struct {
+	// itemVersion is the version that the write changes. It is absent where the write creates the item.
+	// +optional
+	ItemVersion int64 `json:"itemVersion,omitempty"`
+
+	// fields are the labels of the fields that it sets.
+	// +listType=atomic
+	// +optional
+	Fields []string `json:"fields,omitempty"`
+
+	// digest recognises their values once they show. It is keyed with the Connect token.
+	Digest string `json:"digest"`
+
+	// accepted means that Connect has confirmed the write.
+	// +optional
+	Accepted bool `json:"accepted,omitempty"`
+}
+
+// PushedState identifies the spec and the Secret that were last written or found in place.
+type PushedState struct {
+	// generation is that of the spec.
+	Generation int64 `json:"generation"`
+
+	// secretVersion is the Secret's resourceVersion.
+	// +optional
+	SecretVersion string `json:"secretVersion,omitempty"`
+
+	// dataDigest sums up the values. It is keyed with the Connect token.
+	DataDigest string `json:"dataDigest"`
+}
+
+// OnePasswordPushStatus is what the operator last wrote, and what keeps it from writing.
+type OnePasswordPushStatus struct {
+	// conditions holds Ready.
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// secretsCluster is the SecretsCluster that the item was last reached through.
+	// +optional
+	SecretsCluster string `json:"secretsCluster,omitempty"`
+
+	// shared means that secretsCluster is in the operator's namespace.
+	// +optional
+	Shared bool `json:"shared,omitempty"`
+
+	// itemPath is the path for which vaultID and itemID were recorded.
+	// +optional
+	ItemPath string `json:"itemPath,omitempty"`
+
+	// vaultID is the ID of the item's vault.
+	// +optional
+	VaultID string `json:"vaultID,omitempty"`
+
+	// itemID is the item that was created or found. It is followed even if its title changes.
+	// +optional
+	ItemID string `json:"itemID,omitempty"`
+
+	// itemVersion is the newest version of it that was seen.
+	// +optional
+	ItemVersion int64 `json:"itemVersion,omitempty"`
+
+	// fields are the labels of the fields that this object writes, which no other may.
+	// +listType=atomic
+	// +optional
+	Fields []string `json:"fields,omitempty"`
+
+	// generated are the fields of generate that have had a value. Only a refresh generates one of them again.
+	// +listType=atomic
+	// +optional
+	Generated []string `json:"generated,omitempty"`
+
+	// pushed tells a change of the Secret or the spec, which is written, from an edit in 1Password, which is reported.
+	// +optional
+	Pushed *PushedState `json:"pushed,omitempty"`
+
+	// pendingWrite is recorded before each write, so that none is repeated while it may still arrive.
+	// +optional
+	PendingWrite *PendingWrite `json:"pendingWrite,omitempty"`
+
+	// lastPushTime is when a write last arrived.
+	// +optional
+	LastPushTime *metav1.Time `json:"lastPushTime,omitempty"`
+
+	// lastRefresh is the last value of the annotation operator.1password.io/refresh that was carried out.
+	// +optional
+	LastRefresh string `json:"lastRefresh,omitempty"`
+
+	// observedGeneration is the generation that this status describes, or -1 before the first.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+}
+
+// OnePasswordPush copies a Secret to a 1Password item, and generates values that the item lacks. It never deletes.
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:path=onepasswordpushes,shortName=oppush,categories=onepassword
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Secret",type=string,JSONPath=`.spec.secretName`
+// +kubebuilder:printcolumn:name="Item",type=string,JSONPath=`.spec.itemPath`
+// +kubebuilder:printcolumn:name="Suspended",type=boolean,JSONPath=`.spec.suspend`
+// +kubebuilder:printcolumn:name="Pushed",type=date,JSONPath=`.status.lastPushTime`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Source",type=string,JSONPath=`.status.secretsCluster`,priority=1
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+type OnePasswordPush struct {
+	metav1.TypeMeta `json:",inline"`
+
+	// metadata is the standard object metadata.
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// spec says what to write to one 1Password item.
+	// +required
+	Spec OnePasswordPushSpec `json:"spec"`
+
+	// status is what the operator last wrote, and what keeps it from writing.
+	// +kubebuilder:default={"observedGeneration":-1}
+	// +optional
+	Status OnePasswordPushStatus `json:"status,omitzero"`
+}
+
+// Ready returns the Ready condition, or the zero value where there is none yet.
+func (s *OnePasswordPushStatus) Ready() metav1.Condition {
+	return ptr.Deref(meta.FindStatusCondition(s.Conditions, ConditionReady), metav1.Condition{})
+}
+
+// OnePasswordPushList is a list of OnePasswordPushes.
+// +kubebuilder:object:root=true
+type OnePasswordPushList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+	Items           []OnePasswordPush `json:"items"`
+}
+
+func init() {
+	SchemeBuilder.Register(func(s *runtime.Scheme) error {
+		s.AddKnownTypes(SchemeGroupVersion, &OnePasswordPush{}, &OnePasswordPushList{})
+		return nil
+	})
+}

@@ -1,0 +1,396 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  creationTimestamp: null
+  name: onepasswordpushes.onepassword.com
+spec:
+  group: onepassword.com
+  names:
+    categories:
+    - onepassword
+    kind: OnePasswordPush
+    listKind: OnePasswordPushList
+    plural: onepasswordpushes
+    shortNames:
+    - oppush
+    singular: onepasswordpush
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.secretName
+      name: Secret
+      type: string
+    - jsonPath: .spec.itemPath
+      name: Item
+      type: string
+    - jsonPath: .spec.suspend
+      name: Suspended
+      type: boolean
+    - jsonPath: .status.lastPushTime
+      name: Pushed
+      type: date
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.secretsCluster
+      name: Source
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: OnePasswordPush copies a Secret to a 1Password item, and generates
+          values that the item lacks. It never deletes.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec says what to write to one 1Password item.
+            properties:
+              adopt:
+                description: adopt allows writing to an item that this object did
+                  not create.
+                type: boolean
+              data:
+                additionalProperties:
+                  description: FieldLabel is the label of a field.
+                  maxLength: 253
+                  type: string
+                  x-kubernetes-validations:
+                  - message: write the field's label, such as certificate; the item
+                      goes under itemPath
+                    rule: size(self.trim()) > 0 && !self.contains('op://')
+                description: data maps a key of the Secret to the label of a field.
+                  The default is every key under its own name.
+                maxProperties: 100
+                type: object
+                x-kubernetes-validations:
+                - message: give each key a field label, or remove data; a key without
+                    one is dropped, and then the whole Secret would be copied
+                  rule: size(self) > 0
+                - message: a Secret key has up to 253 letters, digits, '-', '_' and
+                    '.', and does not start with '..'
+                  rule: self.all(k, size(k) <= 253 && k.matches('^[-._a-zA-Z0-9]+$')
+                    && k != '.' && !k.startsWith('..'))
+                - message: two keys go to one field; give each a label of its own
+                  rule: self.all(a, self.all(b, a == b || self[a] != self[b]))
+              encode:
+                description: 'encode says how the Secret''s values are stored: None
+                  (the default), which takes only UTF-8 text, or Base64.'
+                enum:
+                - None
+                - Base64
+                type: string
+              generate:
+                additionalProperties:
+                  description: Recipe describes a random value.
+                  properties:
+                    characters:
+                      description: characters are the sets to draw from, by default
+                        all three. The value holds at least one of each.
+                      items:
+                        description: CharacterSet is Letters (a to z, in both cases),
+                          Digits or Symbols (! @ . - _ *).
+                        enum:
+                        - Letters
+                        - Digits
+                        - Symbols
+                        type: string
+                      maxItems: 3
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: set
+                    exclude:
+                      description: exclude lists characters to leave out, such as
+                        0O1l.
+                      maxLength: 256
+                      type: string
+                    length:
+                      description: length is the number of characters, by default
+                        32.
+                      format: int32
+                      maximum: 1024
+                      minimum: 4
+                      type: integer
+                  type: object
+                description: generate maps the label of a field to a recipe. A field
+                  is generated only while it has no value.
+                maxProperties: 100
+                type: object
+                x-kubernetes-validations:
+                - message: 'give each field a recipe, which may be empty: generate:
+                    {password: {}}'
+                  rule: size(self) > 0
+              itemPath:
+                description: |-
+                  itemPath is the 1Password item, as vaults/VAULT/items/ITEM or op://VAULT/ITEM. An item of that title is
+                  created if there is none. The vault must be among the SecretsCluster's writableVaults.
+                maxLength: 1024
+                type: string
+                x-kubernetes-validations:
+                - message: write vaults/VAULT/items/ITEM or op://VAULT/ITEM; a single
+                    field goes under data
+                  rule: self.matches('^(?s)vaults/.+/items/.+$') || self.matches('^\\s*(op://[^/?]+/[^/?]+|"op://[^/?]+/[^/?]+"|\'op://[^/?]+/[^/?]+\')\\s*$')
+              secretName:
+                description: secretName is the Secret in this namespace to copy.
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: use lower-case letters, digits, '-' and '.', starting and
+                    ending with a letter or digit
+                  rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+              secretsClusterRef:
+                description: |-
+                  secretsClusterRef names the SecretsCluster to write through. The default is as for a OnePasswordItem,
+                  except that the operator's shared Connect is never used.
+                properties:
+                  name:
+                    description: name is the SecretsCluster's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  shared:
+                    description: shared looks for it in the operator's namespace.
+                      Its shareWith must match this namespace.
+                    type: boolean
+                required:
+                - name
+                type: object
+              suspend:
+                description: suspend stops writing.
+                type: boolean
+              tags:
+                description: tags are added to the item. No tag is ever removed.
+                items:
+                  maxLength: 256
+                  type: string
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: remove the empty tag
+                  rule: self.all(tag, tag.trim() != '')
+                - message: tags that start with kubernetes/ say which push an item
+                    belongs to, and the operator sets them; use another
+                  rule: self.all(tag, !tag.trim().lowerAscii().startsWith('kubernetes/'))
+              updatePolicy:
+                description: |-
+                  updatePolicy says whether a key of the Secret replaces a field's value: Replace (the default), or IfMissing,
+                  which writes only fields that have none.
+                enum:
+                - Replace
+                - IfMissing
+                type: string
+            required:
+            - itemPath
+            type: object
+            x-kubernetes-validations:
+            - message: 'set secretName to copy a Secret, or generate, as in generate:
+                {password: {}}'
+              rule: has(self.secretName) || has(self.generate)
+            - message: data picks keys of a Secret, so set secretName too
+              rule: has(self.secretName) || !has(self.data)
+            - message: a field is in both data and generate; keep it in one of them
+              rule: '!has(self.data) || !has(self.generate) || self.data.all(k, !(self.data[k]
+                in self.generate))'
+          status:
+            default:
+              observedGeneration: -1
+            description: status is what the operator last wrote, and what keeps it
+              from writing.
+            properties:
+              conditions:
+                description: conditions holds Ready.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              fields:
+                description: fields are the labels of the fields that this object
+                  writes, which no other may.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              generated:
+                description: generated are the fields of generate that have had a
+                  value. Only a refresh generates one of them again.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              itemID:
+                description: itemID is the item that was created or found. It is followed
+                  even if its title changes.
+                type: string
+              itemPath:
+                description: itemPath is the path for which vaultID and itemID were
+                  recorded.
+                type: string
+              itemVersion:
+                description: itemVersion is the newest version of it that was seen.
+                format: int64
+                type: integer
+              lastPushTime:
+                description: lastPushTime is when a write last arrived.
+                format: date-time
+                type: string
+              lastRefresh:
+                description: lastRefresh is the last value of the annotation operator.1password.io/refresh
+                  that was carried out.
+                type: string
+              observedGeneration:
+                description: observedGeneration is the generation that this status
+                  describes, or -1 before the first.
+                format: int64
+                type: integer
+              pendingWrite:
+                description: pendingWrite is recorded before each write, so that none
+                  is repeated while it may still arrive.
+                properties:
+                  accepted:
+                    description: accepted means that Connect has confirmed the write.
+                    type: boolean
+                  digest:
+                    description: digest recognises their values once they show. It
+                      is keyed with the Connect token.
+                    type: string
+                  fields:
+                    description: fields are the labels of the fields that it sets.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  itemVersion:
+                    description: itemVersion is the version that the write changes.
+                      It is absent where the write creates the item.
+                    format: int64
+                    type: integer
+                required:
+                - digest
+                type: object
+              pushed:
+                description: pushed tells a change of the Secret or the spec, which
+                  is written, from an edit in 1Password, which is reported.
+                properties:
+                  dataDigest:
+                    description: dataDigest sums up the values. It is keyed with the
+                      Connect token.
+                    type: string
+                  generation:
+                    description: generation is that of the spec.
+                    format: int64
+                    type: integer
+                  secretVersion:
+                    description: secretVersion is the Secret's resourceVersion.
+                    type: string
+                required:
+                - dataDigest
+                - generation
+                type: object
+              secretsCluster:
+                description: secretsCluster is the SecretsCluster that the item was
+                  last reached through.
+                type: string
+              shared:
+                description: shared means that secretsCluster is in the operator's
+                  namespace.
+                type: boolean
+              vaultID:
+                description: vaultID is the ID of the item's vault.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+status:
+  acceptedNames:
+    kind: ""
+    plural: ""
+  conditions: null
+  storedVersions: null

@@ -1,0 +1,163 @@
+// Package push writes each OnePasswordPush to its 1Password item. internal/secret/pushplan decides what to write, and
+// internal/writer sends it. This package records each write before it is sent, follows it until it shows, and reports.
+package push
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/kube/cached"
+	"github.com/secretscluster/operator/internal/kube/connections"
+	"github.com/secretscluster/operator/internal/kube/events"
+	"github.com/secretscluster/operator/internal/kube/reconciler"
+	"github.com/secretscluster/operator/internal/watcher"
+	"github.com/secretscluster/operator/internal/writer"
+)
+
+// +kubebuilder:rbac:groups=onepassword.com,resources=onepasswordpushes,verbs=list;watch
+// +kubebuilder:rbac:groups=onepassword.com,resources=onepasswordpushes/status,verbs=update
+
+// Reconciler reconciles OnePasswordPushes. It never waits for Connect: the watcher or the writer wakes it.
+type Reconciler struct {
+	// Pushes caches only that kind, and Cached all else.
+	Pushes, Cached cached.Reader
+	Live           client.Client
+	Connections    *connections.Finder
+	Writer         *writer.Writer
+	Events         *events.Recorder
+	// Wake queues a push.
+	Wake func(reconcile.Request)
+	// Grace is how long a transient failure may last before it shows in a status.
+	Grace time.Duration
+
+	states  reconciler.States[state]
+	retries reconciler.Retries
+	// firstRun is when this process began to handle pushes.
+	firstRun atomic.Pointer[time.Time]
+}
+
+// state is what is kept about a push between two runs.
+type state struct {
+	uid types.UID
+	// superseded is the resourceVersion that the last status write replaced.
+	superseded string
+	watcher    *watcher.Watcher
+	// refreshSent is the last value of the refresh annotation that the watcher was given.
+	refreshSent string
+	// reread asks the watcher to read the item again, as a write has found its copy outdated.
+	reread bool
+	grace  reconciler.Grace
+	secret *corev1.Secret
+
+	// attempt is the last write, until the status has its result.
+	attempt *attempt
+	// pendingSince is when the wait for status.pendingWrite began.
+	pendingSince time.Time
+	// values holds what was generated for one generation until it shows, so that a second try sends the same.
+	values    map[string]string
+	valuesFor int64
+	failed    *failedWrites
+
+	reason reconciler.Reason
+}
+
+// userPrefix keeps a push apart from an item of the same name among a watcher's users.
+const userPrefix = opv1.KindOnePasswordPush + "/"
+
+func userOf(push client.ObjectKey) watcher.User {
+	return watcher.User{Namespace: push.Namespace, Name: userPrefix + push.Name}
+}
+
+// RequestFor returns the request for a watcher's user, if that is a push.
+func RequestFor(user watcher.User) (reconcile.Request, bool) {
+	name, isPush := strings.CutPrefix(user.Name, userPrefix)
+	return reconciler.Request(user.Namespace, name), isPush
+}
+
+// Sources returns the events that start a reconcile.
+func (r *Reconciler) Sources() []source.Source {
+	return []source.Source{
+		r.Pushes.Source(&opv1.OnePasswordPush{}, &handler.EnqueueRequestForObject{}),
+		r.Cached.Source(cached.SecretMetadata(), handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, secret client.Object) []reconcile.Request {
+			return r.Pushes.Pushes(ctx, secret.GetNamespace(), client.MatchingFields{cached.BySecret: secret.GetName()})
+		})),
+		r.Cached.Source(&opv1.SecretsCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, cluster client.Object) []reconcile.Request {
+			return r.Pushes.ServedBy(ctx, cluster.(*opv1.SecretsCluster), &opv1.OnePasswordPushList{})
+		}), predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+			return e.ObjectOld.GetGeneration() != e.ObjectNew.GetGeneration() || e.ObjectOld.GetUID() != e.ObjectNew.GetUID()
+		}}),
+	}
+}
+
+func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	began := time.Now()
+	r.firstRun.CompareAndSwap(nil, &began)
+	key, push := request.NamespacedName, &opv1.OnePasswordPush{}
+	err := r.Pushes.Get(ctx, key, push)
+	if known := r.states.Find(key); known != nil && (known.uid != push.UID || push.DeletionTimestamp != nil) {
+		known.stop(key)
+		r.states.Forget(key)
+	}
+	if err != nil || push.DeletionTimestamp != nil {
+		return r.retries.Result(request, client.IgnoreNotFound(err))
+	}
+	s := r.states.For(key)
+	if s.uid = push.UID; push.ResourceVersion == s.superseded {
+		// The cache has yet to see the last status write, whose event brings the next run.
+		return reconcile.Result{}, nil
+	}
+
+	run := &run{Reconciler: r, state: s, push: push, key: key, status: push.Status.DeepCopy()}
+	run.collected = run.collect()
+	if push.Spec.Suspend {
+		s.stop(key)
+	} else {
+		err = run.advance(ctx)
+	}
+	reportErr := run.report(ctx, s.grace.Apply(err, began, r.Grace))
+	if run.collected && reportErr == nil {
+		s.attempt = nil
+	}
+	run.startOrDrop(reportErr == nil)
+
+	result, err := r.retries.Result(request, cmp.Or(reportErr, err))
+	if err == nil && result.IsZero() {
+		result.RequeueAfter = run.requeueAfter
+	}
+	return result, err
+}
+
+// use makes the push a user of this watcher, or of none, and of no other.
+func (s *state) use(key client.ObjectKey, w *watcher.Watcher) {
+	if s.watcher != w {
+		if s.watcher != nil {
+			s.watcher.Forget(userOf(key))
+		}
+		s.watcher, s.refreshSent, s.failed = w, "", nil
+	}
+}
+
+// stop ends all that the push does at Connect, but for a write that is on its way.
+func (s *state) stop(key client.ObjectKey) {
+	s.use(key, nil)
+	s.cancelWrite()
+}
+
+func (s *state) cancelWrite() {
+	if s.attempt != nil {
+		s.attempt.job.Cancel()
+	}
+}

@@ -1,0 +1,188 @@
+package push
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/kube/apierror"
+	"github.com/secretscluster/operator/internal/kube/cached"
+	"github.com/secretscluster/operator/internal/kube/infra"
+	"github.com/secretscluster/operator/internal/onepassword"
+	"github.com/secretscluster/operator/internal/secret/pushplan"
+	"github.com/secretscluster/operator/internal/secret/record"
+	"github.com/secretscluster/operator/internal/secret/source"
+	"github.com/secretscluster/operator/internal/watcher"
+)
+
+// run is one reconcile of a push.
+type run struct {
+	*Reconciler
+	*state
+	push *opv1.OnePasswordPush
+	key  client.ObjectKey
+	// status is the next status.
+	status *opv1.OnePasswordPushStatus
+
+	ref     onepassword.ItemRef
+	wanted  pushplan.Wanted
+	source  source.Source
+	cluster *opv1.SecretsCluster
+	vault   onepassword.Vault
+	// item is nil where it does not exist, or does not show yet.
+	item *onepassword.Item
+
+	// collected means that status has the result of the state's attempt.
+	collected bool
+	// next is the write to start once the status records it.
+	next *attempt
+	// arrived is the write that has shown in this run.
+	arrived      *opv1.PendingWrite
+	notes        []string
+	requeueAfter time.Duration
+}
+
+// advance takes the next step towards an item that holds what the push wants.
+func (r *run) advance(ctx context.Context) error {
+	if err := r.readInputs(ctx); err != nil {
+		r.cancelWrite()
+		return err
+	}
+	if r.attempt != nil && r.attempt.generation != r.push.Generation {
+		r.cancelWrite()
+	}
+	if err := r.observe(); err != nil {
+		return err
+	}
+	if err := r.followWrite(); err != nil {
+		return err
+	}
+	return r.decide(ctx)
+}
+
+// readInputs reads all that is in the cluster.
+func (r *run) readInputs(ctx context.Context) (err error) {
+	if r.ref, err = onepassword.ParseItem(r.push.Spec.ItemPath); err != nil {
+		return failure.New(opv1.ReasonItemNotFound, "spec.itemPath: %v", err)
+	}
+	available, err := r.Connections.In(ctx, r.push.Namespace)
+	if err != nil {
+		return err
+	}
+	var inputs []string
+	for s, cluster := range available.Objects {
+		if !s.Shared {
+			inputs = append(inputs, infra.TokenInput(cluster).Secret, infra.CredentialsInput(cluster).Secret)
+		}
+	}
+	if err := r.readSecret(ctx); err != nil {
+		return err
+	}
+	if r.wanted, err = pushplan.Want(r.push, r.secret, inputs); err == nil {
+		r.source, err = source.SelectForPush(r.push, available.Available)
+	}
+	var w *watcher.Watcher
+	if err == nil {
+		r.cluster = available.Objects[r.source]
+		w, err = r.Connections.WatcherOf(r.source, available)
+	}
+	if !errors.Is(err, failure.ErrPending) {
+		r.use(r.key, w)
+	}
+	return err
+}
+
+// readSecret reads the Secret again only when its metadata says so.
+func (r *run) readSecret(ctx context.Context) error {
+	key, seen := client.ObjectKey{Namespace: r.push.Namespace, Name: r.push.Spec.SecretName}, cached.SecretMetadata()
+	err := r.Cached.Get(ctx, key, seen)
+	if err == nil && (r.secret == nil || r.secret.Name != key.Name || r.secret.ResourceVersion != seen.ResourceVersion) {
+		r.secret = &corev1.Secret{}
+		err = r.Live.Get(ctx, key, r.secret)
+	}
+	if err != nil {
+		r.secret = nil
+	}
+	return apierror.OfSecret(opv1.ReasonInvalidSecret, key.Name, client.IgnoreNotFound(err))
+}
+
+// refreshing reports whether the refresh annotation has a value that was not yet carried out.
+func (r *run) refreshing() bool {
+	value := r.push.Annotations[opv1.AnnotationRefresh]
+	return value != "" && value != r.status.LastRefresh
+}
+
+func (r *run) noteRefreshed() {
+	r.status.LastRefresh = cmp.Or(r.push.Annotations[opv1.AnnotationRefresh], r.status.LastRefresh)
+}
+
+func (r *run) digest(values map[string]string) string {
+	data := make(map[string][]byte, len(values))
+	for label, value := range values {
+		data[label] = []byte(value)
+	}
+	return record.Digest(r.watcher.MAC(), r.push.UID, data)
+}
+
+// decide compares the item with what is wanted, and prepares the write for any difference.
+func (r *run) decide(ctx context.Context) error {
+	now := opv1.PushedState{Generation: r.push.Generation, DataDigest: r.digest(r.wanted.Values)}
+	if r.secret != nil {
+		now.SecretVersion = r.secret.ResourceVersion
+	}
+	// A new token changes only the digest, and new metadata only the version.
+	last := r.status.Pushed
+	changed := last == nil || last.Generation != now.Generation || (last.SecretVersion != now.SecretVersion && last.DataDigest != now.DataDigest)
+	decision, err := pushplan.Decide(pushplan.Input{
+		Wanted: r.wanted, Item: r.item, Changed: changed, Refresh: r.refreshing(), Generated: r.status.Generated, Generate: r.generate,
+		Find: func(key client.ObjectKey) *opv1.OnePasswordPush {
+			if other := (&opv1.OnePasswordPush{}); r.Pushes.Get(ctx, key, other) == nil {
+				return other
+			}
+			return nil
+		},
+	})
+	if err != nil {
+		// No event announces that another push has let go of a field.
+		r.requeueAfter = r.Grace
+		return err
+	}
+	r.noteGenerated(decision.Generated)
+	if !decision.Edit.IsEmpty() {
+		return r.prepareWrite(ctx, decision, now)
+	}
+
+	r.status.Fields, r.status.Pushed, r.notes = decision.Fields, &now, decision.Notes
+	r.values, r.failed = nil, nil
+	r.noteRefreshed()
+	if decision.Edited != nil {
+		return decision.Edited
+	}
+	return nil
+}
+
+func (r *run) generate(label string) string {
+	if r.values == nil || r.valuesFor != r.push.Generation {
+		r.values, r.valuesFor = map[string]string{}, r.push.Generation
+	}
+	if r.values[label] == "" {
+		r.values[label] = pushplan.Generate(r.push.Spec.Generate[label])
+	}
+	return r.values[label]
+}
+
+// noteGenerated notes those of some fields that are generated as having a value.
+func (r *run) noteGenerated(labels []string) {
+	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.status.Generated, labels))))
+	r.status.Generated = slices.DeleteFunc(all, func(label string) bool {
+		_, generated := r.push.Spec.Generate[label]
+		return !generated
+	})
+}

@@ -1,0 +1,224 @@
+package push
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/onepassword"
+	"github.com/secretscluster/operator/internal/secret/pushplan"
+	"github.com/secretscluster/operator/internal/writer"
+)
+
+// A write goes through these states, of which the status keeps the first three:
+//
+//	recorded (status.pendingWrite) → sent → accepted, or its reply is lost → shown by Connect
+//
+// No other write is made until it has shown, or until it was not accepted and has had its time to show.
+
+// maxRetry is the longest time between two tries of a write that Connect refuses.
+const maxRetry = 5 * time.Minute
+
+// attempt is a write of this process.
+type attempt struct {
+	job     *writer.Job
+	request writer.Request
+	ref     onepassword.ItemRef
+	// generation, refresh and pushed are what it was made for.
+	generation int64
+	refresh    string
+	pushed     opv1.PushedState
+}
+
+// failedWrites is a run of failed writes for the same inputs.
+type failedWrites struct {
+	failure *failure.Error
+	pushed  opv1.PushedState
+	refresh string
+	count   int
+	since   time.Time
+	retryAt time.Time
+}
+
+// prepareWrite records a write in the next status, unless it must wait.
+func (r *run) prepareWrite(ctx context.Context, decision pushplan.Decision, pushed opv1.PushedState) error {
+	refresh := r.push.Annotations[opv1.AnnotationRefresh]
+	if f := r.failed; f != nil && (f.pushed.Generation != pushed.Generation || f.pushed.DataDigest != pushed.DataDigest || f.refresh != refresh) {
+		r.failed = nil
+	}
+	if r.failed != nil && time.Now().Before(r.failed.retryAt) {
+		r.requeueAfter = time.Until(r.failed.retryAt)
+		return r.writing("a write has failed, and is about to be tried again")
+	}
+
+	pending := &opv1.PendingWrite{Fields: decision.Labels}
+	if r.item != nil {
+		pending.ItemVersion = r.item.Version
+	}
+	var job *writer.Job
+	if !r.othersMayBeWriting(ctx) {
+		job = r.Writer.Reserve(r.target(), r.push.UID, pending.ItemVersion)
+	}
+	if job == nil {
+		r.pollSoon()
+		return r.writing("waiting for another push's write to this item to show")
+	}
+
+	values := map[string]string{}
+	for i, label := range decision.Labels {
+		values[label] = decision.Edit.Fields[i].Value
+	}
+	pending.Digest = r.digest(values)
+	// Whatever becomes of this write, the item has to be compared with the Secret again.
+	r.status.PendingWrite, r.status.Fields, r.status.Pushed = pending, decision.Fields, nil
+	r.notePlace()
+	r.pendingSince = time.Time{}
+	r.next = &attempt{
+		job: job, ref: r.ref, generation: r.push.Generation, refresh: refresh, pushed: pushed,
+		request: writer.Request{Vault: r.vault, Base: r.item, Title: onepassword.Normalize(r.ref.Item), Edit: decision.Edit},
+	}
+	return r.writing(beingWritten)
+}
+
+const beingWritten = "the item is being written"
+
+func (r *run) target() writer.Target {
+	if r.item == nil {
+		return writer.Target{VaultID: r.vault.ID, Item: r.ref.Key().Item}
+	}
+	return writer.Target{VaultID: r.vault.ID, Item: r.item.ID}
+}
+
+// othersMayBeWriting covers the writes that an earlier process sent, of which the writer does not know.
+func (r *run) othersMayBeWriting(ctx context.Context) (found bool) {
+	if time.Since(*r.firstRun.Load()) >= r.Writer.Wait {
+		return false
+	}
+	r.Pushes.Each(ctx, &opv1.OnePasswordPushList{}, func(object client.Object) {
+		other := &object.(*opv1.OnePasswordPush).Status
+		if other.PendingWrite != nil && other.VaultID == r.vault.ID && object.GetUID() != r.push.UID {
+			path, _ := onepassword.ParseItem(other.ItemPath)
+			found = found || slices.Contains([]string{other.ItemID, path.Key().Item}, r.target().Item)
+		}
+	})
+	return found
+}
+
+// startOrDrop sends the write that this run has prepared, but only if the status has recorded it.
+func (r *run) startOrDrop(recorded bool) {
+	switch {
+	case r.next == nil:
+	case recorded:
+		r.attempt = r.next
+		wake, request := r.Wake, reconcile.Request{NamespacedName: r.key}
+		r.next.job.Start(r.watcher, r.next.request, func() { wake(request) })
+	default:
+		r.next.job.Drop()
+	}
+}
+
+// collect puts the result of a write that has ended in the next status, and reports whether there was one.
+func (r *run) collect() bool {
+	a := r.attempt
+	if a == nil || a.job.Result() == nil {
+		return false
+	}
+	result, pending := a.job.Result(), r.status.PendingWrite
+	r.pendingSince = time.Now()
+	switch recorded, _ := onepassword.ParseItem(r.status.ItemPath); {
+	case pending == nil:
+	case result.Err == nil && recorded.Key() == a.ref.Key():
+		pending.Accepted, r.failed = true, nil
+		r.status.ItemID, r.status.Pushed, r.status.LastRefresh = result.ItemID, &a.pushed, cmp.Or(a.refresh, r.status.LastRefresh)
+		r.noteGenerated(pending.Fields)
+	case result.Err == nil:
+	case errors.Is(result.Err, writer.ErrStopped):
+		r.status.PendingWrite = nil
+	default:
+		if !result.Uncertain {
+			r.status.PendingWrite = nil
+		}
+		r.noteFailure(a, result.Err)
+	}
+	return true
+}
+
+func (r *run) noteFailure(a *attempt, err error) {
+	if r.failed == nil {
+		r.failed = &failedWrites{pushed: a.pushed, refresh: a.refresh, since: time.Now()}
+	}
+	f := r.failed
+	f.failure, f.count = connect.ExplainWrite(a.ref, err), f.count+1
+	longest := maxRetry
+	if f.failure.Tentative {
+		longest = r.Writer.Wait
+	}
+	f.retryAt = time.Now().Add(min(r.Writer.Pause<<min(f.count-1, 20), longest))
+	r.reread = errors.Is(err, connect.ErrChanged) || connect.StatusOf(err) == http.StatusNotFound
+}
+
+// followWrite returns an error for as long as the last write has to be waited for.
+func (r *run) followWrite() error {
+	pending := r.status.PendingWrite
+	switch {
+	case r.attempt != nil && !r.collected:
+		return r.writing(beingWritten)
+	case pending == nil:
+		return nil
+	}
+	moved := r.item != nil && (r.item.Version > pending.ItemVersion || r.item.Version == 0)
+	switch shown := moved && r.shows(pending); {
+	case shown:
+		r.Writer.Shown(r.target(), r.push.UID, r.item.Version)
+		r.arrived, r.status.LastPushTime = pending, new(metav1.Now().Rfc3339Copy())
+	case r.mayStillShow():
+		r.pollSoon()
+		return r.writing("waiting for Connect to show the write")
+	case pending.Accepted && !moved && !r.refreshing():
+		return failure.New(opv1.ReasonConnectUnavailable, "Connect has accepted a write to item %q and does not show it; check that it syncs "+
+			"with 1Password, or write again by giving the annotation %s a new value", r.ref.Item, opv1.AnnotationRefresh)
+	}
+	r.status.PendingWrite = nil
+	return nil
+}
+
+func (r *run) shows(pending *opv1.PendingWrite) bool {
+	values := map[string]string{}
+	for _, label := range pending.Fields {
+		field, _ := pushplan.FieldOf(r.item, label)
+		values[label] = field.Value
+	}
+	return r.digest(values) == pending.Digest
+}
+
+// mayStillShow counts from the end of the write, or after a restart from when this process first looked for it.
+func (r *run) mayStillShow() bool {
+	if r.pendingSince.IsZero() {
+		r.pendingSince = time.Now()
+	}
+	return time.Since(r.pendingSince) < r.Writer.Wait
+}
+
+// pollSoon looks for a write ahead of the connection's next tick, for this push and for the items that wait for it.
+func (r *run) pollSoon() {
+	r.watcher.PollNow()
+	r.requeueAfter = 2 * r.Writer.Pause
+}
+
+// writing is the state between a change and its arrival. Failed writes show in its place, unless they may be transient.
+func (r *run) writing(message string) error {
+	if f := r.failed; f != nil && (!f.failure.Tentative || time.Since(f.since) >= r.Grace) {
+		return f.failure.Confirmed()
+	}
+	return failure.New(opv1.ReasonWriting, "%s", message)
+}
