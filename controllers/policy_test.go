@@ -195,7 +195,7 @@ var _ = Describe("A change of writePolicy", func() {
 			t.expectReason("db", opv1.ReasonSynced)
 			secret := get[corev1.Secret](t, "db")
 			Expect(secret).To(And(HaveField("UID", before.UID), HaveField("Data", before.Data)), "under %s", policy)
-			Expect(len(secret.OwnerReferences) == 1).To(Equal(policy == sync), "under %s", policy)
+			Expect(secret.OwnerReferences).To(HaveLen(map[opv1.WritePolicy]int{sync: 1}[policy]), "under %s", policy)
 		}
 		Expect(get[corev1.Secret](t, "db").Annotations).To(Equal(before.Annotations))
 		t.expectRollouts(map[app]int64{web: 0})
