@@ -7,6 +7,7 @@ CATALOG_IMG ?= $(IMAGE_TAG_BASE)-catalog:v$(VERSION)
 CHANNELS ?= stable
 DEFAULT_CHANNEL ?= stable
 PLATFORMS ?= linux/amd64,linux/arm64,linux/ppc64le,linux/s390x
+PLUGIN_PLATFORMS ?= linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64,windows/arm64
 CONTAINER_TOOL ?= docker
 
 # What to install where; hack/render.sh explains each.
@@ -28,7 +29,7 @@ VERSION_PACKAGE = github.com/secretscluster/operator/internal/version
 LDFLAGS = -s -w -X $(VERSION_PACKAGE).Version=v$(VERSION) -X $(VERSION_PACKAGE).Commit=$(COMMIT)
 BUILD_ARGS = --build-arg VERSION=v$(VERSION) --build-arg COMMIT=$(COMMIT) \
 	$(if $(BUILDER_IMAGE),--build-arg BUILDER_IMAGE=$(BUILDER_IMAGE)) $(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE))
-GENERATED = api/v1/zz_generated.deepcopy.go config/crd/bases config/rbac/role.yaml config/helm/secretscluster/files \
+GENERATED = api/v1/zz_generated.deepcopy.go config/crd/bases config/schemas config/rbac/role.yaml config/helm/secretscluster/files \
 	bundle bundle.Dockerfile go.mod go.sum
 
 .PHONY: help
@@ -38,7 +39,7 @@ help: ## List the targets.
 ##@ Try and test
 
 .PHONY: demo
-demo: build ## Show the operator at work, with no cluster or account. KEEP=1 leaves it running.
+demo: manager ## Show the operator at work, with no cluster or account. KEEP=1 leaves it running.
 	@hack/tools.sh control-plane
 	@go build -o bin/demo ./hack/demo
 	@exec bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
@@ -60,25 +61,30 @@ test-image: ## Build the Dockerfile with buildah, as root, and run the image's b
 	go test -count=1 -timeout=40m ./test/image -v -ginkgo.v
 
 .PHONY: test-node
-test-node: ## Run the operator and Connect's stand-in as pods, on a disposable node. It needs Linux and root.
+test-node: plugin ## Run the operator and Connect's stand-in as pods, on a disposable node. It needs Linux and root.
 	@hack/node.sh --check
 	@hack/tools.sh node kustomize helm
 	go mod download
 	go test -count=1 -timeout=40m ./test/node -v -ginkgo.v $(GINKGO_FLAGS)
 
 .PHONY: bench
-bench: build ## Measure speed, requests and memory. BENCH=base, items or clusters runs one workload.
+bench: manager ## Measure speed, requests and memory. BENCH=base, items or clusters runs one workload.
 	@hack/tools.sh control-plane
 	@go run ./hack/bench $(BENCH_FLAGS) $(BENCH)
 
 ##@ Develop
 
 .PHONY: build
-build: ## Build bin/manager.
+build: manager plugin ## Build bin/manager and bin/kubectl-onepassword.
+
+.PHONY: manager plugin
+manager:
 	@go build -ldflags '$(LDFLAGS)' -o bin/manager .
+plugin: ## Build bin/kubectl-onepassword alone.
+	@go build -ldflags '$(LDFLAGS)' -o bin/kubectl-onepassword ./cmd/kubectl-onepassword
 
 .PHONY: run
-run: build ## Run the operator against kubectl's current cluster. ARGS are its flags.
+run: manager ## Run the operator against kubectl's current cluster. ARGS are its flags.
 	bin/manager $(ARGS)
 
 .PHONY: generate
@@ -87,10 +93,11 @@ generate: ## Generate the DeepCopy methods.
 	bin/controller-gen object:headerFile=hack/boilerplate.go.txt paths=./api/...
 
 .PHONY: manifests
-manifests: ## Generate the CRDs, the operator's role and the chart's files.
+manifests: ## Generate the CRDs, their JSON schemas, the operator's role and the chart's files.
 	@hack/tools.sh controller-gen kustomize
 	bin/controller-gen crd rbac:roleName=secretscluster-system-secretscluster-manager paths='{./api/...,./controllers/...}' \
 		output:crd:artifacts:config=config/crd/bases
+	go run ./hack/schemas
 	hack/chart-files.sh
 
 .PHONY: fmt
@@ -145,6 +152,10 @@ build-installer: ## Write dist/install.yaml, with the variables of deploy.
 chart: ## Package the Helm chart into dist/.
 	@hack/tools.sh helm
 	bin/helm package config/helm/secretscluster --version $(VERSION) --app-version v$(VERSION) --destination dist
+
+.PHONY: plugin-release
+plugin-release: ## Write the plugin's archives for all PLUGIN_PLATFORMS, and its krew manifest, to dist/.
+	LDFLAGS='$(LDFLAGS)' PLUGIN_PLATFORMS='$(PLUGIN_PLATFORMS)' hack/plugin-release.sh
 
 .PHONY: docker-build
 docker-build: ## Build IMG for this machine.

@@ -12,13 +12,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -44,6 +38,7 @@ import (
 	"github.com/secretscluster/operator/internal/kube/consumers"
 	"github.com/secretscluster/operator/internal/kube/events"
 	"github.com/secretscluster/operator/internal/kube/infra"
+	"github.com/secretscluster/operator/internal/kube/kinds"
 	"github.com/secretscluster/operator/internal/kube/lease"
 	"github.com/secretscluster/operator/internal/kube/reconciler"
 	"github.com/secretscluster/operator/internal/metrics"
@@ -70,22 +65,13 @@ type Options struct {
 	DialConnect func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
-// NewScheme returns a scheme of the kinds that the operator handles.
-func NewScheme() *runtime.Scheme {
-	scheme := runtime.NewScheme()
-	utilruntime.Must(errors.Join(
-		opv1.AddToScheme(scheme), corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme),
-		argo.AddToScheme(scheme), batchv1.AddToScheme(scheme), networkingv1.AddToScheme(scheme), policyv1.AddToScheme(scheme)))
-	return scheme
-}
-
 // NewManager returns a manager with every reconciler. All that reads or writes waits for leadership.
 func NewManager(config *rest.Config, options Options) (manager.Manager, error) {
 	config = rest.CopyConfig(config)
 	config.UserAgent = reconciler.FieldManager
 	// A warning from an admission policy can quote the Secret that it is about.
 	config.WarningHandlerWithContext = rest.NoWarnings{}
-	options.Manager.Scheme = NewScheme()
+	options.Manager.Scheme = kinds.NewScheme()
 	lock, err := useLease(config, &options.Manager)
 	if err != nil {
 		return nil, err

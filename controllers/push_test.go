@@ -282,25 +282,53 @@ var _ = Describe("A push", func() {
 		Eventually(t.stored).WithArguments("tls").Should(HaveKeyWithValue("crt", two))
 	})
 
-	DescribeTable("causes no loop with a Secret that is synced from its item", func(spec string, want data) {
+	DescribeTable("causes no loop with a Secret that is synced from its item", func(spec string, want data, reason string) {
 		t.Add("Backups", standin.NewItem("loop", "password", one))
 		w.start()
 		t.item("loop", spec)
 		t.expectReason("loop", opv1.ReasonSynced)
 		t.push("loop", "loop", "adopt: true, secretName: loop")
-		t.expectPush("loop", opv1.ReasonSynced)
+		t.expectPush("loop", reason)
 		for _, password := range []string{two, one, three} {
 			t.Set("Backups", "loop", "password", password)
 			t.polls(1)
 		}
 		Eventually(t.data).WithArguments("loop").Should(Equal(want))
-		t.expectPush("loop", opv1.ReasonSynced)
+		t.expectPush("loop", reason)
 		Consistently(t.writesSent).Should(Equal(1), "only the tag is written")
 	},
-		Entry("as it is", "itemPath: op://Backups/loop", data{"password": three}),
-		Entry("with a prefix", "from: [{itemPath: op://Backups/loop, prefix: X_}]", data{"X_password": three}),
-		Entry("by a merge", "writePolicy: Merge, itemPath: op://Backups/loop", data{"password": three}),
+		Entry("as it is", "itemPath: op://Backups/loop", data{"password": three}, opv1.ReasonSynced),
+		Entry("with a prefix", "from: [{itemPath: op://Backups/loop, prefix: X_}]", data{"X_password": three}, opv1.ReasonItemConflict),
+		Entry("by a merge", "writePolicy: Merge, itemPath: op://Backups/loop", data{"password": three}, opv1.ReasonSynced),
 	)
+
+	It("backs up a Secret that was synced from its item, once that OnePasswordItem is gone", func() {
+		t.Add("Backups", standin.NewItem("db", "password", one))
+		w.start()
+		t.item("db", "deletionPolicy: Retain, itemPath: op://Backups/db")
+		t.expectReason("db", opv1.ReasonSynced)
+		remove(get[opv1.OnePasswordItem](t, "db"))
+		Eventually(w.metric).WithArguments("items").Should(HaveEach(0.0))
+		t.push("db", "db", "adopt: true, secretName: db")
+		t.store("db", "password", two)
+		Eventually(t.stored).WithArguments("db").Should(Equal(data{"password": two}))
+	})
+
+	It("slows down where two crossed pushes feed each other", func() {
+		t.Add("Backups", standin.NewItem("a", "password", one))
+		t.Add("Backups", standin.NewItem("b", "password", one))
+		w.start()
+		for from, to := range (data{"a": "b", "b": "a"}) {
+			t.item(from, "data: {password: op://Backups/"+from+"/password}")
+			t.push(from, to, "adopt: true, secretName: "+from)
+			t.expectPush(from, opv1.ReasonSynced)
+		}
+		// Whether the two keep swapping values depends on timing, so one Secret is made to keep changing.
+		Eventually(func() string {
+			t.Set("Backups", "a", "password", fmt.Sprint(marker, t.writesSent()))
+			return get[opv1.OnePasswordPush](t, "a").Status.Ready().Message + get[opv1.OnePasswordPush](t, "b").Status.Ready().Message
+		}).WithPolling(200 * time.Millisecond).Should(ContainSubstring("slowed down"))
+	})
 
 	It("is handled once its CRD is installed, and items sync until then", func() {
 		Expect(plane.Kubectl("", "delete", "crd", "onepasswordpushes.onepassword.com")).Error().NotTo(HaveOccurred())

@@ -71,6 +71,25 @@ var _ = Describe("A generated value", func() {
 			Entry("after its field was emptied", func() { t.Set("Backups", "db", "generated", "") }, opv1.ReasonItemEdited),
 		)
 
+		It("is not made again by a refresh that came with a new spec while the operator was down", func() {
+			w.stop()
+			t.Delete("Backups", "db")
+			edit(t, "db", func(p *opv1.OnePasswordPush) {
+				p.Spec.Tags = []string{"new"}
+				annotate(p, opv1.AnnotationRefresh, "1")
+			})
+			w.start()
+			t.expectPush("db", opv1.ReasonItemNotFound)
+			Consistently(t.writesSent).Should(Equal(1))
+		})
+
+		It("stays with its renamed item when the path names the vault by ID", func() {
+			t.Edit("Backups", "db", func(i *standin.Item) { i.Title = "renamed" })
+			edit(t, "db", func(p *opv1.OnePasswordPush) { p.Spec.ItemPath = "vaults/" + p.Status.VaultID + "/items/db" })
+			t.expectPush("db", opv1.ReasonSynced)
+			Expect(t.writesSent()).To(Equal(1))
+		})
+
 		It("is not replaced by way of a replica that lacks it", func() {
 			t.FreezeReplica()
 			edit(t, "db", func(p *opv1.OnePasswordPush) { p.Spec.Generate["second"] = opv1.Recipe{} })
@@ -112,6 +131,22 @@ var _ = Describe("The writes of pushes", func() {
 			Expect(get[opv1.OnePasswordPush](t, "db").Status).To(And(HaveField("PendingWrite", Not(BeNil())), HaveField("ItemID", "")))
 			w.start()
 		}),
+		Entry("where it shows later than it should, whatever refresh came before", func() {
+			t.SetWrites(standin.Writes{ShowsAfter: w.timing.WriteWait + 2*time.Second})
+			t.push("db", "db", generateOne)
+			Eventually(t.Written).Should(HaveLen(1))
+			t.refreshPush("db", "1")
+			t.expectPush("db", opv1.ReasonConnectUnavailable, "has accepted a write")
+		}),
+		Entry("where Connect is down for the time that the write has to show", func() {
+			t.SetWrites(standin.Writes{ShowsAfter: w.timing.WriteWait + 2*time.Second})
+			t.Break(standin.Fault{How: standin.LoseReply, Only: onWrites, Times: 1})
+			t.push("db", "db", generateOne)
+			Eventually(t.Written).Should(HaveLen(1))
+			t.Break(standin.Fault{How: standin.Drop})
+			Consistently(t.Written, w.timing.WriteWait+time.Second/2).Should(HaveLen(1))
+			t.Heal()
+		}),
 		Entry("where the push is deleted and created again before its item shows", func() {
 			t.push("db", "db", generateOne)
 			Eventually(t.Written).Should(HaveLen(1))
@@ -151,8 +186,13 @@ var _ = Describe("The writes of pushes", func() {
 		t.SetWrites(standin.Writes{ShowsAfter: w.timing.WriteWait + 2*time.Second})
 		t.store("db", "password", two)
 		t.expectPush("db", opv1.ReasonConnectUnavailable, "has accepted a write")
+		By("keeping another push from putting back the copy from before")
+		t.SetWrites(standin.Writes{})
+		t.push("other", "db", "adopt: true, "+generateOne)
+		t.expectPush("other", opv1.ReasonSynced)
 		t.expectPush("db", opv1.ReasonSynced)
-		Expect(t.writesSent()).To(Equal(2))
+		Expect(t.stored("db")).To(HaveKeyWithValue("password", two))
+		Expect(t.writesSent()).To(Equal(3))
 	})
 
 	It("go one at a time to a vault, also through two SecretsClusters, and are retried after a conflict", func() {

@@ -1,6 +1,8 @@
 package controllers_test
 
 import (
+	"slices"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -73,7 +75,7 @@ var _ = Describe("An operator with Roles only", func() {
 		late.item("db", "itemPath: "+dbPath)
 		var allButClusters, clusters []rbacv1.PolicyRule
 		for _, rule := range shippedRole().Rules {
-			if rule.Resources[0] == "secretsclusters" {
+			if slices.Contains(rule.Resources, "secretsclusters") {
 				clusters = append(clusters, rule)
 			} else {
 				allButClusters = append(allButClusters, rule)

@@ -47,7 +47,7 @@ jobs:
       run: |
         make chart
         bin/helm push "dist/secretscluster-$VERSION.tgz" "oci://ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/charts"
-    - name: Installer and release
+    - name: Installer, plugin and release
       run: |
-        make build-installer
-        gh release create "$GITHUB_REF_NAME" dist/install.yaml dist/*.tgz --verify-tag --generate-notes
+        make build-installer plugin-release
+        gh release create "$GITHUB_REF_NAME" dist/install.yaml dist/*.tgz dist/*.tar.gz dist/onepassword.yaml --verify-tag --generate-notes

@@ -71,7 +71,7 @@ func (r *Reconciler) syncSecret(ctx context.Context, item *opv1.OnePasswordItem,
 	wanted, metadataErr := metadata.Wanted(item, r.Settings.Propagate)
 	available, sourcesErr := r.Connections.In(ctx, item.Namespace)
 	// A selection must know of every item in the Secret, even one that the status has missed.
-	last, recordErr := store.knownRecord(ctx, planErr == nil && plan.SelectsByTags() && s.secret.verified.name == "")
+	last, recordErr := store.knownRecord(ctx, planErr == nil && len(plan.Selections()) > 0 && s.secret.verified.name == "")
 	if err := cmp.Or(planErr, metadataErr, sourcesErr, recordErr); err != nil {
 		s.use(key, nil)
 		return outcome{err: err}

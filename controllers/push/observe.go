@@ -12,7 +12,8 @@ import (
 
 // observe finds the push's vault and item in what the watcher holds, and records the item.
 func (r *run) observe() error {
-	if recorded, err := onepassword.ParseItem(r.status.ItemPath); err == nil && recorded.Key() != r.ref.Key() {
+	recorded, err := onepassword.ParseItem(r.status.ItemPath)
+	if err == nil && recorded.Key().Item != r.ref.Key().Item {
 		r.forgetItem()
 	}
 	session := r.watcher.Begin(userOf(r.key), r.refreshToSend())
@@ -28,7 +29,15 @@ func (r *run) observe() error {
 			r.ref.Vault, r.source.Title())
 	}
 
-	path.Item = cmp.Or(r.status.ItemID, location.ItemID)
+	// A path that only spells its vault in another way still means the recorded item.
+	if r.status.ItemPath != "" && recorded.Key().Vault != r.ref.Key().Vault && r.vault.ID != r.status.VaultID {
+		r.forgetItem()
+		return r.writing("looking for the item in its new vault")
+	}
+	return r.readItem(session, onepassword.ItemRef{Vault: path.Vault, Item: cmp.Or(r.status.ItemID, location.ItemID)})
+}
+
+func (r *run) readItem(session *watcher.Session, path onepassword.ItemRef) error {
 	if path.Item == "" {
 		if onepassword.IsID(r.ref.Item) {
 			return failure.New(opv1.ReasonItemNotFound, "vault %q has no item with the ID %s; correct spec.itemPath, or write a title to have the item created",
@@ -72,14 +81,13 @@ func (r *run) forgetItem() {
 // whileMissing handles a recorded item that Connect does not show. It is created again only on a refresh that
 // comes after the report, so that a routine one never replaces a password.
 func (r *run) whileMissing(f *failure.Error) error {
-	if r.status.PendingWrite != nil && r.mayStillShow() {
+	if pending := r.status.PendingWrite; pending != nil && (r.mayStillShow() || (pending.Accepted && pending.ItemVersion == 0)) {
 		return nil
 	}
 	reported := r.status.Ready().Reason == opv1.ReasonItemNotFound
 	switch {
 	case f.Tentative && reported:
 		return failure.ErrPending
-	case f.Tentative:
 	case reported && r.refreshing():
 		r.forgetItem()
 		r.status.PendingWrite = nil

@@ -70,6 +70,8 @@ type state struct {
 	values    map[string]string
 	valuesFor int64
 	failed    *failedWrites
+	// writes slows down writes that follow each other without a pause, as two crossed pushes would make.
+	writes reconciler.Repairs
 
 	reason reconciler.Reason
 }

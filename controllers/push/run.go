@@ -45,20 +45,23 @@ type run struct {
 	next *attempt
 	// arrived is the write that has shown in this run.
 	arrived      *opv1.PendingWrite
-	notes        []string
 	requeueAfter time.Duration
 }
 
 // advance takes the next step towards an item that holds what the push wants.
 func (r *run) advance(ctx context.Context) error {
-	if err := r.readInputs(ctx); err != nil {
-		r.cancelWrite()
-		return err
-	}
-	if r.attempt != nil && r.attempt.generation != r.push.Generation {
+	err := r.readInputs(ctx)
+	if err != nil || (r.attempt != nil && r.attempt.generation != r.push.Generation) {
 		r.cancelWrite()
 	}
-	if err := r.observe(); err != nil {
+	if err == nil {
+		err = r.observe()
+	}
+	// A write has had its time to show only if Connect could be read all that time.
+	if pending := r.status.PendingWrite; pending != nil && !pending.Accepted && (err != nil || r.watcher.Health().Failure != nil) {
+		r.pendingSince = time.Time{}
+	}
+	if err != nil {
 		return err
 	}
 	if err := r.followWrite(); err != nil {
@@ -140,8 +143,13 @@ func (r *run) decide(ctx context.Context) error {
 	// A new token changes only the digest, and new metadata only the version.
 	last := r.status.Pushed
 	changed := last == nil || last.Generation != now.Generation || (last.SecretVersion != now.SecretVersion && last.DataDigest != now.DataDigest)
+	r.status.Fields = slices.DeleteFunc(r.status.Fields, func(label string) bool { return !r.wanted.Names(label) })
 	decision, err := pushplan.Decide(pushplan.Input{
 		Wanted: r.wanted, Item: r.item, Changed: changed, Refresh: r.refreshing(), Generated: r.status.Generated, Generate: r.generate,
+		Syncs: func(name string) bool {
+			item := &opv1.OnePasswordItem{}
+			return r.Cached.Get(ctx, client.ObjectKey{Namespace: r.push.Namespace, Name: name}, item) == nil && item.SecretName() == r.push.Spec.SecretName
+		},
 		Find: func(key client.ObjectKey) *opv1.OnePasswordPush {
 			if other := (&opv1.OnePasswordPush{}); r.Pushes.Get(ctx, key, other) == nil {
 				return other
@@ -159,11 +167,12 @@ func (r *run) decide(ctx context.Context) error {
 		return r.prepareWrite(ctx, decision, now)
 	}
 
-	r.status.Fields, r.status.Pushed, r.notes = decision.Fields, &now, decision.Notes
+	r.status.Fields, r.status.Pushed = decision.Fields, &now
+	r.writes.Intact()
 	r.values, r.failed = nil, nil
 	r.noteRefreshed()
-	if decision.Edited != nil {
-		return decision.Edited
+	if decision.Unwritten != nil {
+		return decision.Unwritten
 	}
 	return nil
 }

@@ -50,7 +50,7 @@ func (r *run) ready(f *failure.Error, before metav1.Condition) metav1.Condition 
 		c = before
 		c.Message = suspendedPrefix + strings.TrimPrefix(c.Message, suspendedPrefix)
 	case f == nil:
-		c.Status, c.Reason, c.Message = metav1.ConditionTrue, opv1.ReasonSynced, failure.WithNotes("the item holds what this push asks for", r.notes...)
+		c.Status, c.Reason, c.Message = metav1.ConditionTrue, opv1.ReasonSynced, "the item holds what this push asks for"
 	case f.Reason == opv1.ReasonWriting:
 		c.Status, c.Reason, c.Message = metav1.ConditionUnknown, f.Reason, f.Message
 	default:

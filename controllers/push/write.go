@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,6 +35,8 @@ type attempt struct {
 	job     *writer.Job
 	request writer.Request
 	ref     onepassword.ItemRef
+	// recorded is its entry in the status.
+	recorded opv1.PendingWrite
 	// generation, refresh and pushed are what it was made for.
 	generation int64
 	refresh    string
@@ -61,12 +64,16 @@ func (r *run) prepareWrite(ctx context.Context, decision pushplan.Decision, push
 		return r.writing("a write has failed, and is about to be tried again")
 	}
 
+	if r.requeueAfter = r.writes.Wait(time.Now(), r.Grace); r.requeueAfter > 0 {
+		return r.writing("the Secret keeps changing, so writes are slowed down; check that it is not fed by this item through another push")
+	}
+
 	pending := &opv1.PendingWrite{Fields: decision.Labels}
 	if r.item != nil {
 		pending.ItemVersion = r.item.Version
 	}
 	var job *writer.Job
-	if !r.othersMayBeWriting(ctx) {
+	if !r.othersMayBeWriting(ctx, pending.ItemVersion) {
 		job = r.Writer.Reserve(r.target(), r.push.UID, pending.ItemVersion)
 	}
 	if job == nil {
@@ -84,7 +91,7 @@ func (r *run) prepareWrite(ctx context.Context, decision pushplan.Decision, push
 	r.notePlace()
 	r.pendingSince = time.Time{}
 	r.next = &attempt{
-		job: job, ref: r.ref, generation: r.push.Generation, refresh: refresh, pushed: pushed,
+		job: job, ref: r.ref, recorded: *pending, generation: r.push.Generation, refresh: refresh, pushed: pushed,
 		request: writer.Request{Vault: r.vault, Base: r.item, Title: onepassword.Normalize(r.ref.Item), Edit: decision.Edit},
 	}
 	return r.writing(beingWritten)
@@ -99,14 +106,14 @@ func (r *run) target() writer.Target {
 	return writer.Target{VaultID: r.vault.ID, Item: r.item.ID}
 }
 
-// othersMayBeWriting covers the writes that an earlier process sent, of which the writer does not know.
-func (r *run) othersMayBeWriting(ctx context.Context) (found bool) {
-	if time.Since(*r.firstRun.Load()) >= r.Writer.Wait {
-		return false
-	}
+// othersMayBeWriting covers the writes that the writer does not know of: those that an earlier process sent, and
+// those that were accepted and take longer to show than they should.
+func (r *run) othersMayBeWriting(ctx context.Context, version int64) (found bool) {
+	justStarted := time.Since(*r.firstRun.Load()) < r.Writer.Wait
 	r.Pushes.Each(ctx, &opv1.OnePasswordPushList{}, func(object client.Object) {
 		other := &object.(*opv1.OnePasswordPush).Status
-		if other.PendingWrite != nil && other.VaultID == r.vault.ID && object.GetUID() != r.push.UID {
+		pending := other.PendingWrite
+		if pending != nil && other.VaultID == r.vault.ID && object.GetUID() != r.push.UID && (justStarted || (pending.Accepted && version <= pending.ItemVersion)) {
 			path, _ := onepassword.ParseItem(other.ItemPath)
 			found = found || slices.Contains([]string{other.ItemID, path.Key().Item}, r.target().Item)
 		}
@@ -136,7 +143,8 @@ func (r *run) collect() bool {
 	result, pending := a.job.Result(), r.status.PendingWrite
 	r.pendingSince = time.Now()
 	switch recorded, _ := onepassword.ParseItem(r.status.ItemPath); {
-	case pending == nil:
+	case pending == nil || pending.Digest != a.recorded.Digest || pending.ItemVersion != a.recorded.ItemVersion:
+		// An earlier status write, whose reply was lost, has moved on.
 	case result.Err == nil && recorded.Key() == a.ref.Key():
 		pending.Accepted, r.failed = true, nil
 		r.status.ItemID, r.status.Pushed, r.status.LastRefresh = result.ItemID, &a.pushed, cmp.Or(a.refresh, r.status.LastRefresh)
@@ -180,17 +188,30 @@ func (r *run) followWrite() error {
 	switch shown := moved && r.shows(pending); {
 	case shown:
 		r.Writer.Shown(r.target(), r.push.UID, r.item.Version)
+		r.writes.Repaired(time.Now())
 		r.arrived, r.status.LastPushTime = pending, new(metav1.Now().Rfc3339Copy())
 	case r.mayStillShow():
 		r.pollSoon()
 		return r.writing("waiting for Connect to show the write")
-	case pending.Accepted && !moved && !r.refreshing():
-		return failure.New(opv1.ReasonConnectUnavailable, "Connect has accepted a write to item %q and does not show it; check that it syncs "+
-			"with 1Password, or write again by giving the annotation %s a new value", r.ref.Item, opv1.AnnotationRefresh)
+	case pending.Accepted && !moved:
+		// Only a refresh that follows the report is a decision to write again.
+		if !r.refreshing() || !strings.Contains(r.status.Ready().Message, notShown) {
+			r.noteRefreshed()
+			return failure.New(opv1.ReasonConnectUnavailable, "Connect has accepted a write to item %q %s. Only if it is not in 1Password either, "+
+				"write again, with new generated values, by giving the annotation %s a new value", r.ref.Item, notShown, opv1.AnnotationRefresh)
+		}
+		if r.item == nil {
+			r.forgetItem()
+		}
 	}
-	r.status.PendingWrite = nil
+	// Whether to create the item is decided by a new look, which this change of the status brings about.
+	if r.status.PendingWrite = nil; r.item == nil {
+		return r.writing("looking for the item again")
+	}
 	return nil
 }
+
+const notShown = "and does not show it; check that it syncs with 1Password"
 
 func (r *run) shows(pending *opv1.PendingWrite) bool {
 	values := map[string]string{}

@@ -1,28 +1,17 @@
-// Package preview is `manager render`: it shows the Secrets that manifests would give, with no cluster.
+// Package preview shows the Secrets that manifests would give. This file is `manager render`.
 package preview
 
 import (
+	"cmp"
 	"errors"
 	"flag"
-	"fmt"
 	"io"
-	"slices"
-	"unicode/utf8"
-
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/secret/metadata"
-	"github.com/secretscluster/operator/internal/secret/record"
-	"github.com/secretscluster/operator/internal/secret/render"
+	"github.com/secretscluster/operator/internal/cli/direct"
+	"github.com/secretscluster/operator/internal/cli/files"
 	"github.com/secretscluster/operator/internal/settings"
 )
-
-// mask stands for any value, so that it does not tell the length either.
-const mask = "********"
 
 const usage = `Usage: manager render -f FILE [-f FILE...] [--reveal]
 
@@ -50,59 +39,21 @@ func (c Command) Run(args []string) error {
 	if err != nil {
 		return err
 	}
-	source, err := newSource(c.Env)
-	if err != nil {
-		return err
+	from, err := direct.FromEnv(c.Env)
+	if from == nil || err != nil {
+		return cmp.Or(err, errors.New("set OP_CONNECT_HOST and OP_CONNECT_TOKEN to the Connect server to read from"))
 	}
-	defer source.client.Close()
-
-	rendered, failed := 0, 0
-	writers := map[string]manifest{}
-	for _, m := range manifests(r.paths, c.In) {
-		var text []byte
-		var warnings []string
-		if err = m.err; err == nil {
-			text, warnings, err = r.render(m.item, source)
-			// Only a warning, since the input may hold the overlays of several clusters.
-			secret := m.item.Namespace + "/" + m.item.SecretName()
-			if other, taken := writers[secret]; taken && (m.item.WritePolicy() != opv1.WritePolicyMerge || other.item.WritePolicy() != opv1.WritePolicyMerge) {
-				warnings = append(warnings, "its Secret is also that of "+other.place+"; in one namespace that is a SecretConflict")
-			}
-			writers[secret] = m
-		}
-		for _, warning := range warnings {
-			c.say("%s: warning: %s", m.place, warning)
-		}
-		if err != nil {
-			if f := failure.From(err); f != nil {
-				err = fmt.Errorf("%s: %w", f.Reason, f)
-			}
-			c.say("%s: %v", m.place, err)
-			failed++
-			continue
-		}
-		if _, err := fmt.Fprintf(c.Out, "---\n%s", text); err != nil {
-			return err
-		}
-		rendered++
-	}
-	if failed > 0 {
-		return fmt.Errorf("%d rendered, %d failed", rendered, failed)
-	}
-	if rendered == 0 {
-		c.say("The input holds no OnePasswordItem.")
-	}
-	return nil
+	defer from.Close()
+	secrets, findings := Render(files.Read(r.paths, c.In), r.reveal, func(item *opv1.OnePasswordItem) (Result, error) { return Build(item, r.Shaping, from) })
+	return Print(secrets, findings, c.Out, c.Err)
 }
-
-func (c Command) say(format string, args ...any) { _, _ = fmt.Fprintf(c.Err, format+"\n", args...) }
 
 func (c Command) parse(args []string) (*request, error) {
 	r := &request{}
 	flags := flag.NewFlagSet("render", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	r.Bind(flags)
-	flags.BoolVar(&r.reveal, "reveal", false, "Show the values instead of "+mask+".")
+	flags.BoolVar(&r.reveal, "reveal", false, "Show the values instead of "+Mask+".")
 	flags.Func("f", "A YAML or JSON `file`, a directory of them, or - for standard input. May be repeated.", func(path string) error {
 		r.paths = append(r.paths, path)
 		return nil
@@ -130,55 +81,4 @@ func (c Command) parse(args []string) (*request, error) {
 		err = errors.New("name a manifest with -f FILE, or use -f - for standard input")
 	}
 	return r, err
-}
-
-func (r *request) render(item *opv1.OnePasswordItem, source *source) (text []byte, warnings []string, err error) {
-	plan, err := render.NewPlan(item, r.AllowEmptyValues)
-	if err != nil {
-		return nil, nil, err
-	}
-	meta, err := metadata.Wanted(item, r.Propagate)
-	if err != nil {
-		return nil, nil, err
-	}
-	source.warnings = nil
-	inputs, err := plan.Read(source)
-	if err != nil {
-		return nil, nil, err
-	}
-	result, err := inputs.Build()
-	if err != nil {
-		return nil, source.warnings, err
-	}
-
-	secret := corev1.Secret{
-		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
-		ObjectMeta: metav1.ObjectMeta{
-			Name: item.SecretName(), Namespace: item.Namespace, Labels: meta.Labels, Annotations: meta.Annotations,
-		},
-		Type: plan.Type, StringData: map[string]string{}, Data: map[string][]byte{},
-	}
-	if item.Spec.Immutable {
-		secret.Immutable = new(true)
-	}
-	record.SetVersions(&secret.ObjectMeta, inputs.Versions(), inputs.Primary != nil)
-	for key, value := range result.Data {
-		switch {
-		case !r.reveal:
-			secret.StringData[key] = mask
-		case survivesYAML(value):
-			secret.StringData[key] = string(value)
-		default:
-			secret.Data[key] = value
-		}
-	}
-	text, err = yaml.Marshal(secret)
-	return text, slices.Concat(source.warnings, result.Warnings, meta.Warnings), err
-}
-
-// survivesYAML reports whether a value can be shown as text, byte for byte.
-func survivesYAML(value []byte) bool {
-	var back string
-	text, err := yaml.Marshal(string(value))
-	return utf8.Valid(value) && err == nil && yaml.Unmarshal(text, &back) == nil && back == string(value)
 }

@@ -75,17 +75,17 @@ func TestInputAsPeopleSaveIt(t *testing.T) {
 
 func TestAnyErrorFailsTheRunAndTheRestIsStillShown(t *testing.T) {
 	for input, want := range map[string]string{
-		item("x", "data: {k: pasword}"):                       `x: FieldNotFound: .*"password", "text", "blob"`,
+		item("x", "data: {k: pasword}"):                       `input:1: OnePasswordItem/x: FieldNotFound: .*"password", "text", "blob"`,
 		item("x", "template: {data: {k: '{{ .Fields.q }}'}}"): `TemplateError: .*"password", "text"`,
 		item("x", "secretname: s"):                            `unknown field "spec.secretname"`,
-		item("x", "secretName: ''"):                           "secretName is empty",
-		item("x", "data: {}"):                                 "no keys",
-		item("x", "data: {{ a }}: ["):                         "its line",
-		strings.Replace(item("x", ""), "Item", "Items", 1):    "kind: OnePasswordItem",
-		item("x", "deletionPolicy: Keep"):                     "Delete or Retain",
-		item("X", ""):                                         "lower-case",
+		item("x", "secretName: ''"):                           "spec.secretName: .*lower-case",
+		item("x", "data: {}"):                                 "give each key a value",
+		item("x", "data: {{ a }}: ["):                         `line \d+ cannot be read`,
+		strings.Replace(item("x", ""), "Item", "Items", 1):    "kinds OnePasswordItem",
+		item("x", "deletionPolicy: Keep"):                     `"Delete", "Retain"`,
+		item("X", ""):                                         "lowercase",
 		item("x", "template: {labels: {a: 'b c'}}"):           "template.labels",
-		"kind: Secret\nstringData: {k: *s3cret}":              "document 1: it cannot be read",
+		"kind: Secret\nstringData: {k: *s3cret}":              "input:1: it cannot be read",
 		"kind: OnePasswordItem\napiVersion: v1":               "write apiVersion",
 	} {
 		g := NewWithT(t)

@@ -24,6 +24,7 @@ type Rollout struct {
 // Spec has a template or a workloadRef.
 type Spec struct {
 	Template    corev1.PodTemplateSpec `json:"template,omitzero"`
+	Selector    *metav1.LabelSelector  `json:"selector,omitempty"`
 	WorkloadRef WorkloadRef            `json:"workloadRef,omitzero"`
 	// RestartAt has Argo replace the pods that are older, without a new revision.
 	RestartAt string `json:"restartAt,omitempty"`
@@ -53,7 +54,7 @@ type RolloutList struct {
 // DeepCopyObject implements runtime.Object.
 func (r *Rollout) DeepCopyObject() runtime.Object {
 	c := *r
-	c.ObjectMeta, c.Spec.Template = *r.DeepCopy(), *r.Spec.Template.DeepCopy()
+	c.ObjectMeta, c.Spec.Template, c.Spec.Selector = *r.DeepCopy(), *r.Spec.Template.DeepCopy(), r.Spec.Selector.DeepCopy()
 	return &c
 }
 

@@ -30,20 +30,26 @@ type Sources struct {
 
 // In returns the sources of a namespace.
 func (r *Finder) In(ctx context.Context, namespace string) (Sources, error) {
-	home := r.Settings.Namespace
+	return List(ctx, r.Cached, r.Settings, namespace)
+}
+
+// List returns the sources of a namespace, under an operator's settings.
+func List(ctx context.Context, from client.Reader, operator *settings.Settings, namespace string) (Sources, error) {
+	home := operator.Namespace
 	s := Sources{Objects: map[source.Source]*opv1.SecretsCluster{}}
-	s.SharedExists, s.SharedAllowed = r.Settings.Shared != nil, r.Settings.SharedNamespaces.Match(namespace)
+	s.SharedExists, s.SharedAllowed = operator.Shared != nil, operator.SharedNamespaces.Match(namespace)
 	var own, shared opv1.SecretsClusterList
-	if s.IsOperators = namespace == home; !s.IsOperators {
-		s.SharingOff = r.Cached.List(ctx, &shared, client.InNamespace(home), client.UnsafeDisableDeepCopy) != nil
+	if s.IsOperators = namespace == home; !s.IsOperators && home != "" {
+		s.SharingOff = from.List(ctx, &shared, client.InNamespace(home), client.UnsafeDisableDeepCopy) != nil
 	}
+	s.SharingOff = s.SharingOff || home == ""
 	for i := range shared.Items {
 		if cluster := &shared.Items[i]; source.Serves(cluster, home, namespace) {
 			s.SharedClusters = append(s.SharedClusters, cluster.Name)
 			s.Objects[source.Source{Cluster: cluster.Name, Shared: true}] = cluster
 		}
 	}
-	err := r.Cached.List(ctx, &own, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)
+	err := from.List(ctx, &own, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)
 	for i := range own.Items {
 		s.Clusters = append(s.Clusters, own.Items[i].Name)
 		s.Objects[source.Source{Cluster: own.Items[i].Name}] = &own.Items[i]

@@ -38,9 +38,14 @@ func (f *Finder) Of(ctx context.Context, namespace, secret string, withArgo bool
 		return found, err
 	}
 	rollouts, err := f.rollouts(ctx, namespace)
+	return WithRollouts(ctx, f.Cached, found, rollouts, func(w workload.Workload) bool { return slices.Contains(w.Secrets(), secret) }), err
+}
+
+// WithRollouts adds some of the Argo Rollouts to other workloads, and links each with the Deployment of its workloadRef.
+func WithRollouts(ctx context.Context, from client.Reader, found []workload.Workload, rollouts []argo.Rollout, wanted func(workload.Workload) bool) []workload.Workload {
 	for i := range rollouts {
 		w, _ := workload.Of(&rollouts[i])
-		if w = f.resolve(ctx, w); w.GetDeletionTimestamp() != nil || !slices.Contains(w.Secrets(), secret) {
+		if w = resolve(ctx, from, w); w.GetDeletionTimestamp() != nil || !wanted(w) {
 			continue
 		}
 		for j := range found {
@@ -50,7 +55,7 @@ func (f *Finder) Of(ctx context.Context, namespace, secret string, withArgo bool
 		}
 		found = append(found, w)
 	}
-	return found, err
+	return found
 }
 
 func (f *Finder) rollouts(ctx context.Context, namespace string) ([]argo.Rollout, error) {
@@ -79,13 +84,13 @@ func (f *Finder) Get(ctx context.Context, kind *workload.Kind, key client.Object
 	}
 	w := kind.New()
 	err := from.Get(ctx, key, w.Object)
-	return f.resolve(ctx, w), err
+	return resolve(ctx, f.Cached, w), err
 }
 
 // resolve gives a Rollout the template that its workloadRef leads to. Without that Deployment it has no pods.
-func (f *Finder) resolve(ctx context.Context, w workload.Workload) workload.Workload {
+func resolve(ctx context.Context, from client.Reader, w workload.Workload) workload.Workload {
 	deployment, name := &appsv1.Deployment{}, w.ReferencedDeployment()
-	if name == "" || f.Cached.Get(ctx, client.ObjectKey{Namespace: w.GetNamespace(), Name: name}, deployment) != nil {
+	if name == "" || from.Get(ctx, client.ObjectKey{Namespace: w.GetNamespace(), Name: name}, deployment) != nil {
 		return w
 	}
 	return w.WithTemplateOf(deployment)

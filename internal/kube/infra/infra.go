@@ -155,6 +155,11 @@ func (s Server) selector() map[string]string {
 	return map[string]string{"app.kubernetes.io/name": "onepassword-connect", "onepassword.com/secretscluster": s.Cluster.Name}
 }
 
+// PodLabels returns the labels that select a managed server's pods.
+func PodLabels(cluster *opv1.SecretsCluster) map[string]string {
+	return Server{Cluster: cluster}.selector()
+}
+
 func (s Server) labels() map[string]string {
 	return merged(s.selector(), map[string]string{"app.kubernetes.io/managed-by": "secretscluster"})
 }

@@ -13,6 +13,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/kube/argo"
+	"github.com/secretscluster/operator/internal/secret/record"
 )
 
 // Settings are the settings outside a workload that decide whether it rolls for one item's Secret.
@@ -129,6 +130,14 @@ func (w Workload) marked() *metav1.ObjectMeta {
 // HasRolledFor reports whether the workload names the revision in an item's status.
 func (w Workload) HasRolledFor(status *opv1.OnePasswordItemStatus) bool {
 	return slices.Contains(strings.Split(w.marked().Annotations[opv1.AnnotationRollout], ","), mark(status))
+}
+
+// RolledSince reports whether the workload has rolled for any Secret's change at or after some time.
+func (w Workload) RolledSince(at time.Time) bool {
+	return slices.ContainsFunc(strings.Split(w.marked().Annotations[opv1.AnnotationRollout], ","), func(mark string) bool {
+		_, revision, _ := strings.Cut(mark, "=")
+		return !record.ParseRevision(revision).Time.Before(at)
+	})
 }
 
 // MarkRolled names the revisions in the items' statuses on the workload, in a way that replaces its pods.

@@ -55,6 +55,21 @@ func (w Workload) WithTemplateOf(deployment *appsv1.Deployment) Workload {
 	return w
 }
 
+// Selector returns what selects the workload's pods, or nil if its kind has none.
+func (w Workload) Selector() *metav1.LabelSelector {
+	switch o := w.Object.(type) {
+	case *appsv1.Deployment:
+		return o.Spec.Selector
+	case *appsv1.StatefulSet:
+		return o.Spec.Selector
+	case *appsv1.DaemonSet:
+		return o.Spec.Selector
+	case *argo.Rollout:
+		return o.Spec.Selector
+	}
+	return nil
+}
+
 // Ref identifies the workload.
 func (w Workload) Ref() opv1.WorkloadRef {
 	return opv1.WorkloadRef{Kind: w.Kind.Name, Name: w.GetName(), UID: w.GetUID()}

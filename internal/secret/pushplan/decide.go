@@ -2,7 +2,6 @@ package pushplan
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -27,6 +26,8 @@ type Input struct {
 	Generated []string
 	// Generate returns the value for a field of spec.generate.
 	Generate func(label string) string
+	// Syncs reports whether a OnePasswordItem exists and writes the push's Secret.
+	Syncs func(item string) bool
 	// Find returns another push, or nil.
 	Find func(types.NamespacedName) *opv1.OnePasswordPush
 }
@@ -38,10 +39,8 @@ type Decision struct {
 	Labels []string
 	// Fields are the labels that the push claims, and Generated those of spec.generate that have a value now.
 	Fields, Generated []string
-	// Edited is set where the item differs in a way that is reported and not written.
-	Edited *failure.Error
-	// Notes describe what may surprise.
-	Notes []string
+	// Unwritten is set where the item differs in a way that is reported and not written.
+	Unwritten *failure.Error
 }
 
 // CheckOwner fails unless an item, which may be nil, is one that the push may write to.
@@ -77,11 +76,12 @@ func Decide(in Input) (Decision, error) {
 		return Decision{}, err
 	}
 	if len(p.differing) > 0 {
-		p.Edited = failure.New(opv1.ReasonItemEdited, "item %q was edited in 1Password, and is left as it is; it differs in %s. "+
+		p.Unwritten = failure.New(opv1.ReasonItemEdited, "item %q was edited in 1Password, and is left as it is; it differs in %s. "+
 			"Undo the edit there, or overwrite it by giving the annotation %s a new value", in.Item.Title, failure.Names(p.differing), opv1.AnnotationRefresh)
 	}
 	if len(p.synced) > 0 {
-		p.Notes = append(p.Notes, fmt.Sprintf("the Secret is synced from this same item, so the values for %s are not written back", failure.Names(p.synced)))
+		p.Unwritten = failure.New(opv1.ReasonItemConflict, "the Secret is synced from item %q itself, so its values for %s are not written there, "+
+			"which could loop; push to another item, or leave those keys out with spec.data", in.Item.Title, failure.Names(p.synced))
 	}
 	return p.Decision, nil
 }
@@ -103,6 +103,13 @@ func (p *planner) claim(label string) (onepassword.Field, error) {
 	if other, taken := p.targets[field]; taken && err == nil {
 		err = failure.New(opv1.ReasonFieldAmbiguous, "%q and %q are the same field; keep one of them", other, label)
 	}
+	// Readers fall back to another case, and a new field would take the place of the one that they get.
+	for i := 0; p.Item != nil && err == nil && field.ID == "" && i < len(p.Item.Fields); i++ {
+		if other := onepassword.Normalize(p.Item.Fields[i].Label); other != field.Label && strings.EqualFold(other, field.Label) && !p.Names(other) {
+			err = failure.New(opv1.ReasonFieldAmbiguous, "item %q has a field %q, which differs from %q only in case; "+
+				"write that label to use it, or choose another", p.Item.Title, other, label)
+		}
+	}
 	p.targets[field], p.Fields = label, append(p.Fields, label)
 	return field, err
 }
@@ -122,10 +129,13 @@ func (p *planner) addCopied(label string) error {
 		return nil
 	}
 	field, err := p.claim(label)
-	switch {
+	switch item, written := p.syncedBy(label); {
 	case err != nil, field.Value == value, field.Value != "" && p.push.Spec.UpdatePolicy == opv1.UpdatePolicyIfMissing:
-	case p.syncedFrom(p.Item, label):
-		p.synced = append(p.synced, label)
+	case p.Item != nil && written.Holds(p.Item) && p.Syncs(item):
+		// Writing it back could undo a newer edit, or feed on itself. A Secret that is only behind will catch up.
+		if field.Value == "" || written.VersionOf(p.Item) >= p.Item.Version {
+			p.synced = append(p.synced, label)
+		}
 	case p.due():
 		p.set(label, field, value)
 	default:

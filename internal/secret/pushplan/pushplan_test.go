@@ -32,7 +32,7 @@ func newItem(text string) *onepassword.Item {
 	if text == "none" {
 		return nil
 	}
-	item := &onepassword.Item{ID: "i", VaultID: "v", Title: "item", Tags: []string{"Kubernetes/NS/p"}}
+	item := &onepassword.Item{ID: "i", VaultID: "v", Title: "item", Version: 2, Tags: []string{"Kubernetes/NS/p"}}
 	for i, entry := range strings.Fields(text) {
 		if tag, isTag := strings.CutPrefix(entry, "#"); isTag {
 			item.Tags = append(item.Tags, tag)
@@ -50,7 +50,8 @@ func TestDecide(t *testing.T) {
 	// The Secret has a=1, and an empty e.
 	for _, c := range []struct {
 		spec, item string
-		// "changed", "refresh", "generated" if g has had a value, and "synced" if the Secret comes from the item.
+		// "changed", "refresh", "generated" if g has had a value, "synced" if the Secret comes from the item, and
+		// "retained" if its OnePasswordItem is gone.
 		state string
 		// The edit as ID:LABEL=VALUE and #TAG, or a reason.
 		want string
@@ -67,10 +68,14 @@ func TestDecide(t *testing.T) {
 		{copies + ", updatePolicy: IfMissing", "a=", "changed", "f0:a=1"},
 		{copies, "a=1 e=kept", "changed", opv1.ReasonInvalidSecret},
 		{copies, "a=0", "changed synced", ""},
+		{copies, "b=0", "changed synced", opv1.ReasonItemConflict},
+		{copies, "a=0", "changed synced retained", "f0:a=1"},
 
 		{copies, "s/a=0 a=0", "changed", "f1:a=1"},
 		{copies, "s/a=0", "changed", "f0:a=1"},
-		{copies, "A=0", "changed", ":a=1"},
+		{copies, "A=0", "changed", opv1.ReasonFieldAmbiguous},
+		{generates, "G=theirs", "changed", opv1.ReasonFieldAmbiguous},
+		{copies + ", generate: {A: {}}", "A=0", "changed", ":a=1"},
 		{copies, "s/a=0 t/a=0", "changed", opv1.ReasonFieldAmbiguous},
 		{copies + ", data: {a: f1}", "s/a=0 t/a=0", "changed", "f1:a=1"},
 		{copies + ", data: {a: \"a\u00a0\"}", "a=0", "changed", "f0:a=1"},
@@ -95,6 +100,7 @@ func TestDecide(t *testing.T) {
 		in := pushplan.Input{
 			Item: newItem(c.item), Changed: strings.Contains(c.state, "changed"), Refresh: strings.Contains(c.state, "refresh"),
 			Generate: func(string) string { return "new" },
+			Syncs:    func(string) bool { return !strings.Contains(c.state, "retained") },
 			Find: func(key types.NamespacedName) *opv1.OnePasswordPush {
 				return map[string]*opv1.OnePasswordPush{"live": {Status: opv1.OnePasswordPushStatus{VaultID: "v", ItemID: "i", Fields: []string{"a"}}}}[key.Name]
 			},
@@ -112,7 +118,7 @@ func describe(push *opv1.OnePasswordPush, secret *corev1.Secret, in pushplan.Inp
 		return failure.From(err).Reason
 	}
 	d, err := pushplan.Decide(in)
-	if f := cmp.Or(failure.From(in.CheckOwner(in.Item)), failure.From(err), d.Edited); f != nil {
+	if f := cmp.Or(failure.From(in.CheckOwner(in.Item)), failure.From(err), d.Unwritten); f != nil {
 		return f.Reason
 	}
 	var parts []string

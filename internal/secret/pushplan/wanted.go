@@ -43,23 +43,28 @@ func Tag(push *opv1.OnePasswordPush) string {
 // namespace's SecretsClusters use as their token or credentials.
 func Want(push *opv1.OnePasswordPush, secret *corev1.Secret, inputs []string) (Wanted, error) {
 	w := Wanted{Values: map[string]string{}, push: push, secret: secret, keys: map[string]string{}}
-	if slices.ContainsFunc(push.Spec.Tags, func(tag string) bool {
-		return strings.HasPrefix(strings.ToLower(strings.ToUpper(onepassword.Normalize(tag))), opv1.TagPushPrefix)
-	}) {
-		return w, failure.New(opv1.ReasonItemConflict, "tags that start with %s say which push an item belongs to; remove them from spec.tags", opv1.TagPushPrefix)
-	}
-	for _, label := range slices.Sorted(maps.Keys(push.Spec.Generate)) {
-		if err := checkRecipe(label, push.Spec.Generate[label]); err != nil {
-			return w, err
-		}
-	}
-	if push.Spec.SecretName == "" {
-		return w, nil
+	if err := CheckSpec(push); err != nil || push.Spec.SecretName == "" {
+		return w, err
 	}
 	if err := checkSecret(push.Spec.SecretName, secret, inputs); err != nil {
 		return w, err
 	}
 	return w, w.addValues()
+}
+
+// CheckSpec makes the checks that the CRD cannot.
+func CheckSpec(push *opv1.OnePasswordPush) error {
+	if slices.ContainsFunc(push.Spec.Tags, func(tag string) bool {
+		return strings.HasPrefix(strings.ToLower(strings.ToUpper(onepassword.Normalize(tag))), opv1.TagPushPrefix)
+	}) {
+		return failure.New(opv1.ReasonItemConflict, "tags that start with %s say which push an item belongs to; remove them from spec.tags", opv1.TagPushPrefix)
+	}
+	for _, label := range slices.Sorted(maps.Keys(push.Spec.Generate)) {
+		if err := checkRecipe(label, push.Spec.Generate[label]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func checkSecret(name string, secret *corev1.Secret, inputs []string) error {
@@ -113,21 +118,24 @@ func (w Wanted) emptyKey(key string) error {
 	return invalid("key %q of Secret %q is empty, and a push never blanks a field; fill it, or pick the other keys with spec.data", key, w.secret.Name)
 }
 
-// syncedFrom reports whether a label's key is written from an item by a OnePasswordItem. Pushing it back could
-// undo a newer edit of the item, or feed on itself.
-func (w Wanted) syncedFrom(item *onepassword.Item, label string) bool {
-	if item == nil {
-		return false
-	}
-	if w.secret.Annotations[opv1.AnnotationOwner] != "" {
-		return record.Of(w.secret).Holds(item)
+// syncedBy returns the OnePasswordItem that last wrote a label's key, if any, and the record of that write.
+func (w Wanted) syncedBy(label string) (string, record.Record) {
+	if name := w.secret.Annotations[opv1.AnnotationOwner]; name != "" {
+		return name, record.Of(w.secret)
 	}
 	for name, part := range merged.Parts(w.secret) {
-		if slices.Contains(part.Keys, w.keys[label]) {
-			return record.Of(merged.View(name, w.secret, nil)).Holds(item)
+		if slices.Contains(part.Keys, w.keys[label]) && !part.Released {
+			return name, record.Of(merged.View(name, w.secret, nil))
 		}
 	}
-	return false
+	return "", record.Record{}
+}
+
+// Names reports whether the push asks for a field.
+func (w Wanted) Names(label string) bool {
+	_, copied := w.Values[label]
+	_, generated := w.push.Spec.Generate[label]
+	return copied || generated
 }
 
 func invalid(format string, args ...any) error {

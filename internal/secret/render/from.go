@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
@@ -79,9 +81,8 @@ func (b *builder) valuesOf(entry int) (map[string]flatValue, error) {
 			// Nearly every item has an empty notes field, so only values can clash.
 			switch other, taken := values[key]; {
 			case key == "":
-				if !value.empty() {
-					b.warn("%.100q of item %q is left out, as its key would be empty or longer than 253 characters; rename it", p.name(), item.Title)
-				}
+			case len(key) > validation.DNS1123SubdomainMaxLength:
+				b.warn("%.100q of item %q is left out, as its key would be longer than 253 characters; rename it", p.name(), item.Title)
 			case !taken || other.empty():
 				values[key] = value
 			case !value.empty():

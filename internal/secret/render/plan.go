@@ -99,8 +99,19 @@ func NewPlan(item *opv1.OnePasswordItem, allowEmptyByDefault bool) (*Plan, error
 
 var errTooManyItems = invalid("more than %d items are referenced; split the Secret", maxItems)
 
-// SelectsByTags reports whether the items in use depend on their tags.
-func (p *Plan) SelectsByTags() bool { return slices.ContainsFunc(p.from, fromEntry.byTags) }
+// Paths returns the item paths that the spec names.
+func (p *Plan) Paths() []onepassword.ItemRef { return p.items }
+
+// Selections returns the spec's selections by tags.
+func (p *Plan) Selections() []onepassword.Selection {
+	var selections []onepassword.Selection
+	for _, entry := range p.from {
+		if entry.byTags() {
+			selections = append(selections, entry.selection)
+		}
+	}
+	return selections
+}
 
 func fromPlace(i int) string          { return fmt.Sprintf("from[%d]", i) }
 func dataPlace(key string) string     { return fmt.Sprintf("data[%s]", key) }

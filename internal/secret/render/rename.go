@@ -68,12 +68,12 @@ func newRenameRule(rule opv1.RenameRule) (renameRule, error) {
 
 var notKeyCharacter = regexp.MustCompile(`[^-._a-zA-Z0-9]`)
 
-// keyFor returns the key for a label, or "" if it gives none. It adds to the work done so far.
+// keyFor returns the key for a label, which may be too long, or "" if a rule has dropped it. It adds to the work done so far.
 func (n naming) keyFor(label string, work *int) (string, error) {
 	name := label
 	for _, rule := range n.rules {
 		if name == "" || utf8.RuneCountInString(name) > validation.DNS1123SubdomainMaxLength {
-			return "", nil
+			break
 		}
 		if *work += rule.size * len(name); *work > maxRenameWork {
 			return "", invalid("the rename rules take too long for this many fields; use fewer or simpler ones")
@@ -81,7 +81,7 @@ func (n naming) keyFor(label string, work *int) (string, error) {
 		name = rule.match.ReplaceAllString(name, rule.to)
 		*work += len(name)
 	}
-	if name == "" || utf8.RuneCountInString(n.prefix+name) > validation.DNS1123SubdomainMaxLength {
+	if name == "" {
 		return "", nil
 	}
 	return notKeyCharacter.ReplaceAllString(n.prefix+name, "_"), nil

@@ -96,7 +96,7 @@ var (
 func TestSelectors(t *testing.T) {
 	for selector, want := range (data{
 		"password": "built-in", "パスワード": "built-in", "PASSWORD": "built-in", "a/host": "a-host", "b/HOST": "b-host", "s2/f2": "b-host", "f1": "a-host",
-		"Key": "upper", "key": "lower", "x/y": "slash", "port": "1", "s3/port": "1", "site": "primary", "ca.crt": "pem", "a/ca.crt": "pem", "shadowed": "shadowed",
+		"Key": "upper", "key": "lower", "x/y": "slash", "x_y": "slash", "port": "1", "s3/port": "1", "site": "primary", "ca.crt": "pem", "a/ca.crt": "pem", "shadowed": "shadowed",
 		"op://V/I/a/host": "a-host",
 		"host":            opv1.ReasonFieldAmbiguous, "KEY": opv1.ReasonFieldAmbiguous,
 		"b/ca.crt": opv1.ReasonFieldNotFound, "nope": opv1.ReasonFieldNotFound, "notesPlain": opv1.ReasonFieldNotFound,

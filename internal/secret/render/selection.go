@@ -84,6 +84,12 @@ func selectPart(item *onepassword.Item, name string) (part, error) {
 	if matches := match(name, groups...); len(matches) > 0 {
 		return only(item, matches)
 	}
+	// Last, a name may be the key that from gives a label, so that {{ .api_key }} can be written as a reference.
+	for _, group := range groups {
+		if matches := filter(group, func(p part) bool { return notKeyCharacter.ReplaceAllString(p.label, "_") == name }); len(matches) > 0 {
+			return only(item, matches)
+		}
+	}
 	var names []string
 	for _, p := range slices.Concat(groups...) {
 		names = append(names, p.name())

@@ -1,9 +1,11 @@
-package preview
+// Package direct reads from Connect for a command. Unlike a watcher it waits for each reply, and reads each thing once.
+package direct
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"hash"
 	"net/http"
 	"slices"
 	"time"
@@ -12,13 +14,16 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/credentials"
 	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/settings"
 )
 
-// source reads from Connect as it is asked, and each thing once. Unlike a watcher it waits for the reply.
-type source struct {
+// Source is a render.Source.
+type Source struct {
 	client   *connect.Client
+	token    credentials.Token
+	allowed  onepassword.AllowList
 	warnings []string
 
 	vaults  memo[[]onepassword.Vault]
@@ -27,19 +32,41 @@ type source struct {
 	files   memo[[]byte]
 }
 
-func newSource(env settings.Env) (*source, error) {
+// FromEnv returns the source at OP_CONNECT_HOST and OP_CONNECT_TOKEN, or nil if there is no such token.
+func FromEnv(env settings.Env) (*Source, error) {
 	config, err := settings.SharedConnect(env)
-	switch {
-	case err != nil:
+	if err != nil || config == nil {
 		return nil, err
-	case config == nil:
-		return nil, errors.New("set OP_CONNECT_HOST and OP_CONNECT_TOKEN to the Connect server to read from")
 	}
+	return New(*config, nil, connect.Hooks{})
+}
+
+// New returns a source that reads only the allowed vaults.
+func New(config connect.Config, allowed onepassword.AllowList, hooks connect.Hooks) (*Source, error) {
 	if expired := connect.Expired(config.Token); expired != nil {
 		return nil, expired
 	}
-	client, err := connect.New(*config, connect.Hooks{})
-	return &source{client: client}, err
+	client, err := connect.New(config, hooks)
+	return &Source{client: client, token: config.Token, allowed: allowed}, err
+}
+
+// Close closes the source's connections.
+func (s *Source) Close() { s.client.Close() }
+
+// MAC returns a digest that is keyed with the token.
+func (s *Source) MAC() hash.Hash { return s.token.MAC() }
+
+// TakeWarnings returns the warnings since the last call.
+func (s *Source) TakeWarnings() []string {
+	warnings := s.warnings
+	s.warnings = nil
+	return warnings
+}
+
+// Vault returns the vault with a name or ID.
+func (s *Source) Vault(name string) (onepassword.Vault, error) {
+	vault, _, err := s.list(name)
+	return vault, err
 }
 
 type outcome[T any] struct {
@@ -70,12 +97,12 @@ func (m *memo[T]) get(key string, read func(context.Context) (T, error)) (T, err
 }
 
 // list returns a vault and its item list.
-func (s *source) list(name string) (onepassword.Vault, []onepassword.Summary, error) {
+func (s *Source) list(name string) (onepassword.Vault, []onepassword.Summary, error) {
 	vaults, err := s.vaults.get("", s.client.Vaults)
 	if err != nil {
 		return onepassword.Vault{}, nil, connect.ExplainVaults(err)
 	}
-	vault, warning, f := onepassword.NewVaults(vaults, nil).Find(name)
+	vault, warning, f := onepassword.NewVaults(vaults, s.allowed).Find(name)
 	if f != nil {
 		return vault, nil, f
 	}
@@ -89,19 +116,19 @@ func (s *source) list(name string) (onepassword.Vault, []onepassword.Summary, er
 	return vault, summaries, nil
 }
 
-func (s *source) warn(warning string) {
+func (s *Source) warn(warning string) {
 	if warning != "" && !slices.Contains(s.warnings, warning) {
 		s.warnings = append(s.warnings, warning)
 	}
 }
 
-func (s *source) read(vault onepassword.Vault, summary onepassword.Summary) (*onepassword.Item, error) {
+func (s *Source) read(vault onepassword.Vault, summary onepassword.Summary) (*onepassword.Item, error) {
 	return s.items.get(vault.ID+summary.ID, func(ctx context.Context) (*onepassword.Item, error) {
 		return s.client.Item(ctx, vault, summary)
 	})
 }
 
-func (s *source) Tagged(selection onepassword.Selection) ([]*onepassword.Item, error) {
+func (s *Source) Tagged(selection onepassword.Selection) ([]*onepassword.Item, error) {
 	vault, summaries, err := s.list(selection.Vault)
 	if err != nil {
 		return nil, err
@@ -122,7 +149,7 @@ func (s *source) Tagged(selection onepassword.Selection) ([]*onepassword.Item, e
 	return items, nil
 }
 
-func (s *source) Item(ref onepassword.ItemRef) (*onepassword.Item, error) {
+func (s *Source) Item(ref onepassword.ItemRef) (*onepassword.Item, error) {
 	vault, summaries, err := s.list(ref.Vault)
 	if err != nil {
 		return nil, err
@@ -144,7 +171,7 @@ func (s *source) Item(ref onepassword.ItemRef) (*onepassword.Item, error) {
 	}
 }
 
-func (s *source) File(item *onepassword.Item, file onepassword.File) ([]byte, error) {
+func (s *Source) File(item *onepassword.Item, file onepassword.File) ([]byte, error) {
 	content, err := s.files.get(fmt.Sprint(item.VaultID, item.ID, file.ID), func(ctx context.Context) ([]byte, error) {
 		return s.client.File(ctx, item, file)
 	})

@@ -1,0 +1,144 @@
+package convert
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/onepassword"
+)
+
+// itemBuilder converts one ExternalSecret.
+type itemBuilder struct {
+	*source
+	in    externalSecretSpec
+	out   opv1.OnePasswordItem
+	store *Store
+	// named holds the entries of data by their key.
+	named map[string]namedValue
+	// plain is the item of the only entry of dataFrom, where that takes the item as it is.
+	plain *onepassword.ItemRef
+}
+
+func (s *source) item() ([]opv1.OnePasswordItem, error) {
+	in, err := decodeSpec[externalSecretSpec](s.spec)
+	if err != nil {
+		return nil, err
+	}
+	b := &itemBuilder{source: s, in: in, named: map[string]namedValue{}}
+	// External Secrets keeps empty values.
+	b.out = opv1.OnePasswordItem{TypeMeta: typeOf(opv1.KindOnePasswordItem), ObjectMeta: s.newMeta(), Spec: opv1.OnePasswordItemSpec{AllowEmptyValues: new(true), Adopt: true}}
+	if in.Target.Name != s.meta.Name {
+		b.out.Spec.SecretName = in.Target.Name
+	}
+	for _, step := range []func() error{b.convertPolicies, b.convertMetadata, b.convertDataFrom, b.convertData, b.placeValues} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	if b.store == nil {
+		return nil, errors.New("it reads nothing from 1Password; write a plain Secret")
+	}
+	b.out.Spec.SecretsClusterRef = b.store.ref()
+	return []opv1.OnePasswordItem{b.out}, nil
+}
+
+// useStore returns the store of one entry. An item has only one.
+func (b *itemBuilder) useStore(ref sourceRef) (*Store, error) {
+	if err := unset("generatorRef", ref.GeneratorRef, "keep External Secrets for it, or for a password use a OnePasswordPush with generate"); err != nil {
+		return nil, err
+	}
+	store, err := b.findStore(ptr.Deref(ref.StoreRef, b.in.SecretStoreRef))
+	if err == nil && b.store != nil && b.store != store {
+		err = errors.New("it reads from several stores; write an item with writePolicy: Merge for each")
+	}
+	b.store = store
+	return store, err
+}
+
+func (b *itemBuilder) convertPolicies() error {
+	target, spec := &b.in.Target, &b.out.Spec
+	if err := errors.Join(
+		oneOf("creationPolicy", target.CreationPolicy, "Owner", "Orphan", "Merge", "CreateOrMerge"),
+		oneOf("refreshPolicy", b.in.RefreshPolicy, "Periodic", "OnChange", "CreatedOnce"),
+		unset("syncWindows", b.in.SyncWindows, "an item follows 1Password at all times"),
+		unset("target.manifest", target.Manifest, "an item writes only Secrets"),
+	); err != nil {
+		return err
+	}
+	interval, err := time.ParseDuration(ptr.Deref(b.in.RefreshInterval, ""))
+	never := err == nil && interval == 0 && cmp.Or(b.in.RefreshPolicy, "Periodic") == "Periodic"
+	once, merges := never || target.Immutable || b.in.RefreshPolicy == "CreatedOnce", strings.HasSuffix(target.CreationPolicy, "Merge")
+	switch {
+	case once && merges:
+		return errors.New("it merges only once, which has no equivalent; write an item with writePolicy: Merge if it may follow 1Password")
+	case once:
+		spec.WritePolicy, spec.Immutable = opv1.WritePolicyCreateOnce, target.Immutable
+		if target.CreationPolicy != "Orphan" {
+			b.note("its Secret belongs to the ExternalSecret; delete that with --cascade=orphan, or the Secret is created again from today's values")
+		}
+	case merges:
+		spec.WritePolicy = opv1.WritePolicyMerge
+		b.note("the Secret must allow the merge: kubectl annotate secret %s %s=%s", b.out.SecretName(), opv1.AnnotationAllowMerge, b.out.Name)
+	case target.CreationPolicy == "Orphan":
+		spec.DeletionPolicy = opv1.DeletionPolicyRetain
+	}
+	if b.in.RefreshPolicy == "OnChange" && !once {
+		b.note("refreshPolicy: OnChange is dropped, so the Secret now follows 1Password; set suspend: true to hold it")
+	}
+	if target.DeletionPolicy == "Delete" {
+		b.note("under deletionPolicy: Delete, External Secrets may delete the Secret with the ExternalSecret; set Retain in the cluster first")
+	}
+	return nil
+}
+
+func (b *itemBuilder) convertMetadata() error {
+	template := b.in.Target.Template
+	if template == nil {
+		// Without a template, External Secrets copies the object's own metadata.
+		all := map[bool][]string{true: {"*"}}
+		if labels, annotations := len(b.out.Labels) > 0, len(b.out.Annotations) > 0; labels || annotations {
+			b.out.Spec.Propagate = &opv1.Propagation{Labels: all[labels], Annotations: all[annotations]}
+		}
+		return nil
+	}
+	meta := template.Metadata
+	if text, _ := json.Marshal(meta); bytes.Contains(text, []byte("{{")) || len(meta.Finalizers) > 0 {
+		return errors.New("template.metadata has a template or finalizers; an item sets only fixed labels and annotations")
+	}
+	if template.Type != string(corev1.SecretTypeOpaque) {
+		b.out.Type = template.Type
+	}
+	if len(meta.Labels)+len(meta.Annotations) > 0 {
+		b.out.Spec.Template = &opv1.SecretTemplate{Labels: meta.Labels, Annotations: meta.Annotations}
+	}
+	return template.check()
+}
+
+func (t *secretTemplate) check() error {
+	if len(t.TemplateFrom) > 0 {
+		return errors.New("templateFrom has no equivalent; move its templates under template.data")
+	}
+	return errors.Join(oneOf("engineVersion", t.EngineVersion, "v2"), oneOf("mergePolicy", t.MergePolicy, "Replace", "Merge"))
+}
+
+// texts returns the templates by key. It may be called on nil.
+func (t *secretTemplate) texts() map[string]string {
+	texts := map[string]string{}
+	for key, text := range ptr.Deref(t, secretTemplate{}).Data {
+		if text != nil {
+			texts[key] = *text
+		}
+	}
+	return texts
+}
+
+// keepsValues reports whether the fetched values go into the Secret beside the rendered keys.
+func (t *secretTemplate) keepsValues() bool { return len(t.texts()) == 0 || t.MergePolicy == "Merge" }

@@ -1,0 +1,234 @@
+package convert
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/onepassword"
+)
+
+// The functions in this file turn data and dataFrom into references and entries of from.
+
+func (s strategies) decoding() (opv1.Encoding, error) {
+	err := errors.Join(oneOf("conversionStrategy", s.ConversionStrategy, "Default"), oneOf("nullBytePolicy", s.NullBytePolicy, "Ignore"))
+	if s.DecodingStrategy == "Auto" {
+		return "", errors.New("decodingStrategy: Auto depends on each value; set Base64 or None, and convert it again")
+	}
+	if s.DecodingStrategy == "None" {
+		return "", err
+	}
+	return opv1.Encoding(s.DecodingStrategy), err
+}
+
+func (r remoteRef) check() error {
+	return errors.Join(oneOf("version", r.Version), oneOf("metadataPolicy", r.MetadataPolicy, "None"))
+}
+
+// pathOf writes an item's path in the short form, where that means the same.
+func pathOf(ref onepassword.ItemRef) string {
+	short := onepassword.Scheme + ref.Vault + "/" + ref.Item
+	if parsed, err := onepassword.ParseItem(short); err == nil && parsed == ref {
+		return short
+	}
+	return ref.String()
+}
+
+// only returns the rule that drops every field but one.
+func only(label string) opv1.RenameRule {
+	return opv1.RenameRule{Match: "(?s)^(?:(" + regexp.QuoteMeta(label) + ")|.*)$", To: "$1"}
+}
+
+func (b *itemBuilder) convertDataFrom() error {
+	for _, entry := range b.in.DataFrom {
+		store, err := b.useStore(entry.SourceRef)
+		if err != nil {
+			return err
+		}
+		var from opv1.ItemSource
+		switch {
+		case entry.Extract != nil:
+			from, err = b.extract(store, *entry.Extract)
+		case entry.Find != nil:
+			from, err = b.find(store, entry)
+		default:
+			err = errors.New("an entry of dataFrom has neither extract nor find")
+		}
+		if err = cmp.Or(err, addRewrites(&from, entry.Rewrite)); err != nil {
+			return err
+		}
+		if len(b.in.DataFrom) == 1 && from.ItemPath != "" && reflect.DeepEqual(from, opv1.ItemSource{ItemPath: from.ItemPath}) {
+			ref, _ := onepassword.ParseItem(from.ItemPath)
+			b.plain = &ref
+		}
+		if store.sdk && b.in.Target.Template.keepsValues() {
+			// That provider does not give an item's notes.
+			from.Rename = slices.Insert(from.Rename, 0, opv1.RenameRule{Match: "^notesPlain$"})
+		}
+		b.out.Spec.From = append(b.out.Spec.From, from)
+	}
+	return nil
+}
+
+func (b *itemBuilder) extract(store *Store, remote remoteRef) (from opv1.ItemSource, err error) {
+	if from.Decode, err = remote.decoding(); err != nil || remote.check() != nil {
+		return from, cmp.Or(err, remote.check())
+	}
+	if strings.HasPrefix(remote.Property, "file/") {
+		return from, errors.New("extract with file/ has no equivalent; list each file under data, and convert it again")
+	}
+	if label := strings.TrimPrefix(remote.Property, "field/"); label != "" {
+		from.Rename = []opv1.RenameRule{only(label)}
+	}
+	ref, _, err := b.locate(store, remote.Key)
+	from.ItemPath = pathOf(ref)
+	return from, err
+}
+
+func (b *itemBuilder) find(store *Store, entry dataFrom) (from opv1.ItemSource, err error) {
+	find := entry.Find
+	if from.Decode, err = find.decoding(); err != nil {
+		return from, err
+	}
+	switch {
+	case len(find.Tags) > 0 && (find.Path == "" || !store.sdk):
+		// With tags, only the first vault is searched, and the path is ignored.
+		from.Vault, from.Tags = store.vaults[0], slices.Sorted(maps.Keys(find.Tags))
+	case find.Path != "" && len(find.Tags) == 0 && len(store.vaults) == 1:
+		from.ItemPath = pathOf(onepassword.ItemRef{Vault: store.vaults[0], Item: find.Path})
+	default:
+		return from, errors.New("this find searches whole vaults, which has no equivalent; tag the items, or list them with extract")
+	}
+	if find.Name != nil {
+		from.Rename = []opv1.RenameRule{{Match: "(?s)^(?:(.*(?:" + find.Name.Regexp + ").*)|.*)$", To: "$1"}}
+	}
+	b.note("find also gave the attachments of its items, and from gives only a Document's; run diff to see whether any is missing")
+	return from, nil
+}
+
+var (
+	wholeName = []string{"(.*)", "^(.*)", "(.*)$", "^(.*)$", "(.+)", "^(.+)$"}
+	prefixing = regexp.MustCompile(`^([^$]+)\$(?:1|\{1\})$`)
+)
+
+func addRewrites(from *opv1.ItemSource, rewrites []rewrite) error {
+	for i, r := range rewrites {
+		if r.Regexp == nil || len(r.Transform)+len(r.Merge) > 0 {
+			return errors.New("a rewrite with transform or merge has no equivalent; write it as a regexp, and convert it again")
+		}
+		if prefix := prefixing.FindStringSubmatch(r.Regexp.Target); prefix != nil && i == len(rewrites)-1 && slices.Contains(wholeName, r.Regexp.Source) {
+			from.Prefix = prefix[1]
+		} else {
+			from.Rename = append(from.Rename, opv1.RenameRule{Match: r.Regexp.Source, To: r.Regexp.Target})
+		}
+	}
+	return nil
+}
+
+// namedValue is an entry of data.
+type namedValue struct {
+	field  onepassword.FieldRef
+	decode opv1.Encoding
+	// isFile means that the field is a file, although its item may be no Document.
+	isFile bool
+}
+
+// reference writes a field as op://, or returns "" if its names cannot be written that way.
+func reference(field onepassword.FieldRef) string {
+	text := onepassword.Scheme + field.Item.Vault + "/" + field.Item.Item + "/" + field.Name
+	if parsed, err := onepassword.ParseReference(text); err != nil || parsed != field {
+		return ""
+	}
+	return text
+}
+
+func (b *itemBuilder) convertData() error {
+	for _, entry := range b.in.Data {
+		store, err := b.useStore(entry.SourceRef)
+		if err = cmp.Or(err, entry.RemoteRef.check()); err != nil {
+			return err
+		}
+		var value namedValue
+		if store.sdk {
+			value, err = sdkValue(store, entry.RemoteRef.Key)
+		} else {
+			value, err = b.connectValue(store, entry.RemoteRef)
+		}
+		if err == nil {
+			value.decode, err = entry.RemoteRef.decoding()
+		}
+		if err != nil {
+			return err
+		}
+		b.named[entry.SecretKey] = value
+	}
+	return nil
+}
+
+// sdkValue reads a key of the SDK provider, which ignores the property.
+func sdkValue(store *Store, key string) (namedValue, error) {
+	field, err := onepassword.ParseReference(onepassword.Scheme + store.vaults[0] + "/" + key)
+	if err == nil && field.OpenSSH {
+		field.Name, field.OpenSSH = field.Name+"?ssh-format=openssh", false
+	}
+	return namedValue{field: field}, err
+}
+
+func (b *itemBuilder) connectValue(store *Store, remote remoteRef) (namedValue, error) {
+	ref, item, err := b.locate(store, remote.Key)
+	value := namedValue{field: onepassword.FieldRef{Item: ref}}
+	if value.field.Name, value.isFile = strings.CutPrefix(remote.Property, "file/"); !value.isFile {
+		value.field.Name = strings.TrimPrefix(remote.Property, "field/")
+	}
+	switch {
+	case err != nil, value.field.Name != "":
+	case item != nil && len(item.Files) > 0 && (value.isFile || (item.IsDocument && remote.Property == "")):
+		value.field.Name = item.Files[0].Name
+	case value.isFile:
+		err = errors.New("the property file/ takes whichever file comes first; name the file, and convert it again")
+	default:
+		value.field.Name = "password"
+		if item == nil && remote.Property == "" {
+			b.note("%q has no property, so its password is used; if it is a Document, write the name of its file in place of that", remote.Key)
+		}
+	}
+	return value, err
+}
+
+// asFrom returns the entry of from that gives the value under a key.
+func (v namedValue) asFrom(key string) (opv1.ItemSource, error) {
+	if v.isFile {
+		return opv1.ItemSource{}, fmt.Errorf("the file %q can only be read through a reference here; write this item by hand", v.field.Name)
+	}
+	rename := []opv1.RenameRule{only(v.field.Name)}
+	if key != v.field.Name {
+		rename = append(rename, opv1.RenameRule{Match: "(?s).+", To: key})
+	}
+	return opv1.ItemSource{ItemPath: pathOf(v.field.Item), Rename: rename, Decode: v.decode}, nil
+}
+
+// reference returns the value as op://, or "" if it has to go through from.
+func (v namedValue) reference() string {
+	name, option, hasOption := strings.Cut(v.field.Name, "?ssh-format=")
+	text := reference(onepassword.FieldRef{Item: v.field.Item, Name: name})
+	if text == "" || v.decode == opv1.EncodingBase64URL {
+		return ""
+	} else if hasOption {
+		return text + "?ssh-format=" + option
+	}
+	return text
+}
+
+// expression returns the value as a template writes it. It needs a reference.
+func (v namedValue) expression() string {
+	if v.decode == opv1.EncodingBase64 {
+		return fmt.Sprintf("op %q | b64dec", v.reference())
+	}
+	return fmt.Sprintf("op %q", v.reference())
+}

@@ -1,0 +1,115 @@
+// Package manifests finds the operator's objects in a command's input, and checks them without a cluster.
+package manifests
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/cli/admission"
+	"github.com/secretscluster/operator/internal/cli/files"
+	"github.com/secretscluster/operator/internal/secret/metadata"
+	"github.com/secretscluster/operator/internal/secret/pushplan"
+	"github.com/secretscluster/operator/internal/secret/render"
+)
+
+// Manifest is an object that has passed its checks. At most one of its kinds is set.
+type Manifest struct {
+	files.Object
+	Item *opv1.OnePasswordItem
+	Push *opv1.OnePasswordPush
+}
+
+// Load returns the operator's objects that would be accepted, and findings for the others. With variables, the
+// ${VARIABLES} that Flux fills in count as valid, and the result holds placeholders for them.
+func Load(input []*files.File, variables bool) (valid []Manifest, findings []files.Finding) {
+	objects, findings := files.Objects(input, opv1.GroupVersion.Group)
+	kinds := []string{opv1.KindOnePasswordItem, opv1.KindOnePasswordPush}
+	for _, object := range objects {
+		// A misspelt kind or group must not pass for someone else's.
+		if object.Group() != opv1.GroupVersion.Group && !slices.ContainsFunc(kinds, func(kind string) bool { return strings.EqualFold(kind, object.Kind) }) {
+			continue
+		}
+		m, errs := Check(object.JSON)
+		if hidden := (&files.Variables{}); len(errs) > 0 && variables {
+			m, errs = Check(hidden.Hide(object.JSON))
+			errs = withoutVariables(errs, hidden)
+		}
+		for _, err := range errs {
+			findings = append(findings, object.Error(err))
+		}
+		if m.Object = object; len(errs) == 0 {
+			valid = append(valid, m)
+		}
+	}
+	return valid, findings
+}
+
+// withoutVariables drops the errors about a value that is nothing but a variable, such as a duration or a number.
+func withoutVariables(errs []error, hidden *files.Variables) []error {
+	var kept []error
+	for _, err := range errs {
+		if found := wholeValue.FindStringSubmatch(err.Error()); found == nil || !files.IsHidden(found[1]) {
+			kept = append(kept, errors.New(hidden.Show(err.Error())))
+		}
+	}
+	return kept
+}
+
+var wholeValue = regexp.MustCompile(`value: "(\w+)"`)
+
+// Check validates an object against its CRD, and then makes the operator's own checks that need no connection.
+func Check(text []byte) (m Manifest, errs []error) {
+	stored, errs := admission.Admit(text)
+	var kind metav1.TypeMeta
+	if len(errs) > 0 || json.Unmarshal(stored, &kind) != nil {
+		return m, errs
+	}
+	var err error
+	switch kind.Kind {
+	case opv1.KindOnePasswordItem:
+		m.Item = &opv1.OnePasswordItem{}
+		if err = json.Unmarshal(stored, m.Item); err == nil {
+			_, planErr := render.NewPlan(m.Item, false)
+			_, metadataErr := metadata.Wanted(m.Item, metadata.Defaults{})
+			err = cmp.Or(planErr, metadataErr)
+		}
+	case opv1.KindOnePasswordPush:
+		m.Push = &opv1.OnePasswordPush{}
+		if err = json.Unmarshal(stored, m.Push); err == nil {
+			err = pushplan.CheckSpec(m.Push)
+		}
+	}
+	if err != nil {
+		errs = append(errs, err)
+	}
+	return m, errs
+}
+
+// Warnings returns what may surprise about valid manifests, alone or together.
+func Warnings(all []Manifest) []files.Finding {
+	var findings []files.Finding
+	writers := map[string]Manifest{}
+	for _, m := range all {
+		if m.Item == nil {
+			continue
+		}
+		wanted, _ := metadata.Wanted(m.Item, metadata.Defaults{})
+		findings = append(findings, m.Warnings(wanted.Warnings...)...)
+		// Only a warning, since the input may hold the overlays of several clusters.
+		secret := m.Item.Namespace + "/" + m.Item.SecretName()
+		if other, taken := writers[secret]; taken && (m.Item.WritePolicy() != opv1.WritePolicyMerge || other.Item.WritePolicy() != opv1.WritePolicyMerge) {
+			findings = append(findings, m.Warnings(fmt.Sprintf("its Secret is also that of %s:%d; in one namespace that is a SecretConflict",
+				other.Document.File.Name, other.Document.FirstLine()))...)
+		}
+		writers[secret] = m
+	}
+	return findings
+}

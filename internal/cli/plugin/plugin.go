@@ -1,0 +1,209 @@
+// Package plugin is the commands of `kubectl onepassword`.
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+	"sigs.k8s.io/yaml"
+
+	"github.com/secretscluster/operator/internal/cli/direct"
+	"github.com/secretscluster/operator/internal/cli/files"
+	"github.com/secretscluster/operator/internal/cli/live"
+	"github.com/secretscluster/operator/internal/settings"
+	"github.com/secretscluster/operator/internal/version"
+)
+
+// ErrFinding ends a command that has already printed what it found.
+var ErrFinding = errors.New("there is a finding")
+
+// plugin is what all commands share.
+type plugin struct {
+	genericiooptions.IOStreams
+	env  settings.Env
+	kube *genericclioptions.ConfigFlags
+
+	operatorNamespace, output string
+	// cluster and fromEnv connect when they are first called.
+	cluster func() (*live.Cluster, error)
+	fromEnv func() (*direct.Source, error)
+}
+
+// Run runs one command line.
+func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams, env settings.Env) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	p := &plugin{IOStreams: streams, env: env, kube: genericclioptions.NewConfigFlags(true)}
+	p.cluster = sync.OnceValues(func() (*live.Cluster, error) { return p.connect(ctx) })
+	p.fromEnv = sync.OnceValues(func() (*direct.Source, error) {
+		from, err := direct.FromEnv(env)
+		if err == nil && from != nil {
+			context.AfterFunc(ctx, from.Close)
+		}
+		return from, err
+	})
+
+	root := &cobra.Command{
+		Use: "kubectl-onepassword", Short: "Convert, check and explain the objects of the SecretsCluster operator", Version: version.String(),
+		Long: "Convert, check and explain the objects of the SecretsCluster operator.\n\n" +
+			"It exits with 1 for a finding or an error, and prints no value without --reveal. It reaches 1Password through\n" +
+			"OP_CONNECT_HOST and OP_CONNECT_TOKEN, or else through the cluster's SecretsCluster, with your own rights.",
+		Annotations:  map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl onepassword"},
+		SilenceUsage: true, SilenceErrors: true,
+		PersistentPreRunE: func(*cobra.Command, []string) error {
+			if p.output != "" && !slices.Contains(formats, p.output) {
+				return fmt.Errorf("-o takes json or yaml, and not %q", p.output)
+			}
+			return nil
+		},
+	}
+	root.SetVersionTemplate("{{ .Version }}\n")
+	flags := root.PersistentFlags()
+	p.kube.AddFlags(flags)
+	flags.StringVarP(&p.output, "output", "o", "", "Print json or yaml.")
+	flags.StringVar(&p.operatorNamespace, "operator-namespace", "", "The operator's namespace. By default it is looked for, or else "+live.DefaultOperatorNamespace+".")
+	root.AddCommand(p.convert(), p.diff(), p.check(), p.render(), p.status(), p.why(), p.uses(), p.refresh(), p.setSuspend(true), p.setSuspend(false))
+	root.SetArgs(args)
+	root.SetIn(streams.In)
+	root.SetOut(streams.Out)
+	root.SetErr(streams.ErrOut)
+	if err := errors.Join(
+		root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)),
+		root.RegisterFlagCompletionFunc("namespace", p.completeNamespaces),
+	); err != nil {
+		return err
+	}
+	err := root.ExecuteContext(ctx)
+	if meta.IsNoMatchError(err) {
+		return fmt.Errorf("%w; check kubectl's context, and that the operator is installed there", err)
+	}
+	return err
+}
+
+var formats = []string{"json", "yaml"}
+
+func (p *plugin) connect(ctx context.Context) (*live.Cluster, error) {
+	// Without any kubeconfig, client-go would try localhost:8080.
+	if raw, err := p.kube.ToRawKubeConfigLoader().RawConfig(); err == nil && len(raw.Clusters) == 0 && *p.kube.APIServer == "" {
+		if _, inCluster := p.env("KUBERNETES_SERVICE_HOST"); !inCluster {
+			return nil, errors.New("there is no kubeconfig; set KUBECONFIG or --kubeconfig")
+		}
+	}
+	config, err := p.kube.ToRESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	config.UserAgent = "kubectl-onepassword"
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	mapper, err := apiutil.NewDynamicRESTMapper(config, httpClient)
+	if err != nil {
+		return nil, err
+	}
+	return live.New(ctx, config, mapper, p.operatorNamespace)
+}
+
+// namespace returns that of the flag or the context.
+func (p *plugin) namespace() string {
+	namespace, _, _ := p.kube.ToRawKubeConfigLoader().Namespace()
+	return cmp.Or(namespace, *p.kube.Namespace, metav1.NamespaceDefault)
+}
+
+// scope adds -A, and returns the function that gives the namespace, or "" for all.
+func (p *plugin) scope(command *cobra.Command) func() string {
+	all := command.Flags().BoolP("all-namespaces", "A", false, "Look in all namespaces.")
+	return func() string {
+		if *all {
+			return metav1.NamespaceAll
+		}
+		return p.namespace()
+	}
+}
+
+// inputs adds -f, and returns the function that reads the files. The shell makes `-f a.yaml b.yaml` of `-f *.yaml`,
+// so the arguments count as files too.
+func (p *plugin) inputs(command *cobra.Command) func(args []string) ([]*files.File, error) {
+	paths := command.Flags().StringArrayP("filename", "f", nil, "A YAML or JSON file, a directory of them, or - for standard input. May be repeated.")
+	command.Flags().BoolP("recursive", "R", true, "Accepted as by kubectl. Directories are always read with all below them.")
+	return func(args []string) ([]*files.File, error) {
+		if len(*paths)+len(args) == 0 {
+			return nil, errors.New("name a file or a directory with -f, or use -f - for standard input")
+		}
+		return files.Read(slices.Concat(*paths, args), p.In), nil
+	}
+}
+
+func (p *plugin) say(format string, args ...any) { _, _ = fmt.Fprintf(p.ErrOut, format+"\n", args...) }
+
+// report prints the findings, and fails if any is an error.
+func (p *plugin) report(findings []files.Finding) error {
+	for _, finding := range findings {
+		p.say("%s", finding)
+	}
+	return findingIf(files.CountErrors(findings) > 0)
+}
+
+func findingIf(found bool) error {
+	if found {
+		return ErrFinding
+	}
+	return nil
+}
+
+// printValue prints a result as -o asks, which is YAML unless it is json.
+func printValue[T any](p *plugin, value T) error {
+	text, err := json.MarshalIndent(value, "", "  ")
+	if text = append(text, '\n'); err == nil && p.output != "json" {
+		text, err = yaml.JSONToYAML(text)
+	}
+	if err == nil {
+		_, err = p.Out.Write(text)
+	}
+	return err
+}
+
+// printRows prints results as -o asks, or else as a table with an optional header.
+func printRows[T any](p *plugin, rows []T, header string, cells func(T) []string) error {
+	if p.output != "" {
+		return printValue(p, append([]T{}, rows...))
+	}
+	table := tabwriter.NewWriter(p.Out, 0, 0, 3, ' ', 0)
+	if header != "" && len(rows) > 0 {
+		_, _ = fmt.Fprintln(table, strings.ReplaceAll(header, " ", "\t"))
+	}
+	for _, row := range rows {
+		line := cells(row)
+		for i := range line {
+			// A status can be written by others, and must not steer the terminal.
+			line[i] = strings.Join(strings.FieldsFunc(line[i], unicode.IsControl), " ")
+		}
+		_, _ = fmt.Fprintln(table, strings.Join(line, "\t"))
+	}
+	return table.Flush()
+}
+
+// list is a Kubernetes List, which kubectl can apply.
+type list[T any] struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Items      []T    `json:"items"`
+}
+
+func listOf[T any](items []T) list[T] { return list[T]{"v1", "List", append([]T{}, items...)} }

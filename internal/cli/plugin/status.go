@@ -1,0 +1,70 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/cli/live"
+	"github.com/secretscluster/operator/internal/secret/source"
+)
+
+func (p *plugin) status() *cobra.Command {
+	command := &cobra.Command{Use: "status", Short: "Show the sources, items and pushes, failures first", Args: cobra.NoArgs}
+	scope := p.scope(command)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		states, err := p.states(command.Context(), scope())
+		if err != nil {
+			return err
+		}
+		// The sort is stable, so a source still comes before what depends on it.
+		rank := func(s live.State) int { return slices.Index([]bool{!s.Healthy, s.Suspended, true}, true) }
+		slices.SortStableFunc(states, func(a, b live.State) int { return cmp.Compare(rank(a), rank(b)) })
+		failing := len(slices.DeleteFunc(slices.Clone(states), func(s live.State) bool { return s.Healthy }))
+		err = p.printStates(states)
+		p.say("%d of %d need attention.", failing, len(states))
+		return cmp.Or(err, findingIf(failing > 0))
+	}
+	return command
+}
+
+func (p *plugin) printStates(states []live.State) error {
+	return printRows(p, states, "NAMESPACE NAME REASON MESSAGE", func(s live.State) []string {
+		if s.Healthy {
+			s.Message = ""
+		}
+		return []string{s.Namespace, strings.ToLower(s.Kind) + "/" + s.Name, s.Reason, s.Message}
+	})
+}
+
+func (p *plugin) states(ctx context.Context, namespace string) ([]live.State, error) {
+	cluster, err := p.cluster()
+	if err != nil {
+		return nil, err
+	}
+	var states []live.State
+	if namespace != metav1.NamespaceAll {
+		// The listing below reports an error.
+		available, _ := cluster.Sources(ctx, namespace)
+		for _, name := range available.SharedClusters {
+			states = append(states, live.StateOf(available.Objects[source.Source{Cluster: name, Shared: true}]))
+		}
+	}
+	for _, kind := range ownKinds {
+		objects, err := kind.all(ctx, cluster, client.InNamespace(namespace))
+		if err != nil && (kind.name != opv1.KindOnePasswordPush || !meta.IsNoMatchError(err)) {
+			return nil, err
+		}
+		for _, object := range objects {
+			states = append(states, live.StateOf(object))
+		}
+	}
+	return states, nil
+}

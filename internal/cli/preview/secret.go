@@ -1,0 +1,123 @@
+package preview
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"unicode/utf8"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/cli/direct"
+	"github.com/secretscluster/operator/internal/cli/files"
+	"github.com/secretscluster/operator/internal/cli/manifests"
+	"github.com/secretscluster/operator/internal/secret/metadata"
+	"github.com/secretscluster/operator/internal/secret/record"
+	"github.com/secretscluster/operator/internal/secret/render"
+	"github.com/secretscluster/operator/internal/settings"
+)
+
+// Mask stands for any value, so that it does not tell the length either.
+const Mask = "********"
+
+// Result is what an item would write.
+type Result struct {
+	Secret   *corev1.Secret
+	Inputs   *render.Inputs
+	Warnings []string
+}
+
+// Build reads an item's inputs, and builds its Secret as the operator would.
+func Build(item *opv1.OnePasswordItem, shaping settings.Shaping, from *direct.Source) (Result, error) {
+	plan, planErr := render.NewPlan(item, shaping.AllowEmptyValues)
+	wanted, metadataErr := metadata.Wanted(item, shaping.Propagate)
+	if err := cmp.Or(planErr, metadataErr); err != nil {
+		return Result{}, err
+	}
+	inputs, err := plan.Read(from)
+	result := Result{Inputs: inputs, Warnings: from.TakeWarnings()}
+	if err != nil {
+		return result, err
+	}
+	content, err := inputs.Build()
+	result.Warnings = append(result.Warnings, content.Warnings...)
+	result.Secret = &corev1.Secret{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
+		ObjectMeta: metav1.ObjectMeta{Name: item.SecretName(), Namespace: item.Namespace, Labels: wanted.Labels, Annotations: wanted.Annotations},
+		Type:       plan.Type, Data: content.Data,
+	}
+	if item.Spec.Immutable {
+		result.Secret.Immutable = new(true)
+	}
+	record.SetVersions(&result.Secret.ObjectMeta, inputs.Versions(), inputs.Primary != nil)
+	return result, err
+}
+
+// Readable returns a Secret with its values as text where they can be, and masked unless they are to be revealed.
+func Readable(secret *corev1.Secret, reveal bool) *corev1.Secret {
+	shown := secret.DeepCopy()
+	shown.StringData, shown.Data = map[string]string{}, map[string][]byte{}
+	for key, value := range secret.Data {
+		switch {
+		case !reveal:
+			shown.StringData[key] = Mask
+		case survivesYAML(value):
+			shown.StringData[key] = string(value)
+		default:
+			shown.Data[key] = value
+		}
+	}
+	return shown
+}
+
+// survivesYAML reports whether a value can be shown as text, byte for byte.
+func survivesYAML(value []byte) bool {
+	var back string
+	text, err := yaml.Marshal(string(value))
+	return utf8.Valid(value) && err == nil && yaml.Unmarshal(text, &back) == nil && back == string(value)
+}
+
+// Render builds the readable Secret of each item among some manifests, and has findings for the rest.
+func Render(input []*files.File, reveal bool, build func(*opv1.OnePasswordItem) (Result, error)) ([]*corev1.Secret, []files.Finding) {
+	all, findings := manifests.Load(input, false)
+	findings = append(findings, manifests.Warnings(all)...)
+	var secrets []*corev1.Secret
+	for _, m := range all {
+		if m.Item == nil {
+			continue
+		}
+		result, err := build(m.Item)
+		if findings = append(findings, m.Warnings(result.Warnings...)...); err != nil {
+			findings = append(findings, m.Error(err))
+		} else {
+			secrets = append(secrets, Readable(result.Secret, reveal))
+		}
+	}
+	return secrets, findings
+}
+
+// Print writes Secrets as YAML to out and findings to errOut, and fails if any of those is an error.
+func Print(secrets []*corev1.Secret, findings []files.Finding, out, errOut io.Writer) error {
+	for _, secret := range secrets {
+		text, err := yaml.Marshal(secret)
+		if err == nil {
+			_, err = fmt.Fprintf(out, "---\n%s", text)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, finding := range findings {
+		_, _ = fmt.Fprintln(errOut, finding)
+	}
+	if failed := files.CountErrors(findings); failed > 0 {
+		return fmt.Errorf("%d rendered, %d failed", len(secrets), failed)
+	}
+	if len(secrets) == 0 {
+		_, _ = fmt.Fprintln(errOut, "The input holds no OnePasswordItem.")
+	}
+	return nil
+}
