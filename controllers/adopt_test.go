@@ -20,9 +20,7 @@ import (
 // installCRD installs another project's kind, with any content, until the spec ends.
 func installCRD(group, version, kind string) {
 	GinkgoHelper()
-	manifest := fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[4]s.%[1]s},
-  spec: {group: %[1]s, scope: Namespaced, names: {kind: %[3]s, plural: %[4]s}, versions: [{name: %[2]s, served: true, storage: true,
-    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, group, version, kind, strings.ToLower(kind)+"s")
+	manifest := testbed.ForeignCRD(group, version, kind, "Namespaced")
 	Expect(plane.Kubectl(manifest, "apply", "-f", "-")).Error().NotTo(HaveOccurred())
 	Eventually(plane.Kubectl).WithArguments("", "get", strings.ToLower(kind)+"s."+group, "-o=name").Should(BeEmpty())
 	DeferCleanup(func() { Expect(plane.Kubectl(manifest, "delete", "-f", "-")).Error().NotTo(HaveOccurred()) })

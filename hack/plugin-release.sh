@@ -1,12 +1,14 @@
 #!/usr/bin/env bash
-# Builds the plugin's archives and its krew manifest into dist/. The Makefile sets VERSION, LDFLAGS and PLUGIN_PLATFORMS.
+# Builds the plugin's archives and its krew manifest into DIST, or dist/.
+# The Makefile sets VERSION, LDFLAGS and PLUGIN_PLATFORMS.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 home=https://github.com/secretscluster/operator
 work="$(mktemp -d)"
 trap 'rm -rf "$work"' EXIT
-mkdir -p dist
+dist="${DIST:-dist}"
+mkdir -p "$dist"
 cp LICENSE "$work/"
 cat >"$work/manifest" <<YAML
 apiVersion: krew.googlecontainertools.github.com/v1alpha2
@@ -28,8 +30,8 @@ for platform in ${PLUGIN_PLATFORMS//,/ }; do
   program="kubectl-onepassword$(GOOS="$os" GOARCH="$arch" go env GOEXE)"
   archive="kubectl-onepassword_v${VERSION}_${os}_$arch.tar.gz"
   GOOS="$os" GOARCH="$arch" go build -ldflags "$LDFLAGS" -o "$work/$program" ./cmd/kubectl-onepassword
-  tar -czf "dist/$archive" -C "$work" "$program" LICENSE
-  sum="$(sha256sum "dist/$archive")"
+  tar -czf "$dist/$archive" -C "$work" "$program" LICENSE
+  sum="$(sha256sum "$dist/$archive")"
   cat >>"$work/manifest" <<YAML
   - selector:
       matchLabels: {os: $os, arch: $arch}
@@ -38,4 +40,4 @@ for platform in ${PLUGIN_PLATFORMS//,/ }; do
     bin: $program
 YAML
 done
-cp "$work/manifest" dist/onepassword.yaml
+cp "$work/manifest" "$dist/onepassword.yaml"

@@ -4,7 +4,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
@@ -22,11 +21,11 @@ import (
 // codeBlock returns the first shell block of a page that holds some text.
 func codeBlock(page, text string) string {
 	GinkgoHelper()
-	content, err := os.ReadFile(testbed.Path(page))
+	blocks, err := testbed.ShellBlocks(page)
 	Expect(err).NotTo(HaveOccurred())
-	for _, block := range regexp.MustCompile("(?s)( *)```sh\n(.*?)```").FindAllStringSubmatch(string(content), -1) {
-		if strings.Contains(block[2], text) {
-			return regexp.MustCompile("(?m)^"+block[1]).ReplaceAllString(block[2], "")
+	for _, block := range blocks {
+		if strings.Contains(block, text) {
+			return block
 		}
 	}
 	Fail(page + " has no block with " + text)
@@ -116,6 +115,7 @@ var _ = Describe("On a node", Ordered, ContinueOnFailure, func() {
 		}
 		t := newTenant(namespace, "connect: {replicas: 2, tls: {secretName: tls}, pod: {securityContext: {runAsUser: 1000730000, runAsGroup: 0, fsGroup: 1000730000}}}",
 			testbed.NewSecret(namespace, "tls", issue()...))
+		Expect(t.plugin("diff -f -")).To(ContainSubstring("db: same"), "the plugin trusts the certificate through a port-forward")
 		noFlap := t.expectNoFlap()
 		t.replacingPods(func() { t.update("tls", issue()...) })
 		t.rotate()
@@ -125,6 +125,17 @@ var _ = Describe("On a node", Ordered, ContinueOnFailure, func() {
 		t.kubectl("delete", "pod", "--force", "--grace-period=0", t.serverPods()[0].Name)
 		t.rotate()
 		noFlap()
+	})
+
+	It("the plugin reads through a port-forward with the user's own rights, and says why a pod does not start", func() {
+		t := newTenant("forwarded", "")
+		Expect(t.plugin("render --reveal -f -")).To(ContainSubstring("password: first"))
+		t.kubectl("create", "rolebinding", "viewer", "--clusterrole=view", "--user=viewer")
+		Eventually(t.plugin).WithArguments("why opi/db --as=viewer").Should(ContainSubstring("not checked"))
+		Expect(t.plugin("render --as=viewer -f -")).Error().To(MatchError(ContainSubstring("forbidden")))
+
+		t.kubectl("patch", "opsc/main", "--type=merge", "-p", `{"spec":{"connect":{"pod":{"nodeSelector":{"no":"node"}}}}}`)
+		Eventually(func() string { out, _ := t.plugin("why opsc/main"); return out }).Should(MatchRegexp(`broken +Pod/main-connect.* cannot be scheduled`))
 	})
 
 	It("the loss of the only pod does not make Ready flap", func() {

@@ -144,3 +144,10 @@ func fetch(pod corev1.Pod, path string) string {
 	}
 	return text
 }
+
+// plugin runs the plugin in the namespace, with the item "db" as its standard input.
+func (t *tenant) plugin(line string) (string, error) {
+	cmd := cluster.Command(testbed.Path("bin", "kubectl-onepassword"), append(strings.Fields(line), "-n", t.ns)...)
+	cmd.Stdin = strings.NewReader("apiVersion: onepassword.com/v1\nkind: OnePasswordItem\nmetadata: {name: db}\nspec: {itemPath: op://Prod/Postgres}")
+	return testbed.Run(cmd)
+}

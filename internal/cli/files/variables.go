@@ -13,7 +13,8 @@ import (
 type Variables struct{ texts []string }
 
 var (
-	variable    = regexp.MustCompile(`\$\{[A-Za-z_][^{}]*\}`)
+	// A default may hold variables in turn, as in ${A:=${B}}.
+	variable    = regexp.MustCompile(`\$\{[A-Za-z_](?:[^{}]|\$\{[^{}]*\})*\}`)
 	placeholder = regexp.MustCompile(`zzvariable(\d+)zz`)
 )
 

@@ -1,0 +1,12 @@
+apiVersion: external-secrets.io/v1
+kind: ClusterSecretStore
+metadata:
+  name: onepassword
+spec:
+  provider:
+    onepassword:
+      connectHost: http://connect.example
+      vaults: {Prod: 1}
+      auth:
+        secretRef:
+          connectTokenSecretRef: {name: connect-token, key: token, namespace: external-secrets}
