@@ -2,6 +2,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -15,6 +16,8 @@ import (
 
 	"github.com/secretscluster/operator/controllers"
 	"github.com/secretscluster/operator/internal/cli/preview"
+	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/gateway/child"
 	"github.com/secretscluster/operator/internal/kube/scope"
 	"github.com/secretscluster/operator/internal/settings"
 	"github.com/secretscluster/operator/internal/version"
@@ -53,6 +56,15 @@ func run(args []string) error {
 	if err != nil {
 		return fmt.Errorf("no cluster to run against; set KUBECONFIG or --kubeconfig: %w", err)
 	}
+	ctx := ctrl.SetupSignalHandler()
+	if account := process.ServiceAccount; account != nil {
+		// The gateway outlives the signal, so that reconcilers which are still running do not see an outage.
+		url, err := child.Start(context.WithoutCancel(ctx), account, os.Stderr)
+		if err != nil {
+			return err
+		}
+		process.Shared = new(connect.LocalGateway(url, account.Token))
+	}
 	manager, err := controllers.NewManager(config, controllers.Options{
 		Settings: process.Settings, Manager: process.Manager,
 		Timing: watcher.DefaultTiming, ScopeRetry: scope.DefaultRetry, Registry: metrics.Registry,
@@ -60,5 +72,5 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
-	return manager.Start(ctrl.SetupSignalHandler())
+	return manager.Start(ctx)
 }

@@ -132,7 +132,7 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 
 	clusters := &cluster.Reconciler{
 		Settings: s, Cached: caches, Live: live, Hub: hub, Events: recorder, Grace: grace, Timeout: timeout,
-		Platform: infra.Platform{OpenShift: openShift, OperatorNamespace: s.Namespace, APIImage: s.APIImage, SyncImage: s.SyncImage},
+		Platform: infra.Platform{OpenShift: openShift, OperatorNamespace: s.Namespace, APIImage: s.APIImage, SyncImage: s.SyncImage, GatewayImage: s.GatewayImage},
 	}
 	items := &item.Reconciler{
 		Settings: s, Cached: caches, Live: live, Connections: sources, Events: recorder, Policy: policy, Progress: tracker, Consumers: finder,

@@ -86,8 +86,8 @@ const (
 	ConditionShared = "Shared"
 )
 
-// Reasons of a OnePasswordItem's Ready condition. A SecretsCluster has ConnectUnavailable, Unauthorized and
-// WriteFailed too.
+// Reasons of a OnePasswordItem's Ready condition. A SecretsCluster has ConnectUnavailable, Unauthorized,
+// RateLimited and WriteFailed too.
 const (
 	ReasonSynced             = "Synced"
 	ReasonSourceNotFound     = "SourceNotFound"
@@ -105,6 +105,7 @@ const (
 	ReasonSecretConflict     = "SecretConflict"
 	ReasonSecretContested    = "SecretContested"
 	ReasonWriteFailed        = "WriteFailed"
+	ReasonRateLimited        = "RateLimited"
 )
 
 // Reasons that only a OnePasswordPush has. It also has most of an item's, and SecretNotFound.

@@ -9,9 +9,10 @@ import (
 
 // SecretsClusterSpec describes one tenant's connection to 1Password. Every field is optional.
 // +kubebuilder:validation:XValidation:rule="!(has(self.connect) && has(self.external))",message="set either connect, for a managed server, or external, for one that runs elsewhere"
+// +kubebuilder:validation:XValidation:rule="!has(self.serviceAccount) || !(has(self.connect) || has(self.external))",message="serviceAccount needs no Connect server; remove connect and external"
 type SecretsClusterSpec struct {
-	// tokenSecretRef names the Secret in this namespace that holds the Connect access token.
-	// The default is Secret onepassword-token, key token. A changed token takes effect at once.
+	// tokenSecretRef names the Secret in this namespace that holds the Connect access token, or with serviceAccount
+	// the service account's. The default is Secret onepassword-token, key token. A changed token takes effect at once.
 	// +optional
 	TokenSecretRef *SecretKeyRef `json:"tokenSecretRef,omitempty"`
 
@@ -53,13 +54,17 @@ type SecretsClusterSpec struct {
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 
-	// connect tunes the managed Connect server, which is deployed unless external is set.
+	// connect tunes the managed Connect server, which is deployed unless external or serviceAccount is set.
 	// +optional
 	Connect *ConnectSpec `json:"connect,omitempty"`
 
 	// external uses a Connect server that runs elsewhere, with this tenant's token.
 	// +optional
 	External *ExternalSpec `json:"external,omitempty"`
+
+	// serviceAccount uses a 1Password service account, through a gateway that is deployed in place of Connect.
+	// +optional
+	ServiceAccount *ServiceAccountSpec `json:"serviceAccount,omitempty"`
 }
 
 // ShareWith lists the namespaces that a SecretsCluster serves.
@@ -258,6 +263,10 @@ type SecretsClusterStatus struct {
 	// +optional
 	Vaults *int32 `json:"vaults,omitempty"`
 
+	// budget is the service account's use of its daily requests.
+	// +optional
+	Budget *BudgetStatus `json:"budget,omitempty"`
+
 	// tokenExpiresAt is when the token expires, if it does.
 	// +optional
 	TokenExpiresAt *metav1.Time `json:"tokenExpiresAt,omitempty"`
@@ -267,8 +276,8 @@ type SecretsClusterStatus struct {
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 }
 
-// SecretsCluster gives its namespace a connection to 1Password: a Connect server deployed there, or an
-// external one, and the token to use with it.
+// SecretsCluster gives its namespace a connection to 1Password: a Connect server deployed there, an external
+// one or a service account, and the token to use with it.
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:shortName=opsc,categories=onepassword
@@ -278,6 +287,7 @@ type SecretsClusterStatus struct {
 // +kubebuilder:printcolumn:name="Endpoint",type=string,JSONPath=`.status.endpoint`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Token expires",type=string,JSONPath=`.status.tokenExpiresAt`,priority=1
+// +kubebuilder:printcolumn:name="Requests used",type=integer,JSONPath=`.status.budget.used`,priority=1
 // +kubebuilder:printcolumn:name="Shared with",type=string,JSONPath=`.spec.shareWith.namespaces`,priority=1
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
 // +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 55",message="use a name of at most 55 characters, since the Service NAME-connect may have 63"

@@ -173,7 +173,7 @@ func (r *run) contested(services []infra.Service) error {
 		repairs := &r.objectState(service).repairs
 		if repairs.Settle(time.Now(), r.Grace); service.Wanted() && repairs.Contested() {
 			return failure.New(opv1.ReasonResourceConflict, "something else keeps changing %s %q, so repairs are slowed down; "+
-				"stop that writer, or make its change through spec.connect", service.Kind(), infra.Name(r.cluster)).WithRetry()
+				"stop that writer, or make its change through %s", service.Kind(), infra.Name(r.cluster), infra.SpecField(r.cluster)).WithRetry()
 		}
 	}
 	return nil
@@ -208,7 +208,7 @@ func (r *run) written(ctx context.Context, service infra.Service, done string, e
 		return apierror.OfSecret(opv1.ReasonResourceRefused, name, err)
 	case apierror.IsRefused(err):
 		return failure.New(opv1.ReasonResourceRefused,
-			"the API server refused %s %q; correct spec.connect, or the quota or policy: %.1000s", service.Kind(), name, err.Error()).WithRetry()
+			"the API server refused %s %q; correct %s, or the quota or policy: %.1000s", service.Kind(), name, infra.SpecField(r.cluster), err.Error()).WithRetry()
 	default:
 		return apierror.Fault(fmt.Sprintf("requests for %s %q", service.Kind(), name), err)
 	}

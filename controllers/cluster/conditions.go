@@ -18,6 +18,15 @@ import (
 const upstreamLost = "Connect has lost its link to 1Password and serves its local copy, so later changes do not reach the Secrets; " +
 	"check its route to 1Password, its logs, and that the server is not revoked"
 
+const budgetLow = "less than a fifth of dailyRequests is left, so polls are slowed down and changes arrive later; see status.budget"
+
+func serverName(cluster *opv1.SecretsCluster) string {
+	if cluster.Spec.ServiceAccount != nil {
+		return "the gateway"
+	}
+	return "Connect"
+}
+
 // conditionsFor returns all the conditions that a SecretsCluster should have.
 func conditionsFor(cluster *opv1.SecretsCluster, operatorNamespace string, found findings, health watcher.Health) []metav1.Condition {
 	token, server := cmp.Or(found.token, connect.Expired(found.config.Token)), found.server
@@ -43,9 +52,12 @@ func conditionsFor(cluster *opv1.SecretsCluster, operatorNamespace string, found
 			notes = append(notes, c.Message)
 		}
 	}
+	if health.Budget.Low() {
+		notes = append(notes, budgetLow)
+	}
 	conditions := []metav1.Condition{
-		condition(opv1.ConditionReady, cmp.Or(token, server), working, failure.WithNotes("Connect answers and accepts the token", notes...)),
-		condition(opv1.ConditionConnectAvailable, server, answers, "Connect answers"),
+		condition(opv1.ConditionReady, cmp.Or(token, server), working, failure.WithNotes(serverName(cluster)+" answers and accepts the token", notes...)),
+		condition(opv1.ConditionConnectAvailable, server, answers, serverName(cluster)+" answers"),
 		condition(opv1.ConditionAuthenticated, token, working, "a read with the token has succeeded"),
 	}
 	conditions = append(conditions, others...)
@@ -62,7 +74,7 @@ func conditionsFor(cluster *opv1.SecretsCluster, operatorNamespace string, found
 
 // withCredentialsNote names a cause that a managed server's pods give no sign of.
 func withCredentialsNote(cluster *opv1.SecretsCluster, f *failure.Error) *failure.Error {
-	if f == nil || cluster.Spec.External != nil {
+	if f == nil || !infra.RunsConnect(cluster) {
 		return f
 	}
 	noted := *f
@@ -85,7 +97,7 @@ func sharedCondition(cluster *opv1.SecretsCluster, operatorNamespace string) met
 }
 
 func upstreamCondition(cluster *opv1.SecretsCluster, state connect.Upstream, working bool) metav1.Condition {
-	c := condition(opv1.ConditionUpstreamAvailable, nil, working && state == connect.UpstreamActive, "Connect has its link to 1Password")
+	c := condition(opv1.ConditionUpstreamAvailable, nil, working && state == connect.UpstreamActive, serverName(cluster)+" has its link to 1Password")
 	switch before := meta.FindStatusCondition(cluster.Status.Conditions, c.Type); {
 	case !working:
 	case state == connect.UpstreamLost:

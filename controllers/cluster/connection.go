@@ -51,6 +51,8 @@ func (r *run) open(connectConfig connect.Config, deployment *appsv1.Deployment) 
 	config := watcher.Config{Connect: connectConfig, Interval: r.Settings.Interval, Vaults: r.cluster.Spec.Vaults}
 	if interval := r.cluster.Spec.RefreshInterval; interval != nil {
 		config.Interval = interval.Duration
+	} else if connectConfig.Gateway {
+		config.Interval = r.Settings.GatewayInterval()
 	}
 	w, err := r.Hub.Open(client.ObjectKeyFromObject(r.cluster), watcher.OriginOf(r.cluster), config)
 	if err == nil && deployment != nil {

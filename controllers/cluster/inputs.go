@@ -42,11 +42,18 @@ func (r *run) readInputs(ctx context.Context) inputs {
 		return in
 	}
 	var cert certificate
-	in.server.Credentials, in.credentialsErr = r.credentials(ctx)
 	cert, in.endpointErr = r.certificate(ctx)
 	in.server.Certificate, in.config.CA, in.config.AlsoSystemCAs = cert.pair, cert.ca, cert.alsoSystemCAs
 	in.config.InCluster, in.config.ClusterProxy = true, r.Settings.ClusterProxy
-	in.config.Timeout = infra.SyncTimeout(r.cluster) + 5*time.Second
+	if infra.RunsConnect(r.cluster) {
+		in.server.Credentials, in.credentialsErr = r.credentials(ctx)
+		in.config.Timeout = infra.SyncTimeout(r.cluster) + 5*time.Second
+		return in
+	}
+	// The service account's token goes only to the gateway's pod.
+	key, keyErr := r.digestKey(ctx)
+	in.server.Credentials, in.tokenErr = []byte(in.config.Token.Reveal()), cmp.Or(in.tokenErr, keyErr)
+	in.config.Token, in.config.Gateway, in.config.Timeout = credentials.ClientToken(key), true, connect.GatewayTimeout
 	return in
 }
 
@@ -98,15 +105,20 @@ func (r *run) read(ctx context.Context, in infra.Input, what string) (content []
 }
 
 func (r *run) token(ctx context.Context) (credentials.Token, error) {
-	in := infra.TokenInput(r.cluster)
-	content, key, err := r.read(ctx, in, "the Connect access token")
+	in, what, parse := infra.TokenInput(r.cluster), "a Connect access token", credentials.ParseToken
+	if r.cluster.Spec.ServiceAccount != nil {
+		what, parse = "a service account token", credentials.ParseServiceAccount
+	}
+	content, key, err := r.read(ctx, in, what)
 	if err != nil {
 		return credentials.Token{}, err
 	}
-	token, err := credentials.ParseToken(content)
+	token, err := parse(content)
 	if err != nil {
-		return token, failure.New(opv1.ReasonInvalidToken,
-			"key %q of Secret %q %v; store a Connect access token there", key, in.Secret, err)
+		other := map[error]string{
+			credentials.ErrServiceAccount: ", or set spec.serviceAccount: {} to use this one", credentials.ErrConnectToken: ", or remove spec.serviceAccount to use Connect",
+		}
+		return token, failure.New(opv1.ReasonInvalidToken, "key %q of Secret %q %v; store %s there%s", key, in.Secret, err, what, other[err])
 	}
 	return token, nil
 }

@@ -14,6 +14,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/kube/infra"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
@@ -26,7 +27,7 @@ func (r *run) observeServer(ctx context.Context, found *findings) (*appsv1.Deplo
 	if r.cluster.Spec.External != nil || deployment == nil || !r.serviceIsSafe(ctx) {
 		return nil, nil
 	}
-	if found.stuck = stuckRollout(deployment); deployment.Status.AvailableReplicas > 0 {
+	if found.stuck = stuckRollout(deployment, infra.SpecField(r.cluster)); deployment.Status.AvailableReplicas > 0 {
 		return deployment, nil
 	}
 	// A new spec may be the fix, and has yet to reach the Deployment.
@@ -42,12 +43,12 @@ func (r *run) observeServer(ctx context.Context, found *findings) (*appsv1.Deplo
 	return deployment, f
 }
 
-func stuckRollout(deployment *appsv1.Deployment) string {
+func stuckRollout(deployment *appsv1.Deployment, specField string) string {
 	for _, c := range deployment.Status.Conditions {
 		if (c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue) ||
 			(c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse) {
-			return fmt.Sprintf("Deployment %q cannot bring up its new pods; check spec.connect, the credentials, and quotas and policies: %.1000s",
-				deployment.Name, c.Message)
+			return fmt.Sprintf("Deployment %q cannot bring up its new pods; check %s, the credentials, and quotas and policies: %.1000s",
+				deployment.Name, specField, c.Message)
 		}
 	}
 	return ""

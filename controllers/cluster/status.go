@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -40,6 +41,12 @@ func (r *run) report(ctx context.Context, found findings, w *watcher.Watcher) er
 	} else if !next.Spec.Suspend {
 		next.Status.TokenExpiresAt = nil
 	}
+	if b := health.Budget; b.Limit > 0 {
+		//nolint:gosec // Both were parsed as 32 bits.
+		next.Status.Budget = &opv1.BudgetStatus{Used: int32(b.Used), DailyRequests: int32(b.Limit), PollInterval: metav1.Duration{Duration: b.Interval}}
+	} else if next.Spec.ServiceAccount == nil {
+		next.Status.Budget = nil
+	}
 	meta.RemoveStatusCondition(&next.Status.Conditions, opv1.ConditionStalled)
 	if next.Spec.ShareWith == nil {
 		meta.RemoveStatusCondition(&next.Status.Conditions, opv1.ConditionShared)
@@ -71,6 +78,8 @@ func (r *run) announce(ctx context.Context, next *opv1.SecretsCluster, found fin
 	case ready.Reason == before.Reason && ready.Message == before.Message, ready.Status == metav1.ConditionUnknown:
 	case ready.Status == metav1.ConditionTrue && health.Upstream == connect.UpstreamLost:
 		r.Events.Warning(ctx, next, opv1.ReasonUpstreamUnreachable, "%s", upstreamLost)
+	case ready.Status == metav1.ConditionTrue && health.Budget.Low():
+		r.Events.Warning(ctx, next, "BudgetLow", "%s", budgetLow)
 	case ready.Status == metav1.ConditionTrue && found.stuck != "":
 		r.Events.Warning(ctx, next, "RolloutStuck", "%s", found.stuck)
 	case ready.Status == metav1.ConditionTrue, ready.Reason == opv1.ReasonSuspended,
@@ -89,8 +98,7 @@ func (r *run) keepsStatus(found findings, health watcher.Health, before metav1.C
 			return true
 		}
 	}
-	fromConnect := before.Reason == opv1.ReasonConnected ||
-		before.Reason == opv1.ReasonConnectUnavailable || before.Reason == opv1.ReasonUnauthorized
+	fromConnect := slices.Contains([]string{opv1.ReasonConnected, opv1.ReasonConnectUnavailable, opv1.ReasonUnauthorized, opv1.ReasonRateLimited}, before.Reason)
 	undecided := health.Failure == nil || (health.Failure.Tentative && before.ObservedGeneration == r.cluster.Generation)
 	return found.token == nil && found.server == nil && fromConnect && !health.Answered && undecided
 }

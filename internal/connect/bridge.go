@@ -130,13 +130,20 @@ func (c *call) send(method, path string, header http.Header, body []byte) (*http
 	if err != nil {
 		return nil, c.fail(errMalformed)
 	}
-	out.Header = header
+	if out.Header = header; c.client.gateway {
+		c.addHints(header)
+	}
 	resp, err := c.client.transport.RoundTrip(out)
 	if err != nil {
 		return nil, c.fail(networkError(err))
 	}
 	c.status = resp.StatusCode
 	c.body = &cappedBody{ReadCloser: resp.Body, call: c, left: c.op.limit}
+	if c.client.gateway {
+		if special := c.readGatewayReply(resp); special != nil {
+			return nil, c.fail(special)
+		}
+	}
 	switch {
 	case resp.StatusCode != http.StatusOK:
 		// Reading a short reply to its end keeps the connection.

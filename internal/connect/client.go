@@ -14,12 +14,14 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	sdk "github.com/1Password/connect-sdk-go/connect"
 	sdkmodel "github.com/1Password/connect-sdk-go/onepassword"
 
 	"github.com/secretscluster/operator/internal/credentials"
+	"github.com/secretscluster/operator/internal/gateway/wire"
 	"github.com/secretscluster/operator/internal/onepassword"
 )
 
@@ -62,6 +64,8 @@ type Config struct {
 	// InCluster marks a Service's address. It is reached directly or through ClusterProxy, never HTTP_PROXY.
 	InCluster    bool
 	ClusterProxy string
+	// Gateway marks a server that is the gateway to a service account.
+	Gateway bool
 	// Timeout bounds a request with its reply. Zero means DefaultTimeout.
 	Timeout time.Duration
 }
@@ -81,6 +85,8 @@ type Client struct {
 	timeout   time.Duration
 	transport *http.Transport
 	observe   func(operation, status string, took time.Duration)
+	gateway   bool
+	budget    *atomic.Pointer[wire.Budget]
 }
 
 // ParseURL checks a server's address. Its error does not repeat the address, which may hold a password.
@@ -121,7 +127,7 @@ func New(cfg Config, hooks Hooks) (*Client, error) {
 	}
 	return &Client{
 		base: base, token: cfg.Token, timeout: cmp.Or(cfg.Timeout, DefaultTimeout),
-		transport: transport, observe: hooks.Observe,
+		transport: transport, observe: hooks.Observe, gateway: cfg.Gateway, budget: &atomic.Pointer[wire.Budget]{},
 	}, nil
 }
 

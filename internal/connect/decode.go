@@ -8,6 +8,7 @@ import (
 
 	sdkmodel "github.com/1Password/connect-sdk-go/onepassword"
 
+	"github.com/secretscluster/operator/internal/gateway/wire"
 	"github.com/secretscluster/operator/internal/onepassword"
 )
 
@@ -79,7 +80,7 @@ func itemFromSDK(vault onepassword.Vault, summary onepassword.Summary, in *sdkmo
 		return onepassword.Section{ID: s.ID, Label: labels[s.ID]}
 	}
 	for i, f := range in.Fields {
-		item.Fields[i] = onepassword.Field{ID: f.ID, Label: f.Label, Value: f.Value, Section: section(f.Section)}
+		item.Fields[i] = onepassword.Field{ID: f.ID, Label: f.Label, Value: f.Value, Section: section(f.Section), Derived: f.Purpose == wire.PurposeDerived}
 	}
 	for _, u := range in.URLs {
 		item.URLs = append(item.URLs, onepassword.URL{Label: u.Label, Href: u.URL, Primary: u.Primary})

@@ -14,6 +14,7 @@ import (
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/credentials"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/gateway/wire"
 	"github.com/secretscluster/operator/internal/onepassword"
 )
 
@@ -24,6 +25,9 @@ type Error struct {
 	// TooLarge means that the reply outgrew its cap.
 	TooLarge bool
 	Cause    string
+	// Problem and NextTry come from a gateway.
+	Problem wire.Problem
+	NextTry time.Time
 }
 
 func (e *Error) Error() string { return e.Cause }
@@ -99,6 +103,9 @@ func ExplainItem(ref onepassword.ItemRef, err error) *failure.Error {
 }
 
 func explain(subject string, err error) *failure.Error {
+	if f := explainProblem("read "+subject, err); f != nil {
+		return f
+	}
 	switch StatusOf(err) {
 	case http.StatusUnauthorized:
 		return failure.New(opv1.ReasonUnauthorized,

@@ -9,12 +9,14 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 
 	sdk "github.com/1Password/connect-sdk-go/connect"
 	sdkmodel "github.com/1Password/connect-sdk-go/onepassword"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/gateway/wire"
 	"github.com/secretscluster/operator/internal/onepassword"
 )
 
@@ -33,6 +35,8 @@ type Write struct {
 	op           operation
 	method, path string
 	body         []byte
+	// baseVersion is that of the item which an update was made for.
+	baseVersion int64
 }
 
 func newWrite[T newItem | []replacement | object](op operation, method, path string, content T) (Write, error) {
@@ -104,14 +108,16 @@ func (c *Client) PrepareUpdate(ctx context.Context, base *onepassword.Item, edit
 	}
 
 	path := "/v1/vaults/" + base.VaultID + "/items/" + base.ID
+	var write Write
 	if patch := asPatch(base, edit); patch != nil {
-		return newWrite(updateItem, http.MethodPatch, path, patch)
+		write, err = newWrite(updateItem, http.MethodPatch, path, patch)
+	} else if edited, editErr := applyEdit(body, base, edit); editErr == nil {
+		write, err = newWrite(updateItem, http.MethodPut, path, edited)
+	} else {
+		err = errMalformed
 	}
-	edited, err := applyEdit(body, base, edit)
-	if err != nil {
-		return Write{}, errMalformed
-	}
-	return newWrite(updateItem, http.MethodPut, path, edited)
+	write.baseVersion = base.Version
+	return write, err
 }
 
 var plainID = regexp.MustCompile(`^[-.\w]+$`)
@@ -170,7 +176,9 @@ func applyEdit(body []byte, base *onepassword.Item, edit onepassword.Edit) (obje
 func (c *Client) Send(ctx context.Context, write Write) (id string, err error) {
 	err = c.do(ctx, write.op, func(this *call) error {
 		header := c.header()
-		header.Set("Content-Type", "application/json")
+		if header.Set("Content-Type", "application/json"); c.gateway {
+			header.Set(wire.HeaderBaseVersion, strconv.FormatInt(write.baseVersion, 10))
+		}
 		//nolint:bodyclose // do closes it.
 		resp, err := this.send(write.method, write.path, header, write.body)
 		if err != nil {
@@ -195,6 +203,10 @@ func Refused(err error) bool {
 
 // ExplainWrite turns the failure of a write into one for a user.
 func ExplainWrite(ref onepassword.ItemRef, err error) *failure.Error {
+	if f := explainProblem(fmt.Sprintf("write item %q to vault %q", ref.Item, ref.Vault), err); f != nil {
+		f.Tentative = f.Reason == opv1.ReasonConnectUnavailable
+		return f
+	}
 	switch StatusOf(err) {
 	case http.StatusUnauthorized:
 		return explain("", err)

@@ -14,9 +14,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 )
 
-const serviceAccountPrefix = "ops_"
-
-// Token is a Connect access token. Printing one shows nothing of it. Tokens can be compared with ==.
+// Token is a Connect access token, or that of a service account. Printing one shows nothing of it. Tokens can be compared with ==.
 type Token struct {
 	value  string
 	expiry int64
@@ -27,18 +25,12 @@ func ParseToken(stored []byte) (Token, error) {
 	value := text(stored)
 	decoded, _ := fromBase64(value)
 	switch {
-	case value == "":
-		return Token{}, errors.New("is empty")
 	case strings.HasPrefix(value, serviceAccountPrefix):
-		return Token{}, errors.New("holds a service account token, which does not work with Connect")
-	case mistake(value) != "":
-		return Token{}, fmt.Errorf("holds what looks like %s, not a token", mistake(value))
-	case strings.HasPrefix(value, "{"):
-		return Token{}, errors.New("holds JSON, not a token")
+		return Token{}, ErrServiceAccount
 	case looksLikeJWT(decoded) && !looksLikeJWT(value):
-		return Token{}, errors.New("holds a token that is base64-encoded once too often")
-	case strings.ContainsFunc(value, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\'' }):
-		return Token{}, errors.New("holds spaces, line breaks, quotes or other characters that no token has")
+		return Token{}, errEncodedTwice
+	case checkForm(value) != nil:
+		return Token{}, checkForm(value)
 	}
 
 	token := Token{value: value}
@@ -50,6 +42,26 @@ func ParseToken(stored []byte) (Token, error) {
 		token.expiry = expiry.Unix()
 	}
 	return token, nil
+}
+
+// ErrServiceAccount is a service account's token in the place of Connect's.
+var ErrServiceAccount = errors.New("holds a service account token, which does not work with Connect")
+
+var errEncodedTwice = errors.New("holds a token that is base64-encoded once too often")
+
+// checkForm refuses what no kind of token looks like.
+func checkForm(value string) error {
+	switch {
+	case value == "":
+		return errors.New("is empty")
+	case mistake(value) != "":
+		return fmt.Errorf("holds what looks like %s, not a token", mistake(value))
+	case strings.HasPrefix(value, "{"):
+		return errors.New("holds JSON, not a token")
+	case strings.ContainsFunc(value, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\'' }):
+		return errors.New("holds spaces, line breaks, quotes or other characters that no token has")
+	}
+	return nil
 }
 
 // mistakes are what ends up in a token's place when a tool that should have filled it in did not run.

@@ -35,6 +35,10 @@ var (
 		"How often a connection is polled.", []string{"connection"}, nil)
 	tokenExpiry = prometheus.NewDesc(prefix+"token_expiry_timestamp_seconds",
 		"When a connection's token expires. Absent for one that does not.", []string{"connection"}, nil)
+	budgetUsed = prometheus.NewDesc(prefix+"service_account_requests_used",
+		"The requests that a service account's gateway has made to 1Password in the last 24 hours.", []string{"connection"}, nil)
+	budgetLimit = prometheus.NewDesc(prefix+"service_account_daily_requests",
+		"The most requests that a service account's gateway may make in any 24 hours.", []string{"connection"}, nil)
 	// The label is not "namespace", which Prometheus sets to that of the operator's pod.
 	watched = prometheus.NewDesc(prefix+"namespace_watched",
 		`1 while the operator can watch a namespace, and 0 while it lacks the rights. "*" stands for all.`, []string{"watched_namespace"}, nil)
@@ -93,7 +97,7 @@ func (m *Metrics) ObserveRollout(kind string, err error) {
 
 // Describe implements prometheus.Collector.
 func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{items, pushes, pushesWatched, up, upstream, lastPoll, interval, tokenExpiry, watched} {
+	for _, desc := range []*prometheus.Desc{items, pushes, pushesWatched, up, upstream, lastPoll, interval, tokenExpiry, budgetUsed, budgetLimit, watched} {
 		out <- desc
 	}
 	m.requests.Describe(out)
@@ -138,6 +142,10 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 		}
 		if health.Answered {
 			gauge(lastPoll, float64(health.LastPoll.UnixMilli())/1000, name)
+		}
+		if health.Budget.Limit > 0 {
+			gauge(budgetUsed, float64(health.Budget.Used), name)
+			gauge(budgetLimit, float64(health.Budget.Limit), name)
 		}
 		if expiry, expires := connection.Config.Connect.Token.Expiry(); expires {
 			gauge(tokenExpiry, float64(expiry.Unix()), name)

@@ -55,6 +55,9 @@ type Field struct {
 	Label   string
 	Value   string
 	Section Section
+	// Derived marks what only Connect has as a field, such as the notes. It can be chosen by name, but it is not part of
+	// a whole item, since the official operator leaves it out with a service account.
+	Derived bool
 }
 
 // URL is a website of an item.

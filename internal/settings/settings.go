@@ -16,6 +16,7 @@ import (
 
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/credentials"
+	"github.com/secretscluster/operator/internal/gateway/wire"
 	"github.com/secretscluster/operator/internal/glob"
 )
 
@@ -41,12 +42,15 @@ type Settings struct {
 	AutoRestart     bool
 
 	// Shared is the operator-wide connection, if there is one.
-	Shared           *connect.Config
+	Shared *connect.Config
+	// ServiceAccount is set if that connection is to be a gateway, which has yet to be started.
+	ServiceAccount   *ServiceAccount
+	DailyRequests    int
 	SharedNamespaces glob.List
 	AllowedHosts     glob.List
 	ClusterProxy     string
 
-	APIImage, SyncImage string
+	APIImage, SyncImage, GatewayImage string
 	// Notices are to be logged once at the start.
 	Notices []string
 }
@@ -57,16 +61,18 @@ func (s *Settings) Bind(flags *flag.FlagSet) {
 	s.SharedNamespaces = glob.List{"*"}
 	flags.StringVar(&s.ClusterProxy, "cluster-proxy", "",
 		"URL of an HTTP proxy through which an operator outside the cluster reaches the managed Connect servers.")
+	flags.IntVar(&s.DailyRequests, "daily-requests", wire.DefaultDailyRequests, "The most requests to 1Password in any 24 hours with OP_SERVICE_ACCOUNT_TOKEN.")
 	flags.Var((*globs)(&s.AllowedHosts), "allowed-connect-hosts",
 		"Comma-separated globs of the hosts that external.url may name. By default only the host of OP_CONNECT_HOST.")
 	flags.Var((*globs)(&s.SharedNamespaces), sharedNamespacesFlag,
-		"Comma-separated globs of the namespaces that OP_CONNECT_HOST and OP_CONNECT_TOKEN may serve. Empty means none.")
+		"Comma-separated globs of the namespaces that OP_CONNECT_TOKEN or OP_SERVICE_ACCOUNT_TOKEN may serve. Empty means none.")
 }
 
 // Complete reads the variables that have no flag, and checks the whole.
 func (s *Settings) Complete(env Env) error {
 	s.Namespace = env.get("POD_NAMESPACE")
 	s.APIImage, s.SyncImage = env.get("RELATED_IMAGE_CONNECT_API"), env.get("RELATED_IMAGE_CONNECT_SYNC")
+	s.GatewayImage = env.get("RELATED_IMAGE_GATEWAY")
 	manageConnect, manageErr := boolean(env, "MANAGE_CONNECT")
 	if manageConnect {
 		s.Notices = append(s.Notices, "MANAGE_CONNECT has no effect, and the existing Connect server is left alone. "+
@@ -114,8 +120,8 @@ func (s *Settings) readShared(env Env) error {
 	if s.Shared, err = SharedConnect(env); err != nil {
 		return err
 	}
-	if env.get("OP_SERVICE_ACCOUNT_TOKEN") != "" {
-		s.Notices = append(s.Notices, "OP_SERVICE_ACCOUNT_TOKEN is ignored, since only Connect is supported")
+	if err := s.readServiceAccount(env); err != nil {
+		return err
 	}
 	for i, host := range s.AllowedHosts {
 		if strings.Contains(host, "/") {
@@ -136,16 +142,15 @@ func SharedConnect(env Env) (*connect.Config, error) {
 		return nil, fmt.Errorf("OP_CONNECT_HOST %w", err)
 	}
 	switch {
-	case stored == "" && env.get("OP_SERVICE_ACCOUNT_TOKEN") != "":
-		return nil, errors.New("OP_SERVICE_ACCOUNT_TOKEN is set, but only 1Password Connect is supported; " +
-			"unset it, and create a SecretsCluster or set OP_CONNECT_HOST and OP_CONNECT_TOKEN")
 	case stored == "":
 		return nil, nil
 	case host == "":
 		return nil, errors.New("OP_CONNECT_TOKEN is set without OP_CONNECT_HOST; set both, or neither")
 	}
 	token, err := credentials.ParseToken([]byte(stored))
-	if err != nil {
+	if errors.Is(err, credentials.ErrServiceAccount) {
+		return nil, fmt.Errorf("OP_CONNECT_TOKEN %w; set OP_SERVICE_ACCOUNT_TOKEN in its place", err)
+	} else if err != nil {
 		return nil, fmt.Errorf("OP_CONNECT_TOKEN %w; set it to a Connect access token", err)
 	}
 	return &connect.Config{URL: host, Token: token}, nil

@@ -41,11 +41,12 @@ func (w *Watcher) pollLoop() {
 // pollOnce lists the vaults. It returns when to try again, if that is not the next tick.
 func (w *Watcher) pollOnce(tick bool) time.Time {
 	var began sequence
+	var hints connect.Hints
+	var beganAt time.Time
 	w.locked(func() {
-		began = w.nextSequence()
+		began, beganAt, hints.NotBefore = w.nextSequence(), time.Now(), w.poll.refreshedAt
 		w.reconnectIfDue()
 	})
-	beganAt := time.Now()
 	// This poll serves whoever has asked for one so far.
 	select {
 	case <-w.pollNow:
@@ -56,7 +57,7 @@ func (w *Watcher) pollOnce(tick bool) time.Time {
 		w.updatePoll(func() { w.poll.failure = expired })
 		return time.Time{}
 	}
-	vaults, err := w.listVaults(beganAt)
+	vaults, err := w.listVaults(beganAt, hints)
 
 	var retryAt time.Time
 	w.updatePoll(func() {
@@ -64,7 +65,7 @@ func (w *Watcher) pollOnce(tick bool) time.Time {
 		case err != nil:
 			w.poll.fail(connect.ExplainVaults(err), beganAt, w.timing)
 			// Unlike a 403 or a 500, a 401 is not known to be transient.
-			if connect.StatusOf(err) == http.StatusUnauthorized && w.poll.failures >= failuresToConfirm {
+			if connect.IsPause(err) || (connect.StatusOf(err) == http.StatusUnauthorized && w.poll.failures >= failuresToConfirm) {
 				w.poll.confirm()
 			}
 			w.poll.confirmAfter(w.timing.overdue)
@@ -74,7 +75,7 @@ func (w *Watcher) pollOnce(tick bool) time.Time {
 			w.emptyPolls++
 			retryAt = time.Now().Add(w.timing.FirstRetry)
 		default:
-			if w.poll.succeed(began); w.poll.reads == 1 {
+			if w.poll.succeed(began, beganAt); w.poll.reads == 1 {
 				w.running.Go(w.upstreamLoop)
 			}
 			w.storeVaults(vaults, tick)
@@ -88,7 +89,7 @@ func (w *Watcher) pollOnce(tick bool) time.Time {
 }
 
 // listVaults makes the request, and reports an outage meanwhile if the server keeps it waiting too long.
-func (w *Watcher) listVaults(began time.Time) ([]onepassword.Vault, error) {
+func (w *Watcher) listVaults(began time.Time, hints connect.Hints) ([]onepassword.Vault, error) {
 	waiting := true
 	watchdog := time.AfterFunc(max(w.untilOverdue(began), w.timing.FirstRetry), func() {
 		w.updatePoll(func() {
@@ -101,7 +102,7 @@ func (w *Watcher) listVaults(began time.Time) ([]onepassword.Vault, error) {
 			w.poll.confirm()
 		})
 	})
-	vaults, err := w.client.Vaults(w.ctx)
+	vaults, err := w.client.Vaults(connect.WithHints(w.ctx, hints))
 	watchdog.Stop()
 	w.locked(func() { waiting = false })
 	return vaults, err

@@ -101,7 +101,7 @@ func (s *Session) item(ref onepassword.ItemRef) (*onepassword.Item, error) {
 
 // note takes over the warnings of a result that is used, and the outage that it comes with.
 func (s *Session) note(r result) {
-	if r.failure.Reason == opv1.ReasonConnectUnavailable && s.Stale == nil {
+	if isOutage(&r.failure) && s.Stale == nil {
 		s.Stale = &r.failure
 	}
 	for _, warning := range []string{r.vaultWarning, r.itemWarning} {
@@ -130,7 +130,8 @@ func (s *Session) subscribe(to target, tagged *onepassword.Selection) *subscript
 		if sub.vault != nil {
 			clear(sub.vault.archived)
 		}
-		sub.requested, sub.refreshed = w.nextSequence(), true
+		sub.requested, sub.refreshed, sub.refreshedAt = w.nextSequence(), true, time.Now()
+		w.poll.refreshedAt = sub.refreshedAt
 		w.PollNow()
 	}
 	if !known || s.refresh != NoRefresh {

@@ -25,8 +25,9 @@ type subscription struct {
 	users     sets.Set[User]
 	// requested is when the path was first asked for, or last refreshed. Only a list that began later can
 	// show that something is missing. After a refresh, no earlier read counts at all.
-	requested sequence
-	refreshed bool
+	requested   sequence
+	refreshed   bool
+	refreshedAt time.Time
 	// pollsAtStart is the number of polls before the subscription existed.
 	pollsAtStart int
 
@@ -82,6 +83,11 @@ type result struct {
 
 func (r result) pending() bool { return r.item == nil && r.matches == nil && r.failure.Reason == "" }
 
+// isOutage reports whether a failure says nothing about the item, whose last good copy is then still used.
+func isOutage(f *failure.Error) bool {
+	return f.Reason == opv1.ReasonConnectUnavailable || f.Reason == opv1.ReasonRateLimited
+}
+
 // withFailure adds the failure of a read that the result depends on.
 func (r result) withFailure(f *failure.Error) result {
 	switch {
@@ -90,7 +96,7 @@ func (r result) withFailure(f *failure.Error) result {
 		if r.pending() {
 			r.failure = *f
 		}
-	case f.Reason == opv1.ReasonConnectUnavailable:
+	case isOutage(f):
 		r.failure = *f
 	default:
 		// What is revoked or deleted is not served from memory.
@@ -109,14 +115,17 @@ func (s *subscription) mayUse(t *task) bool {
 
 // requireRefresh passes a refresh on to a task that the subscription depends on.
 func (s *subscription) requireRefresh(t *task) {
-	if s.refreshed {
-		t.require(s.requested)
+	if !s.refreshed {
+		return
+	}
+	if t.require(s.requested); !s.readSinceRequest(t) && s.refreshedAt.After(t.refreshedAt) {
+		t.refreshedAt = s.refreshedAt
 	}
 }
 
 // busy reports whether a read is under way that may change the result.
 func (s *subscription) busy() bool {
-	return s.result.pending() || (s.vault != nil && s.vault.busy) || (s.entry != nil && s.entry.busy)
+	return s.result.pending() || (s.vault != nil && s.vault.busy) || (s.entry != nil && (s.entry.busy || s.entry.postponed()))
 }
 
 func (w *Watcher) updateEach(subs sets.Set[*subscription]) {
@@ -133,7 +142,7 @@ func (w *Watcher) update(s *subscription) {
 	}
 	last := s.result
 	s.result = w.resolveVault(s).withFailure(w.poll.failure)
-	if f := s.result.failure; f.Reason == opv1.ReasonConnectUnavailable && !f.Tentative {
+	if f := s.result.failure; isOutage(&f) && !f.Tentative {
 		// The last good copy still repairs Secrets while a refresh cannot be carried out.
 		if s.entry != nil {
 			s.result.item = s.entry.item

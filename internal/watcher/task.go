@@ -1,8 +1,10 @@
 package watcher
 
 import (
+	"cmp"
 	"time"
 
+	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
 )
@@ -23,6 +25,10 @@ type task struct {
 	reads    int
 	// required is when a new read was last asked for.
 	required sequence
+	// refreshedAt is the time of the last refresh, which a gateway must not answer from its cache.
+	refreshedAt time.Time
+	// postponedSince is when a gateway first answered that it is about to read the item.
+	postponedSince time.Time
 
 	// busy means that a read is running, or has been in the queue since queuedAt.
 	busy     bool
@@ -45,24 +51,35 @@ func (t *task) require(after sequence) { t.required = max(t.required, after) }
 
 func (t *task) due() bool { return t.reads == 0 || t.lastRead < t.required }
 
-func (t *task) succeed(began sequence) {
-	t.lastRead = began
+func (t *task) succeed(began sequence, beganAt time.Time) {
+	if t.lastRead = began; !beganAt.Before(t.refreshedAt) {
+		t.refreshedAt = time.Time{}
+	}
 	t.reads++
 	t.clearFailure()
 }
 
-func (t *task) clearFailure() { t.failure, t.failures = nil, 0 }
+func (t *task) clearFailure() { t.failure, t.failures, t.postponedSince = nil, 0, time.Time{} }
+
+func (t *task) postponed() bool { return !t.postponedSince.IsZero() }
+
+// postpone has the read made again soon, and reports false if that has gone on for too long.
+func (t *task) postpone(timing Timing) bool {
+	t.postponedSince, t.retryAt = cmp.Or(t.postponedSince, time.Now()), time.Now().Add(2*timing.FirstRetry)
+	return time.Since(t.postponedSince) < timing.Outage
+}
 
 func (t *task) fail(f *failure.Error, began time.Time, timing Timing) {
 	if t.failure == nil {
 		t.failingSince = began
 	}
-	t.failures++
+	t.failures, t.postponedSince = t.failures+1, time.Time{}
 	t.retryAt = time.Now().Add(jitter(min(timing.FirstRetry<<min(t.failures-1, 20), timing.MaxRetry)))
 
 	// A confirmed failure keeps its message while its reason stays, so that an outage is one status write.
-	// An older version is reported as such, since the way out of it differs.
-	if !t.confirmed() || t.failure.Reason != f.Reason || (onepassword.IsOlderVersion(f.Message) && f.Message != t.failure.Message) {
+	// An older version is reported as such, since the way out of it differs, and so is the time of a next try.
+	telling := onepassword.IsOlderVersion(f.Message) || f.Reason != opv1.ReasonConnectUnavailable
+	if !t.confirmed() || t.failure.Reason != f.Reason || (telling && f.Message != t.failure.Message) {
 		f.Tentative = !t.confirmed() && (t.failures < failuresToConfirm || time.Since(t.failingSince) < timing.Grace)
 		t.failure = f
 	}

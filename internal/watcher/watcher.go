@@ -17,9 +17,9 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
 
-	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/gateway/wire"
 	"github.com/secretscluster/operator/internal/onepassword"
 )
 
@@ -55,6 +55,8 @@ type Health struct {
 	LastPoll time.Time
 	// Upstream is the state of the server's link to 1Password. It fails no read.
 	Upstream connect.Upstream
+	// Budget is that of a gateway.
+	Budget wire.Budget
 }
 
 // Watcher polls one endpoint with one token. Nothing in it is shared with another.
@@ -154,7 +156,7 @@ func (w *Watcher) Health() Health {
 }
 
 func (w *Watcher) health() Health {
-	health := Health{Answered: w.poll.reads > 0, Failure: w.poll.failure, Vaults: w.vaultList.Allowed(), LastPoll: w.lastPollTime, Upstream: w.upstream}
+	health := Health{Answered: w.poll.reads > 0, Failure: w.poll.failure, Vaults: w.vaultList.Allowed(), LastPoll: w.lastPollTime, Upstream: w.upstream, Budget: w.client.Budget()}
 	if health.Failure == nil {
 		health.Failure = w.everyVaultFails()
 	}
@@ -164,7 +166,7 @@ func (w *Watcher) health() Health {
 func (w *Watcher) announceHealth() {
 	before, after := w.announced, w.health()
 	w.announced = after
-	if before.Answered != after.Answered || before.Vaults != after.Vaults || before.Upstream != after.Upstream ||
+	if before.Answered != after.Answered || before.Vaults != after.Vaults || before.Upstream != after.Upstream || before.Budget != after.Budget ||
 		!ptr.Equal(before.Failure, after.Failure) {
 		w.healthChanged()
 	}
@@ -174,7 +176,7 @@ func (w *Watcher) announceHealth() {
 func (w *Watcher) everyVaultFails() *failure.Error {
 	var first *vault
 	for _, v := range w.vaults {
-		if !v.confirmed() || v.failure.Reason != opv1.ReasonConnectUnavailable {
+		if !v.confirmed() || !isOutage(v.failure) {
 			return nil
 		}
 		if first == nil || v.ID < first.ID {

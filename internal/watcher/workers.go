@@ -2,6 +2,7 @@ package watcher
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -74,8 +75,9 @@ func (w *Watcher) runWorkers(pool *workerPool) {
 func (w *Watcher) read(pool *workerPool, r resource) {
 	var req request
 	var skipped bool
+	hints := connect.Hints{NoWait: true}
 	w.locked(func() {
-		req, skipped = r.request(), w.paused()
+		req, skipped, hints.NotBefore = r.request(), w.paused(), r.state().refreshedAt
 		req.began, req.beganTime = w.nextSequence(), time.Now()
 		if skipped {
 			w.endRead(r)
@@ -84,16 +86,22 @@ func (w *Watcher) read(pool *workerPool, r resource) {
 	if skipped {
 		return
 	}
-	rep := r.fetch(w.ctx, w.client, req)
+	rep := r.fetch(connect.WithHints(w.ctx, hints), w.client, req)
 	w.locked(func() {
+		defer w.endRead(r)
+		if errors.Is(rep.err, connect.ErrNotYet) && r.state().postpone(w.timing) {
+			return
+		}
 		t, f := r.state(), r.store(w, req, rep)
 		if pool.lastSucceeded = f == nil; f == nil {
-			t.succeed(req.began)
+			t.succeed(req.began, req.beganTime)
 		} else if t.fail(f, req.beganTime, w.timing); t.failures == 1 && f.Reason != opv1.ReasonItemNotFound {
 			// If the whole server is down, the poll should find out and pause the other reads.
 			w.PollNow()
 		}
-		w.endRead(r)
+		if connect.IsPause(rep.err) {
+			t.confirm()
+		}
 	})
 }
 
@@ -113,7 +121,7 @@ func (w *Watcher) paused() bool { return w.poll.failure != nil || w.ctx.Err() !=
 // enqueue queues a read for a subscription, unless it is under way or must wait.
 func (w *Watcher) enqueue(s *subscription, pool *workerPool, r resource) {
 	t := r.state()
-	if t.failure != nil {
+	if t.failure != nil || t.postponed() {
 		w.retryLater(s)
 	}
 	if t.busy || w.paused() || !w.mayRetry(pool, t) {
@@ -125,7 +133,7 @@ func (w *Watcher) enqueue(s *subscription, pool *workerPool, r resource) {
 
 // mayRetry limits the retries of a whole connection for as long as its reads keep failing.
 func (w *Watcher) mayRetry(pool *workerPool, t *task) bool {
-	return t.failure == nil ||
+	return (t.failure == nil && !t.postponed()) ||
 		(!time.Now().Before(t.retryAt) && (t.failures < failuresToConfirm || pool.lastSucceeded || w.retryBudget.Allow()))
 }
 

@@ -2,6 +2,7 @@
 package direct
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/credentials"
 	"github.com/secretscluster/operator/internal/onepassword"
+	"github.com/secretscluster/operator/internal/secret/render"
 	"github.com/secretscluster/operator/internal/settings"
 )
 
@@ -24,6 +26,7 @@ type Source struct {
 	client   *connect.Client
 	token    credentials.Token
 	allowed  onepassword.AllowList
+	gateway  bool
 	warnings []string
 
 	vaults  memo[[]onepassword.Vault]
@@ -32,10 +35,20 @@ type Source struct {
 	files   memo[[]byte]
 }
 
-// FromEnv returns the source at OP_CONNECT_HOST and OP_CONNECT_TOKEN, or nil if there is no such token.
-func FromEnv(env settings.Env) (*Source, error) {
-	config, err := settings.SharedConnect(env)
-	if err != nil || config == nil {
+// StartGateway starts a gateway that runs for as long as the command does, and returns its URL.
+type StartGateway func(*settings.ServiceAccount) (string, error)
+
+// FromEnv returns the source at OP_CONNECT_HOST and OP_CONNECT_TOKEN, or else that of OP_SERVICE_ACCOUNT_TOKEN. It is
+// nil if there is no such token.
+func FromEnv(env settings.Env, start StartGateway) (*Source, error) {
+	config, connectErr := settings.SharedConnect(env)
+	account, err := settings.ServiceAccountFrom(env)
+	if account != nil && connectErr == nil {
+		var url string
+		url, err = start(account)
+		config = new(connect.LocalGateway(url, account.Token))
+	}
+	if err = cmp.Or(connectErr, err); err != nil || config == nil {
 		return nil, err
 	}
 	return New(*config, nil, connect.Hooks{})
@@ -47,7 +60,7 @@ func New(config connect.Config, allowed onepassword.AllowList, hooks connect.Hoo
 		return nil, expired
 	}
 	client, err := connect.New(config, hooks)
-	return &Source{client: client, token: config.Token, allowed: allowed}, err
+	return &Source{client: client, token: config.Token, allowed: allowed, gateway: config.Gateway}, err
 }
 
 // Close closes the source's connections.
@@ -126,6 +139,35 @@ func (s *Source) read(vault onepassword.Vault, summary onepassword.Summary) (*on
 	return s.items.get(vault.ID+summary.ID, func(ctx context.Context) (*onepassword.Item, error) {
 		return s.client.Item(ctx, vault, summary)
 	})
+}
+
+// Announce tells a gateway of the items that a plan is about to read, so that it can read them in batches. Any
+// failure shows when they are read.
+func (s *Source) Announce(plan *render.Plan) {
+	announce := func(vaultName string, choose func(*onepassword.Index) []onepassword.Summary) {
+		vault, summaries, _ := s.list(vaultName)
+		for _, summary := range choose(onepassword.NewIndex(summaries)) {
+			_, _ = s.client.Item(connect.WithHints(context.Background(), connect.Hints{NoWait: true}), vault, summary)
+		}
+	}
+	if !s.gateway {
+		return
+	}
+	for _, path := range plan.Paths() {
+		announce(path.Vault, func(index *onepassword.Index) (found []onepassword.Summary) {
+			if summary, _, listed := index.Find(path.Item); listed {
+				found = append(found, summary)
+			}
+			return found
+		})
+	}
+	for _, selection := range plan.Selections() {
+		announce(selection.Vault, func(index *onepassword.Index) []onepassword.Summary {
+			found, _ := index.Select(selection)
+			return found
+		})
+	}
+	s.warnings = nil
 }
 
 func (s *Source) Tagged(selection onepassword.Selection) ([]*onepassword.Item, error) {

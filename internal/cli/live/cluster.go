@@ -103,10 +103,13 @@ func operatorOf(deployment *appsv1.Deployment) (*Operator, error) {
 	pod := deployment.Spec.Template
 	container := pod.Spec.Containers[max(slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == "manager" }), 0)]
 	o, env := &Operator{Deployment: deployment}, map[string]string{"POD_NAMESPACE": deployment.Namespace}
+	hasServiceAccount := false
 	for _, variable := range container.Env {
 		switch from := variable.ValueFrom; {
 		case variable.Name == "OP_CONNECT_TOKEN":
 			o.sharedToken = variable
+		case variable.Name == "OP_SERVICE_ACCOUNT_TOKEN":
+			hasServiceAccount = true
 		case from == nil:
 			env[variable.Name] = variable.Value
 		case from.FieldRef != nil && variable.Name == "WATCH_NAMESPACE":
@@ -121,6 +124,8 @@ func operatorOf(deployment *appsv1.Deployment) (*Operator, error) {
 	}
 	if o.Settings = process.Settings; o.sharedToken.Name != "" {
 		o.Shared = &connect.Config{URL: env["OP_CONNECT_HOST"]}
+	} else if hasServiceAccount {
+		o.Shared = &connect.Config{Gateway: true}
 	}
 	return o, nil
 }

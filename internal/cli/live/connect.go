@@ -33,7 +33,7 @@ type opened struct {
 }
 
 // OrUseVariables is the way around any failure to reach Connect through the cluster.
-const OrUseVariables = "or set OP_CONNECT_HOST and OP_CONNECT_TOKEN"
+const OrUseVariables = "or set OP_CONNECT_HOST and OP_CONNECT_TOKEN, or OP_SERVICE_ACCOUNT_TOKEN"
 
 // SourceOf returns a connection to the source that the operator would use for an item.
 func (c *Cluster) SourceOf(ctx context.Context, item *opv1.OnePasswordItem) (*direct.Source, error) {
@@ -78,8 +78,11 @@ func (c *Cluster) Open(ctx context.Context, cluster *opv1.SecretsCluster) (*dire
 		!slices.Contains([]string{opv1.ReasonConnected, opv1.ReasonConnectUnavailable, opv1.ReasonUnauthorized}, ready.Reason)) {
 		return nil, fmt.Errorf("the operator has not accepted its host yet (%s)", cmp.Or(ready.Message, "it has no status"))
 	}
-	config := connect.Config{URL: infra.Endpoint(cluster)}
-	token, err := c.read(ctx, cluster.Namespace, infra.TokenInput(cluster))
+	config, input := connect.Config{URL: infra.Endpoint(cluster)}, infra.TokenInput(cluster)
+	if cluster.Spec.ServiceAccount != nil {
+		config.Gateway, config.Timeout, input = true, connect.GatewayTimeout, infra.Input{Secret: infra.Name(cluster), Keys: []string{infra.ClientTokenKey}}
+	}
+	token, err := c.read(ctx, cluster.Namespace, input)
 	ca := infra.CAInput(cluster)
 	if name := infra.TLSSecret(cluster); name != "" {
 		ca, config.AlsoSystemCAs = infra.Input{Secret: name, Keys: []string{infra.CAKey, corev1.TLSCertKey}}, true
@@ -94,6 +97,9 @@ func (c *Cluster) Open(ctx context.Context, cluster *opv1.SecretsCluster) (*dire
 }
 
 func (c *Cluster) openShared(ctx context.Context, operator *Operator) (_ *direct.Source, err error) {
+	if operator.Shared.Gateway {
+		return nil, errors.New("the operator's own gateway is reachable only within its pod")
+	}
 	token := operator.sharedToken.Value
 	if from := operator.sharedToken.ValueFrom; from != nil && from.SecretKeyRef != nil {
 		if token, err = c.read(ctx, operator.Namespace, infra.Input{Secret: from.SecretKeyRef.Name, Keys: []string{from.SecretKeyRef.Key}}); err != nil {

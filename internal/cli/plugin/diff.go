@@ -69,6 +69,7 @@ func (p *plugin) diff() *cobra.Command {
 		}
 		all, findings := manifests.Load(input, false)
 		var results []comparison
+		preview.Announce(all, p.sources(command.Context()))
 		for _, m := range slices.DeleteFunc(all, func(m manifests.Manifest) bool { return m.Item == nil }) {
 			m.Item.Namespace = cmp.Or(m.Item.Namespace, p.namespace())
 			if result, err := b.compare(command.Context(), cluster, m.Item); err != nil {

@@ -25,6 +25,8 @@ import (
 	"github.com/secretscluster/operator/internal/cli/direct"
 	"github.com/secretscluster/operator/internal/cli/files"
 	"github.com/secretscluster/operator/internal/cli/live"
+	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/gateway"
 	"github.com/secretscluster/operator/internal/settings"
 	"github.com/secretscluster/operator/internal/version"
 )
@@ -51,7 +53,11 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams,
 	p := &plugin{IOStreams: streams, env: env, kube: genericclioptions.NewConfigFlags(true)}
 	p.cluster = sync.OnceValues(func() (*live.Cluster, error) { return p.connect(ctx) })
 	p.fromEnv = sync.OnceValues(func() (*direct.Source, error) {
-		from, err := direct.FromEnv(env)
+		from, err := direct.FromEnv(env, func(account *settings.ServiceAccount) (string, error) {
+			return gateway.Serve(ctx, gateway.Options{
+				ServiceAccount: account.Token, ClientToken: connect.LocalGateway("", account.Token).Token, PollInterval: account.PollInterval, DailyRequests: account.DailyRequests,
+			})
+		})
 		if err == nil && from != nil {
 			context.AfterFunc(ctx, from.Close)
 		}
@@ -62,7 +68,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams,
 		Use: "kubectl-onepassword", Short: "Convert, check and explain the objects of the SecretsCluster operator", Version: version.String(),
 		Long: "Convert, check and explain the objects of the SecretsCluster operator.\n\n" +
 			"It exits with 1 for a finding or an error, and prints no value without --reveal. It reaches 1Password through\n" +
-			"OP_CONNECT_HOST and OP_CONNECT_TOKEN, or else through the cluster's SecretsCluster, with your own rights.",
+			"OP_CONNECT_HOST and OP_CONNECT_TOKEN, or OP_SERVICE_ACCOUNT_TOKEN, or else through the cluster's SecretsCluster,\nwith your own rights.",
 		Annotations:  map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl onepassword"},
 		SilenceUsage: true, SilenceErrors: true,
 		PersistentPreRunE: func(*cobra.Command, []string) error {

@@ -55,6 +55,10 @@ func (p *plugin) sourceOf(ctx context.Context, item *opv1.OnePasswordItem) (*dir
 	return cluster.SourceOf(ctx, &placed)
 }
 
+func (p *plugin) sources(ctx context.Context) preview.SourceOf {
+	return func(item *opv1.OnePasswordItem) (*direct.Source, error) { return p.sourceOf(ctx, item) }
+}
+
 // build adds the operator's own flags where it is given the cluster.
 func (b *builder) build(item *opv1.OnePasswordItem, from *direct.Source, cluster *live.Cluster) (preview.Result, error) {
 	shaping := b.shaping
@@ -75,11 +79,7 @@ func (p *plugin) render() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		secrets, findings := preview.Render(input, b.reveal, func(item *opv1.OnePasswordItem) (preview.Result, error) {
-			from, err := p.sourceOf(command.Context(), item)
-			if err != nil {
-				return preview.Result{}, err
-			}
+		secrets, findings := preview.Render(input, b.reveal, p.sources(command.Context()), func(item *opv1.OnePasswordItem, from *direct.Source) (preview.Result, error) {
 			var cluster *live.Cluster
 			if fromEnv, _ := p.fromEnv(); fromEnv == nil {
 				cluster, _ = p.cluster()

@@ -3,6 +3,7 @@ package preview
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"flag"
 	"io"
@@ -10,13 +11,14 @@ import (
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/cli/direct"
 	"github.com/secretscluster/operator/internal/cli/files"
+	"github.com/secretscluster/operator/internal/gateway/child"
 	"github.com/secretscluster/operator/internal/settings"
 )
 
 const usage = `Usage: manager render -f FILE [-f FILE...] [--reveal]
 
-Shows the Secret that each OnePasswordItem would give, read from OP_CONNECT_HOST with OP_CONNECT_TOKEN.
-It needs no cluster, skips other kinds, and exits with 1 if any item or file has an error.
+Shows the Secret that each OnePasswordItem would give, read from OP_CONNECT_HOST with OP_CONNECT_TOKEN,
+or with OP_SERVICE_ACCOUNT_TOKEN. It needs no cluster, skips other kinds, and exits with 1 if any item or file has an error.
 
 `
 
@@ -39,12 +41,17 @@ func (c Command) Run(args []string) error {
 	if err != nil {
 		return err
 	}
-	from, err := direct.FromEnv(c.Env)
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	from, err := direct.FromEnv(c.Env, func(account *settings.ServiceAccount) (string, error) { return child.Start(ctx, account, c.Err) })
 	if from == nil || err != nil {
-		return cmp.Or(err, errors.New("set OP_CONNECT_HOST and OP_CONNECT_TOKEN to the Connect server to read from"))
+		return cmp.Or(err, errors.New("set OP_CONNECT_HOST and OP_CONNECT_TOKEN to the Connect server to read from, or OP_SERVICE_ACCOUNT_TOKEN"))
 	}
 	defer from.Close()
-	secrets, findings := Render(files.Read(r.paths, c.In), r.reveal, func(item *opv1.OnePasswordItem) (Result, error) { return Build(item, r.Shaping, from) })
+	secrets, findings := Render(files.Read(r.paths, c.In), r.reveal, func(*opv1.OnePasswordItem) (*direct.Source, error) { return from, nil },
+		func(item *opv1.OnePasswordItem, from *direct.Source) (Result, error) {
+			return Build(item, r.Shaping, from)
+		})
 	return Print(secrets, findings, c.Out, c.Err)
 }
 

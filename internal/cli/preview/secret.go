@@ -80,16 +80,37 @@ func survivesYAML(value []byte) bool {
 	return utf8.Valid(value) && err == nil && yaml.Unmarshal(text, &back) == nil && back == string(value)
 }
 
-// Render builds the readable Secret of each item among some manifests, and has findings for the rest.
-func Render(input []*files.File, reveal bool, build func(*opv1.OnePasswordItem) (Result, error)) ([]*corev1.Secret, []files.Finding) {
-	all, findings := manifests.Load(input, false)
-	findings = append(findings, manifests.Warnings(all)...)
-	var secrets []*corev1.Secret
+// SourceOf returns the connection that an item reads through.
+type SourceOf func(*opv1.OnePasswordItem) (*direct.Source, error)
+
+// Announce tells each source what some manifests are about to read from it.
+func Announce(all []manifests.Manifest, sourceOf SourceOf) {
 	for _, m := range all {
 		if m.Item == nil {
 			continue
 		}
-		result, err := build(m.Item)
+		plan, planErr := render.NewPlan(m.Item, false)
+		if from, err := sourceOf(m.Item); planErr == nil && err == nil {
+			from.Announce(plan)
+		}
+	}
+}
+
+// Render builds the readable Secret of each item among some manifests, and has findings for the rest.
+func Render(input []*files.File, reveal bool, sourceOf SourceOf, build func(*opv1.OnePasswordItem, *direct.Source) (Result, error)) ([]*corev1.Secret, []files.Finding) {
+	all, findings := manifests.Load(input, false)
+	findings = append(findings, manifests.Warnings(all)...)
+	var secrets []*corev1.Secret
+	Announce(all, sourceOf)
+	for _, m := range all {
+		if m.Item == nil {
+			continue
+		}
+		var result Result
+		from, err := sourceOf(m.Item)
+		if err == nil {
+			result, err = build(m.Item, from)
+		}
 		if findings = append(findings, m.Warnings(result.Warnings...)...); err != nil {
 			findings = append(findings, m.Error(err))
 		} else {

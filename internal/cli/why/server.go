@@ -36,38 +36,38 @@ func (c *Chain) addServer(ctx context.Context, cluster *opv1.SecretsCluster) {
 	name := c.name("Deployment", deployment)
 	for _, condition := range deployment.Status.Conditions {
 		if condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue {
-			c.add(Broken, name, "its pods cannot be created: %s; correct the quota or policy, or spec.connect", condition.Message)
+			c.add(Broken, name, "its pods cannot be created: %s; correct the quota or policy, or %s", condition.Message, infra.SpecField(cluster))
 		}
 	}
 	var pods corev1.PodList
 	c.unchecked("pods of "+name, c.Cluster.List(ctx, &pods, client.InNamespace(cluster.Namespace), client.MatchingLabels(infra.PodLabels(cluster))))
 	for i := range pods.Items {
 		if pod := &pods.Items[i]; pod.DeletionTimestamp == nil && !live.IsReady(pod) {
-			c.add(Broken, c.name("Pod", pod), "%s", c.whyNotReady(ctx, pod))
+			c.add(Broken, c.name("Pod", pod), "%s", c.whyNotReady(ctx, pod, infra.SpecField(cluster)))
 		}
 	}
 	if available := deployment.Status.AvailableReplicas; available > 0 {
-		c.add(OK, name, "%d of %d Connect pods are available", available, ptr.Deref(deployment.Spec.Replicas, 1))
+		c.add(OK, name, "%d of %d pods are available", available, ptr.Deref(deployment.Spec.Replicas, 1))
 	}
 }
 
 // whyNotReady gives Kubernetes' own cause with the likely fix. It leaves out what a container has printed.
-func (c *Chain) whyNotReady(ctx context.Context, pod *corev1.Pod) string {
+func (c *Chain) whyNotReady(ctx context.Context, pod *corev1.Pod, spec string) string {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
-			return fmt.Sprintf("it cannot be scheduled: %s; add capacity, or change its resources, nodeSelector or tolerations under spec.connect", condition.Message)
+			return fmt.Sprintf("it cannot be scheduled: %s; add capacity, or change its resources, nodeSelector or tolerations under %s", condition.Message, spec)
 		}
 	}
 	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		waiting := ptr.Deref(container.State.Waiting, corev1.ContainerStateWaiting{})
 		switch ended := cmp.Or(container.State.Terminated, container.LastTerminationState.Terminated); {
 		case strings.Contains(waiting.Reason, "Image"):
-			return fmt.Sprintf("the image %s cannot be pulled (%s); check its name, the registry and spec.connect.pod.imagePullSecrets", container.Image, waiting.Reason)
+			return fmt.Sprintf("the image %s cannot be pulled (%s); check its name, the registry and %s.pod.imagePullSecrets", container.Image, waiting.Reason, spec)
 		case strings.HasPrefix(waiting.Reason, "CreateContainer"):
 			return fmt.Sprintf("container %s cannot be created: %s; correct that, or the spec", container.Name, waiting.Message)
 		case container.Ready || ended == nil || ended.ExitCode == 0:
 		case ended.Reason == "OOMKilled":
-			return fmt.Sprintf("container %s ran out of memory; raise its limit under spec.connect", container.Name)
+			return fmt.Sprintf("container %s ran out of memory; raise its limit under %s", container.Name, spec)
 		default:
 			return fmt.Sprintf("container %s exits with code %d; see why with: kubectl -n %s logs %s -c %[1]s --previous", container.Name, ended.ExitCode, pod.Namespace, pod.Name)
 		}

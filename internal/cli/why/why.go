@@ -128,7 +128,7 @@ func (c *Chain) addSource(ctx context.Context, recorded source.Source, choose fu
 		c.add(Note, "source", "it last used %s, which you cannot see", recorded.Title())
 	case err != nil:
 	case chosen == source.SharedConnect:
-		c.add(Note, "source", "the operator's OP_CONNECT_HOST and OP_CONNECT_TOKEN, which have no status of their own")
+		c.add(Note, "source", "the operator's OP_CONNECT_TOKEN or OP_SERVICE_ACCOUNT_TOKEN, which has no status of its own")
 	default:
 		c.addCluster(ctx, available.Objects[chosen])
 	}

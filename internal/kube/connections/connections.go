@@ -60,7 +60,11 @@ func List(ctx context.Context, from client.Reader, operator *settings.Settings, 
 // WatcherOf returns the watcher of one of the sources.
 func (r *Finder) WatcherOf(chosen source.Source, available Sources) (*watcher.Watcher, error) {
 	if chosen == source.SharedConnect {
-		return r.Hub.Open(watcher.Shared, watcher.Origin{}, watcher.Config{Connect: *r.Settings.Shared, Interval: r.Settings.Interval})
+		config := watcher.Config{Connect: *r.Settings.Shared, Interval: r.Settings.Interval}
+		if config.Connect.Gateway {
+			config.Interval = r.Settings.GatewayInterval()
+		}
+		return r.Hub.Open(watcher.Shared, watcher.Origin{}, config)
 	}
 	cluster := available.Objects[chosen]
 	switch connection := r.Hub.Get(client.ObjectKeyFromObject(cluster)); {

@@ -44,7 +44,7 @@ func SyncTimeout(cluster *opv1.SecretsCluster) time.Duration {
 }
 
 func (s Server) apiContainer() corev1.Container {
-	c := s.container("connect-api", s.spec().API, s.Platform.APIImage, s.scheme(), s.port())
+	c := s.connectContainer("connect-api", s.spec().API, s.Platform.APIImage, s.scheme(), s.port())
 	c.Env = append(c.Env, portVariables(httpPort, apiBusPort, syncBusPort)...)
 	c.Env = append(c.Env, corev1.EnvVar{Name: "OP_SYNC_TIMEOUT", Value: SyncTimeout(s.Cluster).String()})
 	if s.spec().TLS != nil {
@@ -52,6 +52,13 @@ func (s Server) apiContainer() corev1.Container {
 			corev1.EnvVar{Name: "OP_HTTPS_PORT", Value: strconv.Itoa(httpsPort)},
 			corev1.EnvVar{Name: "OP_TLS_CERT_FILE", Value: tlsPath + "/" + corev1.TLSCertKey},
 			corev1.EnvVar{Name: "OP_TLS_KEY_FILE", Value: tlsPath + "/" + corev1.TLSPrivateKeyKey})
+	}
+	return s.serving(c)
+}
+
+// serving gives the container that answers requests its port and its certificate.
+func (s Server) serving(c corev1.Container) corev1.Container {
+	if s.spec().TLS != nil {
 		c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: tlsVolume, MountPath: tlsPath, ReadOnly: true})
 	}
 	c.Ports = []corev1.ContainerPort{{Name: s.scheme(), ContainerPort: s.port(), Protocol: corev1.ProtocolTCP}}
@@ -59,7 +66,7 @@ func (s Server) apiContainer() corev1.Container {
 }
 
 func (s Server) syncContainer() corev1.Container {
-	c := s.container("connect-sync", s.spec().Sync, s.Platform.SyncImage, "http", syncPort)
+	c := s.connectContainer("connect-sync", s.spec().Sync, s.Platform.SyncImage, "http", syncPort)
 	c.Env = append(c.Env, portVariables(syncPort, syncBusPort, apiBusPort)...)
 	return c
 }
@@ -73,12 +80,19 @@ func portVariables(http, bus, peer int) []corev1.EnvVar {
 	}
 }
 
-func (s Server) container(name string, spec opv1.ContainerSpec, relatedImage, scheme string, port int32) corev1.Container {
-	env := []corev1.EnvVar{
+func (s Server) connectContainer(name string, spec opv1.ContainerSpec, relatedImage, scheme string, port int32) corev1.Container {
+	c := s.container(name, spec.Resources, scheme, port)
+	c.Image, c.Env = cmp.Or(spec.Image, s.image(name, relatedImage)), append([]corev1.EnvVar{
 		{Name: "OP_SESSION", Value: credentialsPath + "/" + CredentialsKey},
 		{Name: "XDG_DATA_HOME", Value: dataPath},
 		{Name: "OP_LOG_LEVEL", Value: cmp.Or(s.spec().LogLevel, "info")},
-	}
+	}, c.Env...)
+	return c
+}
+
+// container returns what Connect's containers and the gateway's have in common.
+func (s Server) container(name string, chosen corev1.ResourceRequirements, scheme string, port int32) corev1.Container {
+	var env []corev1.EnvVar
 	for _, variable := range s.spec().Env {
 		variable = *variable.DeepCopy()
 		if from := variable.ValueFrom; from != nil && from.FieldRef != nil {
@@ -88,10 +102,9 @@ func (s Server) container(name string, spec opv1.ContainerSpec, relatedImage, sc
 	}
 	return corev1.Container{
 		Name:            name,
-		Image:           cmp.Or(spec.Image, s.image(name, relatedImage)),
 		ImagePullPolicy: corev1.PullIfNotPresent,
 		Env:             env,
-		Resources:       resources(spec.Resources),
+		Resources:       resources(chosen),
 		VolumeMounts: []corev1.VolumeMount{
 			{Name: dataVolume, MountPath: dataPath},
 			{Name: credentialsVolume, MountPath: credentialsPath, ReadOnly: true},

@@ -44,7 +44,7 @@ func (s Server) shapeDeployment(deployment *appsv1.Deployment) {
 	}
 }
 
-// inputsDigest rolls the pods, since Connect reloads neither its credentials nor its certificate.
+// inputsDigest rolls the pods, since a server reloads neither its credentials nor its certificate.
 func (s Server) inputsDigest() string {
 	mac := hmac.New(sha256.New, s.DigestKey)
 	mac.Write(s.Credentials)
@@ -53,9 +53,12 @@ func (s Server) inputsDigest() string {
 }
 
 func (s Server) podSpec() corev1.PodSpec {
-	pod := s.spec().Pod
+	pod, containers := s.spec().Pod, []corev1.Container{s.apiContainer(), s.syncContainer()}
+	if s.Cluster.Spec.ServiceAccount != nil {
+		containers = []corev1.Container{s.gatewayContainer()}
+	}
 	return corev1.PodSpec{
-		Containers:                    []corev1.Container{s.apiContainer(), s.syncContainer()},
+		Containers:                    containers,
 		Volumes:                       s.volumes(),
 		ServiceAccountName:            Name(s.Cluster),
 		DeprecatedServiceAccount:      Name(s.Cluster),
@@ -84,9 +87,13 @@ func (s Server) volumes() []corev1.Volume {
 		}
 		return corev1.Volume{Name: volume, VolumeSource: corev1.VolumeSource{Secret: source}}
 	}
+	keys := []string{CredentialsKey}
+	if s.Cluster.Spec.ServiceAccount != nil {
+		keys = []string{ServiceAccountKey, ClientTokenKey}
+	}
 	volumes := []corev1.Volume{
 		{Name: dataVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
-		secret(credentialsVolume, Name(s.Cluster), CredentialsKey),
+		secret(credentialsVolume, Name(s.Cluster), keys...),
 	}
 	if tls := s.spec().TLS; tls != nil {
 		volumes = append(volumes, secret(tlsVolume, tls.SecretName, corev1.TLSCertKey, corev1.TLSPrivateKeyKey))

@@ -1,5 +1,5 @@
-// Package infra describes the objects that make up a managed Connect server. It has no client: each
-// Service only says how its object must look.
+// Package infra describes the objects that make up a managed server, which is Connect or a gateway. It has no
+// client: each Service only says how its object must look.
 package infra
 
 import (
@@ -37,19 +37,20 @@ type Platform struct {
 	OpenShift bool
 	// OperatorNamespace is empty where the operator runs outside the cluster.
 	OperatorNamespace string
-	// APIImage and SyncImage replace the built-in images.
-	APIImage, SyncImage string
+	// These replace the built-in images.
+	APIImage, SyncImage, GatewayImage string
 }
 
 // Server is all that the objects are built from.
 type Server struct {
 	Cluster  *opv1.SecretsCluster
 	Platform Platform
-	// Credentials is the credentials file as JSON.
+	// Credentials is Connect's credentials file as JSON, or a gateway's service account token.
 	Credentials []byte
 	// Certificate is the certificate and key, if the server has them.
 	Certificate []byte
-	// DigestKey keys the digest of both, by which the pods roll. It is kept beside the credentials.
+	// DigestKey keys the digest of both, by which the pods roll, and gives the token of a gateway's clients. It is
+	// random, and kept beside the credentials.
 	DigestKey []byte
 }
 
@@ -133,8 +134,28 @@ func Endpoint(cluster *opv1.SecretsCluster) string {
 	return fmt.Sprintf("%s://%s:%d", s.scheme(), Host(cluster), s.port())
 }
 
-func (s Server) spec() opv1.ConnectSpec { return ptr.Deref(s.Cluster.Spec.Connect, opv1.ConnectSpec{}) }
-func (s Server) replicas() int32        { return ptr.Deref(s.spec().Replicas, 1) }
+// spec gives a gateway's settings in the form of Connect's, as far as they have any in common.
+func (s Server) spec() opv1.ConnectSpec {
+	if gateway := s.Cluster.Spec.ServiceAccount; gateway != nil {
+		return opv1.ConnectSpec{Env: gateway.Env, TLS: gateway.TLS, NetworkPolicy: gateway.NetworkPolicy, Pod: gateway.Pod}
+	}
+	return ptr.Deref(s.Cluster.Spec.Connect, opv1.ConnectSpec{})
+}
+
+// SpecField names the field that tunes a managed server, for a message.
+func SpecField(cluster *opv1.SecretsCluster) string {
+	if cluster.Spec.ServiceAccount != nil {
+		return "spec.serviceAccount"
+	}
+	return "spec.connect"
+}
+
+// RunsConnect reports whether a SecretsCluster deploys Connect, and so needs its credentials.
+func RunsConnect(cluster *opv1.SecretsCluster) bool {
+	return cluster.Spec.External == nil && cluster.Spec.ServiceAccount == nil
+}
+
+func (s Server) replicas() int32 { return ptr.Deref(s.spec().Replicas, 1) }
 
 func (s Server) scheme() string {
 	if s.spec().TLS != nil {

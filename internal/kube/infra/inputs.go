@@ -50,7 +50,7 @@ func TLSSecret(cluster *opv1.SecretsCluster) string {
 // Secrets names all the Secrets that a SecretsCluster reads or owns.
 func Secrets(cluster *opv1.SecretsCluster) []string {
 	names := []string{Name(cluster), TokenInput(cluster).Secret, CAInput(cluster).Secret, TLSSecret(cluster)}
-	if cluster.Spec.External == nil {
+	if RunsConnect(cluster) {
 		names = append(names, CredentialsInput(cluster).Secret)
 	}
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" })

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/credentials"
 )
 
 // The keys of the owned Secret.
@@ -25,6 +26,11 @@ var OperatorPodLabels = map[string]string{"app.kubernetes.io/name": "secretsclus
 func (s Server) shapeSecret(secret *corev1.Secret) {
 	secret.Type = corev1.SecretTypeOpaque
 	secret.Data = map[string][]byte{CredentialsKey: s.Credentials, DigestKeyKey: s.DigestKey}
+	if s.Cluster.Spec.ServiceAccount != nil {
+		secret.Data = map[string][]byte{
+			ServiceAccountKey: s.Credentials, ClientTokenKey: []byte(credentials.ClientToken(s.DigestKey).Reveal()), DigestKeyKey: s.DigestKey,
+		}
+	}
 }
 
 func (Server) shapeServiceAccount(account *corev1.ServiceAccount) {

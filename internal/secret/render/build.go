@@ -81,7 +81,7 @@ func (in *Inputs) Build() (Result, error) {
 
 // noteRead notes that the data depends on an item's fields or files, and not only on its URLs.
 func (b *builder) noteRead(item *onepassword.Item, inTemplate bool) {
-	hasValues := len(item.Files) > 0 || slices.ContainsFunc(item.Fields, func(f onepassword.Field) bool { return f.Value != "" })
+	hasValues := len(item.Files) > 0 || slices.ContainsFunc(item.Fields, func(f onepassword.Field) bool { return f.Value != "" && (inTemplate || !f.Derived) })
 	if !hasValues && !b.plan.allowEmpty && (b.Blank == nil || inTemplate) {
 		b.Blank, b.BlankInTemplate = item, inTemplate
 	}

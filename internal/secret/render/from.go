@@ -60,6 +60,11 @@ func (b *builder) flatten() error {
 	for i := range b.plan.from {
 		values, err := b.valuesOf(i)
 		errs = append(errs, failure.At(fromPlace(i), err))
+		// A derived field gives no key, so it must not hide one.
+		maps.DeleteFunc(values, func(key string, v flatValue) bool {
+			other, taken := b.flat[key]
+			return v.derived && taken && !other.derived
+		})
 		maps.Copy(b.flat, values)
 	}
 	return failure.Join(errs...)
@@ -83,7 +88,8 @@ func (b *builder) valuesOf(entry int) (map[string]flatValue, error) {
 			case key == "":
 			case len(key) > validation.DNS1123SubdomainMaxLength:
 				b.warn("%.100q of item %q is left out, as its key would be longer than 253 characters; rename it", p.name(), item.Title)
-			case !taken || other.empty():
+			case taken && value.derived && !other.derived:
+			case !taken || other.empty() || other.derived:
 				values[key] = value
 			case !value.empty():
 				return nil, clash(key, other, value)
@@ -124,7 +130,7 @@ func (b *builder) addFlat() error {
 	b.noteFlatRead(false)
 	var errs []error
 	for _, key := range slices.Sorted(maps.Keys(b.flat)) {
-		if !b.isFree(key, key) {
+		if b.flat[key].derived || !b.isFree(key, key) {
 			continue
 		}
 		value, err := b.readFlat(b.flat[key], b.fetchForKey)

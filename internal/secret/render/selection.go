@@ -14,6 +14,7 @@ type part struct {
 	id, label string
 	section   onepassword.Section
 	value     string
+	derived   bool
 	file      *onepassword.File
 	// names are what a selector is compared with.
 	names struct{ id, label, sectionID, sectionLabel onepassword.Name }
@@ -46,7 +47,7 @@ func (p part) read(item *onepassword.Item, fetch fetcher) (string, error) {
 func fieldParts(item *onepassword.Item) []part {
 	parts := make([]part, len(item.Fields))
 	for i, f := range item.Fields {
-		parts[i] = part{id: f.ID, label: f.Label, section: f.Section, value: f.Value}
+		parts[i] = part{id: f.ID, label: f.Label, section: f.Section, value: f.Value, derived: f.Derived}
 	}
 	return withNames(parts)
 }

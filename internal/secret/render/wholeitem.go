@@ -54,7 +54,7 @@ func (b *builder) addWholeItem() error {
 	fromField := map[string]bool{}
 	for _, field := range item.Fields {
 		key, ok := b.freeKey(field.Label)
-		if !ok || (field.Value == "" && !b.plan.allowEmpty) {
+		if !ok || field.Derived || (field.Value == "" && !b.plan.allowEmpty) {
 			continue
 		}
 		if fromField[key] {

@@ -95,7 +95,7 @@ func (c Choice) Mismatch(item *opv1.OnePasswordItem) *failure.Error {
 func (c Choice) Explain(err error) error {
 	if f := failure.From(err); f != nil && f.Reason == opv1.ReasonUnauthorized && c.Source == SharedConnect {
 		noted := *f
-		noted.Message = failure.WithNotes(f.Message, "the token is the operator's OP_CONNECT_TOKEN, so a new one needs a restart of the operator")
+		noted.Message = failure.WithNotes(f.Message, "the token is the operator's OP_CONNECT_TOKEN or OP_SERVICE_ACCOUNT_TOKEN, so a new one needs a restart of the operator")
 		err = &noted
 	}
 	if c.Replaces == nil {

@@ -33,12 +33,13 @@ type Server struct {
 
 	mu       sync.Mutex
 	accounts map[string]*Account
+	routes   map[string]http.Handler
 	network
 }
 
 // New returns a server that does not listen yet.
 func New() *Server {
-	s := &Server{mux: http.NewServeMux(), accounts: map[string]*Account{}}
+	s := &Server{mux: http.NewServeMux(), accounts: map[string]*Account{}, routes: map[string]http.Handler{}}
 	s.mux.HandleFunc("GET /v1/vaults", s.serve(ListVaults))
 	s.mux.HandleFunc("GET /v1/vaults/{vault}/items", s.serve(ListItems))
 	s.mux.HandleFunc("GET /v1/vaults/{vault}/items/{item}", s.serve(GetItem))
@@ -75,7 +76,21 @@ func (s *Server) Revoke(token string) { s.Grant(token, nil) }
 // Strays counts the requests for paths that Connect does not have, with a query, or to delete an item.
 func (s *Server) Strays() int { return int(s.strays.Load()) }
 
+// Route leaves the requests for a host to another server, such as a gateway.
+func (s *Server) Route(host string, to http.Handler) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.routes[host] = to
+}
+
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.mu.Lock()
+	other := s.routes[strings.Split(r.Host, ":")[0]]
+	s.mu.Unlock()
+	if other != nil {
+		other.ServeHTTP(w, r)
+		return
+	}
 	if r.Method == http.MethodConnect {
 		s.tunnel(w, r)
 		return

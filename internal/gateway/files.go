@@ -1,0 +1,75 @@
+package gateway
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	sdk "github.com/1password/onepassword-sdk-go"
+
+	"github.com/secretscluster/operator/internal/gateway/wire"
+)
+
+// maxFileSize is that of the largest file that a Secret can hold.
+const maxFileSize = 1 << 20
+
+// file is the content of a file, or why it cannot be read.
+type file struct {
+	content []byte
+	failure *problem
+}
+
+// filesOf returns an item's attachments, and then its document, which is the official operator's order.
+func filesOf(item *sdk.Item) []sdk.ItemFile {
+	if item.Document == nil {
+		return item.Files
+	}
+	return append(slices.Clone(item.Files), sdk.ItemFile{Attributes: *item.Document})
+}
+
+func (g *Gateway) file(ctx context.Context, vaultID, itemID, id string) ([]byte, *problem) {
+	e, failed := g.item(ctx, vaultID, itemID, time.Time{}, true)
+	if failed != nil {
+		return nil, failed
+	}
+	files := filesOf(e.item)
+	at := slices.IndexFunc(files, func(f sdk.ItemFile) bool { return f.Attributes.ID == id })
+	switch {
+	case at < 0:
+		return nil, &problem{Kind: wire.NotFound}
+	case files[at].Attributes.Size > maxFileSize:
+		return nil, &problem{Kind: wire.Unsupported}
+	}
+
+	var known file
+	failed = g.ifDue(ctx, func() (bool, bool) {
+		if e.files[id] != nil {
+			known = *e.files[id]
+		}
+		return e.files[id] == nil || (known.failure != nil && !known.failure.holds()), false
+	}, func() *problem {
+		if paused := g.account.failure(); paused.holds() {
+			return paused
+		}
+		failed := g.account.call("read file", func(ctx context.Context, client *sdk.Client) (err error) {
+			known.content, err = client.Items().Files().Read(ctx, vaultID, itemID, files[at].Attributes)
+			return err
+		})
+		if failed == nil {
+			known.failure = nil
+		} else if known.failure = remembered(known.failure, failed); known.failure == nil {
+			return failed
+		}
+		g.locked(func() {
+			if e.files == nil {
+				e.files = map[string]*file{}
+			}
+			e.files[id] = new(known)
+		})
+		return nil
+	})
+	if failed != nil {
+		return nil, failed
+	}
+	return known.content, known.failure
+}

@@ -1,0 +1,181 @@
+package gateway
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	sdk "github.com/1password/onepassword-sdk-go"
+
+	"github.com/secretscluster/operator/internal/gateway/wire"
+)
+
+const (
+	// blips is how many calls in a row may fail to reach 1Password before clients are told.
+	blips = 2
+	// unused is how long an item that no client asks for is kept. Operators ask for theirs at least once a day.
+	unused = 2 * day
+)
+
+// vault is what the gateway knows of one vault.
+type vault struct {
+	overview       sdk.VaultOverview
+	contentVersion int
+
+	// items is the list of its active items by ID. It is current unless outdated is set.
+	items       map[string]sdk.ItemOverview
+	outdated    bool
+	listedAt    time.Time
+	listFailure *problem
+
+	entries map[string]*entry
+	// wanted holds the items that are waiting for a batch, and says of each whether a client forces it.
+	wanted map[string]bool
+	// writeFailures are by the item's ID, or its title if it is new.
+	writeFailures map[string]*problem
+}
+
+// changed makes clients list a vault again.
+func (g *Gateway) changed(v *vault) {
+	g.counter++
+	v.contentVersion = g.counter
+}
+
+// mayRefresh returns why a client may not force a call now, or nil.
+func (g *Gateway) mayRefresh() *problem {
+	if budget := g.account.budget(); budget.Low() {
+		return g.account.withLeft(wire.BudgetLow, budget.Reserve())
+	}
+	if missing := 1 - g.refreshes.Tokens(); missing > 0 {
+		wait := time.Duration(missing / float64(g.refreshes.Limit()) * float64(time.Second))
+		return &problem{Kind: wire.BudgetLow, Until: time.Now().Add(wait).Truncate(time.Minute).Add(time.Minute)}
+	}
+	return nil
+}
+
+// forces reports whether a client wants a newer read than the last, and may have it.
+func (g *Gateway) forces(notBefore, last time.Time) bool {
+	return last.Before(notBefore) && g.mayRefresh() == nil
+}
+
+// ifDue takes the turn and runs update, but only if that is due, and still is by then. due is called with the lock held.
+func (g *Gateway) ifDue(ctx context.Context, due func() (due, forced bool), update func() *problem) *problem {
+	var isDue, forced bool
+	if g.locked(func() { isDue, forced = due() }); !isDue && !forced {
+		return nil
+	}
+	return g.account.inTurn(ctx, func() *problem {
+		if g.locked(func() { isDue, forced = due() }); !isDue && !forced {
+			return nil
+		} else if !isDue {
+			g.refreshes.Reserve()
+		}
+		return update()
+	})
+}
+
+// ensureVaults polls 1Password if that is due, and fails unless the vault list can be trusted.
+func (g *Gateway) ensureVaults(ctx context.Context, notBefore time.Time) *problem {
+	waitFailure := g.ifDue(ctx, func() (bool, bool) {
+		failed := g.account.failure()
+		due := g.vaults == nil || failed != nil || time.Since(g.polledAt) >= g.account.budget().Interval
+		return due && !failed.holds(), g.forces(notBefore, g.polledAt) && !failed.holds()
+	}, g.poll)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	switch failed := g.account.failure(); {
+	case failed == nil:
+		return waitFailure
+	case g.vaults == nil, failed.Kind != wire.Unreachable, failed.Strikes > blips:
+		return failed
+	}
+	return nil
+}
+
+func (g *Gateway) poll() *problem {
+	var listed []sdk.VaultOverview
+	began := time.Now()
+	if failed := g.account.call(listVaults, func(ctx context.Context, client *sdk.Client) (err error) {
+		listed, err = client.Vaults().List(ctx, sdk.VaultListParams{DecryptDetails: new(true)})
+		return err
+	}); failed != nil {
+		return failed
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	known := g.vaults
+	g.vaults, g.polledAt = map[string]*vault{}, began
+	for _, now := range listed {
+		v := known[now.ID]
+		if v == nil {
+			v = &vault{entries: map[string]*entry{}, wanted: map[string]bool{}, writeFailures: map[string]*problem{}}
+		}
+		if last := v.overview; last.ID == "" || last.ContentVersion != now.ContentVersion || last.ActiveItemCount != now.ActiveItemCount {
+			v.outdated = true
+			g.changed(v)
+		}
+		v.overview, g.vaults[now.ID] = now, v
+		maps.DeleteFunc(v.entries, func(_ string, e *entry) bool { return time.Since(e.usedAt) > unused })
+	}
+	return nil
+}
+
+// ensureList returns a vault whose item list is current.
+func (g *Gateway) ensureList(ctx context.Context, id string, notBefore time.Time) (*vault, *problem) {
+	var v *vault
+	var polled bool
+	if g.locked(func() { v, polled = g.vaults[id], g.vaults != nil }); !polled {
+		// After a restart, a client may begin with any request.
+		if failed := g.ensureVaults(ctx, time.Time{}); failed != nil {
+			return nil, failed
+		}
+		g.locked(func() { v = g.vaults[id] })
+	}
+	if v == nil {
+		return nil, &problem{Kind: wire.Forbidden}
+	}
+	failed := g.ifDue(ctx, func() (bool, bool) {
+		forced := g.forces(notBefore, v.listedAt)
+		if forced {
+			clear(v.writeFailures)
+		}
+		return v.outdated && !v.listFailure.holds(), forced
+	}, func() *problem { return g.list(id, v) })
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if failed == nil && v.outdated && v.listFailure.holds() {
+		failed = v.listFailure
+	}
+	return v, failed
+}
+
+// list reads a vault's item list, and drops each item that has changed. It needs the turn.
+func (g *Gateway) list(id string, v *vault) *problem {
+	if paused := g.account.failure(); paused.holds() {
+		return paused
+	}
+	var listed []sdk.ItemOverview
+	failed := g.account.call("list items", func(ctx context.Context, client *sdk.Client) (err error) {
+		listed, err = client.Items().List(ctx, id)
+		return err
+	})
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if v.listedAt = time.Now(); failed != nil {
+		v.outdated, v.listFailure = true, remembered(v.listFailure, failed)
+		return failed
+	}
+	before := v.items
+	v.items, v.outdated, v.listFailure = map[string]sdk.ItemOverview{}, false, nil
+	for _, overview := range listed {
+		if overview.State != sdk.ItemStateArchived {
+			v.items[overview.ID] = overview
+		}
+	}
+	same := func(a, b sdk.ItemOverview) bool { return a.ID == b.ID && a.UpdatedAt.Equal(b.UpdatedAt) }
+	maps.DeleteFunc(v.entries, func(id string, _ *entry) bool { return !same(before[id], v.items[id]) })
+	if before != nil && !maps.EqualFunc(before, v.items, same) {
+		g.changed(v)
+	}
+	return nil
+}

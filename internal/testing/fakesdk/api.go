@@ -1,0 +1,110 @@
+package fakesdk
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	sdk "github.com/1password/onepassword-sdk-go"
+)
+
+// Each type embeds its interface as nil, so a call that the gateway should never make, such as Delete, panics.
+type (
+	vaults struct {
+		sdk.VaultsAPI
+		*Account
+	}
+	items struct {
+		sdk.ItemsAPI
+		account *Account
+	}
+	files struct {
+		sdk.ItemsFilesAPI
+		account *Account
+	}
+)
+
+var errNotFound = errors.New("the item couldn't be found")
+
+func (v vaults) List(ctx context.Context, params ...sdk.VaultListParams) (listed []sdk.VaultOverview, err error) {
+	err = v.call(ctx, ListVaults, func() error {
+		for _, vault := range v.vaults {
+			overview := vault.VaultOverview
+			if len(params) == 0 || params[0].DecryptDetails == nil || !*params[0].DecryptDetails {
+				overview.Title = "[Encrypted]"
+			}
+			listed = append(listed, overview)
+		}
+		return nil
+	})
+	return listed, err
+}
+
+func (i items) List(ctx context.Context, vaultID string, _ ...sdk.ItemListFilter) (listed []sdk.ItemOverview, err error) {
+	err = i.account.call(ctx, ListItems, func() error {
+		for _, item := range i.account.vault(vaultID).items {
+			listed = append(listed, sdk.ItemOverview{
+				ID: item.ID, Title: item.Title, Category: item.Category, VaultID: vaultID, Tags: item.Tags,
+				CreatedAt: item.CreatedAt, UpdatedAt: item.UpdatedAt, State: sdk.ItemStateActive,
+			})
+		}
+		return nil
+	})
+	return listed, err
+}
+
+func (i items) Get(ctx context.Context, vaultID, id string) (item sdk.Item, err error) {
+	err = i.account.call(ctx, Get, func() error {
+		found := i.account.vault(vaultID).find(id)
+		if found == nil {
+			return errNotFound
+		}
+		item = clone(*found)
+		return nil
+	})
+	return item, err
+}
+
+func (i items) GetAll(ctx context.Context, vaultID string, ids []string) (all sdk.ItemsGetAllResponse, err error) {
+	if len(ids) > 50 {
+		return all, errors.New("a batch has at most 50 items")
+	}
+	err = i.account.call(ctx, GetAll, func() error {
+		for _, id := range ids {
+			response := sdk.Response[sdk.Item, sdk.ItemsGetAllError]{Error: new(sdk.NewItemsGetAllErrorTypeVariantItemNotFound())}
+			if found := i.account.vault(vaultID).find(id); found != nil {
+				response.Content, response.Error = new(clone(*found)), nil
+			}
+			all.IndividualResponses = append(all.IndividualResponses, response)
+		}
+		return nil
+	})
+	return all, err
+}
+
+func (i items) Create(ctx context.Context, p sdk.ItemCreateParams) (item sdk.Item, err error) {
+	err = i.account.call(ctx, Create, func() error {
+		item = i.account.vault(p.VaultID).add(sdk.Item{Title: p.Title, Category: p.Category, Fields: p.Fields, Tags: p.Tags})
+		return nil
+	})
+	return item, err
+}
+
+func (i items) Put(ctx context.Context, item sdk.Item) (saved sdk.Item, err error) {
+	err = i.account.call(ctx, Put, func() error {
+		// Whether the real one refuses a stale version is not known, so this one does not.
+		saved = i.account.vault(item.VaultID).edit(item.ID, func(stored *sdk.Item) { *stored = clone(item) })
+		return nil
+	})
+	return saved, err
+}
+
+func (i items) Files() sdk.ItemsFilesAPI { return files{account: i.account} }
+
+func (f files) Read(ctx context.Context, _, _ string, attributes sdk.FileAttributes) (content []byte, err error) {
+	err = f.account.call(ctx, ReadFile, func() error {
+		content = slices.Clone(f.account.files[attributes.ID])
+		return nil
+	})
+	return content, err
+}
