@@ -8,6 +8,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY main.go ./
 COPY api/ api/
+COPY cmd/gateway/ cmd/gateway/
 COPY config/crd/ config/crd/
 COPY controllers/ controllers/
 COPY internal/ internal/
@@ -15,8 +16,8 @@ COPY internal/ internal/
 ARG TARGETOS TARGETARCH
 ARG VERSION=dev
 ARG COMMIT=unknown
-RUN CGO_ENABLED=0 GOOS=${TARGETOS:-linux} GOARCH=${TARGETARCH} go build -trimpath -buildvcs=false -o manager -ldflags \
-    "-s -w -X github.com/secretscluster/operator/internal/version.Version=${VERSION} -X github.com/secretscluster/operator/internal/version.Commit=${COMMIT}" .
+RUN CGO_ENABLED=0 GOOS=${TARGETOS:-linux} GOARCH=${TARGETARCH} go build -trimpath -buildvcs=false -o bin/ -ldflags \
+    "-s -w -X github.com/secretscluster/operator/internal/version.Version=${VERSION} -X github.com/secretscluster/operator/internal/version.Commit=${COMMIT}" . ./cmd/gateway
 
 FROM ${BASE_IMAGE}
 ARG VERSION=dev
@@ -27,6 +28,7 @@ LABEL org.opencontainers.image.source=https://github.com/secretscluster/operator
       org.opencontainers.image.revision=${COMMIT}
 # Copied, so that the image has CA roots on any base.
 COPY --from=builder /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certificates.crt
-COPY --from=builder /workspace/manager /manager
+COPY --from=builder /workspace/bin/operator /manager
+COPY --from=builder /workspace/bin/gateway /gateway
 USER 65532:65532
 ENTRYPOINT ["/manager"]

@@ -75,16 +75,18 @@ bench: manager ## Measure speed, requests and memory. BENCH=base, items or clust
 ##@ Develop
 
 .PHONY: build
-build: manager plugin ## Build bin/manager and bin/kubectl-onepassword.
+build: manager gateway plugin ## Build bin/manager, bin/gateway and bin/kubectl-onepassword.
 
-.PHONY: manager plugin
+.PHONY: manager gateway plugin
 manager:
 	@go build -ldflags '$(LDFLAGS)' -o bin/manager .
+gateway:
+	@go build -ldflags '$(LDFLAGS)' -o bin/gateway ./cmd/gateway
 plugin: ## Build bin/kubectl-onepassword alone.
 	@go build -ldflags '$(LDFLAGS)' -o bin/kubectl-onepassword ./cmd/kubectl-onepassword
 
 .PHONY: run
-run: manager ## Run the operator against kubectl's current cluster. ARGS are its flags.
+run: manager gateway ## Run the operator against kubectl's current cluster. ARGS are its flags.
 	bin/manager $(ARGS)
 
 .PHONY: generate

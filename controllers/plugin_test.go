@@ -121,6 +121,11 @@ var _ = Describe("The plugin", func() {
 		Entry("a wrong type", "suspend: 'true', itemPath: "+dbPath, false),
 		Entry("no source of values", "", false))
 
+	It("finds a repeated key, and accepts Flux's variables", func() {
+		Expect(withItem("db", "itemPath: op://a/b, itemPath: op://a/c").finds("check -f -")).To(ContainSubstring(`"itemPath" already defined`))
+		withItem("'${APP}'", "itemPath: 'op://Prod/${APP}', secretName: '${APP}-secret'").passes("check -f -")
+	})
+
 	It("shows failures first", func() {
 		t.syncDB()
 		Expect(cli.passes("status")).To(MatchRegexp(`secretscluster/main +Connected *\n.*onepassworditem/db +Synced`))

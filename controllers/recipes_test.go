@@ -46,7 +46,7 @@ func runRecipe(text string, oldAndNew ...string) {
 
 var _ = Describe("The manual", func() {
 	It("has examples of every kind that the API server accepts", func() {
-		for _, page := range []string{"secretscluster.md", "onepassworditem.md", "onepasswordpush.md", "sharing.md"} {
+		for _, page := range []string{"secretscluster.md", "onepassworditem.md", "onepasswordpush.md", "sharing.md", "service-accounts.md"} {
 			Expect(plane.Kubectl(manifestsIn(page)[0], "apply", "--dry-run=server", "-n", t.ns, "-f", "-")).Error().NotTo(HaveOccurred())
 		}
 	})

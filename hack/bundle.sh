@@ -11,7 +11,10 @@ resources: [../../config/manifests]
 patches:
 - target: {kind: Deployment}
   patch: |-
-    - {op: replace, path: /spec/template/spec/containers/0/image, value: "$IMG"}
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: any}
+    spec: {template: {spec: {containers: [{name: manager, image: "$IMG", env: [{name: RELATED_IMAGE_GATEWAY, value: "$IMG"}]}]}}}
 - target: {kind: ClusterServiceVersion}
   patch: |-
     - {op: add, path: /metadata/annotations/containerImage, value: "$IMG"}
@@ -24,11 +27,6 @@ bin/kustomize build "$overlay" >"$overlay/input"
 rm -rf bundle
 # The SDK reads only from a pipe.
 cat "$overlay/input" | bin/operator-sdk generate bundle --quiet --overwrite --version "$VERSION" "$@"
-
-# A mirror copies what relatedImages lists, and the SDK lists only the RELATED_IMAGE_ variables.
-grep -q '^    name: manager$' "$csv" ||
-  awk -v image="$IMG" '{print} /^  relatedImages:$/ {print "  - image: " image; print "    name: manager"}' "$csv" >"$overlay/csv"
-[ ! -f "$overlay/csv" ] || cp "$overlay/csv" "$csv"
 
 # An unchanged CSV keeps its date, so that a stale bundle can be told from a fresh one.
 if [ -f "$overlay/before" ] && cmp -s <(grep -v '^    createdAt:' "$overlay/before") <(grep -v '^    createdAt:' "$csv"); then

@@ -31,8 +31,8 @@ for name in ${components[@]+"${components[@]}"}; do
   grep -qE "components/$name([^-a-z]|\$)" "$CONFIG/kustomization.yaml" - <<<"$added" || added+="../../config/components/$name,"
 done
 # Without WATCH_NAMESPACES, CONFIG's own value stays.
-variables=""
-[ "${#watched[@]}" -eq 0 ] || variables=", env: [{name: WATCH_NAMESPACE, value: \"$(IFS=,; echo "${watched[*]}")\"}]"
+variables="{name: RELATED_IMAGE_GATEWAY, value: \"$IMG\"}"
+[ "${#watched[@]}" -eq 0 ] || variables+=", {name: WATCH_NAMESPACE, value: \"$(IFS=,; echo "${watched[*]}")\"}"
 
 binding() {
   cat <<YAML
@@ -80,7 +80,7 @@ trap 'rm -rf "$overlay"' EXIT
   echo "    apiVersion: apps/v1"
   echo "    kind: Deployment"
   echo "    metadata: {name: any}"
-  echo "    spec: {template: {spec: {containers: [{name: manager, image: \"$IMG\"$variables}]}}}"
+  echo "    spec: {template: {spec: {containers: [{name: manager, image: \"$IMG\", env: [$variables]}]}}}"
   [ "${#watched[@]}" -eq 0 ] || without ClusterRoleBinding rbac.authorization.k8s.io/v1 '.*-secretscluster-manager'
   [ "$part" = all ] || without Namespace v1 '.*'
 } >"$overlay/kustomization.yaml"

@@ -39,7 +39,7 @@ metadata:
     capabilities: Basic Install
     categories: Security
     containerImage: ghcr.io/secretscluster/operator:v0.1.0
-    createdAt: "2026-12-25T20:03:18Z"
+    createdAt: "2026-12-25T21:10:54Z"
     description: Keeps Secrets in step with 1Password, through a Connect server per
       tenant.
     olm.skipRange: <0.1.0
@@ -325,6 +325,8 @@ spec:
                 command:
                 - /manager
                 env:
+                - name: RELATED_IMAGE_GATEWAY
+                  value: ghcr.io/secretscluster/operator:v0.1.0
                 - name: WATCH_NAMESPACE
                   valueFrom:
                     fieldRef:
@@ -541,7 +543,7 @@ spec:
     url: https://github.com/secretscluster/operator
   relatedImages:
   - image: ghcr.io/secretscluster/operator:v0.1.0
-    name: manager
+    name: gateway
   - image: docker.io/1password/connect-api:1.8.2
     name: connect-api
   - image: docker.io/1password/connect-sync:1.8.2

@@ -4,3 +4,5 @@ namespace: secretscluster-system
 resources:
 - manager.yaml
 - metrics_service.yaml
+configurations:
+- images.yaml

@@ -49,6 +49,9 @@ spec:
           value: docker.io/1password/connect-api:1.8.2
         - name: RELATED_IMAGE_CONNECT_SYNC
           value: docker.io/1password/connect-sync:1.8.2
+        # The gateway is in the operator's own image.
+        - name: RELATED_IMAGE_GATEWAY
+          value: ghcr.io/secretscluster/operator:v0.1.0
         ports:
         - name: metrics
           containerPort: 8443

@@ -34,6 +34,7 @@ var workloads = []workload{
 	{name: "base", items: 1000, namespaces: 10},
 	{name: "items", items: 10_000, namespaces: 10},
 	{name: "clusters", items: 10_000, namespaces: 200, clusters: true},
+	{name: "service-account", clusters: true},
 }
 
 type bench struct {
@@ -92,6 +93,9 @@ func (b *bench) run(ctx context.Context) (err error) {
 	}()
 	if err := errors.Join(b.connect.Listen(), b.Install()); err != nil {
 		return err
+	}
+	if b.name == "service-account" {
+		return b.serviceAccount(ctx)
 	}
 	if err := b.populate(ctx); err != nil {
 		return err

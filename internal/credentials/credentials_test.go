@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/secretscluster/operator/internal/credentials"
+	"github.com/secretscluster/operator/internal/testing/fakesdk"
 	"github.com/secretscluster/operator/internal/testing/standin"
 )
 
@@ -66,5 +67,21 @@ func TestToken(t *testing.T) {
 		g.Expect(expires).To(Equal(c.expires))
 		g.Expect(expiry.Equal(at)).To(Equal(c.expires))
 		g.Expect(fmt.Sprintf("%v %+v %#v %s", token, token, token, token)).NotTo(ContainSubstring(c.value))
+	}
+}
+
+func TestServiceAccountTokens(t *testing.T) {
+	g, token := NewWithT(t), fakesdk.NewToken("team.1password.eu")
+	for _, stored := range []string{token, token + "\r\n", "\ufeff " + token} {
+		parsed, err := credentials.ParseServiceAccount([]byte(stored))
+		g.Expect(parsed.Reveal(), err).To(Equal(token))
+	}
+	for stored, cause := range map[string]string{
+		"": "empty", token[:200]: "cut off", token[4:]: "does not start with ops_", token[:80] + "\n" + token[80:]: "line breaks", `"` + token + `"`: "quotes",
+		"OP_SERVICE_ACCOUNT_TOKEN=" + token: "env file", base64.StdEncoding.EncodeToString([]byte(token)): "once too often",
+		standin.NewToken(time.Time{}): "Connect access token", fakesdk.NewToken("not1password.com"): "signs in outside", fakesdk.NewToken("example.com/.1password.com"): "signs in outside",
+	} {
+		_, err := credentials.ParseServiceAccount([]byte(stored))
+		g.Expect(err).To(MatchError(ContainSubstring(cause)))
 	}
 }

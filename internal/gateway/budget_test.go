@@ -198,7 +198,7 @@ func TestABriefOutageIsNotReported(t *testing.T) {
 		})
 		for range 2 * arrival / time.Second {
 			pass(time.Second)
-			f.Expect(f.watcher.Health().Failure).To(BeNil())
+			f.Expect(f.watcher.Health()).To(HaveField("Failure", BeNil()))
 		}
 		f.Expect(f.TakeCalls()[fakesdk.ListVaults]).To(BeNumerically(">", 2))
 	})

@@ -1,12 +1,12 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"testing"
 	"testing/iotest"
 
@@ -17,24 +17,25 @@ import (
 	"github.com/secretscluster/operator/internal/testing/fakesdk"
 )
 
+// answer is a reply, or without a status a network error.
+type answer struct {
+	status   int
+	location string
+	body     io.Reader
+}
+
 // refuser answers every request within the process.
 type refuser struct {
 	requests int
-	answer   func() (*http.Response, error)
+	answer
 }
 
 func (r *refuser) RoundTrip(*http.Request) (*http.Response, error) {
-	r.requests++
-	return r.answer()
-}
-
-func replyWith(status int, header http.Header, body io.Reader) func() (*http.Response, error) {
-	return func() (*http.Response, error) {
-		return &http.Response{StatusCode: status, Header: header, Body: io.NopCloser(body)}, nil
+	if r.requests++; r.status == 0 {
+		return nil, errors.New("the network is down")
 	}
+	return &http.Response{StatusCode: r.status, Header: http.Header{"Location": {r.location}}, Body: io.NopCloser(cmp.Or[io.Reader](r.body, http.NoBody))}, nil
 }
-
-func noNetwork() (*http.Response, error) { return nil, errors.New("the network is down") }
 
 // It is one test, since the process has one core, which its end destroys. It is not parallel for that reason too.
 func TestTheRealCore(t *testing.T) {
@@ -51,24 +52,23 @@ func TestTheRealCore(t *testing.T) {
 		return recorder.Code
 	}
 
-	failures := []func() (*http.Response, error){
-		noNetwork, replyWith(http.StatusOK, http.Header{}, iotest.ErrReader(io.ErrUnexpectedEOF)),
-		replyWith(http.StatusFound, http.Header{"Location": {"https://my.1password.com/loop"}}, strings.NewReader("")),
-		replyWith(http.StatusFound, http.Header{"Location": {"::"}}, strings.NewReader("")),
+	failures := []answer{
+		{}, {status: http.StatusOK, body: iotest.ErrReader(io.ErrUnexpectedEOF)},
+		{status: http.StatusFound, location: "https://my.1password.com/loop"}, {status: http.StatusFound, location: "::"},
 	}
 	for i := range 1000 {
 		network.answer = failures[i%len(failures)]
 		g.Expect(tryToSignIn()).To(Equal(wire.Unreachable), "failure %d", i)
 	}
 	for status, want := range map[int]wire.Problem{http.StatusUnauthorized: wire.SignInRefused, http.StatusTooManyRequests: wire.RateLimited} {
-		network.answer = replyWith(status, http.Header{}, strings.NewReader(""))
+		network.answer = answer{status: status}
 		g.Expect(tryToSignIn()).To(Equal(want))
 	}
 	g.Expect(heartbeat()).To(Equal(http.StatusOK))
 	g.Expect(gateway.account.budget().Used).To(And(Equal(network.requests), BeNumerically(">=", 1000)))
 
 	// Without the shield, the same failures destroy the core.
-	network.answer, http.DefaultClient.Transport = noNetwork, network
+	network.answer, http.DefaultClient.Transport = answer{}, network
 	defer func() { http.DefaultClient.Transport = shield{} }()
 	for i := 0; i < 100 && heartbeat() == http.StatusOK; i++ {
 		tryToSignIn()

@@ -19,8 +19,6 @@ type problem struct {
 	Strikes int       `json:"strikes"`
 }
 
-func (p *problem) Error() string { return string(p.Kind) }
-
 // holds reports whether the next try is still to come. It may be called on nil.
 func (p *problem) holds() bool { return p != nil && time.Now().Before(p.Until) }
 

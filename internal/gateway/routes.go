@@ -67,7 +67,7 @@ func (g *Gateway) authenticated(serve endpoint) http.HandlerFunc {
 		case body == nil:
 			w.WriteHeader(http.StatusAccepted)
 		default:
-			_, _ = w.Write(body) //nolint:gosec // It is not served as HTML.
+			_, _ = w.Write(body)
 		}
 	}
 }

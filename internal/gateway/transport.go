@@ -57,7 +57,7 @@ func (c *call) send(request *http.Request, into *http.Response) error {
 	ctx, cancel := context.WithTimeout(request.Context(), requestTimeout)
 	defer cancel()
 	// This client follows redirects, so that the SDK's never does.
-	response, err := (&http.Client{Transport: c}).Do(request.WithContext(ctx)) //nolint:gosec // The core allows only 1Password's hosts.
+	response, err := (&http.Client{Transport: c}).Do(request.WithContext(ctx))
 	if err != nil {
 		// The wrapper repeats the URL.
 		return errors.Unwrap(err)

@@ -56,7 +56,7 @@ func TestWrongSettingsSayWhatToWrite(t *testing.T) {
 	for line, want := range map[string]string{
 		"POLLING_INTERVAL=5s": "whole number of seconds", "POLLING_INTERVAL=0": "whole number of seconds", "AUTO_RESTART=yes": "true or false",
 		"WATCH_NAMESPACE=*": "namespace names", "WATCH_NAMESPACE=,": "namespace names", "ALLOW_EMPTY_VALUES=maybe": "--allow-empty-values",
-		"OP_SERVICE_ACCOUNT_TOKEN=ops_s3cret":                  "only 1Password Connect is supported",
+		"OP_SERVICE_ACCOUNT_TOKEN=ops_s3cret":                  "cut off or damaged",
 		"OP_CONNECT_TOKEN=s3cret":                              "set both",
 		"OP_CONNECT_HOST=http://a OP_CONNECT_TOKEN=ops_s3cret": "service account",
 		"OP_CONNECT_HOST=http://user:s3cret@a":                 "no user, password",

@@ -29,14 +29,15 @@ var _ = Describe("The commands", Ordered, func() {
 		return testbed.Run(cmd)
 	}
 
-	It("tell the version, and hold nothing of the stand-in", func() {
+	It("tell the version, and hold nothing of the stand-ins, and the manager not the SDK", func() {
 		Expect(manager("", "--version")).To(MatchRegexp(`^secretscluster v\d+\.\d+\.\d+\S* \(commit \w+\)\n$`))
-		Expect(testbed.Run(asUser("go", "list", "-deps", "."))).To(And(ContainSubstring("connect-sdk-go"), Not(MatchRegexp("standin|testbed|envtest"))))
+		Expect(testbed.Run(asUser("go", "list", "-deps", "."))).To(And(ContainSubstring("connect-sdk-go"), Not(MatchRegexp("standin|testbed|envtest|onepassword-sdk-go"))))
+		Expect(testbed.Run(asUser("go", "list", "-deps", "./cmd/..."))).NotTo(ContainSubstring("internal/testing"))
 	})
 
-	It("do not start with only a service account's token", func() {
+	It("do not start with a damaged service account token", func() {
 		_, err := manager("OP_SERVICE_ACCOUNT_TOKEN=ops_x")
-		Expect(err).To(MatchError(ContainSubstring("only 1Password Connect is supported")))
+		Expect(err).To(MatchError(ContainSubstring("OP_SERVICE_ACCOUNT_TOKEN holds a service account token that is cut off")))
 	})
 
 	It("preview with no cluster, and exit with 1 on an error", func() {

@@ -58,6 +58,8 @@ var _ = Describe("The Helm chart", Ordered, func() {
 			"--set watchNamespaces={a,b} --set image.repository=own.example/op --set-string image.tag=1"),
 		Entry("with every component", "ops", "COMPONENTS=monitoring,namespace-auto-restart",
 			"--set namespaceAutoRestart=true,monitoring.serviceMonitor=true,monitoring.alerts=true,monitoring.dashboard=true"),
+		Entry("with a service account, as the official operator", "ops", "CONFIG=config/migrate COMPONENTS=service-account",
+			"--set sharedConnect.serviceAccount.enabled=true,namespaceAutoRestart=true,propagateLabels={*}"),
 		Entry("with the metrics' token in a Secret", "123", "COMPONENTS=monitoring-token",
 			"--set monitoring.alerts=true,monitoring.dashboard=true,monitoring.tokenFromSecret=true"),
 	)

@@ -2,12 +2,10 @@ package e2e
 
 import (
 	"crypto/tls"
-	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"regexp"
-	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -21,15 +19,14 @@ var _ = Describe("The metrics", func() {
 	It("are served to those whom RBAC allows, and hold every one that the alerts, the dashboard and the manual name", func() {
 		startPlane()
 		for _, kind := range []string{"ServiceMonitor", "PrometheusRule"} {
-			Expect(plane.Kubectl(fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[2]s.monitoring.coreos.com},
-  spec: {group: monitoring.coreos.com, scope: Namespaced, names: {kind: %[1]s, plural: %[2]s}, versions: [{name: v1, served: true, storage: true,
-    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, kind, strings.ToLower(kind)+"s"),
-				"apply", "-f", "-")).Error().NotTo(HaveOccurred())
+			Expect(plane.Kubectl(testbed.ForeignCRD("monitoring.coreos.com", "v1", kind, "Namespaced"), "apply", "-f", "-")).Error().NotTo(HaveOccurred())
 		}
 		kubectl("wait", "--for=condition=Established", "crd", "--all")
 		Expect(plane.StartControllerManager("serviceaccount-token")).To(Succeed())
 		runMake("deploy", "COMPONENTS=monitoring-token")
-		op := runInstalled(system)
+		op := runInstalled(system, serviceAccountEnv(refusingProxy())...)
+		create(testbed.NewItem("default", "db", dbPath))
+		Eventually(readyMessage).WithArguments("default").Should(ContainSubstring("cannot reach 1Password"))
 		account, token := newTenant("team-a"), standin.NewToken(time.Now().Add(time.Hour))
 		connect.Grant(token, account)
 		Expect(plane.Client.Update(ctx, testbed.NewSecret("team-a", "onepassword-token", "token", token))).To(Succeed())

@@ -4,16 +4,20 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/prometheus/procfs"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/kube/infra"
 	"github.com/secretscluster/operator/internal/testing/connectpod"
+	"github.com/secretscluster/operator/internal/testing/fakesdk"
 	"github.com/secretscluster/operator/internal/testing/standin"
 	"github.com/secretscluster/operator/internal/testing/testbed"
 )
@@ -138,6 +142,35 @@ var _ = Describe("On a node", Ordered, ContinueOnFailure, func() {
 		Eventually(func() string { out, _ := t.plugin("why opsc/main"); return out }).Should(MatchRegexp(`broken +Pod/main-connect.* cannot be scheduled`))
 	})
 
+	// The node has no route to 1Password.
+	It("the gateway's pod starts, explains that it cannot reach 1Password, and keeps its count across a restart", func() {
+		t := &tenant{ns: "gateway"}
+		Expect(cluster.Create(ctx, testbed.NewNamespace(t.ns), testbed.NewSecret(t.ns, "onepassword-token", "token", fakesdk.NewToken("my.1password.com")),
+			&opv1.SecretsCluster{ObjectMeta: metav1.ObjectMeta{Namespace: t.ns, Name: "main"}, Spec: opv1.SecretsClusterSpec{ServiceAccount: &opv1.ServiceAccountSpec{}}})).To(Succeed())
+		DeferCleanup(func() { kubectl("delete", "namespace", t.ns, "--wait=false") })
+		Eventually(t.condition).WithArguments(opv1.ConditionReady).Should(HaveField("Message", ContainSubstring("the gateway cannot reach 1Password")))
+		Expect(t.plugin("render -f -")).Error().To(MatchError(ContainSubstring("the gateway cannot reach 1Password")))
+		Expect(t.serverPods()).To(ConsistOf(HaveField("Status.ContainerStatuses", ConsistOf(HaveField("RestartCount", BeZero())))))
+
+		used := func() int {
+			count, _ := strconv.Atoi(t.kubectl("get", "opsc/main", "-o=jsonpath={.status.budget.used}"))
+			return count
+		}
+		Eventually(used).Should(BeNumerically(">=", 2))
+		before := used()
+		// The node has a PID namespace of its own, so these are only its processes.
+		processes, err := procfs.AllProcs()
+		Expect(err).NotTo(HaveOccurred())
+		for _, process := range processes {
+			if args, _ := process.CmdLine(); len(args) > 0 && args[0] == "/gateway" {
+				Expect(syscall.Kill(process.PID, syscall.SIGKILL)).To(Succeed())
+			}
+		}
+		Eventually(t.serverPods).Should(ConsistOf(HaveField("Status.ContainerStatuses", ConsistOf(And(HaveField("RestartCount", int32(1)), HaveField("Ready", true))))))
+		Eventually(used).ShouldNot(Equal(before))
+		Expect(used()).To(BeNumerically(">", before))
+	})
+
 	It("the loss of the only pod does not make Ready flap", func() {
 		t := newTenant("single", "")
 		noFlap := t.expectNoFlap()
@@ -182,5 +215,16 @@ var _ = Describe("On a node", Ordered, ContinueOnFailure, func() {
 		Expect(cluster.Data(ctx, t.ns, "db")).To(HaveKeyWithValue("password", "first"))
 		t.update("op-credentials", infra.CredentialsKey, string(t.credentials))
 		t.kubectl("wait", "--for=condition=Ready", "--timeout=2m", "opsc/main", "opi/db")
+	})
+
+	It("the operator runs a gateway of its own for OP_SERVICE_ACCOUNT_TOKEN", func() {
+		Expect(cluster.Create(ctx, testbed.NewSecret(system, "onepassword-service-account-token", "token", fakesdk.NewToken("my.1password.com")),
+			testbed.NewItem("default", "db", "op://Prod/Postgres"))).To(Succeed())
+		shell(testbed.Root(), "helm upgrade secretscluster config/helm/secretscluster -n "+system+" --reuse-values --set sharedConnect.serviceAccount.enabled=true")
+		awaitOperator()
+		Eventually(func() string {
+			return kubectl("get", "-n", "default", "opi/db", "-o=jsonpath={.status.conditions[0].message}")
+		}).
+			Should(ContainSubstring("the gateway cannot reach 1Password"))
 	})
 })

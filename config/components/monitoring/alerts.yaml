@@ -79,6 +79,14 @@ spec:
       annotations:
         summary: The token of {{ $labels.connection }} expires within 14 days.
         description: Issue a new access token and store it in place of this one.
+    - alert: SecretsClusterBudgetLow
+      expr: secretscluster_service_account_requests_used / secretscluster_service_account_daily_requests > 0.8
+      for: 15m
+      labels:
+        severity: warning
+      annotations:
+        summary: The service account of {{ $labels.connection }} has used more than 80% of its daily requests.
+        description: Polls are slowed down, so changes arrive later. Raise dailyRequests if your plan allows it, or raise pollInterval.
     - alert: SecretsClusterRolloutsFailing
       expr: increase(secretscluster_rollouts_total{result="failure"}[5m]) > 0
       for: 10m

@@ -15,6 +15,7 @@ crds:
   install: true
 
 # Seconds between polls, for SecretsClusters without refreshInterval. Unset means 5.
+# With sharedConnect.serviceAccount, it is also the time between polls of 1Password, which is otherwise 300.
 pollingInterval: null
 # Roll Deployments when a Secret that they use changes, unless an annotation or a SecretsCluster says no.
 autoRestart: false
@@ -44,6 +45,14 @@ sharedConnect:
     key: token
   # Globs. Whoever can create an item or a workload in these can read all that the token sees.
   namespaces: ["*"]
+  # A service account in place of host and tokenSecret, as in the official operator. This also raises the memory limit.
+  serviceAccount:
+    enabled: false
+    tokenSecret:
+      name: onepassword-service-account-token
+      key: token
+    # The most requests to 1Password in any 24 hours. Unset means 500.
+    dailyRequests: null
 
 # The images of managed Connect servers, for a mirror. Empty means 1Password's.
 connectImages:

@@ -63,7 +63,8 @@ type Result struct {
 type converter struct {
 	Options
 	*Result
-	stores []*Store
+	stores  []*Store
+	patches []patchTarget
 	// fromCluster holds the stores that were looked for in the cluster.
 	fromCluster map[string]*Store
 }
@@ -82,6 +83,7 @@ func Convert(input []*files.File, options Options) *Result {
 	c := &converter{Options: options, Result: &Result{}, fromCluster: map[string]*Store{}}
 	var objects []files.Object
 	objects, c.Findings = files.Objects(input, Group)
+	c.patches = c.findPatches(input, objects)
 	var sources []*source
 	for _, object := range objects {
 		if object.Group() == Group {
@@ -126,12 +128,18 @@ func (s *source) convert() Conversion {
 	switch {
 	case s.spec == nil:
 		err = errors.New("it has no spec, or its metadata is not valid")
+	case s.patchedAt() != "":
+		err = fmt.Errorf("%s patches it; convert the output of `kustomize build` for each overlay, or merge the patch into it first", s.patchedAt())
 	case s.Kind == "ExternalSecret":
 		conversion.To, err = encoded(s.item())
 	case s.Kind == "PushSecret":
 		conversion.To, err = encoded(s.pushes())
 	case s.isStore():
 		own := s.stores[slices.IndexFunc(s.stores, func(store *Store) bool { return store.source == s })]
+		if own.hasSuccessor() {
+			s.note("its SecretsCluster is already in this file; remove the store once nothing uses it")
+			break
+		}
 		conversion.To, err = encoded(s.cluster(own))
 		if conversion.KeepsOriginal = own.stillNeeded; own.stillNeeded {
 			s.note("the store stays beside its SecretsCluster, since objects that were not converted use it")
@@ -145,7 +153,9 @@ func (s *source) convert() Conversion {
 	}
 	if err != nil {
 		s.keepStores()
-		s.Findings = append(s.Findings, s.Error(errors.New("not converted: "+s.variables.Show(err.Error()))))
+		// One reason is enough, and those of several keys are often the same.
+		reason, _, _ := strings.Cut(s.variables.Show(err.Error()), ". Also: ")
+		s.Findings = append(s.Findings, s.Error(errors.New("not converted: "+reason)))
 		return Conversion{}
 	}
 	for _, note := range s.notes {

@@ -73,8 +73,8 @@ func TestItems(t *testing.T) {
 			"{secretName: s, data: {K: op://V/a/k, L: op://V/a/l-1}, template: {data: {M: fixed}}}"},
 		"any other template keeps from": {"op", extract + `, target: {template: {data: {K: "{{ .k }}:{{ .l }}"}}}`,
 			`{from: [{itemPath: op://V/a}], template: {data: {K: "{{ .k }}:{{ .l }}"}}}`},
-		"an index with a default may be missing": {"op", extract + `, target: {template: {data: {K: '{{ index . "k" | default "d" }}'}}}`,
-			`{from: [{itemPath: op://V/a}], template: {data: {K: '{{ get . "k" | default "d" }}'}}}`},
+		"an index may be missing": {"op", extract + `, target: {template: {data: {K: '{{ $k := index . "k" }}{{ $k }}'}}}`,
+			`{from: [{itemPath: op://V/a}], template: {data: {K: '{{ $k := get . "k" }}{{ $k }}'}}}`},
 		"a rewrite of the whole name is a prefix": {"op", `dataFrom: [{extract: {key: a}, rewrite: [{regexp: {source: "(.*)", target: "a_$1"}}]}]`,
 			"{from: [{itemPath: op://V/a, prefix: a_}]}"},
 		"any other rewrite is a rename": {"op", `dataFrom: [{extract: {key: a}, rewrite: [{regexp: {source: "-", target: "_"}}]}]`,
@@ -84,8 +84,11 @@ func TestItems(t *testing.T) {
 		"data in a template": {"op", `data: [{secretKey: k, remoteRef: {key: b, property: p, decodingStrategy: Base64}}], target: {template: {data: {K: "{{ upper .k }}"}}}`,
 			`{template: {data: {K: '{{ upper (op "op://V/b/p" | b64dec) }}'}}}`},
 		"the SDK provider ignores the property": {"sdk", "data: [{secretKey: k, remoteRef: {key: a/section/f, property: p}}]", "{data: {k: op://V/a/section/f}}"},
-		"the SDK provider gives no notes":       {"sdk", extract, `{from: [{itemPath: op://V/a, rename: [{match: "^notesPlain$", to: ""}]}]}`},
-		"an ID is only in the first vault":      {"two", "dataFrom: [{extract: {key: lypm5ydkp7ag6mc24xasvt7hu7}}]", "{from: [{itemPath: op://V/lypm5ydkp7ag6mc24xasvt7hu7}]}"},
+		"the SDK provider extracts alike":       {"sdk", extract, "{from: [{itemPath: op://V/a}]}"},
+		"a transform that only adds text": {"op", `dataFrom: [{extract: {key: a}, rewrite: [{transform: {template: "{{ .value }}_x"}}, {transform: {template: "a_{{.value}}"}}]}]`,
+			`{from: [{itemPath: op://V/a, rename: [{match: "(.*)", to: "${1}_x"}], prefix: a_}]}`},
+		"conversionStrategy does nothing in data": {"op", "data: [{secretKey: k, remoteRef: {key: b, property: p, conversionStrategy: Unicode}}]", "{data: {k: op://V/b/p}}"},
+		"an ID is only in the first vault":        {"two", "dataFrom: [{extract: {key: lypm5ydkp7ag6mc24xasvt7hu7}}]", "{from: [{itemPath: op://V/lypm5ydkp7ag6mc24xasvt7hu7}]}"},
 		"variables stay": {"op", `dataFrom: [{extract: {key: "${APP}-db"}}], target: {name: "${SECRET:=${APP}}"}`,
 			`{secretName: "${SECRET:=${APP}}", from: [{itemPath: "op://V/${APP}-db"}]}`},
 		"no refresh": {"op", extract + `, refreshInterval: "0"`, "{from: [{itemPath: op://V/a}], writePolicy: CreateOnce}"},
@@ -103,16 +106,17 @@ func TestItems(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	for reason, c := range map[string]struct{ store, in string }{
-		"another provider":       {"aws", extract},
-		"is not in the input":    {"missing", extract},
-		"takes a connection":     {"two", extract},
-		"generatorRef":           {"op", "dataFrom: [{sourceRef: {generatorRef: {kind: GithubAccessToken, name: g}}}]"},
-		"Auto depends":           {"op", "dataFrom: [{extract: {key: a, decodingStrategy: Auto}}]"},
-		"templateFrom":           {"op", extract + ", target: {template: {templateFrom: [{literal: x}]}}"},
-		"bcrypt":                 {"op", extract + `, target: {template: {data: {K: "{{ bcrypt .k }}"}}}`},
-		"searches whole vaults":  {"op", "dataFrom: [{find: {name: {regexp: x}}}]"},
-		"several stores":         {"op", extract + ", data: [{secretKey: k, remoteRef: {key: a/b}, sourceRef: {storeRef: {kind: ClusterSecretStore, name: sdk}}}]"},
-		`unknown field "future"`: {"op", extract + ", future: true"},
+		"another provider":                 {"aws", extract},
+		"is not in the input":              {"missing", extract},
+		"takes a connection":               {"two", extract},
+		"generatorRef":                     {"op", "dataFrom: [{sourceRef: {generatorRef: {kind: GithubAccessToken, name: g}}}]"},
+		"Auto depends":                     {"op", "dataFrom: [{extract: {key: a, decodingStrategy: Auto}}]"},
+		"templateFrom":                     {"op", extract + ", target: {template: {templateFrom: [{literal: x}]}}"},
+		"bcrypt":                           {"op", extract + `, target: {template: {data: {K: "{{ bcrypt .k }}"}}}`},
+		"searches whole vaults":            {"op", "dataFrom: [{find: {name: {regexp: x}}}]"},
+		"only be read through a reference": {"sdk", `data: [{secretKey: k, remoteRef: {key: a/section/f}}], target: {template: {data: {K: "{{ toJson . }}"}}}`},
+		"several stores":                   {"op", extract + ", data: [{secretKey: k, remoteRef: {key: a/b}, sourceRef: {storeRef: {kind: ClusterSecretStore, name: sdk}}}]"},
+		`unknown field "future"`:           {"op", extract + ", future: true"},
 	} {
 		t.Run(reason, func(t *testing.T) {
 			result := run(true, read(stores), externalSecret(c.store, c.in))
@@ -138,10 +142,46 @@ func TestStores(t *testing.T) {
 	contents, err := run(false, input, externalSecret("op", "future: true")).Rewrite()
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(contents[input[0]]).To(And(HavePrefix(store), ContainSubstring("kind: SecretsCluster")), "a store that is still used stays")
+	g.Expect(run(false, read(contents[input[0]])).Conversions).To(BeEmpty(), "and is not converted twice")
+
+	result = run(false, read(strings.Split(stores, "---")[1]))
+	g.Expect(specOf(g, result.JSON()[0], "shareWith")).To(MatchYAML("{serviceAccount: {}, tokenSecretRef: {name: t, key: k}, vaults: [V]}"))
+}
+
+func TestPatchedObjectsAreLeftAlone(t *testing.T) {
+	for kustomization, converted := range map[string]int{
+		"patches: [{target: {kind: ExternalSecret, name: a.*}, patch: '[]'}]":                        0,
+		"patches: [{patch: '{kind: ExternalSecret, metadata: {name: app}}'}]":                        0,
+		"patchesStrategicMerge: [standard input]":                                                    0,
+		"spec:\n  patches: [{target: {kind: ExternalSecret, name: app}, patch: '[]'}]":               0,
+		"replacements: [{targets: [{select: {kind: ExternalSecret, name: app}}]}]":                   0,
+		"patches: [{target: {kind: ExternalSecret}, patch: '[]'}, {target: {kind: Job, name: app}}]": 1,
+	} {
+		result := run(true, read(strings.Split(stores, "---")[0]), externalSecret("op", extract), read(kustomization))
+		NewWithT(t).Expect(result.Conversions).To(HaveLen(converted), kustomization)
+		NewWithT(t).Expect(result.Findings).To(ConsistOf(And(HaveField("Warning", false), HaveField("Message", ContainSubstring("patches")))))
+	}
+}
+
+func TestOutputIsReadable(t *testing.T) {
+	text, err := run(true, read(stores), read(`apiVersion: external-secrets.io/v1
+kind: ExternalSecret
+metadata: {name: app}
+spec:
+  secretStoreRef: {kind: ClusterSecretStore, name: op}
+  target: {template: {mergePolicy: Merge, data: {message: "🔥 {{ .Z }}\nend\n"}}}
+  data:
+  # Last in the alphabet
+  - {secretKey: Z, remoteRef: {key: a, property: z}}
+  # First
+  - {secretKey: A, remoteRef: {key: a, property: a}}
+`)).YAML()
+	NewWithT(t).Expect(text, err).To(And(
+		ContainSubstring("    # Last in the alphabet\n    Z: op://V/a/z\n    # First\n    A: op://V/a/a\n"), ContainSubstring("message: |\n        🔥 {{ op")))
 }
 
 func TestRewriteKeepsAllElse(t *testing.T) {
-	const others = "---\n# untouched\nkind:   ConfigMap\napiVersion: v1\ndata: {a: '${A}'}\n"
+	const others = "...\n# untouched\nkind:   ConfigMap\napiVersion: v1\ndata: {a: '${A}'}\n"
 	const before = `---
 # yaml-language-server: $schema=https://schemas.example/externalsecret_v1.json
 apiVersion: external-secrets.io/v1

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/kube/workload"
@@ -67,7 +68,7 @@ func (in pushSecretSpec) check() error {
 }
 
 func (b *pushBuilder) allowWrites(vault string) {
-	if b.store.source == nil || b.ItemsOnly {
+	if b.store.source == nil || b.ItemsOnly || b.store.hasSuccessor() {
 		b.note("SecretsCluster %q needs %q among its writableVaults", b.store.Name, vault)
 	}
 	// The input may hold the same store for several clusters.
@@ -88,7 +89,7 @@ func (b *pushBuilder) add(entry pushData) error {
 		ref.Vault = cmp.Or(meta.Vault, ref.Vault)
 	}
 	key, encode, keyErr := b.sourceKey(match.SecretKey)
-	if err := cmp.Or(err, keyErr, oneOf("conversionStrategy", entry.ConversionStrategy, "None")); err != nil {
+	if err := cmp.Or(err, keyErr, oneOf("conversionStrategy", entry.ConversionStrategy, "None"), oneOf("fieldType", strings.ToLower(meta.FieldType), "concealed")); err != nil {
 		return err
 	}
 

@@ -18,6 +18,7 @@ import (
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/cli/files"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/gateway/wire"
 	"github.com/secretscluster/operator/internal/onepassword"
 )
 
@@ -26,7 +27,7 @@ type Store struct {
 	// Namespace is empty for a ClusterSecretStore, and where the manifest has none.
 	Namespace, Name string
 	Shared          bool
-	// Host and Token are those of the Connect provider.
+	// Host is that of the Connect provider.
 	Host  string
 	Token TokenRef
 
@@ -58,7 +59,7 @@ func newStore(kind string, meta metav1.ObjectMeta, spec []byte, from *source) *S
 			store.err = fmt.Errorf("%s %q gives two vaults the same order, which External Secrets refuses", kind, meta.Name)
 		}
 	case sdk != nil && sdk.Vault != "":
-		store.vaults, store.sdk = []string{sdk.Vault}, true
+		store.vaults, store.sdk, store.Token = []string{sdk.Vault}, true, sdk.Auth.Token
 	case connect != nil, sdk != nil:
 		store.err = fmt.Errorf("%s %q names no vault, and 1Password's environments are not supported", kind, meta.Name)
 	default:
@@ -142,19 +143,27 @@ func (s *source) locate(store *Store, title string) (onepassword.ItemRef, *onepa
 
 type notInAnyVault struct{ error }
 
+// hasSuccessor reports whether an earlier run has put a store's SecretsCluster in its file.
+func (s *Store) hasSuccessor() bool {
+	return slices.ContainsFunc(s.source.Document.File.Documents, func(d *files.Document) bool {
+		return slices.ContainsFunc(d.Objects, func(o files.Object) bool { return o.Kind == opv1.KindSecretsCluster && o.Name == s.source.Name })
+	})
+}
+
 // cluster returns the SecretsCluster that takes a store's place.
 func (s *source) cluster(store *Store) ([]opv1.SecretsCluster, error) {
 	if store.err != nil {
 		return nil, store.err
 	}
-	if store.sdk {
-		return nil, errors.New("service accounts are not supported; create a SecretsCluster of this name with a Connect server, which the converted items then use")
-	}
 	cluster := opv1.SecretsCluster{TypeMeta: typeOf(opv1.KindSecretsCluster), ObjectMeta: s.newMeta(), Spec: opv1.SecretsClusterSpec{
 		TokenSecretRef: &opv1.SecretKeyRef{Name: store.Token.Name, Key: store.Token.Key}, Vaults: store.vaults, WritableVaults: store.writable,
 		External: &opv1.ExternalSpec{URL: store.Host},
 	}}
-	if host, err := url.Parse(store.Host); err == nil && host.Hostname() != "" {
+	if store.sdk {
+		cluster.Spec.External, cluster.Spec.ServiceAccount = nil, &opv1.ServiceAccountSpec{}
+		s.note("it makes up to %d requests a day, which count against the account's limit together with those of External Secrets; "+
+			"set serviceAccount.dailyRequests to fit your plan", wire.DefaultDailyRequests)
+	} else if host, err := url.Parse(store.Host); err == nil && host.Hostname() != "" {
 		s.note("the operator must be allowed to reach the server: add %s to its --allowed-connect-hosts", host.Hostname())
 		if !strings.ContainsAny(host.Hostname(), ".:") && !files.HasHidden(host.Hostname()) {
 			s.note("the host %s is looked up in the operator's namespace; if the server is elsewhere, write %[1]s.NAMESPACE.svc", host.Hostname())

@@ -22,9 +22,8 @@ type use struct {
 	key        string
 	start, end int
 	// alone means that it is a whole command, and needs no brackets when replaced.
-	alone bool
-	// optional marks an index that the template expects may be missing.
-	optional bool
+	alone   bool
+	isIndex bool
 }
 
 func parseTemplate(text string) (*template, error) {
@@ -34,7 +33,7 @@ func parseTemplate(text string) (*template, error) {
 		return nil, err
 	}
 	root := trees["template"].Root
-	t.walk(root, true, false)
+	t.walk(root, true)
 	slices.SortFunc(t.uses, func(a, b use) int { return cmp.Compare(a.start, b.start) })
 
 	if len(root.Nodes) != 1 || len(t.uses) != 1 || !t.uses[0].alone {
@@ -53,16 +52,16 @@ func parseTemplate(text string) (*template, error) {
 }
 
 // walk visits a node. atRoot says whether the dot is still the set of values there.
-func (t *template) walk(node parse.Node, atRoot, optional bool) {
+func (t *template) walk(node parse.Node, atRoot bool) {
 	switch n := node.(type) {
 	case *parse.ListNode:
 		for i := 0; n != nil && i < len(n.Nodes); i++ {
-			t.walk(n.Nodes[i], atRoot, false)
+			t.walk(n.Nodes[i], atRoot)
 		}
 	case *parse.ActionNode:
-		t.walk(n.Pipe, atRoot, false)
+		t.walk(n.Pipe, atRoot)
 	case *parse.TemplateNode:
-		t.walk(n.Pipe, atRoot, false)
+		t.walk(n.Pipe, atRoot)
 	case *parse.IfNode:
 		t.walkBranch(&n.BranchNode, atRoot, atRoot)
 	case *parse.WithNode:
@@ -70,37 +69,33 @@ func (t *template) walk(node parse.Node, atRoot, optional bool) {
 	case *parse.RangeNode:
 		t.walkBranch(&n.BranchNode, atRoot, false)
 	case *parse.ChainNode:
-		t.walk(n.Node, atRoot, optional)
+		t.walk(n.Node, atRoot)
 	case *parse.PipeNode:
 		for i := 0; n != nil && i < len(n.Cmds); i++ {
-			t.walkCommand(n.Cmds[i], atRoot, optional || slices.ContainsFunc(n.Cmds, hasFallback))
+			t.walkCommand(n.Cmds[i], atRoot)
 		}
 	default:
 		t.walkOperand(node, atRoot, false)
 	}
 }
 
-func hasFallback(command *parse.CommandNode) bool {
-	return slices.Contains([]string{"default", "coalesce", "or", "empty"}, command.Args[0].String())
-}
-
 func (t *template) walkBranch(branch *parse.BranchNode, atRoot, bodyAtRoot bool) {
-	t.walk(branch.Pipe, atRoot, true)
-	t.walk(branch.List, bodyAtRoot, false)
-	t.walk(branch.ElseList, atRoot, false)
+	t.walk(branch.Pipe, atRoot)
+	t.walk(branch.List, bodyAtRoot)
+	t.walk(branch.ElseList, atRoot)
 }
 
-func (t *template) walkCommand(command *parse.CommandNode, atRoot, optional bool) {
+func (t *template) walkCommand(command *parse.CommandNode, atRoot bool) {
 	args := command.Args
 	if len(args) == 3 && args[0].String() == "index" && (args[1].String() == "$" || (atRoot && args[1].String() == ".")) {
 		if key, isText := args[2].(*parse.StringNode); isText {
-			t.uses = append(t.uses, use{key: key.Text, start: int(command.Pos), end: int(key.Pos) + len(key.Quoted), alone: true, optional: optional})
+			t.uses = append(t.uses, use{key: key.Text, start: int(command.Pos), end: int(key.Pos) + len(key.Quoted), alone: true, isIndex: true})
 			return
 		}
 	}
 	for _, arg := range args {
 		if !t.walkOperand(arg, atRoot, len(args) == 1) {
-			t.walk(arg, atRoot, optional)
+			t.walk(arg, atRoot)
 		}
 	}
 }
@@ -127,8 +122,8 @@ func (t *template) walkOperand(node parse.Node, atRoot, alone bool) bool {
 	return true
 }
 
-// rewrite returns the text with a reference for each named value. An index that may be missing becomes get, since
-// External Secrets' index gives empty text there and ours fails.
+// rewrite returns the text with a reference for each named value. An index becomes get, since for a missing key
+// External Secrets' index gives empty text and ours fails.
 func (t *template) rewrite(named map[string]namedValue) string {
 	text := t.text
 	for _, u := range slices.Backward(t.uses) {
@@ -137,7 +132,7 @@ func (t *template) rewrite(named map[string]namedValue) string {
 			replacement = value.expression()
 		} else if isNamed {
 			replacement = "(" + value.expression() + ")"
-		} else if u.optional {
+		} else if u.isIndex {
 			replacement = "get" + strings.TrimPrefix(replacement, "index")
 		}
 		text = text[:u.start] + replacement + text[u.end:]

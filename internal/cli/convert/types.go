@@ -89,8 +89,10 @@ type rewrite struct {
 		Source string `json:"source"`
 		Target string `json:"target"`
 	} `json:"regexp"`
-	Transform json.RawMessage `json:"transform"`
-	Merge     json.RawMessage `json:"merge"`
+	Transform *struct {
+		Template string `json:"template"`
+	} `json:"transform"`
+	Merge json.RawMessage `json:"merge"`
 }
 
 type pushSecretSpec struct {
@@ -123,8 +125,9 @@ type pushData struct {
 		APIVersion string `json:"apiVersion"`
 		Kind       string `json:"kind"`
 		Spec       struct {
-			Tags  []string `json:"tags"`
-			Vault string   `json:"vault"`
+			Tags      []string `json:"tags"`
+			Vault     string   `json:"vault"`
+			FieldType string   `json:"fieldType"`
 		} `json:"spec"`
 	} `json:"metadata"`
 }
@@ -148,6 +151,9 @@ type storeSpec struct {
 		} `json:"onepassword"`
 		SDK *struct {
 			Vault string `json:"vault"`
+			Auth  struct {
+				Token TokenRef `json:"serviceAccountSecretRef"`
+			} `json:"auth"`
 		} `json:"onepasswordSDK"`
 	} `json:"provider"`
 }

@@ -67,10 +67,6 @@ func (b *itemBuilder) convertDataFrom() error {
 			ref, _ := onepassword.ParseItem(from.ItemPath)
 			b.plain = &ref
 		}
-		if store.sdk && b.in.Target.Template.keepsValues() {
-			// That provider does not give an item's notes.
-			from.Rename = slices.Insert(from.Rename, 0, opv1.RenameRule{Match: "^notesPlain$"})
-		}
 		b.out.Spec.From = append(b.out.Spec.From, from)
 	}
 	return nil
@@ -113,19 +109,32 @@ func (b *itemBuilder) find(store *Store, entry dataFrom) (from opv1.ItemSource, 
 }
 
 var (
-	wholeName = []string{"(.*)", "^(.*)", "(.*)$", "^(.*)$", "(.+)", "^(.+)$"}
-	prefixing = regexp.MustCompile(`^([^$]+)\$(?:1|\{1\})$`)
+	wholeName  = []string{"(.*)", "^(.*)", "(.*)$", "^(.*)$", "(.+)", "^(.+)$"}
+	aroundName = regexp.MustCompile(`^([^{}$]*)\{\{\s*\.value\s*\}\}([^{}$]*)$`)
+	prefixing  = regexp.MustCompile(`^([^$]+)\$(?:1|\{1\})$`)
 )
+
+func (r rewrite) asRule() (opv1.RenameRule, error) {
+	switch {
+	case len(r.Merge) > 0, (r.Regexp == nil) == (r.Transform == nil):
+	case r.Regexp != nil:
+		return opv1.RenameRule{Match: r.Regexp.Source, To: r.Regexp.Target}, nil
+	case aroundName.MatchString(r.Transform.Template):
+		return opv1.RenameRule{Match: wholeName[0], To: aroundName.ReplaceAllString(r.Transform.Template, "${1}$${1}${2}")}, nil
+	}
+	return opv1.RenameRule{}, errors.New("a rewrite with merge, or a transform that calls a function, has no equivalent; write it as a regexp, and convert it again")
+}
 
 func addRewrites(from *opv1.ItemSource, rewrites []rewrite) error {
 	for i, r := range rewrites {
-		if r.Regexp == nil || len(r.Transform)+len(r.Merge) > 0 {
-			return errors.New("a rewrite with transform or merge has no equivalent; write it as a regexp, and convert it again")
+		rule, err := r.asRule()
+		if err != nil {
+			return err
 		}
-		if prefix := prefixing.FindStringSubmatch(r.Regexp.Target); prefix != nil && i == len(rewrites)-1 && slices.Contains(wholeName, r.Regexp.Source) {
+		if prefix := prefixing.FindStringSubmatch(rule.To); prefix != nil && i == len(rewrites)-1 && slices.Contains(wholeName, rule.Match) {
 			from.Prefix = prefix[1]
 		} else {
-			from.Rename = append(from.Rename, opv1.RenameRule{Match: r.Regexp.Source, To: r.Regexp.Target})
+			from.Rename = append(from.Rename, rule)
 		}
 	}
 	return nil
@@ -137,6 +146,8 @@ type namedValue struct {
 	decode opv1.Encoding
 	// isFile means that the field is a file, although its item may be no Document.
 	isFile bool
+	// qualified means that the field's name has a section or an option, and so is no label.
+	qualified bool
 }
 
 // reference writes a field as op://, or returns "" if its names cannot be written that way.
@@ -160,7 +171,8 @@ func (b *itemBuilder) convertData() error {
 		} else {
 			value, err = b.connectValue(store, entry.RemoteRef)
 		}
-		if err == nil {
+		// It changes only the names of keys, and secretKey gives this one's.
+		if entry.RemoteRef.ConversionStrategy = ""; err == nil {
 			value.decode, err = entry.RemoteRef.decoding()
 		}
 		if err != nil {
@@ -177,7 +189,7 @@ func sdkValue(store *Store, key string) (namedValue, error) {
 	if err == nil && field.OpenSSH {
 		field.Name, field.OpenSSH = field.Name+"?ssh-format=openssh", false
 	}
-	return namedValue{field: field}, err
+	return namedValue{field: field, qualified: strings.ContainsAny(field.Name, "/?")}, err
 }
 
 func (b *itemBuilder) connectValue(store *Store, remote remoteRef) (namedValue, error) {
@@ -203,8 +215,8 @@ func (b *itemBuilder) connectValue(store *Store, remote remoteRef) (namedValue, 
 
 // asFrom returns the entry of from that gives the value under a key.
 func (v namedValue) asFrom(key string) (opv1.ItemSource, error) {
-	if v.isFile {
-		return opv1.ItemSource{}, fmt.Errorf("the file %q can only be read through a reference here; write this item by hand", v.field.Name)
+	if v.isFile || v.qualified {
+		return opv1.ItemSource{}, fmt.Errorf("%q can only be read through a reference here; write this item by hand", v.field.Name)
 	}
 	rename := []opv1.RenameRule{only(v.field.Name)}
 	if key != v.field.Name {

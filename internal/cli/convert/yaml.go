@@ -3,11 +3,13 @@ package convert
 import (
 	"bytes"
 	"cmp"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -75,8 +77,15 @@ func (l *layout) write(object []byte, original string) (_ string, err error) {
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
 	err = errors.Join(encoder.Encode(l.root), encoder.Close())
-	return text.String(), err
+	return astralStandIn.ReplaceAllStringFunc(text.String(), func(standIn string) string {
+		character, _ := hex.DecodeString(strings.Trim(standIn, "\ue000"))
+		return string(character)
+	}), err
 }
+
+// The YAML library takes emoji for unprintable, and would put a whole block that has one on a single line. So they
+// pass through it in another form.
+var astral, astralStandIn = regexp.MustCompile(`[\x{10000}-\x{10ffff}]`), regexp.MustCompile(`\x{e000}[0-9a-f]{8}\x{e000}`)
 
 // build reads one JSON value, and keeps the order of its keys.
 func (l *layout) build(decoder *json.Decoder, path string) (*yaml.Node, error) {
@@ -115,6 +124,7 @@ func (l *layout) scalar(text string) *yaml.Node {
 	case l.quoteAll, files.IsHidden(text):
 	case strings.Contains(text, "\n"):
 		node.Style = yaml.LiteralStyle
+		node.Value = astral.ReplaceAllStringFunc(node.Value, func(character string) string { return fmt.Sprintf("\ue000%x\ue000", character) })
 	case kyaml.Unmarshal([]byte("k: "+node.Value), &plain) == nil && plain["k"] == node.Value:
 		node.Style = 0
 	case strings.ContainsAny(text, `"\`):
@@ -131,6 +141,10 @@ func (l *layout) carryOver(node *yaml.Node, path string) {
 			name, i = key.Value, i+1
 		}
 		value := node.Content[i]
+		if at := slices.IndexFunc(value.Content, func(n *yaml.Node) bool { return n.Value == "secretKey" }); path == "/spec/data" && at >= 0 && at+1 < len(value.Content) {
+			// The list becomes a map.
+			name = value.Content[at+1].Value
+		}
 		target, exact := l.successor(path + "/" + name)
 		if exact && l.lines[target] == 0 {
 			l.lines[target] = key.Line
@@ -186,14 +200,14 @@ func (l *layout) sort(node *yaml.Node, path string) {
 
 // withMissingComments puts first any line of comment that the YAML library has lost on the way.
 func withMissingComments(text, original string, values []byte) string {
-	missing := ""
+	var missing strings.Builder
 	for _, line := range files.Lines(original) {
 		line = strings.TrimSpace(line)
 		// A line of a template may look like a comment too.
 		quoted, _ := json.Marshal(line)
 		if strings.HasPrefix(line, "#") && !strings.Contains(text, line) && !bytes.Contains(values, bytes.Trim(quoted, `"`)) {
-			missing += line + "\n"
+			missing.WriteString(line + "\n")
 		}
 	}
-	return missing + text
+	return missing.String() + text
 }

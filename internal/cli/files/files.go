@@ -140,7 +140,7 @@ func load(file *File) *File {
 	return parse(file, opened)
 }
 
-var separator = regexp.MustCompile(`^---[ \t]*(?:#.*)?\s*$`)
+var separator = regexp.MustCompile(`^(?:---|\.\.\.)[ \t]*(?:#.*)?\s*$`)
 
 func parse(file *File, in io.Reader) *File {
 	raw, err := io.ReadAll(io.LimitReader(in, MaxSize+1))

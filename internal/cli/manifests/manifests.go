@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
@@ -91,6 +92,17 @@ func Check(text []byte) (m Manifest, errs []error) {
 		errs = append(errs, err)
 	}
 	return m, errs
+}
+
+// RepeatedKeys returns an error for each manifest that has a key twice, which kubectl accepts and kustomize does not.
+func RepeatedKeys(all []Manifest) (findings []files.Finding) {
+	for _, m := range all {
+		var content any
+		if repeated, ok := errors.AsType[*yaml.TypeError](yaml.Unmarshal([]byte(m.Document.Text), &content)); ok && !m.Document.IsList {
+			findings = append(findings, m.Error(fmt.Errorf("%s of this document; keep one", repeated.Errors[0])))
+		}
+	}
+	return findings
 }
 
 // Warnings returns what may surprise about valid manifests, alone or together.

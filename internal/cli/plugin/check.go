@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -22,7 +23,7 @@ func (p *plugin) check() *cobra.Command {
 			return err
 		}
 		valid, findings := manifests.Load(input, true)
-		findings = append(findings, manifests.Warnings(valid)...)
+		findings = slices.Concat(findings, manifests.RepeatedKeys(valid), manifests.Warnings(valid))
 		err = printRows(p, findings, "", func(f files.Finding) []string { return []string{f.String()} })
 		p.say("%d valid, %d errors.", len(valid), files.CountErrors(findings))
 		return cmp.Or(err, findingIf(files.CountErrors(findings) > 0))

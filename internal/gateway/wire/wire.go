@@ -20,7 +20,8 @@ const (
 	HeaderMaxAge = "Gateway-Max-Age"
 	// HeaderPrefer with RespondAsync asks for 202 in place of waiting for an item. A client can then ask for all
 	// its items at once, which lets the gateway read them in batches.
-	HeaderPrefer, RespondAsync = "Prefer", "respond-async"
+	HeaderPrefer = "Prefer"
+	RespondAsync = "respond-async"
 	// HeaderBaseVersion is the version of the item that a write was made for.
 	HeaderBaseVersion = "Gateway-Base-Version"
 )

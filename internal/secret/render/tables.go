@@ -30,7 +30,7 @@ func (b *builder) rootTable() *sandbox.Table {
 	}
 	hint := func(name string) string { return rootHint(name, tables) }
 	if hasFrom {
-		names = slices.Concat(groups[:len(tables)], slices.Collect(maps.Keys(b.flat)))
+		names = slices.Concat(groups[:len(tables)], slices.DeleteFunc(slices.Collect(maps.Keys(b.flat)), func(key string) bool { return b.flat[key].derived }))
 		slices.Sort(names)
 		names, hint = slices.Compact(names), flatHint
 	}

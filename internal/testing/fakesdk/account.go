@@ -22,9 +22,14 @@ import (
 
 // The names of the calls.
 const (
-	SignIn, ListVaults, ListItems = "SignIn", "Vaults.List", "Items.List"
-	Get, GetAll, ReadFile         = "Items.Get", "Items.GetAll", "Files.Read"
-	Create, Put                   = "Items.Create", "Items.Put"
+	SignIn     = "SignIn"
+	ListVaults = "Vaults.List"
+	ListItems  = "Items.List"
+	Get        = "Items.Get"
+	GetAll     = "Items.GetAll"
+	ReadFile   = "Files.Read"
+	Create     = "Items.Create"
+	Put        = "Items.Put"
 )
 
 // costs holds how many requests a call makes, where that is not one. They are estimates.

@@ -152,3 +152,21 @@ tests:
     exp_samples:
     - labels: 'ALERTS{alertname="SecretsClusterRolloutsFailing", alertstate="firing", kind="Deployment", result="failure", severity="warning"}'
       value: 1
+- interval: 1m
+  input_series:
+  - series: 'secretscluster_service_account_requests_used{connection="a/main"}'
+    values: 400x5 401x25
+  - series: 'secretscluster_service_account_daily_requests{connection="a/main"}'
+    values: 500x30
+  - series: 'secretscluster_service_account_requests_used{connection="b/main"}'
+    values: 900x30
+  - series: 'secretscluster_service_account_daily_requests{connection="b/main"}'
+    values: 5000x30
+  promql_expr_test:
+  - expr: ALERTS{alertname="SecretsClusterBudgetLow", alertstate="firing"}
+    eval_time: 20m
+  - expr: ALERTS{alertname="SecretsClusterBudgetLow", alertstate="firing"}
+    eval_time: 22m
+    exp_samples:
+    - labels: 'ALERTS{alertname="SecretsClusterBudgetLow", alertstate="firing", connection="a/main", severity="warning"}'
+      value: 1

@@ -340,6 +340,8 @@ spec:
           value: docker.io/1password/connect-api:1.8.2
         - name: RELATED_IMAGE_CONNECT_SYNC
           value: docker.io/1password/connect-sync:1.8.2
+        - name: RELATED_IMAGE_GATEWAY
+          value: ghcr.io/secretscluster/operator:v0.1.0
         image: ghcr.io/secretscluster/operator:v0.1.0
         livenessProbe:
           httpGet:

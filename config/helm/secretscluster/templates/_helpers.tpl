@@ -41,7 +41,16 @@ ALLOWED_CONNECT_HOSTS: {{ join "," . | quote }}
 {{- end }}
 {{- if .sharedConnect.host }}
 OP_CONNECT_HOST: {{ .sharedConnect.host | quote }}
+{{- end }}
+{{- $account := .sharedConnect.serviceAccount | default dict }}
+{{- if and $account.enabled .sharedConnect.host }}
+{{- fail "set either sharedConnect.host or sharedConnect.serviceAccount.enabled" }}
+{{- end }}
+{{- if or .sharedConnect.host $account.enabled }}
 SHARED_CONNECT_NAMESPACES: {{ join "," .sharedConnect.namespaces | quote }}
+{{- end }}
+{{- with and $account.enabled $account.dailyRequests }}
+DAILY_REQUESTS: {{ int . | quote }}
 {{- end }}
 {{- with .connectImages.api }}
 RELATED_IMAGE_CONNECT_API: {{ quote . }}
@@ -71,15 +80,23 @@ RELATED_IMAGE_CONNECT_SYNC: {{ quote . }}
 {{- $_ = set $container "image" $image -}}
 {{- with $v.image.pullPolicy }}{{ $_ = set $container "imagePullPolicy" . }}{{ end -}}
 {{- $_ = set $container "args" (concat $container.args $v.extraArgs) -}}
+{{- $account := $v.sharedConnect.serviceAccount | default dict -}}
+{{- if $account.enabled -}}
+  {{- $_ = mergeOverwrite $container.resources (dict "requests" (dict "memory" "224Mi") "limits" (dict "memory" "640Mi")) -}}
+{{- end -}}
 {{- $_ = mergeOverwrite $container.resources $v.resources -}}
 
 {{- /* A later variable takes the place of an earlier one of its name. */ -}}
-{{- $all := $container.env -}}
+{{- $all := append $container.env (dict "name" "RELATED_IMAGE_GATEWAY" "value" $image) -}}
 {{- range $name, $value := include "secretscluster.variables" $v | fromYaml -}}
   {{- $all = append $all (dict "name" $name "value" $value) -}}
 {{- end -}}
 {{- if $v.sharedConnect.host -}}
   {{- $all = append $all (dict "name" "OP_CONNECT_TOKEN" "valueFrom" (dict "secretKeyRef" $v.sharedConnect.tokenSecret)) -}}
+{{- end -}}
+{{- if $account.enabled -}}
+  {{- $secret := merge dict ($account.tokenSecret | default dict) (dict "name" "onepassword-service-account-token" "key" "token") -}}
+  {{- $all = append $all (dict "name" "OP_SERVICE_ACCOUNT_TOKEN" "valueFrom" (dict "secretKeyRef" $secret)) -}}
 {{- end -}}
 {{- $names := list -}}
 {{- $byName := dict -}}

@@ -1,0 +1,94 @@
+package convert
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/secretscluster/operator/internal/cli/files"
+)
+
+// A kustomize patch is written for the old kind. After a conversion it would match nothing, or the wrong fields, and
+// the Secret would change in silence.
+
+// kustomization is the patches of a kustomization.yaml, or in its spec those of Flux's Kustomization.
+type kustomization struct {
+	Patches, PatchesJSON6902 []struct {
+		Path, Patch string
+		Target      patchTarget
+	}
+	PatchesStrategicMerge []string
+	Replacements          []struct {
+		Targets []struct{ Select patchTarget }
+	}
+	Spec *kustomization
+}
+
+// patchTarget is a kind and a regular expression for names, with the place that patches them.
+type patchTarget struct{ Kind, Name, place string }
+
+var mentionsPatches = regexp.MustCompile(`(?m)^\s*(patches\w*|replacements):`)
+
+// findPatches returns what the input patches. A patch for every object of a kind is only a finding, since that says
+// nothing of which objects its kustomization includes.
+func (c *converter) findPatches(input []*files.File, objects []files.Object) (targets []patchTarget) {
+	for _, file := range input {
+		for _, d := range file.Documents {
+			var k kustomization
+			if !mentionsPatches.MatchString(d.Text) || yaml.Unmarshal([]byte(d.Text), &k) != nil {
+				continue
+			}
+			for _, target := range cmp.Or(k.Spec, &k).targets(filepath.Dir(file.Name), objects) {
+				if target.place = fmt.Sprint(file.Name, ":", d.FirstLine()); target.Name != "" {
+					targets = append(targets, target)
+				} else if slices.Contains([]string{"ExternalSecret", "PushSecret", kindStore, kindClusterStore}, target.Kind) {
+					c.Findings = append(c.Findings, files.Finding{File: file.Name, Line: d.FirstLine(),
+						Message: "it patches every " + target.Kind + ", and no longer applies to those that are converted; rewrite the patch for the new kind"})
+				}
+			}
+		}
+	}
+	return targets
+}
+
+func (k *kustomization) targets(dir string, objects []files.Object) (targets []patchTarget) {
+	bodies := k.PatchesStrategicMerge
+	for _, patch := range slices.Concat(k.Patches, k.PatchesJSON6902) {
+		targets, bodies = append(targets, patch.Target), append(bodies, patch.Path, patch.Patch)
+	}
+	for _, replacement := range k.Replacements {
+		for _, target := range replacement.Targets {
+			targets = append(targets, target.Select)
+		}
+	}
+	// A body is a file's name, or the patch itself.
+	for _, body := range bodies {
+		var inline struct {
+			Kind     string
+			Metadata struct{ Name string }
+		}
+		if yaml.Unmarshal([]byte(body), &inline) == nil && inline.Metadata.Name != "" {
+			targets = append(targets, patchTarget{Kind: inline.Kind, Name: regexp.QuoteMeta(inline.Metadata.Name)})
+		}
+		for _, object := range objects {
+			if filepath.Clean(object.Document.File.Name) == filepath.Join(dir, body) {
+				targets = append(targets, patchTarget{Kind: object.Kind, Name: regexp.QuoteMeta(object.Name)})
+			}
+		}
+	}
+	return targets
+}
+
+// patchedAt returns the place of a patch that may apply to the object, or "".
+func (s *source) patchedAt() string {
+	for _, target := range s.patches {
+		if matches, _ := regexp.MatchString("^(?:"+target.Name+")$", s.Name); matches && target.Kind == s.Kind {
+			return target.place
+		}
+	}
+	return ""
+}
