@@ -68,7 +68,7 @@ test-node: plugin ## Run the operator and Connect's stand-in as pods, on a dispo
 	go test -count=1 -timeout=40m ./test/node -v -ginkgo.v $(GINKGO_FLAGS)
 
 .PHONY: bench
-bench: manager ## Measure speed, requests and memory. BENCH=base, items or clusters runs one workload.
+bench: manager ## Measure speed, requests and memory. BENCH=NAME runs one workload, such as base.
 	@hack/tools.sh control-plane
 	@go run ./hack/bench $(BENCH_FLAGS) $(BENCH)
 

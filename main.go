@@ -44,6 +44,7 @@ func run(args []string) error {
 		return nil
 	}
 
+	process.TuneMemory(os.LookupEnv)
 	logger := process.Logger(os.Stderr)
 	ctrl.SetLogger(logger)
 	klog.SetLogger(logger)

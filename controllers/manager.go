@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -31,6 +32,7 @@ import (
 	"github.com/secretscluster/operator/controllers/push"
 	"github.com/secretscluster/operator/controllers/rollout"
 	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/fair"
 	"github.com/secretscluster/operator/internal/kube/argo"
 	"github.com/secretscluster/operator/internal/kube/autorestart"
 	"github.com/secretscluster/operator/internal/kube/cached"
@@ -124,7 +126,8 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 	pushCaches := cached.NewForPushes(mgr, s.WatchNamespaces, s.Namespace, 4*options.ScopeRetry)
 	woken := &wakeups{cached: caches, cachedPushes: pushCaches}
 	hub := watcher.NewHub(options.Timing, connect.Hooks{Observe: exported.ObserveRequest, Dial: options.DialConnect}, woken)
-	policy := &autorestart.Policy{Cached: caches, Live: live, Default: s.AutoRestart, Namespace: s.Namespace}
+	hub.SetQuota(s.NamespaceQuota)
+	policy := &autorestart.Policy{Cached: caches, Live: live, Default: s.AutoRestart, Namespace: s.Namespace, Remember: options.Timing.FirstRetry}
 	tracker := progress.New(woken.wakeRollouts, woken.wakeItems)
 	finder := &consumers.Finder{Cached: caches, Live: live, Recheck: options.Timing.FirstRetry}
 
@@ -142,7 +145,9 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 		Pushes: pushCaches, Cached: caches, Live: live, Connections: sources, Events: recorder, Wake: woken.wakePush, Grace: grace,
 		Writer: &writer.Writer{Wait: options.Timing.WriteWait, Pause: options.Timing.FirstRetry, Leads: leads},
 	}
-	rollouts := &rollout.Reconciler{Cached: caches, Live: live, Events: recorder, Metrics: exported, Policy: policy, Progress: tracker, Consumers: finder}
+	rollouts := &rollout.Reconciler{
+		Cached: caches, Live: live, Events: recorder, Metrics: exported, Policy: policy, Progress: tracker, Consumers: finder, Pace: fair.PerMinute(s.MaxRolloutsPerMinute),
+	}
 	exported.ItemsByReason, exported.Connections, exported.Namespaces = items.CountByReason, hub.All, caches.Watched
 	exported.PushesByReason, exported.PushNamespaces = pushes.CountByReason, pushCaches.Watched
 
@@ -152,7 +157,7 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 		addController(mgr, "secretscluster", 4, clusters, &woken.clusters),
 		addController(mgr, "onepassworditem", 16, watched(items), &woken.items),
 		addController(mgr, "onepasswordpush", 4, watched(pushes), &woken.pushes),
-		addController(mgr, "rollout", 4, watched(rollouts), &woken.rollouts),
+		addController(mgr, "rollout", 8, watched(rollouts), &woken.rollouts),
 		addController(mgr, "generateditem", 2, watched(&generated.Reconciler{Cached: caches, Live: live, Events: recorder})),
 		addController(mgr, "deploymentfinalizer", 2, watched(&finalizer.Reconciler{Kind: &appsv1.Deployment{}, Cached: caches, Live: live})),
 		addController(mgr, "itemfinalizer", 2, watched(&finalizer.Reconciler{Kind: &opv1.OnePasswordItem{}, Cached: caches, Live: live})),
@@ -181,6 +186,9 @@ func (w watchedOnly) Reconcile(ctx context.Context, request reconcile.Request) (
 func addController(mgr manager.Manager, name string, workers int, r sourcedReconciler, triggers ...source.Source) error {
 	b := builder.ControllerManagedBy(mgr).Named(name).WithOptions(controller.Options{
 		MaxConcurrentReconciles: workers, RateLimiter: reconciler.NewBackoff(), ReconciliationTimeout: time.Minute,
+		NewQueue: func(name string, limiter workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
+			return fair.NewQueue(name, workers, limiter)
+		},
 	})
 	for _, s := range append(r.Sources(), triggers...) {
 		b = b.WatchesRawSource(s)

@@ -13,7 +13,7 @@ import (
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
-// priorities order the work queue. Events from the API server have 0, so neither a rotation nor the repair
+// priorities order each namespace's work. Events from the API server have 0, so neither a rotation nor the repair
 // of a Secret waits behind a first sync, and nothing waits behind the status writes of an outage.
 var priorities = map[watcher.Priority]int{
 	watcher.PriorityChange:    10,

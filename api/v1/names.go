@@ -105,6 +105,7 @@ const (
 	ReasonSecretConflict     = "SecretConflict"
 	ReasonSecretContested    = "SecretContested"
 	ReasonWriteFailed        = "WriteFailed"
+	ReasonQuotaExceeded      = "QuotaExceeded"
 	ReasonRateLimited        = "RateLimited"
 )
 

@@ -39,7 +39,7 @@ metadata:
     capabilities: Basic Install
     categories: Security
     containerImage: ghcr.io/secretscluster/operator:v0.1.0
-    createdAt: "2026-12-25T21:10:54Z"
+    createdAt: "2026-12-25T21:30:06Z"
     description: Keeps Secrets in step with 1Password, through a Connect server per
       tenant.
     olm.skipRange: <0.1.0
@@ -335,7 +335,7 @@ spec:
                   valueFrom:
                     fieldRef:
                       fieldPath: metadata.namespace
-                - name: GOMEMLIMIT
+                - name: MEMORY_LIMIT
                   valueFrom:
                     resourceFieldRef:
                       divisor: "1"

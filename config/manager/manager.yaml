@@ -40,7 +40,7 @@ spec:
               fieldPath: metadata.namespace
         - name: WATCH_NAMESPACE
           value: ""
-        - name: GOMEMLIMIT
+        - name: MEMORY_LIMIT
           valueFrom:
             resourceFieldRef:
               resource: limits.memory

@@ -9,7 +9,7 @@ var reasons = []string{
 	opv1.ReasonConnectUnavailable, opv1.ReasonUnauthorized, opv1.ReasonVaultNotFound, opv1.ReasonVaultNotAllowed,
 	opv1.ReasonItemNotFound, opv1.ReasonFieldNotFound, opv1.ReasonFieldAmbiguous, opv1.ReasonTemplateError,
 	opv1.ReasonInvalidSecret, opv1.ReasonSecretConflict, opv1.ReasonSecretContested, opv1.ReasonWriteFailed,
-	opv1.ReasonRateLimited,
+	opv1.ReasonRateLimited, opv1.ReasonQuotaExceeded,
 }
 
 // CountByReason counts the items by the reason of their Ready condition.

@@ -18,6 +18,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/fair"
 	"github.com/secretscluster/operator/internal/kube/autorestart"
 	"github.com/secretscluster/operator/internal/kube/cached"
 	"github.com/secretscluster/operator/internal/kube/connections"
@@ -50,8 +51,9 @@ type Reconciler struct {
 	// Timeout bounds the requests for a Secret, so that time is left to report that they hang.
 	Timeout time.Duration
 
-	states  reconciler.States[state]
-	retries reconciler.Retries
+	states    reconciler.States[state]
+	retries   reconciler.Retries
+	templates fair.Turns
 }
 
 // state is what is kept about an item between two runs.
@@ -60,12 +62,12 @@ type state struct {
 	// superseded is the resourceVersion that the last status write replaced.
 	superseded string
 	watcher    *watcher.Watcher
-	// refreshSent is the last value of the refresh annotation that the watcher was given.
-	refreshSent string
-	grace       reconciler.Grace
-	secret      secretState
-	rollouts    chosenRollouts
-	reason      reconciler.Reason
+	refresh    refreshes
+	built      built
+	grace      reconciler.Grace
+	secret     secretState
+	rollouts   chosenRollouts
+	reason     reconciler.Reason
 }
 
 // Sources returns the events that start a reconcile.
@@ -123,7 +125,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	reportErr := r.report(ctx, item, s, result)
 	if f := result.failure; reportErr == nil && (f == nil || (f != failure.ErrPending && !f.Tentative)) {
-		r.Progress.Finish(key, s.reads())
+		r.Progress.Finish(key, s.reads(), item.Status.Revision)
 	}
 
 	next, err := r.retries.Result(request, cmp.Or(reportErr, result.err))
@@ -131,7 +133,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		next.RequeueAfter = result.requeueAfter
 		if len(item.Status.PendingRollouts) > 0 {
 			// No event announces an opt-out on the Namespace, or a change of an Argo Rollout.
-			next.RequeueAfter = cmp.Or(next.RequeueAfter, r.Grace)
+			next.RequeueAfter = cmp.Or(next.RequeueAfter, s.rollouts.putOff(), r.Grace)
 		}
 	}
 	return next, err
@@ -143,7 +145,7 @@ func (s *state) use(key client.ObjectKey, w *watcher.Watcher) {
 		if s.watcher != nil {
 			s.watcher.Forget(key)
 		}
-		s.watcher, s.refreshSent = w, ""
+		s.watcher, s.refresh, s.built = w, refreshes{}, built{}
 	}
 }
 

@@ -18,6 +18,20 @@ type chosenRollouts struct {
 	workloads []opv1.WorkloadRef
 	// summary explains the choice.
 	summary string
+	// madeAt is when the list was last worked out, and skipped means that a run since then has not done so.
+	madeAt  time.Time
+	skipped bool
+}
+
+// A long list is shortened only once in a while, and not after each workload.
+const longList, shortenEvery = 10, time.Second
+
+// putOff returns when to shorten the list, or 0 if that is not outstanding.
+func (c *chosenRollouts) putOff() time.Duration {
+	if !c.skipped {
+		return 0
+	}
+	return max(time.Until(c.madeAt.Add(shortenEvery)), time.Millisecond)
 }
 
 // pendingRollouts returns the workloads that the next status lists. A new revision gets its list in the same
@@ -31,6 +45,9 @@ func (r *Reconciler) pendingRollouts(ctx context.Context, item *opv1.OnePassword
 		return s.rollouts.workloads, nil
 	case !isNew && len(next.PendingRollouts) == 0, isNew && (revision.Count <= 1 || predatesItem):
 		return nil, nil
+	case !isNew && len(next.PendingRollouts) > longList && time.Since(s.rollouts.madeAt) < shortenEvery:
+		s.rollouts.skipped = true
+		return next.PendingRollouts, nil
 	}
 
 	withArgo := isNew || slices.ContainsFunc(next.PendingRollouts, func(ref opv1.WorkloadRef) bool { return ref.Kind == workload.ArgoRollout.Name })
@@ -61,7 +78,7 @@ func (r *Reconciler) pendingRollouts(ctx context.Context, item *opv1.OnePassword
 		}
 	}
 	slices.SortFunc(pending, func(a, b opv1.WorkloadRef) int { return strings.Compare(workload.Key(a), workload.Key(b)) })
-	s.rollouts = chosenRollouts{revision: revision, workloads: pending, summary: summary.String()}
+	s.rollouts = chosenRollouts{revision: revision, workloads: pending, summary: summary.String(), madeAt: time.Now()}
 	return pending, nil
 }
 

@@ -38,6 +38,8 @@ type store struct {
 	// observed is the Secret as this reconcile has read it, if wasRead.
 	observed *corev1.Secret
 	wasRead  bool
+	// verifiedRecord is set once the cache has shown that the Secret needs no write. The desired data may then be missing.
+	verifiedRecord *record.Record
 }
 
 // secretState is what is kept about an item's Secret between two runs.
@@ -111,7 +113,10 @@ func (s *store) knownRecord(ctx context.Context, exact bool) (record.Record, err
 // write makes the Secret what is desired, in one request, or in none if it is so already.
 func (s *store) write(ctx context.Context, desired write.Desired, available source.Available, acceptOlder bool) outcome {
 	name, hash, before := s.item.SecretName(), s.desiredHash(desired), s.state.verified
-	result := outcome{record: s.stillVerified(ctx, desired, hash)}
+	if s.verifiedRecord == nil {
+		s.verifiedRecord = s.stillVerified(ctx, desired, hash)
+	}
+	result := outcome{record: s.verifiedRecord}
 	if result.record == nil {
 		decision, err := s.decide(ctx, desired, available, acceptOlder)
 		if err != nil {
@@ -138,6 +143,12 @@ func (s *store) write(ctx context.Context, desired write.Desired, available sour
 		return outcome{err: err}
 	}
 	return s.withContention(result)
+}
+
+// verify reports whether the Secret needs no write. If so, write makes none, whatever the cache shows by then.
+func (s *store) verify(ctx context.Context, desired write.Desired) bool {
+	s.verifiedRecord = s.stillVerified(ctx, desired, s.desiredHash(desired))
+	return s.verifiedRecord != nil
 }
 
 // stillVerified returns the Secret's record if the cache shows that it needs no write, and otherwise nil.

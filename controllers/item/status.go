@@ -89,8 +89,8 @@ func nextStatus(item *opv1.OnePasswordItem, result outcome) *opv1.OnePasswordIte
 	}
 	status.Conditions = []opv1.ItemCondition{ready(item, result)}
 	// A refresh from before an older version was reported must not count as accepting that version.
-	if f == nil || (onepassword.IsOlderVersion(f.Message) && !onepassword.IsOlderVersion(before.Message)) ||
-		(result.record != nil && f.Reason == opv1.ReasonSecretContested) {
+	carriedOut := !result.newerRefresh && (f == nil || (result.record != nil && f.Reason == opv1.ReasonSecretContested))
+	if carriedOut || (f != nil && onepassword.IsOlderVersion(f.Message) && !onepassword.IsOlderVersion(before.Message)) {
 		status.LastRefresh = cmp.Or(item.Annotations[opv1.AnnotationRefresh], status.LastRefresh)
 	}
 	return status

@@ -12,9 +12,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/secret/metadata"
-	"github.com/secretscluster/operator/internal/secret/ownership"
 	"github.com/secretscluster/operator/internal/secret/record"
 	"github.com/secretscluster/operator/internal/secret/render"
 	"github.com/secretscluster/operator/internal/secret/source"
@@ -36,6 +34,9 @@ type outcome struct {
 	// requeueAfter is when to look at a contested Secret again, or 0.
 	requeueAfter time.Duration
 
+	// newerRefresh means that the refresh annotation has a value which came too late for this sync.
+	newerRefresh bool
+
 	err error
 	// failure is err as it is to be reported.
 	failure *failure.Error
@@ -54,6 +55,12 @@ func (r *Reconciler) sync(ctx context.Context, item *opv1.OnePasswordItem, s *st
 	} else {
 		result = r.syncSecret(ctx, item, s, store)
 	}
+	if result.newerRefresh = s.watcher != nil && s.refresh.hasNewer(item); result.newerRefresh && !s.refresh.underWay {
+		result.requeueAfter = time.Millisecond
+	} else if f := failure.From(result.err); f != nil && f.Reason == opv1.ReasonQuotaExceeded {
+		// No event announces that there is room again.
+		result.requeueAfter = r.Grace
+	}
 	if store.deleted() != nil {
 		result.err = cmp.Or(restoreErr, result.err)
 	}
@@ -67,7 +74,9 @@ func (r *Reconciler) sync(ctx context.Context, item *opv1.OnePasswordItem, s *st
 // syncSecret reads all that the item needs, and only then writes.
 func (r *Reconciler) syncSecret(ctx context.Context, item *opv1.OnePasswordItem, s *state, store *store) outcome {
 	key := client.ObjectKeyFromObject(item)
+	endTurn := r.templateTurn(item)
 	plan, planErr := render.NewPlan(item, r.Settings.AllowEmptyValues)
+	endTurn()
 	wanted, metadataErr := metadata.Wanted(item, r.Settings.Propagate)
 	available, sourcesErr := r.Connections.In(ctx, item.Namespace)
 	// A selection must know of every item in the Secret, even one that the status has missed.
@@ -99,19 +108,17 @@ func (r *Reconciler) syncSecret(ctx context.Context, item *opv1.OnePasswordItem,
 	}
 
 	refresh := refreshOf(item)
-	session := w.Begin(key, s.sendRefresh(item, refresh))
+	session := w.Begin(key, s.refresh.send(item, refresh))
 	defer session.End()
 	session.Written = last.Versions
 	if hasResult(item) {
 		session.Expect(last.Versions, last.Revision.Time)
 	}
 	desired := write.Desired{Source: choice, Type: plan.Type, Metadata: wanted}
-	if err := fill(ctx, &desired, plan, session, store); err != nil {
-		return outcome{err: choice.Explain(err)}
-	}
 	store.digest = func(data map[string][]byte) string { return record.Digest(w.MAC(), item.UID, data) }
-	if !desired.Frozen {
-		desired.Digest = store.digest(desired.Content.Data)
+	err = r.fill(ctx, &desired, plan, session, store, s)
+	if s.refresh.underWay = s.refresh.underWay && errors.Is(err, failure.ErrPending); err != nil {
+		return outcome{err: choice.Explain(err)}
 	}
 
 	result := store.write(ctx, desired, available.Available, refresh == watcher.RefreshAcceptOlder)
@@ -125,22 +132,6 @@ func (r *Reconciler) syncSecret(ctx context.Context, item *opv1.OnePasswordItem,
 	return result
 }
 
-// fill reads the items and builds the data, unless the Secret is frozen.
-func fill(ctx context.Context, desired *write.Desired, plan *render.Plan, session *watcher.Session, store *store) (err error) {
-	if desired.Inputs, err = plan.Read(session); err != nil {
-		return err
-	}
-	// A source that replaces another must show the same data, whatever its tags.
-	if desired.Inputs.FrozenBy() != nil && desired.Source.Replaces == nil {
-		current, err := store.current(ctx)
-		if desired.Frozen = current != nil && !ownership.IsNewTo(store.item, current); desired.Frozen || err != nil {
-			return err
-		}
-	}
-	desired.Content, err = desired.Inputs.Build()
-	return err
-}
-
 // withoutSource is the outcome for an item that cannot be synced. If only the Secret knew its former source, as
 // after a restore, the status learns it too, since the status is where a user clears it.
 func withoutSource(item *opv1.OnePasswordItem, last record.Record, err error) outcome {
@@ -150,25 +141,4 @@ func withoutSource(item *opv1.OnePasswordItem, last record.Record, err error) ou
 		return outcome{record: &last, err: err}
 	}
 	return outcome{err: err}
-}
-
-// refreshOf returns what the refresh annotation asks for, if it has a value that was not yet carried out.
-func refreshOf(item *opv1.OnePasswordItem) watcher.Refresh {
-	switch value := item.Annotations[opv1.AnnotationRefresh]; {
-	case value == "" || value == item.Status.LastRefresh:
-		return watcher.NoRefresh
-	case onepassword.IsOlderVersion(item.Status.Ready().Message):
-		return watcher.RefreshAcceptOlder
-	}
-	return watcher.RefreshAll
-}
-
-// sendRefresh passes each value of the refresh annotation to the watcher only once.
-func (s *state) sendRefresh(item *opv1.OnePasswordItem, refresh watcher.Refresh) watcher.Refresh {
-	value := item.Annotations[opv1.AnnotationRefresh]
-	if value == s.refreshSent {
-		return watcher.NoRefresh
-	}
-	s.refreshSent = value
-	return refresh
 }

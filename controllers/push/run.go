@@ -57,6 +57,9 @@ func (r *run) advance(ctx context.Context) error {
 	if err == nil {
 		err = r.observe()
 	}
+	if f := failure.From(err); f != nil && f.Reason == opv1.ReasonQuotaExceeded {
+		r.requeueAfter = r.Grace
+	}
 	// A write has had its time to show only if Connect could be read all that time.
 	if pending := r.status.PendingWrite; pending != nil && !pending.Accepted && (err != nil || r.watcher.Health().Failure != nil) {
 		r.pendingSince = time.Time{}

@@ -84,7 +84,7 @@ var reasons = []string{
 	opv1.ReasonConnectUnavailable, opv1.ReasonUnauthorized, opv1.ReasonVaultNotFound, opv1.ReasonVaultNotAllowed,
 	opv1.ReasonItemNotFound, opv1.ReasonItemConflict, opv1.ReasonItemEdited, opv1.ReasonFieldAmbiguous,
 	opv1.ReasonSecretNotFound, opv1.ReasonInvalidSecret, opv1.ReasonInvalidRecipe, opv1.ReasonWriteFailed,
-	opv1.ReasonRateLimited,
+	opv1.ReasonRateLimited, opv1.ReasonQuotaExceeded,
 }
 
 // CountByReason counts the pushes by the reason of their Ready condition.

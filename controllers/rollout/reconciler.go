@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/fair"
 	"github.com/secretscluster/operator/internal/kube/autorestart"
 	"github.com/secretscluster/operator/internal/kube/cached"
 	"github.com/secretscluster/operator/internal/kube/consumers"
@@ -31,8 +32,9 @@ import (
 const (
 	// batchWindow lets the changes of one `kubectl apply` arrive, which no poll ties together.
 	batchWindow = 500 * time.Millisecond
-	// maxWait bounds the wait for a workload's other Secrets, one of which may be stuck.
-	maxWait = 30 * time.Second
+	// maxWait bounds the wait for a workload's other Secrets, one of which may be stuck. Time that they spend in a queue
+	// does not count, up to maxQueued.
+	maxWait, maxQueued = 30 * time.Second, 10 * time.Minute
 )
 
 // Reconciler rolls one workload at a time. A request's name is the workload's Key. The pod template names the
@@ -45,11 +47,14 @@ type Reconciler struct {
 	Policy    *autorestart.Policy
 	Progress  *progress.Tracker
 	Consumers *consumers.Finder
+	Pace      *fair.Pace
 
-	// waitingSince holds when each pending rollout was first seen.
-	waitingSince reconciler.States[time.Time]
-	retries      reconciler.Retries
+	waits   reconciler.States[wait]
+	retries reconciler.Retries
 }
+
+// wait is when a pending rollout was first seen, and when one of its items was last seen in a queue.
+type wait struct{ since, queuedAt time.Time }
 
 // Sources returns the events that start a reconcile.
 func (r *Reconciler) Sources() []source.Source {
@@ -64,27 +69,46 @@ func (r *Reconciler) Sources() []source.Source {
 }
 
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	if delay := r.Pace.Wait(request.Namespace); delay > 0 {
+		return reconcile.Result{RequeueAfter: delay}, nil
+	}
 	w, items, err := r.pending(ctx, request)
 	if len(items) == 0 {
-		r.waitingSince.Forget(request.NamespacedName)
+		r.waits.Forget(request.NamespacedName)
 		return r.retries.Result(request, client.IgnoreNotFound(err))
 	}
-	since := r.waitingSince.For(request.NamespacedName)
-	if since.IsZero() {
-		*since = time.Now()
+	if delay := r.awaitItems(request, items); delay > 0 {
+		return reconcile.Result{RequeueAfter: delay}, nil
 	}
-	unsettled := func(item reconcile.Request) bool { return !r.Progress.Settled(item.NamespacedName, request) }
-	if waited := time.Since(*since); waited < batchWindow {
-		return reconcile.Result{RequeueAfter: batchWindow - waited}, nil
-	} else if waited < maxWait && slices.ContainsFunc(items, unsettled) {
-		return reconcile.Result{RequeueAfter: maxWait - waited}, nil
+	if !r.Pace.Take(request.Namespace) {
+		return reconcile.Result{RequeueAfter: max(r.Pace.Wait(request.Namespace), time.Millisecond)}, nil
 	}
 
 	err = r.roll(ctx, w, items)
 	if err == nil {
-		r.waitingSince.Forget(request.NamespacedName)
+		r.waits.Forget(request.NamespacedName)
 	}
 	return r.retries.Result(request, err)
+}
+
+// awaitItems returns how long to wait for the changes of a workload's items, unless it is woken before.
+func (r *Reconciler) awaitItems(request reconcile.Request, items []reconcile.Request) time.Duration {
+	w, now := r.waits.For(request.NamespacedName), time.Now()
+	if w.since.IsZero() {
+		*w = wait{now, now}
+	}
+	if waited := now.Sub(w.since); waited < batchWindow {
+		return batchWindow - waited
+	}
+	unsettled := slices.DeleteFunc(slices.Clone(items), func(item reconcile.Request) bool { return r.Progress.Settled(item.NamespacedName, request) })
+	if slices.ContainsFunc(unsettled, func(item reconcile.Request) bool { return r.Progress.Queued(item.NamespacedName) }) && now.Sub(w.since) < maxQueued {
+		w.queuedAt = now
+	}
+	if len(unsettled) == 0 {
+		return 0
+	}
+	// It looks again in between, since an item that has left its queue may be just about to finish.
+	return min(w.queuedAt.Add(maxWait).Sub(now), maxWait/3)
 }
 
 // pending returns the workload and, if it has yet to roll for any of them, the items whose Secrets it uses.

@@ -17,8 +17,8 @@ import (
 	"github.com/secretscluster/operator/internal/kube/workload"
 )
 
-// roll patches a workload once for all the items that wait for it. It bypasses the cache, where a status that
-// is slightly old would mean a second rollout.
+// roll patches a workload once for all the items that wait for it. It bypasses the cache unless that is
+// known to be current, since a status that is slightly old would mean a second rollout.
 func (r *Reconciler) roll(ctx context.Context, seen workload.Workload, items []reconcile.Request) error {
 	w, err := r.Consumers.Get(ctx, seen.Kind, client.ObjectKeyFromObject(seen), true)
 	if err != nil {
@@ -28,8 +28,11 @@ func (r *Reconciler) roll(ctx context.Context, seen workload.Workload, items []r
 	var optedOut error
 	for _, request := range items {
 		item := &opv1.OnePasswordItem{}
-		if err := r.Live.Get(ctx, request.NamespacedName, item); client.IgnoreNotFound(err) != nil {
-			return err
+		if r.Cached.Get(ctx, request.NamespacedName, item) != nil || !r.Progress.IsCurrent(item) {
+			item = &opv1.OnePasswordItem{}
+			if err := r.Live.Get(ctx, request.NamespacedName, item); client.IgnoreNotFound(err) != nil {
+				return err
+			}
 		}
 		if !w.Awaits(&item.Status) {
 			continue

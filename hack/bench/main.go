@@ -11,60 +11,78 @@ import (
 	"os/signal"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/go-logr/logr"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/secretscluster/operator/internal/testing/load"
 	"github.com/secretscluster/operator/internal/testing/standin"
 	"github.com/secretscluster/operator/internal/testing/testbed"
 )
 
-// workload is a number of items, spread evenly over namespaces, each of which has a vault of its own.
-type workload struct {
-	name       string
-	items      int
-	namespaces int
-	// clusters gives each namespace a SecretsCluster, where otherwise all share one connection.
-	clusters bool
+// benchmark is one run, on a control plane of its own.
+type benchmark struct {
+	name, about string
+	run         func(*bench, context.Context) error
 }
 
-var workloads = []workload{
-	{name: "base", items: 1000, namespaces: 10},
-	{name: "items", items: 10_000, namespaces: 10},
-	{name: "clusters", items: 10_000, namespaces: 200, clusters: true},
-	{name: "service-account", clusters: true},
+func benchmarks() []benchmark {
+	all := []benchmark{
+		whole(load.Workload{Name: "base", About: "1,000 items in 10 namespaces and vaults, on one connection", Items: 1000, Namespaces: 10, TargetMiB: 80}),
+		whole(load.Workload{Name: "clusters", About: "10,000 items in 200 namespaces, with a managed SecretsCluster each", Items: 10_000, Namespaces: 200, Own: true}),
+	}
+	for _, w := range load.Large {
+		if w.Name == "items" {
+			all = append(all, whole(w))
+		} else {
+			all = append(all, benchmark{w.Name, w.About, func(b *bench, ctx context.Context) error { return b.large(ctx, w) }})
+		}
+	}
+	for _, n := range noises {
+		all = append(all, benchmark{"fair-" + n.name, "A quiet tenant, while another " + n.about, func(b *bench, ctx context.Context) error { return b.fairness(ctx, n) }})
+	}
+	return append(all,
+		benchmark{"rollouts", "One Secret that 500 Deployments use", (*bench).manyRollouts},
+		benchmark{"pairs", "100 Deployments with two Secrets each, among 2,000 items that rotate at 200 ms a reply", (*bench).pairs},
+		benchmark{"service-account", "1,000 items in 10 vaults, through a gateway", (*bench).serviceAccount})
 }
 
 type bench struct {
-	workload
+	*load.Installation
 	*testbed.ControlPlane
 	connect *standin.Server
-	// accounts has one for each namespace. Without clusters they are all the same.
-	accounts []*standin.Account
+	// env is added to the operator's variables.
+	env []string
 
+	name     string
 	idle     time.Duration
 	profiles string
 }
 
 func main() {
 	idle := flag.Duration("idle", time.Minute, "How long to measure the idle operator. Figures are scaled to a minute.")
-	profiles := flag.String("profiles", "", "A directory for a CPU and a heap profile of the first sync, which then runs slower.")
+	profiles := flag.String("profiles", "", "A directory for Go's profiles of the operator, which then runs slower.")
 	flag.Parse()
 	log.SetLogger(logr.Discard())
+	var names []string
+	for _, b := range benchmarks() {
+		names = append(names, b.name)
+	}
 	for _, name := range flag.Args() {
-		if !slices.ContainsFunc(workloads, func(w workload) bool { return w.name == name }) {
-			exit(fmt.Errorf("there is no workload %q; use base, items or clusters", name))
+		if !slices.Contains(names, name) {
+			exit(fmt.Errorf("there is no workload %q; use one of %s", name, strings.Join(names, ", ")))
 		}
 	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	fmt.Printf("%d cores, %s, %s/%s\n", runtime.NumCPU(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
-	for _, w := range workloads {
-		if flag.NArg() == 0 || slices.Contains(flag.Args(), w.name) {
-			if err := (&bench{workload: w, idle: *idle, profiles: *profiles}).run(ctx); err != nil {
+	for _, chosen := range benchmarks() {
+		if flag.NArg() == 0 || slices.Contains(flag.Args(), chosen.name) {
+			if err := (&bench{name: chosen.name, idle: *idle, profiles: *profiles}).run(ctx, chosen); err != nil {
 				exit(err)
 			}
 		}
@@ -76,44 +94,47 @@ func exit(err error) {
 	os.Exit(1)
 }
 
-func (b *bench) run(ctx context.Context) (err error) {
-	connections := "one connection"
-	if b.clusters {
-		connections = "a SecretsCluster each"
-	}
-	fmt.Printf("\n%s: %d items in %d namespaces and vaults, with %s\n", b.name, b.items, b.namespaces, connections)
+func (b *bench) run(ctx context.Context, chosen benchmark) (err error) {
+	fmt.Printf("\n%s: %s\n", chosen.name, chosen.about)
 	if b.ControlPlane, err = testbed.Start(); err != nil {
 		return err
 	}
 	b.connect = standin.New()
-	b.connect.Latency = 2 * time.Millisecond
+	b.connect.SetLatency(2 * time.Millisecond)
 	defer func() {
 		b.connect.Close()
 		err = errors.Join(err, b.Stop())
 	}()
-	if err := errors.Join(b.connect.Listen(), b.Install()); err != nil {
+	if err := errors.Join(b.connect.Listen(), b.ControlPlane.Install()); err != nil {
 		return err
 	}
-	if b.name == "service-account" {
-		return b.serviceAccount(ctx)
-	}
-	if err := b.populate(ctx); err != nil {
-		return err
-	}
-	floor, err := b.measureFloor(ctx)
-	if err != nil {
-		return err
-	}
-	return b.measure(ctx, floor)
+	return chosen.run(b, ctx)
 }
 
-// report prints a figure, and for the base workload whether it meets its target.
-func (b *bench) report(what, format string, value, target float64) {
+// install creates a workload, and gives the operator its variables.
+func (b *bench) install(ctx context.Context, w load.Workload) (err error) {
+	b.Installation, err = w.Install(ctx, b.ControlPlane, b.connect, b.connect.URL)
+	if b.env = append(b.env, b.Env()...); w.Scoped {
+		b.env = append(b.env, "WATCH_NAMESPACE="+strings.Join(w.AllNamespaces(), ","))
+	}
+	return err
+}
+
+// report prints a figure, and whether it meets its target.
+func report(what, format string, value, target float64) {
 	verdict := ""
-	if b.name == "base" && target >= 0 {
+	if target >= 0 {
 		verdict = map[bool]string{true: "met", false: "MISSED"}[value <= target] + fmt.Sprintf(", at most %g", target)
 	}
 	fmt.Printf("  %-42s %14s  %s\n", what, fmt.Sprintf(format, value), verdict)
 }
 
 const noTarget = -1
+
+// baseOnly returns a target that holds only for the base workload.
+func (b *bench) baseOnly(target float64) float64 {
+	if b.name != "base" {
+		return noTarget
+	}
+	return target
+}

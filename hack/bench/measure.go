@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -12,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/testing/load"
 	"github.com/secretscluster/operator/internal/testing/testbed"
 )
 
@@ -20,7 +23,7 @@ const settleFor = 12 * time.Second
 
 func (b *bench) connectRequests() float64 {
 	total := 0
-	for _, account := range slices.Compact(slices.Clone(b.accounts)) {
+	for _, account := range slices.Compact(slices.Clone(b.Accounts)) {
 		total += account.Requests().Total()
 	}
 	return float64(total)
@@ -55,39 +58,41 @@ func (b *bench) measure(ctx context.Context, floor time.Duration) error {
 func (b *bench) firstSync(ctx context.Context, op *operator, floor time.Duration) error {
 	var meanwhile errgroup.Group
 	if b.profiles != "" {
-		meanwhile.Go(func() error { return op.profile(ctx, b.profiles, b.name, floor) })
+		meanwhile.Go(func() error {
+			return op.profile(ctx, fmt.Sprintf("profile?seconds=%.0f", max(1, 1.5*floor.Seconds())), filepath.Join(b.profiles, b.name+"-cpu.pprof"))
+		})
 	}
-	for i := 0; b.clusters && i < b.namespaces; i++ {
+	for i := 0; b.Own && i < b.Namespaces; i++ {
 		// In turn, since asking for all at once would take from the API server what is being measured.
-		if err := b.SetAvailable(ctx, b.namespace(i), "main-connect", 1); err != nil {
+		if err := b.SetAvailable(ctx, b.Namespace(i), "main-connect", 1); err != nil {
 			return err
 		}
 	}
-	if err := op.awaitSynced(ctx, b.items); err != nil {
+	if err := op.awaitSynced(ctx, b.Items); err != nil {
 		return err
 	}
 	requests := b.connectRequests()
 	usage, err := op.usage()
 	// The API server's own record of the last status write leaves out how often the metrics were asked.
 	writes, auditErr := op.audit.Requests(func(r testbed.Request) bool { return r.Resource() == "onepassworditems/status" })
-	if auditErr != nil || len(writes) < b.items {
+	if auditErr != nil || len(writes) < b.Items {
 		return errors.Join(auditErr, errors.New("the audit log lacks the status writes"))
 	}
 	took := slices.MaxFunc(writes, func(a, b testbed.Request) int { return a.Answered.Compare(b.Answered) }).Answered.Sub(op.started)
-	b.report("Floor", "%.1f s", floor.Seconds(), noTarget)
-	b.report("First sync, from process start", "%.1f s", took.Seconds(), noTarget)
-	b.report("First sync, over the floor", "%.2f x", took.Seconds()/floor.Seconds(), 1.5)
-	b.report("First sync: the operator's CPU", "%.1f s", usage.cpuSeconds, noTarget)
-	b.report("First sync: Connect requests", "%.0f", requests, 1100)
+	report("Floor", "%.1f s", floor.Seconds(), noTarget)
+	report("First sync, from process start", "%.1f s", took.Seconds(), noTarget)
+	report("First sync, over the floor", "%.2f x", took.Seconds()/floor.Seconds(), b.baseOnly(1.5))
+	report("First sync: the operator's CPU", "%.1f s", usage.cpuSeconds, noTarget)
+	report("First sync: Connect requests", "%.0f", requests, b.baseOnly(1100))
 	return errors.Join(err, meanwhile.Wait(), b.checkReady(ctx))
 }
 
 // checkReady holds the operator's own count against the API server.
 func (b *bench) checkReady(ctx context.Context) error {
 	ready := 0
-	for i := range b.namespaces {
+	for i := range b.Namespaces {
 		var items opv1.OnePasswordItemList
-		if err := b.Client.List(ctx, &items, client.InNamespace(b.namespace(i))); err != nil {
+		if err := b.Client.List(ctx, &items, client.InNamespace(b.Namespace(i))); err != nil {
 			return err
 		}
 		for _, item := range items.Items {
@@ -96,8 +101,8 @@ func (b *bench) checkReady(ctx context.Context) error {
 			}
 		}
 	}
-	if ready != b.items {
-		return fmt.Errorf("only %d of %d items are Ready", ready, b.items)
+	if ready != b.Items {
+		return fmt.Errorf("only %d of %d items are Ready", ready, b.Items)
 	}
 	return nil
 }
@@ -113,10 +118,10 @@ func (b *bench) idleMinute(ctx context.Context, op *operator) error {
 	made, err := audit.Requests(func(r testbed.Request) bool { return !r.Routine() })
 
 	minutes := b.idle.Minutes()
-	b.report("Idle: Connect requests a minute", "%.0f", (b.connectRequests()-requests)/minutes, 40)
-	b.report("Idle: Kubernetes requests a minute", "%.0f", float64(len(made))/minutes, 0)
-	b.report("Idle: CPU seconds a minute", "%.2f", (after.cpuSeconds-before.cpuSeconds)/minutes, 0.3)
-	b.report("Idle: bytes logged", "%.0f", float64(len(op.Log.String())-logged), 0)
+	report("Idle: Connect requests a minute", "%.0f", (b.connectRequests()-requests)/minutes, b.baseOnly(40))
+	report("Idle: Kubernetes requests a minute", "%.0f", float64(len(made))/minutes, 0)
+	report("Idle: CPU seconds a minute", "%.2f", (after.cpuSeconds-before.cpuSeconds)/minutes, map[bool]float64{false: 0.3, true: noTarget}[b.Own])
+	report("Idle: bytes logged", "%.0f", float64(len(op.Log.String())-logged), 0)
 	return errors.Join(beforeErr, pauseErr, afterErr, err)
 }
 
@@ -124,20 +129,25 @@ func (b *bench) idleMinute(ctx context.Context, op *operator) error {
 func (b *bench) edits(ctx context.Context, _ *operator) error {
 	var worst time.Duration
 	for n := range 5 {
-		i, value, start := n*b.namespaces, rand.Text(), time.Now()
-		b.accounts[0].Set(b.vault(i), itemName(i), "password", value)
-		if err := b.AwaitValue(ctx, b.namespace(i), itemName(i), "password", value); err != nil {
+		i, value, start := n*b.Namespaces, rand.Text(), time.Now()
+		b.Accounts[0].Set(b.Vault(i), load.ItemName(i), "password", value)
+		if err := b.AwaitValue(ctx, b.Namespace(i), load.ItemName(i), "password", value); err != nil {
 			return err
 		}
 		worst = max(worst, time.Since(start))
 	}
-	b.report("Edit in Connect to Secret, worst of 5", "%.2f s", worst.Seconds(), 5.5)
+	report("Edit in Connect to Secret, worst of 5", "%.2f s", worst.Seconds(), 5.5)
 	return nil
 }
 
-func (b *bench) memory(_ context.Context, op *operator) error {
+func (b *bench) memory(ctx context.Context, op *operator) error {
 	usage, err := op.usage()
-	b.report("Peak resident memory", "%.1f MiB", usage.peakMiB, 80)
+	report("Peak resident memory", "%.1f MiB", usage.peakMiB, cmp.Or(b.TargetMiB, noTarget))
+	for _, name := range []string{"heap", "goroutine"} {
+		if b.profiles != "" {
+			err = cmp.Or(err, op.profile(ctx, name+"?gc=1", filepath.Join(b.profiles, b.name+"-"+name+".pprof")))
+		}
+	}
 	if err == nil && usage.peakMiB > op.limitMiB {
 		err = fmt.Errorf("that is over the shipped memory limit of %.0f MiB", op.limitMiB)
 	}
@@ -155,7 +165,7 @@ func (b *bench) restart(ctx context.Context, old *operator) error {
 	// Each Secret is read once, after which the operator has nothing left to find.
 	if err := testbed.Await(ctx, 10*time.Minute, "the restarted operator to read each Secret", func() (bool, error) {
 		reads, err := op.audit.Requests(func(r testbed.Request) bool { return r.Verb == "get" && r.Resource() == "secrets" })
-		return len(reads) >= b.items, errors.Join(err, pause(ctx, 200*time.Millisecond))
+		return len(reads) >= b.Items, errors.Join(err, pause(ctx, 200*time.Millisecond))
 	}); err != nil {
 		return err
 	}
@@ -164,8 +174,8 @@ func (b *bench) restart(ctx context.Context, old *operator) error {
 	// The Event in the operator's own namespace is that of taking the lease.
 	writes, auditErr := op.audit.Requests(func(r testbed.Request) bool { return r.Writes() && r.Object.Namespace != testbed.OperatorNamespace })
 	usage, err := op.usage()
-	b.report("Restart: all Secrets checked after", "%.1f s", took.Seconds(), noTarget)
-	b.report("Restart: writes", "%.0f", float64(len(writes)), 0)
-	b.report("Restart: peak resident memory", "%.1f MiB", usage.peakMiB, 80)
+	report("Restart: all Secrets checked after", "%.1f s", took.Seconds(), noTarget)
+	report("Restart: writes", "%.0f", float64(len(writes)), 0)
+	report("Restart: peak resident memory", "%.1f MiB", usage.peakMiB, cmp.Or(b.TargetMiB, noTarget))
 	return errors.Join(pauseErr, auditErr, err)
 }

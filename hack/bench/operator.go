@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -38,14 +37,12 @@ func (b *bench) startOperator() (*operator, error) {
 	limit := shipped.Spec.Template.Spec.Containers[0].Resources.Limits.Memory().Value()
 	o := testbed.Operator{
 		Args: []string{"--leader-elect", "--metrics-secure=false", "--metrics-bind-address=" + metrics, "--cluster-proxy=" + b.connect.URL},
-		Env:  []string{fmt.Sprintf("GOMEMLIMIT=%d", limit)},
+		Env:  []string{fmt.Sprintf("MEMORY_LIMIT=%d", limit)},
 	}
 	if b.profiles != "" {
 		o.Args = append(o.Args, "--pprof-bind-address="+profiler)
 	}
-	if !b.clusters {
-		o.Env = append(o.Env, "OP_CONNECT_HOST="+b.connect.URL, "OP_CONNECT_TOKEN="+b.accounts[0].Token)
-	}
+	o.Env = append(o.Env, b.env...)
 	op := &operator{audit: b.Audit(), started: time.Now(), metrics: metrics, profiler: profiler, limitMiB: float64(limit >> 20)}
 	op.Process, err = b.StartOperator(o)
 	return op, err
@@ -78,21 +75,15 @@ func (op *operator) usage() (usage, error) {
 	return usage{cpuSeconds: stat.CPUTime(), peakMiB: float64(status.VmHWM) / (1 << 20)}, errors.Join(statErr, statusErr)
 }
 
-func (op *operator) profile(ctx context.Context, dir, workload string, length time.Duration) error {
-	for _, p := range []struct{ name, path string }{
-		{"cpu", fmt.Sprintf("profile?seconds=%.0f", max(1, 1.5*length.Seconds()))}, {"heap", "heap"},
-	} {
-		var profile string
-		if err := testbed.Await(ctx, 10*time.Minute, "the profiler", func() (bool, error) {
-			var err error
-			profile, err = testbed.Fetch(ctx, "http://"+op.profiler+"/debug/pprof/"+p.path)
-			return err == nil, nil
-		}); err != nil {
-			return err
-		}
-		if err := os.WriteFile(filepath.Join(dir, workload+"-"+p.name+".pprof"), []byte(profile), 0o600); err != nil {
-			return err
-		}
+// profile saves one of Go's profiles, such as "heap" or "profile?seconds=5".
+func (op *operator) profile(ctx context.Context, path, file string) error {
+	var profile string
+	if err := testbed.Await(ctx, 10*time.Minute, "the profiler", func() (bool, error) {
+		var err error
+		profile, err = testbed.Fetch(ctx, "http://"+op.profiler+"/debug/pprof/"+path)
+		return err == nil, nil
+	}); err != nil {
+		return err
 	}
-	return nil
+	return os.WriteFile(file, []byte(profile), 0o600)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/secretscluster/operator/internal/gateway/wire"
 	"github.com/secretscluster/operator/internal/kube/infra"
 	"github.com/secretscluster/operator/internal/testing/fakesdk"
+	"github.com/secretscluster/operator/internal/testing/load"
 	"github.com/secretscluster/operator/internal/testing/testbed"
 )
 
@@ -30,9 +31,9 @@ func (b *bench) serviceAccount(ctx context.Context) error {
 		&opv1.SecretsCluster{
 			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "main"},
 			Spec:       opv1.SecretsClusterSpec{ServiceAccount: &opv1.ServiceAccountSpec{}, RefreshInterval: &metav1.Duration{Duration: scaledPoll}},
-		}), inParallel(items, func(i int) error {
-		account.Add(fmt.Sprint(i%vaults), fakesdk.NewItem(itemName(i), "password", rand.Text()))
-		return b.Create(ctx, testbed.NewItem(namespace, itemName(i), fmt.Sprintf("op://%d/%s", i%vaults, itemName(i))))
+		}), load.InParallel(items, func(i int) error {
+		account.Add(fmt.Sprint(i%vaults), fakesdk.NewItem(load.ItemName(i), "password", rand.Text()))
+		return b.Create(ctx, testbed.NewItem(namespace, load.ItemName(i), fmt.Sprintf("op://%d/%s", i%vaults, load.ItemName(i))))
 	})); err != nil {
 		return err
 	}
@@ -53,16 +54,16 @@ func (b *bench) serviceAccount(ctx context.Context) error {
 	if err := errors.Join(secretErr, tokenErr, err, b.SetAvailable(ctx, namespace, "main-connect", 1), op.awaitSynced(ctx, items)); err != nil {
 		return err
 	}
-	b.report("First sync: SDK calls, with its polls", "%.0f", float64(fakesdk.Total(account.TakeCalls())), 60)
+	report("First sync: SDK calls, with its polls", "%.0f", float64(fakesdk.Total(account.TakeCalls())), 60)
 
 	if err := pause(ctx, 24*time.Hour/wire.DefaultPollInterval*scaledPoll); err != nil {
 		return err
 	}
-	b.report("An idle day: SDK calls", "%.0f", float64(fakesdk.Total(account.TakeCalls())), 300)
+	report("An idle day: SDK calls", "%.0f", float64(fakesdk.Total(account.TakeCalls())), 300)
 
-	account.Set("0", itemName(0), "rotated")
-	err = b.AwaitValue(ctx, namespace, itemName(0), "password", "rotated")
+	account.Set("0", load.ItemName(0), "rotated")
+	err = b.AwaitValue(ctx, namespace, load.ItemName(0), "password", "rotated")
 	calls := account.TakeCalls()
-	b.report("A rotation: SDK calls beside the polls", "%.0f", float64(fakesdk.Total(calls)-calls[fakesdk.ListVaults]), noTarget)
+	report("A rotation: SDK calls beside the polls", "%.0f", float64(fakesdk.Total(calls)-calls[fakesdk.ListVaults]), noTarget)
 	return err
 }

@@ -1,69 +1,52 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/testing/standin"
+	"github.com/secretscluster/operator/internal/testing/load"
 	"github.com/secretscluster/operator/internal/testing/testbed"
 )
 
 const (
-	workers          = 16
 	unrelatedSecrets = 5000
 	floorItems       = 1000
 )
 
-func inParallel(n int, do func(i int) error) error {
-	var group errgroup.Group
-	group.SetLimit(workers)
-	for i := range n {
-		group.Go(func() error { return do(i) })
-	}
-	return group.Wait()
-}
-
-func (b *bench) namespace(i int) string { return fmt.Sprintf("tenant-%d", i%b.namespaces) }
-func (b *bench) vault(i int) string     { return fmt.Sprintf("Vault %d", i%b.namespaces) }
-func itemName(i int) string             { return fmt.Sprintf("item-%d", i) }
-
-func fields() []string {
-	return []string{"username", rand.Text(), "password", rand.Text(), "host", rand.Text(), "port", "5432", "database", rand.Text()}
-}
-
-func (b *bench) populate(ctx context.Context) error {
-	for i := range b.namespaces {
-		objects := []client.Object{testbed.NewNamespace(b.namespace(i))}
-		if b.clusters || i == 0 {
-			b.accounts = append(b.accounts, b.connect.NewAccount())
-		} else {
-			b.accounts = append(b.accounts, b.accounts[0])
-		}
-		if b.clusters {
-			objects = append(objects, testbed.TenantObjects(b.namespace(i), b.accounts[i])...)
-		}
-		if err := b.Create(ctx, objects...); err != nil {
+// whole returns the benchmark that takes every figure of a workload, beside many unrelated Secrets.
+func whole(w load.Workload) benchmark {
+	return benchmark{w.Name, w.About, func(b *bench, ctx context.Context) error {
+		filler := strings.Repeat("x", 10_000)
+		if err := cmp.Or(b.install(ctx, w), b.useManagedServers(ctx), load.InParallel(unrelatedSecrets, func(i int) error {
+			return b.Create(ctx, testbed.NewSecret(w.Namespace(i), fmt.Sprintf("unrelated-%d", i), "blob", filler))
+		})); err != nil {
 			return err
 		}
+		floor, err := b.measureFloor(ctx)
+		if err != nil {
+			return err
+		}
+		return b.measure(ctx, floor)
+	}}
+}
+
+// useManagedServers makes each SecretsCluster of the workload deploy its own server.
+func (b *bench) useManagedServers(ctx context.Context) error {
+	if !b.Own {
+		return nil
 	}
-	filler := strings.Repeat("x", 10_000)
-	if err := inParallel(unrelatedSecrets, func(i int) error {
-		return b.Create(ctx, testbed.NewSecret(b.namespace(i), fmt.Sprintf("unrelated-%d", i), "blob", filler))
-	}); err != nil {
-		return err
-	}
-	return inParallel(b.items, func(i int) error {
-		b.accounts[i%b.namespaces].Add(b.vault(i), standin.NewItem(itemName(i), fields()...))
-		return b.Create(ctx, testbed.NewItem(b.namespace(i), itemName(i), "vaults/"+b.vault(i)+"/items/"+itemName(i)))
+	return load.InParallel(b.Namespaces, func(i int) error {
+		objects := testbed.TenantObjects(b.Namespace(i), b.Accounts[i])
+		return cmp.Or(b.Create(ctx, objects[0]), b.Client.Patch(ctx, objects[2], client.RawPatch(types.MergePatchType, []byte(`{"spec":{"external":null}}`))))
 	})
 }
 
@@ -83,16 +66,16 @@ func (b *bench) measureFloor(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	items := make([]*opv1.OnePasswordItem, floorItems)
-	if err := inParallel(floorItems, func(i int) error {
-		items[i] = testbed.NewItem(namespace, itemName(i), "vaults/Floor/items/"+itemName(i))
+	if err := load.InParallel(floorItems, func(i int) error {
+		items[i] = testbed.NewItem(namespace, load.ItemName(i), "vaults/Floor/items/"+load.ItemName(i))
 		return b.Create(ctx, items[i])
 	}); err != nil {
 		return 0, err
 	}
 
 	start := time.Now()
-	err = inParallel(floorItems, func(i int) error {
-		if err := bare.Create(ctx, testbed.NewSecret(namespace, itemName(i), fields()...)); err != nil {
+	err = load.InParallel(floorItems, func(i int) error {
+		if err := bare.Create(ctx, testbed.NewSecret(namespace, load.ItemName(i), load.Fields()...)); err != nil {
 			return err
 		}
 		items[i].Status.Conditions = []opv1.ItemCondition{{
@@ -100,7 +83,7 @@ func (b *bench) measureFloor(ctx context.Context) (time.Duration, error) {
 		}}
 		return bare.Status().Update(ctx, items[i])
 	})
-	floor := time.Since(start) * time.Duration(b.items) / floorItems
+	floor := time.Since(start) * time.Duration(b.Items) / floorItems
 	for _, kind := range []client.Object{&opv1.OnePasswordItem{}, &corev1.Secret{}} {
 		if err == nil {
 			err = b.Client.DeleteAllOf(ctx, kind, client.InNamespace(namespace))

@@ -43,7 +43,7 @@ type operation struct {
 
 var (
 	listVaults = operation{"list_vaults", 1 << 20}
-	listItems  = operation{"list_items", 16 << 20}
+	listItems  = operation{"list_items", 256 << 20}
 	getItem    = operation{"get_item", 4 << 20}
 	createItem = operation{"create_item", getItem.limit}
 	updateItem = operation{"update_item", getItem.limit}

@@ -91,6 +91,9 @@ func ExplainVaults(err error) *failure.Error { return explain("the vault list", 
 
 // ExplainSummaries does so for Client.Summaries.
 func ExplainSummaries(vault onepassword.Vault, err error) *failure.Error {
+	if e, ok := errors.AsType[*Error](err); ok && e.TooLarge {
+		return failure.New(opv1.ReasonConnectUnavailable, "vault %q is too large: %v; move the items that are in use to a smaller vault", vault.Name, err)
+	}
 	return explain(fmt.Sprintf("the items of vault %q", vault.Name), err)
 }
 

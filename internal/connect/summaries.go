@@ -7,16 +7,27 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/secretscluster/operator/internal/onepassword"
 )
 
-// The limits of an item list. Its size alone does not bound the memory that its entries take.
+// The limits of an item list, beside its size.
 const (
 	maxSummaries        = 200_000
 	maxInvalidSummaries = 1000
+	// maxKept bounds the memory of the entries that are kept, and maxEntrySize that of decoding one.
+	maxKept      = 64 << 20
+	maxEntrySize = 4 << 20
 )
+
+// List is a vault's items, except those that are archived or deleted.
+type List struct {
+	Summaries []onepassword.Summary
+	// Partial means that the vault is large, so that only the needed items are there.
+	Partial bool
+}
 
 // listedItem is what is kept of an entry of the item list.
 type listedItem struct {
@@ -29,51 +40,75 @@ type listedItem struct {
 	UpdatedAt time.Time `json:"updatedAt"`
 }
 
-// Summaries lists a vault's items, except those that are archived or deleted. It decodes the reply as a stream,
+// Summaries lists all of a vault's items.
+func (c *Client) Summaries(ctx context.Context, vaultID string) ([]onepassword.Summary, error) {
+	list, err := c.List(ctx, vaultID, nil)
+	return list.Summaries, err
+}
+
+// List lists a vault's items. With needs, it keeps only those of a large vault. It decodes the reply as a stream,
 // where the SDK would hold all of it and drop the items' state.
-func (c *Client) Summaries(ctx context.Context, vaultID string) (summaries []onepassword.Summary, err error) {
+func (c *Client) List(ctx context.Context, vaultID string, needs *onepassword.Needs) (list List, err error) {
 	err = c.do(ctx, listItems, func(this *call) error {
 		//nolint:bodyclose // do closes it.
 		resp, err := this.get("/v1/vaults/"+url.PathEscape(vaultID)+"/items", c.header())
 		if err == nil {
-			summaries, err = this.decodeSummaries(json.NewDecoder(resp.Body))
+			list, err = this.decodeList(resp.Body, needs)
 		}
 		return err
 	})
-	return summaries, err
+	return list, err
 }
 
-func (c *call) decodeSummaries(decoder *json.Decoder) ([]onepassword.Summary, error) {
-	if token, err := decoder.Token(); err != nil || token != json.Delim('[') {
-		return nil, errMalformed
+// add keeps an entry if it may be needed, and returns its size.
+func (l *List) add(item listedItem, needs *onepassword.Needs) int {
+	summary := onepassword.Summary{
+		ID: item.ID, Title: item.Title, Version: item.Version, Tags: onepassword.NewTagSet(item.Tags), CreatedAt: item.CreatedAt, UpdatedAt: item.UpdatedAt,
 	}
-	var summaries []onepassword.Summary
-	entries, valid := 0, 0
+	if needs != nil && !l.Partial && len(l.Summaries) == onepassword.LargeVault {
+		l.Summaries, l.Partial = slices.Clone(slices.DeleteFunc(l.Summaries, func(s onepassword.Summary) bool { return !needs.Has(s) })), true
+	}
+	if !item.live() || (l.Partial && !needs.Has(summary)) {
+		return 0
+	}
+	l.Summaries = append(l.Summaries, summary)
+	return summary.Size()
+}
+
+func (c *call) decodeList(body io.Reader, needs *onepassword.Needs) (list List, err error) {
+	window := &io.LimitedReader{R: body, N: maxEntrySize}
+	decoder := json.NewDecoder(window)
+	defer func() {
+		if err != nil && window.N == 0 {
+			err = c.fail(&Error{TooLarge: true, Cause: fmt.Sprintf("an entry of the list is larger than %d MiB", maxEntrySize>>20)})
+		}
+	}()
+	if token, err := decoder.Token(); err != nil || token != json.Delim('[') {
+		return List{}, errMalformed
+	}
+	entries, valid, kept := 0, 0, 0
 	for ; decoder.More(); entries++ {
 		var item listedItem
 		switch err := decoder.Decode(&item); {
 		case err != nil:
-			return nil, err
+			return List{}, err
 		case entries == maxSummaries:
-			return nil, c.fail(&Error{Cause: fmt.Sprintf("the list has more than %d items", maxSummaries)})
+			return List{}, c.fail(&Error{TooLarge: true, Cause: fmt.Sprintf("the list has more than %d items", maxSummaries)})
 		case entries-valid == maxInvalidSummaries:
-			return nil, c.fail(&Error{Cause: fmt.Sprintf("the list has more than %d entries that are not items", maxInvalidSummaries)})
-		case !onepassword.IsID(item.ID):
-			continue
+			return List{}, c.fail(&Error{Cause: fmt.Sprintf("the list has more than %d entries that are not items", maxInvalidSummaries)})
+		case onepassword.IsID(item.ID):
+			valid, kept = valid+1, kept+list.add(item, needs)
 		}
-		if valid++; item.live() {
-			summaries = append(summaries, onepassword.Summary{
-				ID: item.ID, Title: item.Title, Version: item.Version, Tags: onepassword.NewTagSet(item.Tags),
-				CreatedAt: item.CreatedAt, UpdatedAt: item.UpdatedAt,
-			})
+		if window.N = maxEntrySize; kept > maxKept {
+			return List{}, c.fail(&Error{TooLarge: true, Cause: fmt.Sprintf("the list takes more than %d MiB of memory", maxKept>>20)})
 		}
 	}
 	// A list that was cut off must not be taken for a shorter one.
 	if token, err := decoder.Token(); err != nil || token != json.Delim(']') {
-		return nil, errMalformed
+		return List{}, errMalformed
 	}
 	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		return nil, errMalformed
+		return List{}, errMalformed
 	}
-	return summaries, checkList(false, entries, valid)
+	return list, checkList(false, entries, valid)
 }

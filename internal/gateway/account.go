@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"sync"
+	"time"
 
 	sdk "github.com/1password/onepassword-sdk-go"
 
@@ -29,6 +30,7 @@ type account struct {
 	mu       sync.Mutex
 	ledger   *ledger
 	pollCost int
+	polledAt time.Time
 }
 
 func newAccount(options Options) (_ *account, err error) {
@@ -43,7 +45,7 @@ func newAccount(options Options) (_ *account, err error) {
 	return a, err
 }
 
-func (a *account) spend() bool {
+func (a *account) spend() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.ledger.spend(a.options.DailyRequests)
@@ -53,7 +55,9 @@ func (a *account) budget() wire.Budget {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	b := wire.Budget{Used: a.ledger.used(), Limit: a.options.DailyRequests}
-	b.Interval = pace(a.options.PollInterval, a.pollCost, b)
+	if b.Interval = pace(a.options.PollInterval, a.pollCost, b); !a.polledAt.IsZero() {
+		b.Interval = max(b.Interval, min(a.ledger.caughtUp(b.Limit).Sub(a.polledAt), longestLimit))
+	}
 	return b
 }
 
@@ -133,7 +137,7 @@ func (a *account) attempt(name string, run func(context.Context) error) *problem
 	if err == nil {
 		if name == listVaults {
 			a.mu.Lock()
-			a.pollCost = max(c.requests, 1)
+			a.pollCost, a.polledAt = max(c.requests, 1), time.Now()
 			a.mu.Unlock()
 		}
 		// A sign-in does not show that the calls after it work.
@@ -168,7 +172,12 @@ func (a *account) noteFailure(name string, kind wire.Problem) *problem {
 		a.client = nil
 		return a.pause(last.after(kind, firstPause, longestDelay))
 	case kind == wire.Unreachable, name == listVaults:
-		return a.pause(last.after(kind, firstRetry, interval))
+		next := last.after(kind, firstRetry, interval)
+		if last != nil && last.Kind != kind {
+			// It is no blip if the account was failing already.
+			next.Strikes += blips
+		}
+		return a.pause(next)
 	}
 	return &problem{Kind: kind}
 }

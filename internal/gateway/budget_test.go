@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"os"
 	"testing"
 	"time"
 
@@ -115,13 +116,13 @@ func TestPollsSlowDownToFitTheBudget(t *testing.T) {
 		f.startOperator()
 		planned := f.watcher.Health().Budget.Interval
 		f.Expect(planned).To(BeNumerically("~", day/70, time.Second))
-		for i := 0; !f.watcher.Health().Budget.Low(); i++ {
-			f.Set("v0", "0", fmt.Sprint(i))
-			pass(planned)
+		for !f.watcher.Health().Budget.Low() {
+			f.restartGateway()
+			pass(time.Minute)
 		}
 		f.Expect(f.watcher.Health()).To(And(HaveField("Failure", BeNil()), HaveField("Budget.Interval", BeNumerically(">", 5*planned))))
 		f.Set("v0", "0", "last")
-		pass(4 * time.Hour)
+		pass(6 * time.Hour)
 		f.Expect(f.value(0)).To(Equal("last"), "the reserve is for changes")
 	})
 }
@@ -212,5 +213,101 @@ func TestOnlyItsClientsAreServed(t *testing.T) {
 		_, err = client.Vaults(context.Background())
 		f.Expect(connect.StatusOf(err)).To(Equal(http.StatusUnauthorized))
 		f.Expect(f.TakeCalls()).To(BeEmpty())
+	})
+}
+
+func TestItemsThatAreCreatedOverTimeShareBatches(t *testing.T) {
+	for apart, most := range map[time.Duration]int{50 * time.Millisecond: 60, 400 * time.Millisecond: 100} {
+		t.Run(apart.String(), func(t *testing.T) {
+			run(t, gateway.Options{}, func(f *fixture) {
+				f.startOperator()
+				f.fill(1000, 10)
+				f.restartGateway()
+				pass(tick)
+				f.TakeCalls()
+				for i := range f.items {
+					f.value(i)
+					pass(apart)
+				}
+				pass(20 * time.Minute)
+				for i := range f.items {
+					f.Expect(f.value(i)).To(Equal("first"))
+				}
+				made := f.TakeCalls()
+				f.Expect(made[fakesdk.GetAll] + made[fakesdk.ListItems]).To(BeNumerically("<=", most))
+			})
+		})
+	}
+}
+
+func TestManyRefreshesShareCalls(t *testing.T) {
+	run(t, gateway.Options{}, func(f *fixture) {
+		f.fill(100, 2)
+		f.startOperator()
+		f.TakeCalls()
+		for i := range f.items {
+			f.read(i, watcher.RefreshAll)
+			pass(100 * time.Millisecond)
+		}
+		pass(time.Minute)
+		for i := range f.items {
+			f.Expect(f.value(i)).To(Equal("first"))
+		}
+		f.Expect(fakesdk.Total(f.TakeCalls())).To(BeNumerically("<=", 20))
+	})
+}
+
+func TestManyFailingItemsAreRetriedTogether(t *testing.T) {
+	run(t, gateway.Options{}, func(f *fixture) {
+		f.fill(100, 1)
+		f.SetFault(answer(http.StatusBadRequest, fakesdk.GetAll))
+		f.startOperator()
+		pass(time.Hour)
+		f.Expect(f.TakeCalls()[fakesdk.GetAll]).To(BeNumerically("<=", 14))
+	})
+}
+
+func TestBusyVaultsDoNotUseUpTheBudget(t *testing.T) {
+	run(t, gateway.Options{}, func(f *fixture) {
+		f.fill(10, 10)
+		for _, ref := range f.items {
+			f.Add(ref.Vault, fakesdk.NewItem("unused", "password", "first"))
+		}
+		f.startOperator()
+		for range day / poll {
+			for _, ref := range f.items {
+				f.Set(ref.Vault, "unused", "edited")
+			}
+			pass(poll)
+			f.Expect(f.watcher.Health()).To(HaveField("Failure", BeNil()))
+		}
+	})
+}
+
+func TestANetworkErrorDoesNotHideAnEarlierFailure(t *testing.T) {
+	run(t, gateway.Options{}, func(f *fixture) {
+		f.fill(1, 1)
+		f.startOperator()
+		f.SetFault(answer(http.StatusTooManyRequests))
+		pass(arrival)
+		f.SetFault(answer(0))
+		for range 200 {
+			pass(5 * time.Second)
+			f.Expect(f.watcher.Health()).NotTo(HaveField("Failure", BeNil()))
+		}
+	})
+}
+
+func TestNothingIsSentThatCannotBeCounted(t *testing.T) {
+	run(t, gateway.Options{}, func(f *fixture) {
+		f.fill(1, 1)
+		f.startOperator()
+		sent := f.BusiestDay()
+		f.Expect(os.RemoveAll(f.options.StateDir)).To(Succeed())
+		pass(time.Hour)
+		f.Expect([]int{f.BusiestDay(), f.watcher.Health().Budget.Used}).To(HaveEach(sent))
+		f.Expect(os.Mkdir(f.options.StateDir, 0o700)).To(Succeed())
+		pass(arrival)
+		f.Expect(f.value(0)).To(Equal("first"))
 	})
 }

@@ -42,7 +42,7 @@ func (g *Gateway) file(ctx context.Context, vaultID, itemID, id string) ([]byte,
 	}
 
 	var known file
-	failed = g.ifDue(ctx, func() (bool, bool) {
+	failed = g.ifDue(ctx, nil, func() (bool, bool) {
 		if e.files[id] != nil {
 			known = *e.files[id]
 		}

@@ -54,13 +54,14 @@ type Gateway struct {
 	http.Handler
 	options Options
 	account *account
-	// refreshes bounds the calls that clients force, so that a loop of refreshes cannot use up the budget.
-	refreshes *rate.Limiter
+	// refreshes bounds the calls that clients force, and writes their writes, so that no loop can use up the budget.
+	refreshes, writes *rate.Limiter
 
 	// mu guards the rest, and all that it leads to. It is never held during a call.
-	mu       sync.Mutex
-	vaults   map[string]*vault
-	polledAt time.Time
+	mu     sync.Mutex
+	vaults map[string]*vault
+	// forcedAt is when a client last forced a poll.
+	polledAt, forcedAt time.Time
 	// counter gives each change of a vault its content version. It starts at random, so that clients notice a restart.
 	counter int
 	batches
@@ -75,6 +76,7 @@ func New(options Options) (*Gateway, error) {
 	g := &Gateway{
 		options: options, account: account, counter: rand.N(1 << 30), //nolint:gosec // It only has to differ from the last.
 		refreshes: rate.NewLimiter(rate.Every(day/time.Duration(options.DailyRequests/5)), options.DailyRequests/10),
+		writes:    rate.NewLimiter(rate.Every(day/time.Duration(options.DailyRequests/25)), options.DailyRequests/25),
 		batches:   batches{stored: make(chan struct{})},
 	}
 	g.Handler = g.routes()

@@ -26,12 +26,17 @@ type entry struct {
 	failure        *problem
 	readAt, usedAt time.Time
 	files          map[string]*file
+	// refused means that a refresh of it is waiting for its share of the budget.
+	refused bool
 }
 
 // batches is the state of the goroutine that reads the wanted items.
 type batches struct {
 	running    bool
 	lastWanted time.Time
+	// streak counts the rounds that have followed each other closely, of which the last ended at endedAt.
+	streak  int
+	endedAt time.Time
 	// stored is closed and replaced after each batch.
 	stored chan struct{}
 }
@@ -73,9 +78,16 @@ func (g *Gateway) lookUp(v *vault, id string, notBefore time.Time) (*entry, <-ch
 	}
 	if _, wanted := v.wanted[id]; !wanted {
 		if refused := g.mayRefresh(); known && refused != nil {
+			e.refused = true
 			return nil, nil, refused
 		}
 		v.wanted[id], g.lastWanted = known, time.Now()
+		// Clients would ask for these one by one, over some time.
+		for other, o := range v.entries {
+			if (known && o.refused) || (e.lastFailure() != nil && o.failure != nil && time.Until(o.failure.Until) < time.Minute) {
+				v.wanted[other] = v.wanted[other] || known
+			}
+		}
 	}
 	if !g.running {
 		g.running = true
@@ -88,6 +100,7 @@ func (g *Gateway) lookUp(v *vault, id string, notBefore time.Time) (*entry, <-ch
 func (g *Gateway) readWanted() {
 	for more := true; more; {
 		round := map[*vault][]string{}
+		time.Sleep(g.gap())
 		for began, wait := time.Now(), quiet; wait > 0; {
 			time.Sleep(wait)
 			g.locked(func() { wait = min(time.Until(g.lastWanted.Add(quiet)), time.Until(began.Add(longestWait))) })
@@ -104,10 +117,23 @@ func (g *Gateway) readWanted() {
 		}
 		g.locked(func() {
 			more = slices.ContainsFunc(slices.Collect(maps.Values(g.vaults)), func(v *vault) bool { return len(v.wanted) > 0 })
-			g.running = more
+			g.running, g.endedAt = more, time.Now()
 			g.announce()
 		})
 	}
+}
+
+// gap returns how long the next round must wait. That doubles for as long as items keep being asked for, since each
+// round costs a call for each vault however few items it has.
+func (g *Gateway) gap() time.Duration {
+	longest := g.account.budget().Interval
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	gap := func() time.Duration { return min(time.Second<<min(g.streak, 16), longest) }
+	if g.streak++; time.Since(g.endedAt) > max(min(gap(), longest/2), longestWait) {
+		g.streak = 0
+	}
+	return time.Until(g.endedAt.Add(gap()))
 }
 
 func (g *Gateway) announce() {

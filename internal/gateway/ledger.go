@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"slices"
 	"time"
@@ -17,8 +16,8 @@ const day = 24 * time.Hour
 
 // ledger is what outlives a restart.
 type ledger struct {
-	// Minutes counts the requests by the Unix time at which they stop counting.
-	Minutes map[int64]int `json:"minutes"`
+	// Minutes counts the requests of the last day, oldest first.
+	Minutes []minute `json:"minutes"`
 	// Pause is the last failure of the whole account, until a call succeeds.
 	Pause *problem `json:"pause,omitempty"`
 
@@ -26,8 +25,13 @@ type ledger struct {
 	path string
 }
 
+type minute struct {
+	End      time.Time `json:"end"`
+	Requests int       `json:"requests"`
+}
+
 func openLedger(path string) (*ledger, error) {
-	l := &ledger{Minutes: map[int64]int{}, path: path}
+	l := &ledger{path: path}
 	text, err := os.ReadFile(path) //nolint:gosec // The directory is the process's own.
 	if errors.Is(err, fs.ErrNotExist) {
 		err = l.save()
@@ -53,41 +57,63 @@ func (l *ledger) save() error {
 }
 
 func (l *ledger) used() (total int) {
-	now := time.Now().Unix()
-	for expiry, count := range l.Minutes {
-		if expiry <= now {
-			delete(l.Minutes, expiry)
-		} else {
-			total += count
-		}
+	for len(l.Minutes) > 0 && time.Since(l.Minutes[0].End) >= day {
+		l.Minutes = l.Minutes[1:]
+	}
+	for _, m := range l.Minutes {
+		total += m.Requests
 	}
 	return total
 }
 
-// spend counts a request before it is made, and reports whether it may be.
-func (l *ledger) spend(limit int) bool {
+var errUsedUp = errors.New("the budget is used up")
+
+// spend counts a request before it is made, and fails if it may not be.
+func (l *ledger) spend(limit int) error {
 	if l.used() >= limit {
-		return false
+		return errUsedUp
 	}
-	l.Minutes[time.Now().Truncate(time.Minute).Add(day+time.Minute).Unix()]++
-	return l.save() == nil
+	if now := time.Now(); len(l.Minutes) == 0 || !now.Before(l.Minutes[len(l.Minutes)-1].End) {
+		l.Minutes = append(l.Minutes, minute{End: now.Truncate(time.Minute).Add(time.Minute)})
+	}
+	last := &l.Minutes[len(l.Minutes)-1]
+	last.Requests++
+	if err := l.save(); err != nil {
+		last.Requests--
+		return fmt.Errorf("the request was not sent, as it cannot be counted: %w", err)
+	}
+	return nil
 }
 
 // downTo returns when no more than so many requests count.
 func (l *ledger) downTo(most int) time.Time {
 	at, used := time.Now(), l.used()
-	for _, expiry := range slices.Sorted(maps.Keys(l.Minutes)) {
-		if used > most {
-			at, used = time.Unix(expiry, 0), used-l.Minutes[expiry]
+	for i := 0; used > most; i++ {
+		at, used = l.Minutes[i].End.Add(day), used-l.Minutes[i].Requests
+	}
+	return at
+}
+
+// evenShare is the part of a budget that is spread evenly over the day.
+func evenShare(limit int) int { return limit * 7 / 10 }
+
+// caughtUp returns when the requests so far are no more than a fifth of the budget ahead of its even share. A poll
+// waits for that, since it is polls that find the changes which cost the most.
+func (l *ledger) caughtUp(limit int) (at time.Time) {
+	ahead := -limit / 5
+	for _, m := range slices.Backward(l.Minutes) {
+		ahead += m.Requests
+		if then := m.End.Add(day / time.Duration(evenShare(limit)) * time.Duration(ahead)); ahead > 0 && then.After(at) {
+			at = then
 		}
 	}
 	return at
 }
 
-// pace returns the time between polls that cost so many requests each. A day of them takes at most 70% of the budget,
-// and once that is low, at most half of what is left.
+// pace returns the time between polls that cost so many requests each. A day of them takes at most the even share of
+// the budget, and once that is low, at most half of what is left.
 func pace(wanted time.Duration, cost int, budget wire.Budget) time.Duration {
-	share := budget.Limit * 7 / 10
+	share := evenShare(budget.Limit)
 	if budget.Low() {
 		share = budget.Left() / 2
 	}

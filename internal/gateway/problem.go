@@ -17,6 +17,8 @@ type problem struct {
 	// Until is the time of the next try, and Strikes counts the failures in a row.
 	Until   time.Time `json:"until"`
 	Strikes int       `json:"strikes"`
+	// uncertain marks a write that may have been carried out all the same.
+	uncertain bool
 }
 
 // holds reports whether the next try is still to come. It may be called on nil.

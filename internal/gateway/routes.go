@@ -63,7 +63,7 @@ func (g *Gateway) authenticated(serve endpoint) http.HandlerFunc {
 			if w.Header().Set(wire.HeaderProblem, string(failed.Kind)); !failed.Until.IsZero() {
 				w.Header().Set("Retry-After", failed.Until.UTC().Format(http.TimeFormat))
 			}
-			w.WriteHeader(statuses[failed.Kind])
+			w.WriteHeader(map[bool]int{false: statuses[failed.Kind], true: http.StatusBadGateway}[failed.uncertain])
 		case body == nil:
 			w.WriteHeader(http.StatusAccepted)
 		default:

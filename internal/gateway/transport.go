@@ -73,9 +73,12 @@ func (c *call) send(request *http.Request, into *http.Response) error {
 
 // RoundTrip counts each real request.
 func (c *call) RoundTrip(request *http.Request) (*http.Response, error) {
-	if !c.account.spend() {
-		c.overBudget = true
-		return nil, errors.New("the budget is used up")
+	if request.URL.Scheme != "https" || !credentials.IsOnePasswordHost(request.URL.Hostname()) {
+		return nil, errors.New("a redirect leads away from 1Password")
+	}
+	if err := c.account.spend(); err != nil {
+		c.overBudget = errors.Is(err, errUsedUp)
+		return nil, err
 	}
 	c.requests++
 	return c.account.transport.RoundTrip(request)

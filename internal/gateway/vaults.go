@@ -6,6 +6,7 @@ import (
 	"time"
 
 	sdk "github.com/1password/onepassword-sdk-go"
+	"golang.org/x/time/rate"
 
 	"github.com/secretscluster/operator/internal/gateway/wire"
 )
@@ -13,6 +14,8 @@ import (
 const (
 	// blips is how many calls in a row may fail to reach 1Password before clients are told.
 	blips = 2
+	// forcedSpacing is the least time between two forced lists, which lets many refreshes share the second.
+	forcedSpacing = 10 * time.Second
 	// unused is how long an item that no client asks for is kept. Operators ask for theirs at least once a day.
 	unused = 2 * day
 )
@@ -23,10 +26,10 @@ type vault struct {
 	contentVersion int
 
 	// items is the list of its active items by ID. It is current unless outdated is set.
-	items       map[string]sdk.ItemOverview
-	outdated    bool
-	listedAt    time.Time
-	listFailure *problem
+	items              map[string]sdk.ItemOverview
+	outdated           bool
+	listedAt, forcedAt time.Time
+	listFailure        *problem
 
 	entries map[string]*entry
 	// wanted holds the items that are waiting for a batch, and says of each whether a client forces it.
@@ -46,8 +49,13 @@ func (g *Gateway) mayRefresh() *problem {
 	if budget := g.account.budget(); budget.Low() {
 		return g.account.withLeft(wire.BudgetLow, budget.Reserve())
 	}
-	if missing := 1 - g.refreshes.Tokens(); missing > 0 {
-		wait := time.Duration(missing / float64(g.refreshes.Limit()) * float64(time.Second))
+	return withinShare(g.refreshes)
+}
+
+// withinShare returns nil if a limiter allows one more call.
+func withinShare(share *rate.Limiter) *problem {
+	if missing := 1 - share.Tokens(); missing > 0 {
+		wait := time.Duration(missing / float64(share.Limit()) * float64(time.Second))
 		return &problem{Kind: wire.BudgetLow, Until: time.Now().Add(wait).Truncate(time.Minute).Add(time.Minute)}
 	}
 	return nil
@@ -58,17 +66,23 @@ func (g *Gateway) forces(notBefore, last time.Time) bool {
 	return last.Before(notBefore) && g.mayRefresh() == nil
 }
 
-// ifDue takes the turn and runs update, but only if that is due, and still is by then. due is called with the lock held.
-func (g *Gateway) ifDue(ctx context.Context, due func() (due, forced bool), update func() *problem) *problem {
+// ifDue takes the turn and runs update, but only if that is due or forced, and still is by then. due is called with the
+// lock held. forcedAt is when update was last forced.
+func (g *Gateway) ifDue(ctx context.Context, forcedAt *time.Time, due func() (due, forced bool), update func() *problem) *problem {
 	var isDue, forced bool
 	if g.locked(func() { isDue, forced = due() }); !isDue && !forced {
 		return nil
+	} else if !isDue {
+		var next time.Time
+		g.locked(func() { next = forcedAt.Add(min(forcedSpacing, g.options.PollInterval)) })
+		time.Sleep(time.Until(next))
 	}
 	return g.account.inTurn(ctx, func() *problem {
 		if g.locked(func() { isDue, forced = due() }); !isDue && !forced {
 			return nil
 		} else if !isDue {
 			g.refreshes.Reserve()
+			g.locked(func() { *forcedAt = time.Now() })
 		}
 		return update()
 	})
@@ -76,7 +90,7 @@ func (g *Gateway) ifDue(ctx context.Context, due func() (due, forced bool), upda
 
 // ensureVaults polls 1Password if that is due, and fails unless the vault list can be trusted.
 func (g *Gateway) ensureVaults(ctx context.Context, notBefore time.Time) *problem {
-	waitFailure := g.ifDue(ctx, func() (bool, bool) {
+	waitFailure := g.ifDue(ctx, &g.forcedAt, func() (bool, bool) {
 		failed := g.account.failure()
 		due := g.vaults == nil || failed != nil || time.Since(g.polledAt) >= g.account.budget().Interval
 		return due && !failed.holds(), g.forces(notBefore, g.polledAt) && !failed.holds()
@@ -134,7 +148,7 @@ func (g *Gateway) ensureList(ctx context.Context, id string, notBefore time.Time
 	if v == nil {
 		return nil, &problem{Kind: wire.Forbidden}
 	}
-	failed := g.ifDue(ctx, func() (bool, bool) {
+	failed := g.ifDue(ctx, &v.forcedAt, func() (bool, bool) {
 		forced := g.forces(notBefore, v.listedAt)
 		if forced {
 			clear(v.writeFailures)

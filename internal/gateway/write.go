@@ -30,6 +30,7 @@ func (g *Gateway) write(ctx context.Context, vaultID, key string, prepare func(*
 		if refused := g.mayWrite(last); refused != nil {
 			return refused
 		}
+		g.writes.Reserve()
 		mutate, failed := prepare(v)
 		sent := failed == nil && ctx.Err() == nil
 		if sent {
@@ -49,9 +50,12 @@ func (g *Gateway) write(ctx context.Context, vaultID, key string, prepare func(*
 				v.writeFailures[key] = remembered(last, failed)
 			}
 		})
-		if (sent && failed != nil && failed.Kind != wire.Forbidden) || ctx.Err() != nil {
-			// A call is several requests, so the write may have been carried out, which only a 5xx tells the client.
+		switch {
+		case ctx.Err() != nil:
 			return &problem{Kind: wire.Failed}
+		case sent && failed != nil && failed.Kind != wire.Forbidden:
+			// A call is several requests, and only a later one may have failed.
+			return &problem{Kind: failed.Kind, Until: failed.Until, uncertain: true}
 		}
 		return failed
 	})
@@ -60,7 +64,7 @@ func (g *Gateway) write(ctx context.Context, vaultID, key string, prepare func(*
 
 type mutation func(context.Context, sdk.ItemsAPI) (sdk.Item, error)
 
-// mayWrite leaves half of the reserve to reads, so that a loop of writes cannot stop them.
+// mayWrite keeps writes within their share, and leaves half of the reserve to reads.
 func (g *Gateway) mayWrite(last *problem) *problem {
 	switch paused, budget := g.account.failure(), g.account.budget(); {
 	case paused.holds():
@@ -70,7 +74,7 @@ func (g *Gateway) mayWrite(last *problem) *problem {
 	case budget.Left() < budget.Reserve()/2:
 		return g.account.withLeft(wire.BudgetLow, budget.Reserve()/2)
 	}
-	return nil
+	return withinShare(g.writes)
 }
 
 func (g *Gateway) create(ctx context.Context, vaultID string, in itemJSON) (sdk.Item, *problem) {

@@ -98,3 +98,16 @@ func TestRefusedWritesCostLittle(t *testing.T) {
 		})
 	}
 }
+
+func TestALoopOfWritesStaysWithinItsShare(t *testing.T) {
+	run(t, gateway.Options{}, func(f *fixture) {
+		f.fill(1, 1)
+		var err error
+		for range 120 {
+			err = f.update(setPassword, func() {})
+			pass(time.Minute)
+		}
+		f.Expect(err).To(And(Satisfy(connect.IsPause), Satisfy(connect.Refused)))
+		f.Expect(f.BusiestDay()).To(BeNumerically("<", 200))
+	})
+}

@@ -104,3 +104,8 @@ func (x *Vaults) allowedNames(yield func(key, name string) bool) {
 		}
 	}
 }
+
+// SameNames reports whether every name finds the same vault in both lists.
+func (v *Vaults) SameNames(other *Vaults) bool {
+	return slices.EqualFunc(v.All(), other.All(), func(a, b Vault) bool { return a.ID == b.ID && a.Name == b.Name })
+}

@@ -19,6 +19,8 @@ import (
 type Reads interface {
 	// Idle reports whether no read is under way for the item. If one is, the item is reconciled after it.
 	Idle(item types.NamespacedName) bool
+	// Queued reports whether the item only waits for its turn.
+	Queued(item types.NamespacedName) bool
 }
 
 // Tracker holds that progress. Losing it costs at most a wait, since the cluster holds what is needed to be correct.
@@ -26,10 +28,16 @@ type Tracker struct {
 	wake, wakeItem func(...reconcile.Request)
 
 	mu sync.Mutex
-	// finished holds the items whose last reconcile came to a result, with their Reads, which may be nil.
-	finished map[types.NamespacedName]Reads
+	// finished holds the items whose last reconcile came to a result.
+	finished map[types.NamespacedName]result
 	waiting  map[types.NamespacedName]sets.Set[reconcile.Request]
 	rolled   map[types.NamespacedName]rolled
+}
+
+// result is an item's Reads, which may be nil, and the revision in its status.
+type result struct {
+	reads    Reads
+	revision string
 }
 
 // rolled is the workloads that this process has rolled for one revision of an item's Secret.
@@ -42,7 +50,7 @@ type rolled struct {
 // the items for which a workload has rolled that no watch reports.
 func New(wake, wakeItem func(...reconcile.Request)) *Tracker {
 	return &Tracker{
-		wake: wake, wakeItem: wakeItem, finished: map[types.NamespacedName]Reads{}, waiting: map[types.NamespacedName]sets.Set[reconcile.Request]{},
+		wake: wake, wakeItem: wakeItem, finished: map[types.NamespacedName]result{}, waiting: map[types.NamespacedName]sets.Set[reconcile.Request]{},
 		rolled: map[types.NamespacedName]rolled{},
 	}
 }
@@ -55,10 +63,10 @@ func (t *Tracker) Begin(item types.NamespacedName) {
 }
 
 // Finish notes that an item's Secret and status are all that its reads so far can make of them.
-func (t *Tracker) Finish(item types.NamespacedName, reads Reads) {
+func (t *Tracker) Finish(item types.NamespacedName, reads Reads, revision string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.finished[item] = reads
+	t.finished[item] = result{reads, revision}
 	t.wakeWaiting(item)
 }
 
@@ -82,7 +90,7 @@ func (t *Tracker) wakeWaiting(item types.NamespacedName) {
 func (t *Tracker) Settled(item types.NamespacedName, waiter reconcile.Request) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if reads, finished := t.finished[item]; finished && (reads == nil || reads.Idle(item)) {
+	if last, finished := t.finished[item]; finished && (last.reads == nil || last.reads.Idle(item)) {
 		return true
 	}
 	if t.waiting[item] == nil {
@@ -90,6 +98,22 @@ func (t *Tracker) Settled(item types.NamespacedName, waiter reconcile.Request) b
 	}
 	t.waiting[item].Insert(waiter)
 	return false
+}
+
+// Queued reports whether an item that is not settled is sure to be so once its turn has come.
+func (t *Tracker) Queued(item types.NamespacedName) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	reads := t.finished[item].reads
+	return reads != nil && reads.Queued(item)
+}
+
+// IsCurrent reports whether a copy of an item has the revision that its status was last given.
+func (t *Tracker) IsCurrent(item *opv1.OnePasswordItem) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	last, finished := t.finished[client.ObjectKeyFromObject(item)]
+	return finished && last.revision == item.Status.Revision
 }
 
 // NoteRolled notes that a workload has rolled for the revision in an item's status.

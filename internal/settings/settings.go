@@ -40,6 +40,8 @@ type Settings struct {
 	WatchNamespaces []string
 	Interval        time.Duration
 	AutoRestart     bool
+	// MaxRolloutsPerMinute is for each namespace, and so is NamespaceQuota, in bytes. 0 means no limit.
+	MaxRolloutsPerMinute, NamespaceQuota int
 
 	// Shared is the operator-wide connection, if there is one.
 	Shared *connect.Config
@@ -61,6 +63,9 @@ func (s *Settings) Bind(flags *flag.FlagSet) {
 	s.SharedNamespaces = glob.List{"*"}
 	flags.StringVar(&s.ClusterProxy, "cluster-proxy", "",
 		"URL of an HTTP proxy through which an operator outside the cluster reaches the managed Connect servers.")
+	s.NamespaceQuota = DefaultNamespaceQuota
+	flags.Var((*bytesFlag)(&s.NamespaceQuota), "namespace-memory-quota", "The most memory that the items of one namespace may take, such as 128Mi, or 0 for no limit.")
+	flags.IntVar(&s.MaxRolloutsPerMinute, "max-rollouts-per-minute", 0, "The most workloads to restart in one namespace in a minute, or 0 for no limit.")
 	flags.IntVar(&s.DailyRequests, "daily-requests", wire.DefaultDailyRequests, "The most requests to 1Password in any 24 hours with OP_SERVICE_ACCOUNT_TOKEN.")
 	flags.Var((*globs)(&s.AllowedHosts), "allowed-connect-hosts",
 		"Comma-separated globs of the hosts that external.url may name. By default only the host of OP_CONNECT_HOST.")
@@ -77,6 +82,9 @@ func (s *Settings) Complete(env Env) error {
 	if manageConnect {
 		s.Notices = append(s.Notices, "MANAGE_CONNECT has no effect, and the existing Connect server is left alone. "+
 			"To have one managed, create a SecretsCluster in each namespace that needs it")
+	}
+	if s.MaxRolloutsPerMinute < 0 {
+		return errors.New("--max-rollouts-per-minute is negative; write a number such as 10, or 0 for no limit")
 	}
 	var restartErr error
 	s.AutoRestart, restartErr = boolean(env, "AUTO_RESTART")

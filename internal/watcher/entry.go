@@ -34,9 +34,9 @@ type entry struct {
 	mayGoBack bool
 }
 
-func (s *subscription) joinEntry(summary onepassword.Summary) *entry {
+func (w *Watcher) joinEntry(s *subscription, summary onepassword.Summary) *entry {
 	if s.entry == nil || s.entry.summary.ID != summary.ID {
-		s.leaveEntry()
+		w.leaveEntry(s)
 		if s.entry = s.vault.entries[summary.ID]; s.entry == nil {
 			s.entry = &entry{vault: s.vault, subs: sets.New[*subscription](), ref: s.ref}
 			s.vault.entries[summary.ID] = s.entry
@@ -47,14 +47,22 @@ func (s *subscription) joinEntry(summary onepassword.Summary) *entry {
 	return s.entry
 }
 
-func (s *subscription) leaveEntry() {
+func (w *Watcher) leaveEntry(s *subscription) {
 	if s.entry == nil {
 		return
 	}
 	if s.entry.subs.Delete(s).Len() == 0 {
 		delete(s.vault.entries, s.entry.summary.ID)
+		s.entry.dropFiles(w)
 	}
+	w.reassign(s.entry)
 	s.entry = nil
+}
+
+func (e *entry) dropFiles(w *Watcher) {
+	for _, f := range e.files {
+		f.drop(w)
+	}
 }
 
 // outdated reports whether the item should be read.
@@ -84,11 +92,16 @@ func (e *entry) acceptOlder() {
 	}
 }
 
-func (e *entry) request() request { return request{vault: e.vault.Vault, summary: e.summary} }
+func (e *entry) subscribers() sets.Set[*subscription] { return e.subs }
+
+func (e *entry) request(*Watcher) request { return request{vault: e.vault.Vault, summary: e.summary} }
 
 func (*entry) fetch(ctx context.Context, client *connect.Client, req request) reply {
 	item, err := client.Item(ctx, req.vault, req.summary)
-	return reply{item: item, err: err}
+	if err != nil {
+		return reply{err: err}
+	}
+	return reply{item: item, size: item.Size()}
 }
 
 func (e *entry) store(w *Watcher, req request, rep reply) *failure.Error {
@@ -108,11 +121,17 @@ func (e *entry) store(w *Watcher, req request, rep reply) *failure.Error {
 		return connect.ExplainItem(e.ref, &connect.Error{Cause: "the reply lacks the item's fields"})
 	}
 	e.nextRead, e.checkedList, e.mayGoBack = nextDue(w.timing.Reread, held == nil), e.vault.reads, false
-	if req.summary.Version > 0 && req.summary.Version < item.Version && !e.due() && reflect.DeepEqual(item, held) {
-		// Only the list was behind, so nobody needs waking.
-		return nil
+	switch onlyListLagged := req.summary.Version > 0 && req.summary.Version < item.Version && !e.due(); {
+	case !reflect.DeepEqual(item, held):
+		e.item, e.updatedAt = item, req.summary.UpdatedAt
+		e.dropFiles(w)
+	case !onlyListLagged:
+		// Nobody needs waking, unless a file turns out to have changed.
+		e.updatedAt = req.summary.UpdatedAt
+		for _, f := range e.files {
+			f.require(w.nextSequence())
+		}
 	}
-	e.item, e.updatedAt, e.files = item, req.summary.UpdatedAt, nil
 	return nil
 }
 

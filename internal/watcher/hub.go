@@ -56,6 +56,7 @@ type Hub struct {
 	timing   Timing
 	hooks    connect.Hooks
 	listener Listener
+	memory   *memory
 
 	mu          sync.Mutex
 	connections map[Key]Connection
@@ -64,8 +65,11 @@ type Hub struct {
 
 // NewHub returns a hub with no connections.
 func NewHub(timing Timing, hooks connect.Hooks, listener Listener) *Hub {
-	return &Hub{timing: timing, hooks: hooks, listener: listener, connections: map[Key]Connection{}}
+	return &Hub{timing: timing, hooks: hooks, listener: listener, memory: &memory{held: map[string]int{}}, connections: map[Key]Connection{}}
 }
+
+// SetQuota bounds the memory that the Watchers hold for one namespace, in bytes. Call it before Open.
+func (h *Hub) SetQuota(bytes int) { h.memory.quota = bytes }
 
 // Start implements manager.Runnable: it closes all connections when the context ends.
 func (h *Hub) Start(ctx context.Context) error {
@@ -90,7 +94,7 @@ func (h *Hub) Open(key Key, origin Origin, cfg Config) (*Watcher, error) {
 		case old.Watcher != nil && old.Origin.UID == origin.UID && old.Config.equal(cfg):
 			w = old.Watcher
 		default:
-			w, err = start(cfg, h.timing, h.hooks, h.listener.Wake, func() { h.listener.HealthChanged(key) })
+			w, err = start(cfg, h.timing, h.hooks, h.memory, h.listener.Wake, func() { h.listener.HealthChanged(key) })
 		}
 		if err != nil {
 			return Connection{}

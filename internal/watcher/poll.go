@@ -1,7 +1,9 @@
 package watcher
 
 import (
+	"maps"
 	"net/http"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -123,13 +125,24 @@ func (w *Watcher) updatePoll(change func()) {
 		if w.ctx.Err() != nil {
 			return
 		}
+		failed, reads, listed := w.poll.failure != nil, w.poll.reads, w.vaultList
 		change()
-		for _, s := range w.subs {
-			w.update(s)
-		}
+		w.afterPoll(failed || w.poll.failure != nil || reads == 0 || !listed.SameNames(w.vaultList))
 		w.announceHealth()
 		w.wakeIdle()
 	})
+}
+
+// afterPoll updates all subscriptions, or else only those that it could change, so that an idle poll costs the same
+// for any number of items.
+func (w *Watcher) afterPoll(all bool) {
+	w.updateEach(w.homeless.Clone())
+	for _, v := range slices.Collect(maps.Values(w.vaults)) {
+		if all || v.restless || v.due() || v.busy {
+			v.restless = false
+			w.updateEach(v.subs)
+		}
+	}
 }
 
 // storeVaults stores a vault list. A vault that it lacks stays until that is final.

@@ -23,6 +23,9 @@ func (w *Watcher) resolveVault(s *subscription) result {
 	}
 
 	v := w.joinVault(s, listing)
+	if !v.covers(s) {
+		v.require(s.joined)
+	}
 	if s.requireRefresh(&v.task); v.due() {
 		w.enqueue(s, w.listWorkers, v)
 	}
@@ -32,7 +35,7 @@ func (w *Watcher) resolveVault(s *subscription) result {
 	v.confirmAfter(w.timing.overdue)
 	var r result
 	switch {
-	case !s.mayUse(&v.task):
+	case !s.mayUse(&v.task), !v.covers(s):
 	case s.selection != nil:
 		r = w.resolveTags(s, v)
 	default:
@@ -70,7 +73,7 @@ func (w *Watcher) resolveTitle(s *subscription, v *vault) result {
 			return w.whileMissing(s, v)
 		}
 		if !found {
-			s.leaveEntry()
+			w.leaveEntry(s)
 			return result{failure: w.notFound(s)}
 		}
 	}
@@ -79,7 +82,7 @@ func (w *Watcher) resolveTitle(s *subscription, v *vault) result {
 }
 
 func (w *Watcher) resolveItem(s *subscription, summary onepassword.Summary, warning string) result {
-	e := s.joinEntry(summary)
+	e := w.joinEntry(s, summary)
 	if s.requireRefresh(&e.task); e.outdated() {
 		w.enqueue(s, w.readWorkers, e)
 	} else {

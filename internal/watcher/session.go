@@ -1,6 +1,7 @@
 package watcher
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -17,6 +18,9 @@ type user struct {
 	files []*file
 	// woken means that there is a change that no session has seen.
 	woken bool
+	// refreshes means that it has asked for a refresh at some time.
+	refreshes bool
+	charge    charge
 }
 
 // Refresh says whether a session may use what the Watcher already holds.
@@ -39,6 +43,9 @@ type Session struct {
 	refresh  Refresh
 	last     user
 	expected *expectation
+	// overQuota means that the user is new, and its namespace has no room for it.
+	overQuota  bool
+	awaitsFile bool
 
 	// Written is the item versions that the user last wrote. A selection keeps those until they are surely gone.
 	Written []opv1.ItemVersion
@@ -63,7 +70,8 @@ func (w *Watcher) Begin(key User, refresh Refresh) *Session {
 	if last := w.users[key]; last != nil {
 		s.last = *last
 	}
-	w.users[key] = &user{}
+	s.overQuota = s.last.charge.bytes == 0 && !w.memory.fits(charge{key.Namespace, userSize}, charge{})
+	w.users[key] = &user{refreshes: s.last.refreshes || refresh != NoRefresh, charge: s.last.charge}
 	return s
 }
 
@@ -112,16 +120,24 @@ func (s *Session) note(r result) {
 }
 
 func (s *Session) subscribe(to target, tagged *onepassword.Selection) *subscription {
-	w := s.w
+	w, u := s.w, s.w.users[s.key]
+	if s.overQuota {
+		return &subscription{result: result{failure: *w.memory.exceeded()}}
+	}
+	common := w.subs[to]
+	if u.refreshes {
+		to.refresher = s.key
+	}
 	sub, known := w.subs[to]
 	if !known {
-		sub = &subscription{target: to, users: sets.New[User](), requested: w.nextSequence(), pollsAtStart: w.poll.reads, expected: s.expected}
-		w.subs[to] = sub
+		sub = w.newSubscription(to, tagged, s.expected, common)
 	}
-	if tagged != nil && !known {
-		sub.selection = &selection{Selection: *tagged, newest: map[string]int64{}}
-	} else if tagged != nil && s.refresh == RefreshAcceptOlder {
+	if tagged != nil && s.refresh == RefreshAcceptOlder {
 		clear(sub.selection.newest)
+	}
+	joins := !slices.Contains(sub.namespaces, s.key.Namespace)
+	if joins {
+		sub.namespaces = append(sub.namespaces, s.key.Namespace)
 	}
 	if s.refresh == RefreshAcceptOlder && sub.entry != nil {
 		sub.entry.acceptOlder()
@@ -134,56 +150,51 @@ func (s *Session) subscribe(to target, tagged *onepassword.Selection) *subscript
 		w.poll.refreshedAt = sub.refreshedAt
 		w.PollNow()
 	}
-	if !known || s.refresh != NoRefresh {
+	if joins || s.refresh != NoRefresh {
 		w.update(sub)
 		w.announceHealth()
 	}
 	sub.users.Insert(s.key)
-	u := w.users[s.key]
 	u.subs = append(u.subs, sub)
 	return sub
 }
 
-// File returns the content of a file of an item that this session has read.
-func (s *Session) File(item *onepassword.Item, meta onepassword.File) ([]byte, error) {
-	w := s.w
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	sub := s.read[slices.IndexFunc(s.read, func(read readItem) bool { return read.item == item })].sub
-	e := sub.entry
-	if e == nil || e.item != item {
-		return nil, failure.ErrPending
+// newSubscription starts where another for the same path has got to, if there is one.
+func (w *Watcher) newSubscription(to target, tagged *onepassword.Selection, expected *expectation, from *subscription) *subscription {
+	sub := &subscription{requested: w.nextSequence(), pollsAtStart: w.poll.reads, expected: expected}
+	if from != nil {
+		*sub = *from
 	}
-	f := e.files[meta.ID]
-	if f == nil {
-		f = &file{File: meta, entry: e, item: item, users: sets.New[User]()}
-		if e.files == nil {
-			e.files = map[string]*file{}
-		}
-		e.files[meta.ID] = f
-		w.readFiles(sub)
+	sub.target, sub.users, sub.namespaces, w.subs[to] = to, sets.New[User](), nil, sub
+	if tagged != nil && from != nil {
+		sub.selection = new(*from.selection)
+		sub.selection.newest = maps.Clone(from.selection.newest)
+	} else if tagged != nil {
+		sub.selection = &selection{Selection: *tagged, newest: map[string]int64{}}
 	}
-	if u := w.users[s.key]; !slices.Contains(u.files, f) {
-		f.users.Insert(s.key)
-		u.files = append(u.files, f)
+	if sub.entry != nil {
+		sub.entry.subs.Insert(sub)
 	}
-
-	switch {
-	case !f.due():
-		return f.content, nil
-	case s.Stale != nil:
-		return nil, s.Stale
-	case f.failure != nil:
-		return nil, f.failure
+	if sub.vault != nil {
+		sub.vault.subs.Insert(sub)
+	} else {
+		w.homeless.Insert(sub)
 	}
-	return nil, failure.ErrPending
+	return sub
 }
 
 // End releases whatever the user's last session read and this one did not.
 func (s *Session) End() {
 	s.w.mu.Lock()
 	defer s.w.mu.Unlock()
-	s.w.release(s.key, s.last, *s.w.users[s.key])
+	u := s.w.users[s.key]
+	s.w.release(s.key, s.last, *u)
+	if !s.overQuota {
+		s.w.setCharge(&u.charge, charge{s.key.Namespace, userSize + len(u.subs)*subscriptionSize})
+	}
+	if !s.awaitsFile {
+		s.w.dismiss(s.key, u.files)
+	}
 }
 
 // Forget releases all that a user has read.
@@ -192,6 +203,8 @@ func (w *Watcher) Forget(key User) {
 	defer w.mu.Unlock()
 	if u := w.users[key]; u != nil {
 		w.release(key, *u, user{})
+		w.setCharge(&u.charge, charge{})
+		w.dismiss(key, u.files)
 		delete(w.users, key)
 	}
 }
@@ -201,19 +214,37 @@ func (w *Watcher) release(key User, had, keeps user) {
 		if slices.Contains(keeps.files, f) {
 			continue
 		}
-		if delete(f.users, key); len(f.users) == 0 && f.entry.files[f.ID] == f {
-			delete(f.entry.files, f.ID)
+		if f.waiting.Delete(key); f.users.Delete(key).Len() == 0 {
+			f.drop(w)
 		}
 	}
 	for _, sub := range had.subs {
 		if slices.Contains(keeps.subs, sub) {
 			continue
 		}
-		if delete(sub.users, key); len(sub.users) == 0 && w.subs[sub.target] == sub {
+		if delete(sub.users, key); len(sub.users) > 0 {
+			w.leaveNamespace(sub, key.Namespace)
+		} else if w.subs[sub.target] == sub {
 			w.leaveVault(sub)
+			w.homeless.Delete(sub)
 			delete(w.subs, sub.target)
 			w.announceHealth()
 		}
+	}
+}
+
+// leaveNamespace takes a namespace off a subscription, unless that still has a user there.
+func (w *Watcher) leaveNamespace(sub *subscription, namespace string) {
+	for key := range sub.users {
+		if key.Namespace == namespace {
+			return
+		}
+	}
+	if sub.namespaces = slices.DeleteFunc(sub.namespaces, func(other string) bool { return other == namespace }); sub.vault != nil {
+		w.reassign(sub.vault)
+	}
+	if sub.entry != nil {
+		w.reassign(sub.entry)
 	}
 }
 
@@ -235,6 +266,15 @@ func (w *Watcher) Idle(key User) bool {
 		return false
 	}
 	return u == nil || !u.woken
+}
+
+// Queued reports whether all that keeps a user from being idle is its turn: it has a change to see, or its reads are
+// waiting on a connection that answers.
+func (w *Watcher) Queued(key User) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	u := w.users[key]
+	return u != nil && (u.woken || (u.busy() && !w.paused() && w.readWorkers.lastSucceeded))
 }
 
 func (u *user) busy() bool { return slices.ContainsFunc(u.subs, (*subscription).busy) }

@@ -15,6 +15,9 @@ import (
 type target struct {
 	ref  onepassword.ItemRef
 	tags string
+	// refresher is set for a user that has asked for a refresh. It has subscriptions of its own from then on, so that
+	// no other user waits for its reads or is woken by them.
+	refresher User
 }
 
 // subscription follows one target for all its users.
@@ -23,6 +26,8 @@ type subscription struct {
 	// selection is nil for an item path.
 	selection *selection
 	users     sets.Set[User]
+	// namespaces are those of the users.
+	namespaces []string
 	// requested is when the path was first asked for, or last refreshed. Only a list that began later can
 	// show that something is missing. After a refresh, no earlier read counts at all.
 	requested   sequence
@@ -34,8 +39,9 @@ type subscription struct {
 	// expected is set until the path has led to an item.
 	expected *expectation
 
-	vault *vault
-	entry *entry
+	vault  *vault
+	joined sequence
+	entry  *entry
 	// sharedTitle means that other items had the title when entry was chosen.
 	sharedTitle bool
 	missing     missingItem
@@ -128,6 +134,23 @@ func (s *subscription) busy() bool {
 	return s.result.pending() || (s.vault != nil && s.vault.busy) || (s.entry != nil && (s.entry.busy || s.entry.postponed()))
 }
 
+// steady reports whether the subscription has its result, and nothing about it depends on the time.
+func (s *subscription) steady() bool {
+	if s.result.pending() || s.result.failure.Reason != "" || s.missing.firstList > 0 || s.vault.failure != nil {
+		return false
+	}
+	e := s.entry
+	if e == nil {
+		return true
+	}
+	for _, f := range e.files {
+		if f.due() {
+			return false
+		}
+	}
+	return !e.busy && !e.postponed() && e.failure == nil && !e.due()
+}
+
 func (w *Watcher) updateEach(subs sets.Set[*subscription]) {
 	for s := range subs {
 		w.update(s)
@@ -149,6 +172,9 @@ func (w *Watcher) update(s *subscription) {
 		} else if s.selection != nil && s.selection.tooMany == nil && s.vault != nil && s.vault.index != nil {
 			s.result.matches = s.selection.matches
 		}
+	}
+	if s.vault != nil && !s.steady() {
+		s.vault.restless = true
 	}
 	if s.result == last || s.result.pending() {
 		return

@@ -31,17 +31,23 @@ type task struct {
 	postponedSince time.Time
 
 	// busy means that a read is running, or has been in the queue since queuedAt.
-	busy     bool
-	queuedAt time.Time
+	busy, running bool
+	queuedAt      time.Time
 
 	failure      *failure.Error
 	failures     int
 	failingSince time.Time
 	retryAt      time.Time
+	// rationedAt is the task's place among the retries of a connection whose reads keep failing.
+	rationedAt time.Time
+
+	// charge is the memory of the last read, and refused that of one which the quota had no room for.
+	charge  charge
+	refused int
 }
 
 // failuresToConfirm is how many attempts must fail before a failure is more than tentative. Retries up to
-// that number do not count against the retry budget.
+// that number do not wait for a ration.
 const failuresToConfirm = 3
 
 func (t *task) state() *task { return t }
@@ -59,7 +65,9 @@ func (t *task) succeed(began sequence, beganAt time.Time) {
 	t.clearFailure()
 }
 
-func (t *task) clearFailure() { t.failure, t.failures, t.postponedSince = nil, 0, time.Time{} }
+func (t *task) clearFailure() {
+	t.failure, t.failures, t.postponedSince, t.refused = nil, 0, time.Time{}, 0
+}
 
 func (t *task) postponed() bool { return !t.postponedSince.IsZero() }
 

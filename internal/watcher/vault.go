@@ -15,15 +15,20 @@ import (
 type vault struct {
 	onepassword.Vault
 	task
-	index   *onepassword.Index
-	subs    sets.Set[*subscription]
-	entries map[string]*entry
+	// index is from the list that began at indexRead. If that is partial, it has only what was needed then.
+	index     *onepassword.Index
+	indexRead sequence
+	partial   bool
+	subs      sets.Set[*subscription]
+	entries   map[string]*entry
 
 	// archived holds the version of each item that the list shows although reading it said that it is archived.
 	archived map[string]int64
 
-	// changed means that contentVersion has moved since the last list began.
-	changed bool
+	// restless means that a subscription may not be steady, so that each poll must look at them.
+	restless bool
+	// changedAt is when contentVersion moved, until a list has begun since.
+	changedAt sequence
 	// listNextTick asks for a list on the next tick, whatever contentVersion says.
 	listNextTick bool
 	// relistsLeft is how many more lists may be read at once if they do not show the last change.
@@ -42,18 +47,20 @@ func (w *Watcher) joinVault(s *subscription, listing onepassword.Vault) *vault {
 		w.vaults[v.ID] = v
 	}
 	v.subs.Insert(s)
-	s.vault = v
+	s.vault, s.joined = v, w.nextSequence()
+	w.homeless.Delete(s)
 	return v
 }
 
 func (w *Watcher) leaveVault(s *subscription) {
-	if s.vault == nil {
+	if w.homeless.Insert(s); s.vault == nil {
 		return
 	}
-	s.leaveEntry()
+	w.leaveEntry(s)
 	if s.vault.subs.Delete(s).Len() == 0 {
 		delete(w.vaults, s.vault.ID)
 	}
+	w.reassign(s.vault)
 	s.vault, s.missing = nil, missingItem{}
 }
 
@@ -65,44 +72,55 @@ func (v *vault) polled(w *Watcher, listing onepassword.Vault, tick bool) {
 	case changed:
 		// The item list may come from a replica that has yet to see the change, so it is read again.
 		v.require(w.nextSequence())
-		v.changed, v.listNextTick, v.relistsLeft = true, true, 2
+		v.changedAt, v.listNextTick, v.relistsLeft = v.required, true, 2
 	case tick && (v.listNextTick || listing.ContentVersion == 0 || time.Now().After(v.nextList)):
 		v.require(w.nextSequence())
 		v.listNextTick = false
 	}
 }
 
-func (v *vault) request() request { return request{vault: v.Vault} }
+func (v *vault) subscribers() sets.Set[*subscription] { return v.subs }
+
+func (v *vault) request(w *Watcher) request {
+	return request{vault: v.Vault, needs: v.needs(), probes: v.probes(w), size: v.charge.bytes}
+}
 
 func (*vault) fetch(ctx context.Context, client *connect.Client, req request) reply {
-	summaries, err := client.Summaries(ctx, req.vault.ID)
-	return reply{index: onepassword.NewIndex(summaries), err: err}
+	if unchanged(ctx, client, req.vault, req.probes) {
+		return reply{size: req.size}
+	}
+	list, err := client.List(ctx, req.vault.ID, req.needs)
+	index := onepassword.NewIndex(list.Summaries)
+	return reply{index: index, partial: list.Partial, size: index.Size(), err: err}
 }
 
 func (v *vault) store(w *Watcher, req request, rep reply) *failure.Error {
 	if rep.err != nil {
 		return connect.ExplainSummaries(req.vault, rep.err)
 	}
+	if v.nextList = nextDue(w.timing.Relist, v.nextList.IsZero() || time.Now().Before(v.nextList)); rep.index == nil {
+		return nil
+	}
 	for id, version := range v.archived {
-		if summary, listed := rep.index.Get(id); listed && summary.Version == version && (version != 0 || !v.changed) {
+		if summary, listed := rep.index.Get(id); listed && summary.Version == version && (version != 0 || v.changedAt == 0) {
 			rep.index = rep.index.Without(id)
 		} else {
 			delete(v.archived, id)
 		}
 	}
-	v.nextList = nextDue(w.timing.Relist, v.nextList.IsZero() || time.Now().Before(v.nextList))
-	if v.changed && req.began > v.required {
-		v.changed = false
+	if v.changedAt > 0 && req.began > v.changedAt {
+		v.changedAt = 0
 		v.requireUnversioned(rep.index, req.began)
 	}
 	// Replicas that take turns could answer every poll from the one and every list from the other.
-	if v.relistsLeft > 0 && v.index != nil && v.index.Same(rep.index) {
+	// A partial list cannot tell, since the change may have been to an item that it lacks.
+	if v.relistsLeft > 0 && !rep.partial && v.index != nil && v.index.Same(rep.index) {
 		v.relistsLeft--
 		v.require(w.nextSequence())
 	} else {
 		v.relistsLeft = 0
 	}
-	v.index, v.listedAt = rep.index, time.Now()
+	v.index, v.indexRead, v.partial, v.listedAt = rep.index, req.began, rep.partial, time.Now()
 	return nil
 }
 

@@ -11,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
@@ -76,8 +75,8 @@ type Watcher struct {
 	// Lists have their own workers, so that a change is noticed while a long first sync is under way.
 	listWorkers, readWorkers *workerPool
 	// retries holds the subscriptions that have a read to try again.
-	retries     workqueue.TypedDelayingInterface[*subscription]
-	retryBudget *rate.Limiter
+	retries workqueue.TypedDelayingInterface[*subscription]
+	memory  *memory
 
 	// mu guards the rest, and all that it leads to. It is never held during a request.
 	mu       sync.Mutex
@@ -98,12 +97,18 @@ type Watcher struct {
 
 	vaults map[string]*vault
 	subs   map[target]*subscription
-	users  map[User]*user
+	// homeless holds the subscriptions that have no vault.
+	homeless sets.Set[*subscription]
+	users    map[User]*user
+	// charged, by namespace, and largeFiles are this Watcher's part of memory.
+	charged    map[string]int
+	largeFiles int
+	downloads  map[string]*downloads
 	// awaitingIdle holds the users to wake once none of their reads is under way.
 	awaitingIdle sets.Set[User]
 }
 
-func start(cfg Config, timing Timing, hooks connect.Hooks, wake func(User, Priority), healthChanged func()) (*Watcher, error) {
+func start(cfg Config, timing Timing, hooks connect.Hooks, memory *memory, wake func(User, Priority), healthChanged func()) (*Watcher, error) {
 	client, err := connect.New(cfg.Connect, hooks)
 	if err != nil {
 		return nil, err
@@ -115,7 +120,10 @@ func start(cfg Config, timing Timing, hooks connect.Hooks, wake func(User, Prior
 		listWorkers:   newWorkerPool(),
 		readWorkers:   newWorkerPool(),
 		retries:       workqueue.NewTypedDelayingQueue[*subscription](),
-		retryBudget:   rate.NewLimiter(rate.Every(2*timing.FirstRetry), connect.Concurrency),
+		memory:        memory,
+		charged:       map[string]int{},
+		downloads:     map[string]*downloads{},
+		homeless:      sets.New[*subscription](),
 		vaultList:     onepassword.NewVaults(nil, nil),
 		missingVaults: map[string]absence{},
 		vaults:        map[string]*vault{},
@@ -133,7 +141,10 @@ func start(cfg Config, timing Timing, hooks connect.Hooks, wake func(User, Prior
 
 // stop returns once no request or connection of the Watcher is left.
 func (w *Watcher) stop() {
-	w.locked(w.cancel)
+	w.locked(func() {
+		w.cancel()
+		w.releaseMemory()
+	})
 	w.retries.ShutDown()
 	w.listWorkers.queue.ShutDown()
 	w.readWorkers.queue.ShutDown()

@@ -153,8 +153,8 @@ func (a *attempt) confirmAbsence(ctx context.Context) error {
 }
 
 func (a *attempt) checkAbsent(ctx context.Context) error {
-	summaries, err := a.client.Summaries(ctx, a.Vault.ID)
-	for index := onepassword.NewIndex(summaries); err == nil; {
+	list, err := a.client.List(ctx, a.Vault.ID, onepassword.NewNeeds(a.Title))
+	for index := onepassword.NewIndex(list.Summaries); err == nil; {
 		summary, _, found := index.Find(a.Title)
 		if !found {
 			return nil

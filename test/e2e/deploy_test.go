@@ -41,7 +41,7 @@ var _ = Describe("make deploy", Ordered, func() {
 		Expect(plane.StartControllerManager("deployment", "replicaset", "garbagecollector", "namespace")).To(Succeed())
 		Eventually(names("pods", "-n", system)).Should(HaveLen(1))
 		Expect(kubectl("get", "pods", "-n", system, "-o", "yaml")).To(And(ContainSubstring("registry.example:5000/operator@sha256:aaa"),
-			Not(ContainSubstring("runAsUser")), ContainSubstring("GOMEMLIMIT"), ContainSubstring("livenessProbe")))
+			Not(ContainSubstring("runAsUser")), ContainSubstring("MEMORY_LIMIT"), ContainSubstring("livenessProbe")))
 		Expect(clusterScoped()).To(HaveEach(ContainSubstring("/" + system + "-")))
 		for _, verb := range []string{"get", "list", "watch", "create", "update", "patch", "delete"} {
 			Expect(may(system, verb, "namespaces", "")).To(BeFalse(), verb)

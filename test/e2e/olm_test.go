@@ -182,7 +182,8 @@ var _ = Describe("The OLM bundle", Ordered, func() {
 				images = append(images, variable.Value)
 			}
 		}
-		Expect(images).To(HaveLen(3))
+		Expect(images).To(HaveLen(4))
+		Expect(container.Env).To(ContainElement(corev1.EnvVar{Name: "RELATED_IMAGE_GATEWAY", Value: container.Image}))
 		Expect(bundle.Spec.RelatedImages).To(And(HaveLen(3), HaveEach(HaveField("Image", BeElementOf(images)))))
 		Expect(os.ReadFile(testbed.Path("config", "manifests", "icon.svg"))).To(
 			WithTransform(base64.StdEncoding.EncodeToString, Equal(bundle.Spec.Icon[0].Base64Data)))

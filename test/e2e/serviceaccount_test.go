@@ -93,7 +93,7 @@ var _ = Describe("OP_SERVICE_ACCOUNT_TOKEN", Ordered, func() {
 		Expect(err).NotTo(HaveOccurred())
 		DeferCleanup(os.RemoveAll, overlay)
 		Expect(os.WriteFile(filepath.Join(overlay, "kustomization.yaml"),
-			[]byte("resources: [../..]\nimages: [{name: ghcr.io/secretscluster/operator, newName: mirror.example/op, newTag: v9}]"), 0o600)).To(Succeed())
+			[]byte("resources: [../../config/default]\nimages: [{name: ghcr.io/secretscluster/operator, newName: mirror.example/op, newTag: v9}]"), 0o600)).To(Succeed())
 		Expect(kubectl("kustomize", overlay)).To(MatchRegexp(`name: RELATED_IMAGE_GATEWAY\s+value: mirror.example/op:v9\s`))
 	})
 })

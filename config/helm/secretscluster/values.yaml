@@ -21,6 +21,10 @@ pollingInterval: null
 autoRestart: false
 # Honour the auto-restart annotation on Namespaces, which takes the right to get them.
 namespaceAutoRestart: false
+# The most workloads to restart in one namespace in a minute. 0 means no limit.
+maxRolloutsPerMinute: 0
+# The most memory that the items of one namespace may take. Empty means 128Mi, and "0" no limit.
+namespaceMemoryQuota: ""
 allowEmptyValues: false
 # Globs of the labels and annotations to copy from every item to its Secret.
 propagateLabels: []

@@ -30,7 +30,7 @@ type Source struct {
 	warnings []string
 
 	vaults  memo[[]onepassword.Vault]
-	indexes memo[[]onepassword.Summary]
+	indexes memo[*onepassword.Index]
 	items   memo[*onepassword.Item]
 	files   memo[[]byte]
 }
@@ -110,7 +110,7 @@ func (m *memo[T]) get(key string, read func(context.Context) (T, error)) (T, err
 }
 
 // list returns a vault and its item list.
-func (s *Source) list(name string) (onepassword.Vault, []onepassword.Summary, error) {
+func (s *Source) list(name string) (onepassword.Vault, *onepassword.Index, error) {
 	vaults, err := s.vaults.get("", s.client.Vaults)
 	if err != nil {
 		return onepassword.Vault{}, nil, connect.ExplainVaults(err)
@@ -120,13 +120,14 @@ func (s *Source) list(name string) (onepassword.Vault, []onepassword.Summary, er
 		return vault, nil, f
 	}
 	s.warn(warning)
-	summaries, err := s.indexes.get(vault.ID, func(ctx context.Context) ([]onepassword.Summary, error) {
-		return s.client.Summaries(ctx, vault.ID)
+	index, err := s.indexes.get(vault.ID, func(ctx context.Context) (*onepassword.Index, error) {
+		summaries, err := s.client.Summaries(ctx, vault.ID)
+		return onepassword.NewIndex(summaries), err
 	})
 	if err != nil {
 		return vault, nil, connect.ExplainSummaries(vault, err)
 	}
-	return vault, summaries, nil
+	return vault, index, nil
 }
 
 func (s *Source) warn(warning string) {
@@ -145,8 +146,11 @@ func (s *Source) read(vault onepassword.Vault, summary onepassword.Summary) (*on
 // failure shows when they are read.
 func (s *Source) Announce(plan *render.Plan) {
 	announce := func(vaultName string, choose func(*onepassword.Index) []onepassword.Summary) {
-		vault, summaries, _ := s.list(vaultName)
-		for _, summary := range choose(onepassword.NewIndex(summaries)) {
+		vault, index, err := s.list(vaultName)
+		if err != nil {
+			return
+		}
+		for _, summary := range choose(index) {
 			_, _ = s.client.Item(connect.WithHints(context.Background(), connect.Hints{NoWait: true}), vault, summary)
 		}
 	}
@@ -171,11 +175,11 @@ func (s *Source) Announce(plan *render.Plan) {
 }
 
 func (s *Source) Tagged(selection onepassword.Selection) ([]*onepassword.Item, error) {
-	vault, summaries, err := s.list(selection.Vault)
+	vault, index, err := s.list(selection.Vault)
 	if err != nil {
 		return nil, err
 	}
-	selected, f := onepassword.NewIndex(summaries).Select(selection)
+	selected, f := index.Select(selection)
 	if f != nil {
 		return nil, f
 	}
@@ -192,11 +196,11 @@ func (s *Source) Tagged(selection onepassword.Selection) ([]*onepassword.Item, e
 }
 
 func (s *Source) Item(ref onepassword.ItemRef) (*onepassword.Item, error) {
-	vault, summaries, err := s.list(ref.Vault)
+	vault, index, err := s.list(ref.Vault)
 	if err != nil {
 		return nil, err
 	}
-	for index := onepassword.NewIndex(summaries); ; {
+	for {
 		summary, itemWarning, found := index.Find(ref.Item)
 		if !found {
 			return nil, index.NotFound(ref)

@@ -16,8 +16,6 @@ import (
 )
 
 const (
-	// MemoryLimit is the part of the pod's memory that the gateway may take.
-	MemoryLimit = 192 << 20
 	// sharedMemory is writable in any pod, and outlives the restart of a container.
 	sharedMemory = "/dev/shm"
 	restartDelay = 5 * time.Second
@@ -52,7 +50,7 @@ func Start(ctx context.Context, account *settings.ServiceAccount, log io.Writer)
 		for ctx.Err() == nil {
 			cmd := exec.Command(program, "--child", "--state-dir="+stateDir, //nolint:gosec // It is part of this release.
 				fmt.Sprint("--poll-interval=", account.PollInterval), fmt.Sprint("--daily-requests=", account.DailyRequests))
-			cmd.Env = append(os.Environ(), "OP_SERVICE_ACCOUNT_TOKEN="+account.Token.Reveal(), fmt.Sprint("GOMEMLIMIT=", MemoryLimit))
+			cmd.Env = append(os.Environ(), "OP_SERVICE_ACCOUNT_TOKEN="+account.Token.Reveal(), fmt.Sprint("GOMEMLIMIT=", settings.GatewayMemory))
 			cmd.Stderr, cmd.ExtraFiles = log, []*os.File{socket}
 			if err := run(ctx, cmd); ctx.Err() == nil {
 				_, _ = fmt.Fprintf(log, "The gateway has ended, and restarts in %s: %v\n", restartDelay, err)

@@ -4,6 +4,7 @@ package autorestart
 import (
 	"context"
 	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,8 +22,12 @@ type Policy struct {
 	Default bool
 	// Namespace is the operator's, which holds the shared SecretsClusters.
 	Namespace string
+	// Remember is how long a Namespace's annotation is used without reading it again.
+	Remember time.Duration
 
 	logMissingRight sync.Once
+	// recent holds what was just read of each Namespace, so that many rollouts at once share one request.
+	recent sync.Map
 }
 
 // Decider decides for the workloads that use one item's Secret.
@@ -50,9 +55,18 @@ func (p *Policy) For(ctx context.Context, item *opv1.OnePasswordItem, status *op
 }
 
 // namespaceSetting needs a right that only the component namespace-auto-restart gives.
-func (p *Policy) namespaceSetting(ctx context.Context, name string) (string, error) {
+func (p *Policy) namespaceSetting(ctx context.Context, name string) (value string, err error) {
+	if known, ok := p.recent.Load(name); ok {
+		return known.(string), nil
+	}
+	defer func() {
+		if err == nil && p.Remember > 0 {
+			p.recent.Store(name, value)
+			time.AfterFunc(p.Remember, func() { p.recent.Delete(name) })
+		}
+	}()
 	namespace := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}}
-	err := p.Live.Get(ctx, client.ObjectKey{Name: name}, namespace)
+	err = p.Live.Get(ctx, client.ObjectKey{Name: name}, namespace)
 	if apierrors.IsForbidden(err) {
 		p.logMissingRight.Do(func() {
 			log.FromContext(ctx).Info("The auto-restart annotation of Namespaces is ignored, as the operator may not get " +

@@ -1,12 +1,15 @@
 package scope
 
 import (
+	"cmp"
 	"context"
+	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -68,12 +71,59 @@ func (c *Caches) attach(ctx context.Context, namespace string, informers cache.C
 		c.open = map[string]cache.Cache{}
 	}
 	c.open[namespace] = informers
-	for _, w := range c.watches {
-		if err := w.start(informers); err != nil {
-			return detach, err
+	return detach, startAll(informers, c.watches)
+}
+
+// startAll adds one handler to each informer, for all the watches of its kind. Each handler of its own would take two
+// goroutines and a buffer, in every namespace.
+func startAll(informers cache.Cache, watches []watch) error {
+	byKind := map[reflect.Type]*fanOut{}
+	for _, w := range watches {
+		informer, err := informers.GetInformer(w.ctx, w.kind)
+		if err != nil {
+			return err
+		}
+		kind := reflect.TypeOf(w.kind)
+		byKind[kind] = cmp.Or(byKind[kind], &fanOut{Informer: informer})
+		if err := (&source.Informer{Informer: byKind[kind], Handler: w.handler, Predicates: w.predicates}).Start(w.ctx, w.queue); err != nil {
+			return err
 		}
 	}
-	return detach, nil
+	for _, f := range byKind {
+		if _, err := f.AddEventHandler(f); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fanOut collects the handlers that are meant for an informer, and is one handler that calls them all.
+type fanOut struct {
+	cache.Informer
+	handlers []toolscache.ResourceEventHandler
+}
+
+func (f *fanOut) AddEventHandlerWithOptions(h toolscache.ResourceEventHandler, _ toolscache.HandlerOptions) (toolscache.ResourceEventHandlerRegistration, error) {
+	f.handlers = append(f.handlers, h)
+	return nil, nil
+}
+
+func (f *fanOut) OnAdd(object any, isInInitialList bool) {
+	for _, h := range f.handlers {
+		h.OnAdd(object, isInInitialList)
+	}
+}
+
+func (f *fanOut) OnUpdate(before, after any) {
+	for _, h := range f.handlers {
+		h.OnUpdate(before, after)
+	}
+}
+
+func (f *fanOut) OnDelete(object any) {
+	for _, h := range f.handlers {
+		h.OnDelete(object)
+	}
 }
 
 // sendDeletions lets a controller drop what it holds for a namespace, its connections above all.

@@ -21,12 +21,11 @@ const versionHeader = "1Password-Connect-Version"
 type Server struct {
 	// URL is set by Listen.
 	URL string
-	// Latency delays every reply. Set it before the first request.
-	Latency time.Duration
 
-	mux    *http.ServeMux
-	strays atomic.Int64
-	open   atomic.Int64
+	latency atomic.Int64
+	mux     *http.ServeMux
+	strays  atomic.Int64
+	open    atomic.Int64
 
 	link         atomic.Pointer[Link]
 	healthChecks atomic.Int64
@@ -70,6 +69,9 @@ func (s *Server) Grant(token string, account *Account) {
 	s.accounts[token] = account
 }
 
+// SetLatency delays every reply.
+func (s *Server) SetLatency(delay time.Duration) { s.latency.Store(int64(delay)) }
+
 // Revoke makes a token fail with 401.
 func (s *Server) Revoke(token string) { s.Grant(token, nil) }
 
@@ -105,7 +107,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) serve(op Operation) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		time.Sleep(s.Latency)
+		time.Sleep(time.Duration(s.latency.Load()))
 		s.mu.Lock()
 		a := s.accounts[strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")]
 		s.mu.Unlock()

@@ -331,7 +331,7 @@ spec:
               fieldPath: metadata.namespace
         - name: WATCH_NAMESPACE
           value: ""
-        - name: GOMEMLIMIT
+        - name: MEMORY_LIMIT
           valueFrom:
             resourceFieldRef:
               divisor: "1"

@@ -21,6 +21,12 @@ POLLING_INTERVAL: {{ int . | quote }}
 {{- if .autoRestart }}
 AUTO_RESTART: "true"
 {{- end }}
+{{- with .maxRolloutsPerMinute }}
+MAX_ROLLOUTS_PER_MINUTE: {{ int . | quote }}
+{{- end }}
+{{- with .namespaceMemoryQuota }}
+NAMESPACE_MEMORY_QUOTA: {{ quote . }}
+{{- end }}
 {{- if .allowEmptyValues }}
 ALLOW_EMPTY_VALUES: "true"
 {{- end }}

@@ -1,0 +1,57 @@
+package item
+
+import (
+	"context"
+	"slices"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/onepassword"
+	"github.com/secretscluster/operator/internal/secret/ownership"
+	"github.com/secretscluster/operator/internal/secret/render"
+	"github.com/secretscluster/operator/internal/secret/write"
+	"github.com/secretscluster/operator/internal/watcher"
+)
+
+// built is what the last rendering was made from, and what it gave, less the data.
+type built struct {
+	generation int64
+	items      []*onepassword.Item
+	digest     string
+	warnings   []string
+}
+
+// templateTurn lets each namespace parse or run the templates of one item at a time, so that it takes at most one core.
+func (r *Reconciler) templateTurn(item *opv1.OnePasswordItem) (end func()) {
+	if item.Spec.Template == nil || len(item.Spec.Template.Data) == 0 {
+		return func() {}
+	}
+	return r.templates.Take(item.Namespace)
+}
+
+// fill reads the items, and builds the data unless the Secret is frozen or is known to hold it.
+func (r *Reconciler) fill(ctx context.Context, desired *write.Desired, plan *render.Plan, session *watcher.Session, store *store, s *state) (err error) {
+	if desired.Inputs, err = plan.Read(session); err != nil {
+		return err
+	}
+	// A source that replaces another must show the same data, whatever its tags.
+	if desired.Inputs.FrozenBy() != nil && desired.Source.Replaces == nil {
+		current, err := store.current(ctx)
+		if desired.Frozen = current != nil && !ownership.IsNewTo(store.item, current); desired.Frozen || err != nil {
+			return err
+		}
+	}
+	// Each status write brings another reconcile, which then needs neither templates nor files.
+	if last := s.built; last.generation == store.item.Generation && !s.refresh.underWay && slices.Equal(last.items, desired.Inputs.Items) {
+		desired.Digest, desired.Content.Warnings = last.digest, last.warnings
+		if store.verify(ctx, *desired) && session.KeepFiles() {
+			return nil
+		}
+	}
+	defer r.templateTurn(store.item)()
+	s.built, store.verifiedRecord = built{}, nil
+	if desired.Content, err = desired.Inputs.Build(); err == nil {
+		desired.Digest = store.digest(desired.Content.Data)
+		s.built = built{store.item.Generation, desired.Inputs.Items, desired.Digest, desired.Content.Warnings}
+	}
+	return err
+}

@@ -1,0 +1,99 @@
+package watcher
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// Large files are kept only while there is room for them. Any other is downloaded when a user needs it, and dropped
+// once that has had it. Only a few users do so at a time, since downloads are faster than the writes of Secrets.
+
+const (
+	largeFile = 64 << 10
+	// maxLargeFiles is for all Watchers together.
+	maxLargeFiles = 32 << 20
+	// downloaders is how many users of one namespace may be waiting for large files.
+	downloaders = 4
+)
+
+// keepLarge counts a change in the size of the large files that are kept, and reports whether there is room for it.
+func (m *memory) keepLarge(bytes int) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.largeFiles+bytes > maxLargeFiles {
+		return false
+	}
+	m.largeFiles += bytes
+	return true
+}
+
+// downloads is the users of one namespace that need large files.
+type downloads struct {
+	admitted sets.Set[User]
+	waiting  []User
+}
+
+// admit reports whether a user may have a large file downloaded. If not, it is woken when it may. While reads fail,
+// nobody waits, so that all learn of the failure.
+func (w *Watcher) admit(key User) bool {
+	d := w.downloads[key.Namespace]
+	if d == nil {
+		d = &downloads{admitted: sets.New[User]()}
+		w.downloads[key.Namespace] = d
+	}
+	if d.admitted.Has(key) || d.admitted.Len() < downloaders || !w.readWorkers.lastSucceeded {
+		d.admitted.Insert(key)
+		return true
+	}
+	if !slices.Contains(d.waiting, key) {
+		d.waiting = append(d.waiting, key)
+	}
+	return false
+}
+
+func (w *Watcher) isAdmitted(key User) bool {
+	d := w.downloads[key.Namespace]
+	return d != nil && d.admitted.Has(key)
+}
+
+// dismiss notes that a user no longer waits for a large file, and gives the next one its place.
+func (w *Watcher) dismiss(key User, files []*file) {
+	d := w.downloads[key.Namespace]
+	if d == nil {
+		return
+	}
+	d.admitted.Delete(key)
+	d.waiting = slices.DeleteFunc(d.waiting, func(other User) bool { return other == key })
+	for _, f := range files {
+		f.trim(w)
+	}
+	for len(d.waiting) > 0 && d.admitted.Len() < downloaders {
+		d.admitted.Insert(d.waiting[0])
+		w.wakeEach(sets.New(d.waiting[0]), PriorityChange)
+		d.waiting = d.waiting[1:]
+	}
+	if d.admitted.Len() == 0 {
+		delete(w.downloads, key.Namespace)
+	}
+}
+
+// trim drops the content of a large file, unless a user is about to need it or there is room to keep it.
+func (f *file) trim(w *Watcher) {
+	if len(f.content) <= largeFile || f.kept > 0 || w.ctx.Err() != nil || f.entry.files[f.ID] != f {
+		return
+	}
+	if w.memory.keepLarge(len(f.content)) {
+		f.kept, w.largeFiles = len(f.content), w.largeFiles+len(f.content)
+	} else if !slices.ContainsFunc(f.users.UnsortedList(), w.isAdmitted) {
+		f.content = nil
+	}
+}
+
+// unkeep gives back a file's room among the large ones.
+func (f *file) unkeep(w *Watcher) {
+	if w.ctx.Err() == nil {
+		w.memory.keepLarge(-f.kept)
+		f.kept, w.largeFiles = 0, w.largeFiles-f.kept
+	}
+}
