@@ -118,12 +118,16 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 	if err != nil {
 		return err
 	}
+	watching, err := client.NewWithWatch(mgr.GetConfig(), client.Options{HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
+	if err != nil {
+		return err
+	}
 	s, grace := &options.Settings, options.Timing.Grace
 	// A request that hangs must be reported within the time in which any outage shows.
 	timeout := options.Timing.Outage * 3 / 4
-	caches, exported := cached.New(mgr, s.WatchNamespaces, s.Namespace, options.ScopeRetry), metrics.New()
+	caches, exported := cached.New(watching, mgr.GetLogger(), s.WatchNamespaces, s.Namespace, options.ScopeRetry), metrics.New()
 	// A missing CRD may stay so for long, so it is looked for less often.
-	pushCaches := cached.NewForPushes(mgr, s.WatchNamespaces, s.Namespace, 4*options.ScopeRetry)
+	pushCaches := cached.NewForPushes(watching, mgr.GetLogger(), s.WatchNamespaces, s.Namespace, 4*options.ScopeRetry)
 	woken := &wakeups{cached: caches, cachedPushes: pushCaches}
 	hub := watcher.NewHub(options.Timing, connect.Hooks{Observe: exported.ObserveRequest, Dial: options.DialConnect}, woken)
 	hub.SetQuota(s.NamespaceQuota)

@@ -31,6 +31,9 @@ func (b *bench) large(ctx context.Context, w load.Workload) error {
 			return err
 		}
 	}
+	if w.PastQuota {
+		return b.memory(ctx, op)
+	}
 	value, start := rand.Text(), time.Now()
 	b.Accounts[0].Set(w.Vault(0), load.ItemName(0), "password", value)
 	err = b.AwaitValue(ctx, w.Namespace(0), load.ItemName(0), "password", value)

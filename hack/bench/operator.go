@@ -5,13 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
+	"regexp"
+	"strconv"
 	"time"
 
 	"github.com/prometheus/procfs"
 	appsv1 "k8s.io/api/apps/v1"
 	"sigs.k8s.io/yaml"
 
+	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/testing/testbed"
 )
 
@@ -23,6 +25,8 @@ type operator struct {
 	audit             *testbed.Audit
 	metrics, profiler string
 	limitMiB          float64
+	// pastQuota means that items are expected to get QuotaExceeded.
+	pastQuota bool
 }
 
 // startOperator runs it as it is shipped: with leader election, metrics, and Go told of the memory limit.
@@ -44,19 +48,27 @@ func (b *bench) startOperator() (*operator, error) {
 	}
 	o.Env = append(o.Env, b.env...)
 	op := &operator{audit: b.Audit(), started: time.Now(), metrics: metrics, profiler: profiler, limitMiB: float64(limit >> 20)}
+	op.pastQuota = b.Installation != nil && b.PastQuota
 	op.Process, err = b.StartOperator(o)
 	return op, err
 }
 
+var itemCounts = regexp.MustCompile(`(?m)^secretscluster_items\{.*reason="(\w+)"\} (\d+)$`)
+
 // awaitSynced asks the metrics, which costs the API server nothing.
 func (op *operator) awaitSynced(ctx context.Context, items int) error {
-	want := fmt.Sprintf("secretscluster_items{ready=\"true\",reason=\"Synced\"} %d\n", items)
 	return testbed.Await(ctx, 20*time.Minute, "every item to sync", func() (bool, error) {
 		if !op.Running() {
 			return false, errors.New("the operator has exited")
 		}
 		text, _ := testbed.Fetch(ctx, "http://"+op.metrics+"/metrics")
-		if strings.Contains(text, want) {
+		handled := 0
+		for _, match := range itemCounts.FindAllStringSubmatch(text, -1) {
+			if count, _ := strconv.Atoi(match[2]); match[1] == opv1.ReasonSynced || (op.pastQuota && match[1] == opv1.ReasonQuotaExceeded) {
+				handled += count
+			}
+		}
+		if handled == items {
 			return true, nil
 		}
 		return false, pause(ctx, time.Second)

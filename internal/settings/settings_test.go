@@ -33,7 +33,8 @@ func TestSettings(t *testing.T) {
 			HaveField("AllowedHosts", BeEmpty()), HaveField("SharedNamespaces", glob.List{"*"}), HaveField("Propagate.Labels", BeEmpty())),
 		"POLLING_INTERVAL=600 AUTO_RESTART=tRUE WATCH_NAMESPACE=b,a,b,": And(
 			HaveField("Interval", 10*time.Minute), HaveField("AutoRestart", true), HaveField("WatchNamespaces", []string{"a", "b"})),
-		shared: And(HaveField("Shared.URL", "http://Connect.example:8080"), HaveField("AllowedHosts", glob.List{"connect.example"})),
+		shared:                       And(HaveField("Shared.URL", "http://Connect.example:8080"), HaveField("AllowedHosts", glob.List{"connect.example"})),
+		"NAMESPACE_MEMORY_QUOTA=1Gi": HaveField("NamespaceQuota", 1<<30),
 		shared + "OP_SERVICE_ACCOUNT_TOKEN=ops_x":             HaveField("Notices", ConsistOf(ContainSubstring("ignored"))),
 		"MANAGE_CONNECT=true":                                 HaveField("Notices", ConsistOf(ContainSubstring("SecretsCluster"))),
 		"CLUSTER_PROXY=http://a:1":                            HaveField("ClusterProxy", "http://a:1"),
@@ -57,6 +58,8 @@ func TestWrongSettingsSayWhatToWrite(t *testing.T) {
 		"POLLING_INTERVAL=5s": "whole number of seconds", "POLLING_INTERVAL=0": "whole number of seconds", "AUTO_RESTART=yes": "true or false",
 		"WATCH_NAMESPACE=*": "namespace names", "WATCH_NAMESPACE=,": "namespace names", "ALLOW_EMPTY_VALUES=maybe": "--allow-empty-values",
 		"OP_SERVICE_ACCOUNT_TOKEN=ops_s3cret":                  "cut off or damaged",
+		"NAMESPACE_MEMORY_QUOTA=128":                           "--namespace-memory-quota does not take",
+		"MAX_ROLLOUTS_PER_MINUTE=-1":                           "is negative",
 		"OP_CONNECT_TOKEN=s3cret":                              "set both",
 		"OP_CONNECT_HOST=http://a OP_CONNECT_TOKEN=ops_s3cret": "service account",
 		"OP_CONNECT_HOST=http://user:s3cret@a":                 "no user, password",

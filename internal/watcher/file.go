@@ -133,7 +133,10 @@ func (f *file) request(*Watcher) request { return request{item: f.item, file: f.
 
 func (*file) fetch(ctx context.Context, client *connect.Client, req request) reply {
 	content, err := client.File(ctx, req.item, req.file)
-	rep := reply{content: append([]byte{}, content...), sum: sha256.Sum256(content), err: err}
+	if content == nil {
+		content = []byte{}
+	}
+	rep := reply{content: content, sum: sha256.Sum256(content), err: err}
 	if len(content) <= largeFile || req.file.Size <= largeFile {
 		rep.size = len(content)
 	}

@@ -95,8 +95,10 @@ func pass(d time.Duration) {
 // read returns an item's value, with the reason of any failure after it, or "pending".
 func (f *fixture) read(title string) string { return f.readAs(title, title) }
 
-func (f *fixture) readAs(user, title string) string {
-	session := f.watcher.Begin(watcher.User{Name: user}, watcher.NoRefresh)
+func (f *fixture) readAs(user, title string) string { return f.readIn(watcher.User{Name: user}, title) }
+
+func (f *fixture) readIn(user watcher.User, title string) string {
+	session := f.watcher.Begin(user, watcher.NoRefresh)
 	defer session.End()
 	item, err := session.Item(onepassword.ItemRef{Vault: "prod", Item: title})
 	switch {

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/secretscluster/operator/internal/connect"
 )
 
 // Large files are kept only while there is room for them. Any other is downloaded when a user needs it, and dropped
@@ -13,9 +15,10 @@ const (
 	largeFile = 64 << 10
 	// maxLargeFiles is for all Watchers together.
 	maxLargeFiles = 32 << 20
-	// downloaders is how many users of one namespace may be waiting for large files.
-	downloaders = 4
 )
+
+// downloaders returns how many users of one namespace may be waiting for large files.
+func (w *Watcher) downloaders() int { return max(connect.Concurrency/len(w.downloads), 1) }
 
 // keepLarge counts a change in the size of the large files that are kept, and reports whether there is room for it.
 func (m *memory) keepLarge(bytes int) bool {
@@ -42,7 +45,7 @@ func (w *Watcher) admit(key User) bool {
 		d = &downloads{admitted: sets.New[User]()}
 		w.downloads[key.Namespace] = d
 	}
-	if d.admitted.Has(key) || d.admitted.Len() < downloaders || !w.readWorkers.lastSucceeded {
+	if d.admitted.Has(key) || d.admitted.Len() < w.downloaders() || !w.readWorkers.lastSucceeded {
 		d.admitted.Insert(key)
 		return true
 	}
@@ -68,7 +71,7 @@ func (w *Watcher) dismiss(key User, files []*file) {
 	for _, f := range files {
 		f.trim(w)
 	}
-	for len(d.waiting) > 0 && d.admitted.Len() < downloaders {
+	for len(d.waiting) > 0 && d.admitted.Len() < w.downloaders() {
 		d.admitted.Insert(d.waiting[0])
 		w.wakeEach(sets.New(d.waiting[0]), PriorityChange)
 		d.waiting = d.waiting[1:]

@@ -8,14 +8,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -47,7 +46,7 @@ type Reader struct {
 }
 
 // New returns the caches of some namespaces, or of all, and of the operator's own. Add them to the manager.
-func New(mgr manager.Manager, namespaces []string, home string, retry time.Duration) Reader {
+func New(live client.WithWatch, logger logr.Logger, namespaces []string, home string, retry time.Duration) Reader {
 	item := &opv1.OnePasswordItem{}
 	kinds := append([]client.Object{&opv1.SecretsCluster{}, item, SecretMetadata()}, infra.Kinds()...)
 	indexes := []scope.Index{
@@ -65,7 +64,7 @@ func New(mgr manager.Manager, namespaces []string, home string, retry time.Durat
 		}
 		indexes = append(indexes, index(object, BySecret, usedSecrets), index(object, ByRequest, RequestedSecret))
 	}
-	caches := newCaches(mgr, namespaces, retry)
+	caches := newCaches(live, logger, namespaces, retry)
 	caches.Home, caches.Kinds, caches.Indexes = home, kinds, indexes
 	caches.Advice = "Cannot watch yet, and will keep trying. Check that the CRDs are installed, that the namespace exists, " +
 		"and that the operator's role is bound in it"
@@ -74,8 +73,8 @@ func New(mgr manager.Manager, namespaces []string, home string, retry time.Durat
 
 // NewForPushes returns caches of OnePasswordPushes alone. They are apart from the others, so that a cluster without
 // that CRD, or with the role of an earlier release, still has its items synced.
-func NewForPushes(mgr manager.Manager, namespaces []string, home string, retry time.Duration) Reader {
-	push, caches := &opv1.OnePasswordPush{}, newCaches(mgr, namespaces, retry)
+func NewForPushes(live client.WithWatch, logger logr.Logger, namespaces []string, home string, retry time.Duration) Reader {
+	push, caches := &opv1.OnePasswordPush{}, newCaches(live, logger, namespaces, retry)
 	caches.Kinds, caches.Log = []client.Object{push}, caches.Log.WithName("pushes")
 	caches.Indexes = []scope.Index{index(push, BySecret, func(p *opv1.OnePasswordPush) []string { return []string{p.Spec.SecretName} })}
 	caches.Advice = "OnePasswordPushes are not handled yet, which does not affect items. Check that the CRD " +
@@ -83,16 +82,8 @@ func NewForPushes(mgr manager.Manager, namespaces []string, home string, retry t
 	return Reader{caches, home}
 }
 
-func newCaches(mgr manager.Manager, namespaces []string, retry time.Duration) *scope.Caches {
-	return &scope.Caches{
-		Config: mgr.GetConfig(),
-		Live:   mgr.GetAPIReader(),
-		Options: cache.Options{
-			HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(),
-			DefaultTransform: trim, SyncPeriod: new(time.Duration(0)),
-		},
-		Namespaces: namespaces, Retry: retry, Log: mgr.GetLogger().WithName("scope"),
-	}
+func newCaches(live client.WithWatch, logger logr.Logger, namespaces []string, retry time.Duration) *scope.Caches {
+	return &scope.Caches{Client: live, Trim: trim, Namespaces: namespaces, Retry: retry, Log: logger.WithName("scope")}
 }
 
 func index[T client.Object](kind T, field string, values func(T) []string) scope.Index {
@@ -171,7 +162,6 @@ func (r Reader) ServedBy(ctx context.Context, cluster *opv1.SecretsCluster, list
 // Each visits the objects of a list's kind in all namespaces. They must not be changed or kept.
 func (r Reader) Each(ctx context.Context, list client.ObjectList, visit func(client.Object)) {
 	for _, open := range r.Open() {
-		// Only a cache that is closing fails.
 		if open.List(ctx, list, client.UnsafeDisableDeepCopy) == nil {
 			_ = meta.EachListItem(list, func(object runtime.Object) error {
 				visit(object.(client.Object))

@@ -16,42 +16,38 @@ import (
 )
 
 // trim keeps of each object only what the reconcilers read.
-func trim(in any) (any, error) {
-	object, ok := in.(client.Object)
-	if !ok {
-		return in, nil
-	}
-	if item, ok := in.(*opv1.OnePasswordItem); ok && owner.IsGenerated(item) {
+func trim(object client.Object) client.Object {
+	if item, ok := object.(*opv1.OnePasswordItem); ok && owner.IsGenerated(item) {
 		// Its managed fields tell whether a user has taken it over.
-		return item, nil
+		return item
 	}
 	object.SetManagedFields(nil)
-	if secret, ok := in.(*metav1.PartialObjectMetadata); ok {
+	if secret, ok := object.(*metav1.PartialObjectMetadata); ok {
 		// Annotations go too: kubectl keeps a copy of the data in one.
 		owned := slices.ContainsFunc(secret.OwnerReferences, func(o metav1.OwnerReference) bool { return owner.Is(o, opv1.KindOnePasswordItem) })
 		owners := secret.OwnerReferences
 		if secret.ObjectMeta = identity(secret); owned {
 			secret.OwnerReferences = owners
 		}
-		return secret, nil
+		return secret
 	}
 	if infra.IsManaged(object) {
-		return object, nil
+		return object
 	}
 	if w, ok := workload.Of(object); ok {
-		return w.Trimmed(), nil
+		return w.Trimmed()
 	}
-	switch o := in.(type) {
+	switch o := object.(type) {
 	case *corev1.Service:
-		return &corev1.Service{ObjectMeta: identity(o)}, nil
+		return &corev1.Service{ObjectMeta: identity(o)}
 	case *corev1.ServiceAccount:
-		return &corev1.ServiceAccount{ObjectMeta: identity(o)}, nil
+		return &corev1.ServiceAccount{ObjectMeta: identity(o)}
 	case *networkingv1.NetworkPolicy:
-		return &networkingv1.NetworkPolicy{ObjectMeta: identity(o)}, nil
+		return &networkingv1.NetworkPolicy{ObjectMeta: identity(o)}
 	case *policyv1.PodDisruptionBudget:
-		return &policyv1.PodDisruptionBudget{ObjectMeta: identity(o)}, nil
+		return &policyv1.PodDisruptionBudget{ObjectMeta: identity(o)}
 	}
-	return object, nil
+	return object
 }
 
 func identity(o client.Object) metav1.ObjectMeta {

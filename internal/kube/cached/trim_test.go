@@ -25,9 +25,6 @@ func TestTheCacheKeepsNothingUnrelated(t *testing.T) {
 		&appsv1.Deployment{ObjectMeta: meta(), Spec: appsv1.DeploymentSpec{Template: pod}},
 		&appsv1.StatefulSet{ObjectMeta: meta(), Spec: appsv1.StatefulSetSpec{Template: pod}},
 	} {
-		g := NewWithT(t)
-		trimmed, err := trim(object)
-		g.Expect(err).NotTo(HaveOccurred())
-		g.Expect(json.Marshal(trimmed)).To(And(ContainSubstring("kept"), Not(ContainSubstring(bulk))))
+		NewWithT(t).Expect(json.Marshal(trim(object))).To(And(ContainSubstring("kept"), Not(ContainSubstring(bulk))))
 	}
 }

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 )
 
 // probe lists one object of each kind. A namespace without rights then costs one request a try. It also has
@@ -18,13 +17,13 @@ import (
 // whole second.
 func (c *Caches) probe(ctx context.Context, namespace string) error {
 	listOne := func(kind client.Object) error {
-		gvk, err := apiutil.GVKForObject(kind, c.Options.Scheme)
+		gvk, err := c.Client.GroupVersionKindFor(kind)
 		if err != nil {
 			return err
 		}
 		list := &metav1.PartialObjectMetadataList{}
 		list.SetGroupVersionKind(gvk.GroupVersion().WithKind(gvk.Kind + "List"))
-		return c.Live.List(ctx, list, client.InNamespace(namespace), client.Limit(1))
+		return c.Client.List(ctx, list, client.InNamespace(namespace), client.Limit(1))
 	}
 	if err := listOne(c.Kinds[0]); err != nil {
 		return err

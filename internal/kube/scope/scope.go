@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -19,9 +18,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/rest"
-	toolscache "k8s.io/client-go/tools/cache"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/secretscluster/operator/internal/failure"
@@ -39,10 +35,9 @@ type Index struct {
 
 // Caches is a client.Reader over the open namespaces, and a manager.Runnable that opens them.
 type Caches struct {
-	Config  *rest.Config
-	Options cache.Options
-	// Live reads from the API server.
-	Live client.Reader
+	Client client.WithWatch
+	// Trim returns what to keep of an object.
+	Trim func(client.Object) client.Object
 	// Namespaces lists those to watch. Empty, one cache watches all.
 	Namespaces []string
 	// Home is the operator's own namespace, which is cached even if it is not among Namespaces. The others open
@@ -56,7 +51,7 @@ type Caches struct {
 	Log    logr.Logger
 
 	mu      sync.RWMutex
-	open    map[string]cache.Cache
+	open    map[string]informers
 	watches []watch
 	// rechecks has a channel for each namespace, once Start has been called.
 	rechecks map[string]chan struct{}
@@ -128,48 +123,33 @@ func (c *Caches) serve(ctx context.Context, namespace string, opened func()) err
 	if err := c.probe(ctx, namespace); err != nil {
 		return err
 	}
+	var running sync.WaitGroup
+	defer running.Wait()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 
-	options := c.Options
-	options.ReaderFailOnMissingInformer = true
-	options.DefaultWatchErrorHandler = c.onWatchError(namespace, cancel)
-	if namespace != metav1.NamespaceAll {
-		options.DefaultNamespaces = map[string]cache.Config{namespace: {}}
-	}
-	informers, err := cache.New(c.Config, options)
-	if err != nil {
-		return err
-	}
-	// Unlike the cache's own WaitForCacheSync, these tell at once and not at the next poll.
-	var listed []toolscache.DoneChecker
+	all, onError := informers{}, c.onWatchError(namespace, cancel)
 	for _, kind := range c.Kinds {
-		informer, err := informers.GetInformer(ctx, kind)
+		i, err := c.newInformer(kind, namespace)
 		if err != nil {
 			return err
 		}
-		listed = append(listed, informer.HasSyncedChecker())
+		i.changed, all[typeOf(kind)] = func(before, after client.Object) { c.send(i, before, after) }, i
+		running.Go(func() { i.run(ctx, onError) })
 	}
-	for _, index := range c.Indexes {
-		if err := informers.IndexField(ctx, index.Kind, index.Field, index.Values); err != nil {
-			return err
+	for _, i := range all {
+		select {
+		case <-i.listed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
 		}
 	}
-
-	var running sync.WaitGroup
-	defer running.Wait()
-	running.Go(func() { cancel(informers.Start(ctx)) })
-	if toolscache.WaitFor(ctx, "", listed...) && informers.WaitForCacheSync(ctx) && c.awaitHome(ctx, namespace) {
-		closeAgain, err := c.attach(ctx, namespace, informers)
-		defer closeAgain()
-		if err != nil {
-			cancel(err)
-		} else {
-			opened()
-			cancel(c.awaitRevocation(ctx, namespace))
-		}
+	if c.awaitHome(ctx, namespace) {
+		c.attach(namespace, all)
+		defer c.detach(namespace, all)
+		opened()
+		cancel(c.awaitRevocation(ctx, namespace))
 	}
-	<-ctx.Done()
 	return context.Cause(ctx)
 }
 
@@ -191,13 +171,16 @@ func (c *Caches) Watches(namespace string) bool {
 }
 
 // Open returns the caches that are open.
-func (c *Caches) Open() []cache.Cache {
+func (c *Caches) Open() (open []client.Reader) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return slices.Collect(maps.Values(c.open))
+	for _, all := range c.open {
+		open = append(open, all)
+	}
+	return open
 }
 
-func (c *Caches) cacheFor(namespace string) cache.Cache {
+func (c *Caches) cacheFor(namespace string) informers {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	return c.open[c.keyOf(namespace)]
@@ -230,19 +213,19 @@ var ErrClosed = fmt.Errorf("the namespace is not being watched: %w", failure.Err
 
 // Get implements client.Reader. In a namespace that is not open, nothing is found.
 func (c *Caches) Get(ctx context.Context, key client.ObjectKey, object client.Object, opts ...client.GetOption) error {
-	informers := c.cacheFor(key.Namespace)
-	if informers == nil {
+	all := c.cacheFor(key.Namespace)
+	if all == nil {
 		return apierrors.NewNotFound(schema.GroupResource{}, key.Name)
 	}
-	return informers.Get(ctx, key, object, opts...)
+	return all.Get(ctx, key, object, opts...)
 }
 
 // List implements client.Reader, within one namespace.
 func (c *Caches) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
 	namespace := (&client.ListOptions{}).ApplyOptions(opts).Namespace
-	informers := c.cacheFor(namespace)
-	if informers == nil || namespace == "" {
+	all := c.cacheFor(namespace)
+	if all == nil || namespace == "" {
 		return fmt.Errorf("listing in %q: %w", namespace, ErrClosed)
 	}
-	return informers.List(ctx, list, opts...)
+	return all.List(ctx, list, opts...)
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,6 +42,8 @@ type Workload struct {
 	Unused, FileSize int
 	// Deployments is how many unrelated ones of 18 kB there are.
 	Deployments int
+	// PastQuota gives each item a value of 900 kB, so that most get QuotaExceeded.
+	PastQuota bool
 	// TargetMiB is the most peak memory that the operator should need.
 	TargetMiB float64
 }
@@ -52,6 +55,7 @@ var Large = []Workload{
 	{Name: "namespaces", About: "WATCH_NAMESPACE with 200 namespaces of one item each", Items: 200, Namespaces: 200, Scoped: true, TargetMiB: 180},
 	{Name: "deployments", About: "10 items beside 3,000 unrelated Deployments of 18 kB", Items: 10, Namespaces: 10, Deployments: 3000, TargetMiB: 110},
 	{Name: "files", About: "300 files of 900 kB in 10 namespaces", Items: 300, Namespaces: 10, FileSize: 900_000, TargetMiB: 200},
+	{Name: "quota", About: "One namespace with 500 values of 900 kB, which is past its quota", Items: 500, Namespaces: 1, PastQuota: true},
 	{Name: "items", About: "10,000 items in 10 namespaces and vaults, on one connection", Items: 10_000, Namespaces: 10, TargetMiB: 150},
 }
 
@@ -100,6 +104,9 @@ func (w Workload) Install(ctx context.Context, plane *testbed.ControlPlane, conn
 		}),
 		InParallel(w.Items, func(i int) error {
 			item := standin.NewItem(ItemName(i), Fields()...)
+			if w.PastQuota {
+				item.Set("large", strings.Repeat("x", 900_000))
+			}
 			if w.FileSize > 0 {
 				item.Files = []standin.File{{Name: "file", Content: make([]byte, w.FileSize)}}
 				_, _ = rand.Read(item.Files[0].Content)

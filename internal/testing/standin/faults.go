@@ -64,6 +64,8 @@ type Fault struct {
 	Body   string
 	// Only limits it to these operations.
 	Only []Operation
+	// Except spares the item with this ID.
+	Except string
 	// Times ends it after so many wrong answers.
 	Times int
 	// Every limits it to each n-th request.
@@ -89,9 +91,9 @@ func (a *Account) Broken() bool {
 }
 
 // draw returns the fault for one request, with the lock held.
-func (a *Account) draw(op Operation) Fault {
+func (a *Account) draw(op Operation, item string) Fault {
 	fault := a.fault
-	if fault.How == "" || (len(fault.Only) > 0 && !slices.Contains(fault.Only, op)) {
+	if fault.How == "" || (len(fault.Only) > 0 && !slices.Contains(fault.Only, op)) || (item != "" && item == fault.Except) {
 		return Fault{}
 	}
 	if a.matched++; a.matched%cmp.Or(fault.Every, 1) != 0 {

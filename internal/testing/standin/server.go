@@ -119,7 +119,7 @@ func (s *Server) serve(op Operation) http.HandlerFunc {
 		a.mu.Lock()
 		a.requests[op]++
 		a.catchUp(false)
-		fault, healed, vaults := a.draw(op), a.healed, a.vaults
+		fault, healed, vaults := a.draw(op, r.PathValue("item")), a.healed, a.vaults
 		if fault.How == Lag {
 			vaults = a.lagging
 		}
