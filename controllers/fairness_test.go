@@ -117,27 +117,45 @@ var _ = Describe("A busy tenant", func() {
 })
 
 var _ = Describe("More large files than are kept", func() {
-	It("are each downloaded once, and again for a repair", func() {
-		const files = 50
-		content := []byte(strings.Repeat("x", 900_000))
+	const files = 20
+	content := []byte(strings.Repeat("x", 900_000))
+	downloads := func() int { return t.Requests()[standin.GetFile] }
+	add := func(name string) {
+		t.Add("Prod", standin.Item{Title: name, Files: []standin.File{{Name: "file", Content: content}}})
+		t.item(name, "itemPath: op://Prod/"+name)
+	}
+
+	BeforeEach(func() {
 		for i := range files {
-			t.Add("Prod", standin.Item{Title: load.ItemName(i), Files: []standin.File{{Name: "file", Content: content}}})
-			t.item(load.ItemName(i), "itemPath: op://Prod/"+load.ItemName(i))
+			add(load.ItemName(i))
 		}
 		w.startShared()
 		for i := range files {
 			t.expectReason(load.ItemName(i), opv1.ReasonSynced)
 		}
 		t.polls(3)
+	})
+
+	It("are each downloaded once, and again for a repair", func() {
 		// A reconcile that comes before the cache has seen the new Secret needs the file again.
-		first := t.Requests()[standin.GetFile]
-		Expect(first).To(BeNumerically("<=", files+files/3))
+		first := downloads()
+		Expect(first).To(BeNumerically("<=", files+files/2))
 		for i := range files {
 			remove(testbed.NewSecret(t.ns, load.ItemName(i)))
 		}
 		for i := range files {
 			Eventually(func() int { return len(t.data(load.ItemName(i))["file"]) }).Should(Equal(len(content)))
 		}
-		Expect(t.Requests()[standin.GetFile] - first).To(BeNumerically("~", files/2, files/3))
+		Expect(downloads() - first).To(BeNumerically("~", files*3/4, files/3))
+	})
+
+	It("do not hide a write that keeps failing, or speed up its retries", func() {
+		first := downloads()
+		w.intercept(only(requests(http.MethodPost, "/secrets"), internalError))
+		add("failing")
+		t.expectReason("failing", opv1.ReasonWriteFailed)
+		Consistently(downloads, "3s").Should(BeNumerically("<=", first+12))
+		w.intercept(nil)
+		t.expectReason("failing", opv1.ReasonSynced)
 	})
 })

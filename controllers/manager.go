@@ -156,15 +156,16 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 	exported.PushesByReason, exported.PushNamespaces = pushes.CountByReason, pushCaches.Watched
 
 	watched := func(r sourcedReconciler) sourcedReconciler { return watchedOnly{r, caches} }
+	backoff := reconciler.NewBackoff
 	return errors.Join(
 		mgr.Add(caches), mgr.Add(pushCaches), mgr.Add(hub), options.Registry.Register(exported),
-		addController(mgr, "secretscluster", 4, clusters, &woken.clusters),
-		addController(mgr, "onepassworditem", 16, watched(items), &woken.items),
-		addController(mgr, "onepasswordpush", 4, watched(pushes), &woken.pushes),
-		addController(mgr, "rollout", 8, watched(rollouts), &woken.rollouts),
-		addController(mgr, "generateditem", 2, watched(&generated.Reconciler{Cached: caches, Live: live, Events: recorder})),
-		addController(mgr, "deploymentfinalizer", 2, watched(&finalizer.Reconciler{Kind: &appsv1.Deployment{}, Cached: caches, Live: live})),
-		addController(mgr, "itemfinalizer", 2, watched(&finalizer.Reconciler{Kind: &opv1.OnePasswordItem{}, Cached: caches, Live: live})),
+		addController(mgr, "secretscluster", 4, backoff(), clusters, &woken.clusters),
+		addController(mgr, "onepassworditem", 16, items.Backoff(), watched(items), &woken.items),
+		addController(mgr, "onepasswordpush", 4, backoff(), watched(pushes), &woken.pushes),
+		addController(mgr, "rollout", 8, backoff(), watched(rollouts), &woken.rollouts),
+		addController(mgr, "generateditem", 2, backoff(), watched(&generated.Reconciler{Cached: caches, Live: live, Events: recorder})),
+		addController(mgr, "deploymentfinalizer", 2, backoff(), watched(&finalizer.Reconciler{Kind: &appsv1.Deployment{}, Cached: caches, Live: live})),
+		addController(mgr, "itemfinalizer", 2, backoff(), watched(&finalizer.Reconciler{Kind: &opv1.OnePasswordItem{}, Cached: caches, Live: live})),
 	)
 }
 
@@ -187,9 +188,11 @@ func (w watchedOnly) Reconcile(ctx context.Context, request reconcile.Request) (
 	return w.sourcedReconciler.Reconcile(ctx, request)
 }
 
-func addController(mgr manager.Manager, name string, workers int, r sourcedReconciler, triggers ...source.Source) error {
+func addController(mgr manager.Manager, name string, workers int, backoff workqueue.TypedRateLimiter[reconcile.Request], r sourcedReconciler,
+	triggers ...source.Source,
+) error {
 	b := builder.ControllerManagedBy(mgr).Named(name).WithOptions(controller.Options{
-		MaxConcurrentReconciles: workers, RateLimiter: reconciler.NewBackoff(), ReconciliationTimeout: time.Minute,
+		MaxConcurrentReconciles: workers, RateLimiter: backoff, ReconciliationTimeout: time.Minute,
 		NewQueue: func(name string, limiter workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
 			return fair.NewQueue(name, workers, limiter)
 		},

@@ -30,6 +30,9 @@ func (r *Reconciler) templateTurn(item *opv1.OnePasswordItem) (end func()) {
 
 // fill reads the items, and builds the data unless the Secret is frozen or is known to hold it.
 func (r *Reconciler) fill(ctx context.Context, desired *write.Desired, plan *render.Plan, session *watcher.Session, store *store, s *state) (err error) {
+	// A session that ends early lets go of its files, so the next one has to ask for them again.
+	last := s.built
+	s.built = built{}
 	if desired.Inputs, err = plan.Read(session); err != nil {
 		return err
 	}
@@ -41,14 +44,15 @@ func (r *Reconciler) fill(ctx context.Context, desired *write.Desired, plan *ren
 		}
 	}
 	// Each status write brings another reconcile, which then needs neither templates nor files.
-	if last := s.built; last.generation == store.item.Generation && !s.refresh.underWay && slices.Equal(last.items, desired.Inputs.Items) {
+	if last.generation == store.item.Generation && !s.refresh.underWay && slices.Equal(last.items, desired.Inputs.Items) {
 		desired.Digest, desired.Content.Warnings = last.digest, last.warnings
 		if store.verify(ctx, *desired) && session.KeepFiles() {
+			s.built = last
 			return nil
 		}
 	}
 	defer r.templateTurn(store.item)()
-	s.built, store.verifiedRecord = built{}, nil
+	store.verifiedRecord = nil
 	if desired.Content, err = desired.Inputs.Build(); err == nil {
 		desired.Digest = store.digest(desired.Content.Data)
 		s.built = built{store.item.Generation, desired.Inputs.Items, desired.Digest, desired.Content.Warnings}

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -126,6 +127,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	reportErr := r.report(ctx, item, s, result)
 	if f := result.failure; reportErr == nil && (f == nil || (f != failure.ErrPending && !f.Tentative)) {
 		r.Progress.Finish(key, s.reads(), item.Status.Revision)
+	} else if f == failure.ErrPending {
+		r.Progress.Pause(key, s.reads())
 	}
 
 	next, err := r.retries.Result(request, cmp.Or(reportErr, result.err))
@@ -137,6 +140,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		}
 	}
 	return next, err
+}
+
+// Backoff returns the delays for the errors that Reconcile returns.
+func (r *Reconciler) Backoff() workqueue.TypedRateLimiter[reconcile.Request] {
+	return r.retries.Limiter()
 }
 
 // use makes the item a user of this watcher, or of none, and of no other.

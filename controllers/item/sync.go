@@ -55,7 +55,8 @@ func (r *Reconciler) sync(ctx context.Context, item *opv1.OnePasswordItem, s *st
 	} else {
 		result = r.syncSecret(ctx, item, s, store)
 	}
-	if result.newerRefresh = s.watcher != nil && s.refresh.hasNewer(item); result.newerRefresh && !s.refresh.underWay {
+	result.newerRefresh = s.watcher != nil && s.refresh.hasNewer(item)
+	if result.newerRefresh && !errors.Is(result.err, failure.ErrPending) {
 		result.requeueAfter = time.Millisecond
 	} else if f := failure.From(result.err); f != nil && f.Reason == opv1.ReasonQuotaExceeded {
 		// No event announces that there is room again.

@@ -4,6 +4,7 @@
 package progress
 
 import (
+	"cmp"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -30,8 +31,10 @@ type Tracker struct {
 	mu sync.Mutex
 	// finished holds the items whose last reconcile came to a result.
 	finished map[types.NamespacedName]result
-	waiting  map[types.NamespacedName]sets.Set[reconcile.Request]
-	rolled   map[types.NamespacedName]rolled
+	// paused holds those whose last reconcile had to wait for a read.
+	paused  map[types.NamespacedName]Reads
+	waiting map[types.NamespacedName]sets.Set[reconcile.Request]
+	rolled  map[types.NamespacedName]rolled
 }
 
 // result is an item's Reads, which may be nil, and the revision in its status.
@@ -51,7 +54,7 @@ type rolled struct {
 func New(wake, wakeItem func(...reconcile.Request)) *Tracker {
 	return &Tracker{
 		wake: wake, wakeItem: wakeItem, finished: map[types.NamespacedName]result{}, waiting: map[types.NamespacedName]sets.Set[reconcile.Request]{},
-		rolled: map[types.NamespacedName]rolled{},
+		rolled: map[types.NamespacedName]rolled{}, paused: map[types.NamespacedName]Reads{},
 	}
 }
 
@@ -60,6 +63,14 @@ func (t *Tracker) Begin(item types.NamespacedName) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.finished, item)
+	delete(t.paused, item)
+}
+
+// Pause notes that an item waits for a read.
+func (t *Tracker) Pause(item types.NamespacedName, reads Reads) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.paused[item] = reads
 }
 
 // Finish notes that an item's Secret and status are all that its reads so far can make of them.
@@ -75,6 +86,7 @@ func (t *Tracker) Forget(item types.NamespacedName) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.finished, item)
+	delete(t.paused, item)
 	delete(t.rolled, item)
 	t.wakeWaiting(item)
 }
@@ -104,7 +116,7 @@ func (t *Tracker) Settled(item types.NamespacedName, waiter reconcile.Request) b
 func (t *Tracker) Queued(item types.NamespacedName) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	reads := t.finished[item].reads
+	reads := cmp.Or(t.finished[item].reads, t.paused[item])
 	return reads != nil && reads.Queued(item)
 }
 

@@ -43,6 +43,9 @@ func (w *Watcher) joinEntry(s *subscription, summary onepassword.Summary) *entry
 		}
 		s.entry.subs.Insert(s)
 	}
+	if was := s.entry.summary; s.entry.wasRefused() && (was.Version != summary.Version || !was.UpdatedAt.Equal(summary.UpdatedAt)) {
+		s.entry.require(w.nextSequence())
+	}
 	s.entry.summary = summary
 	return s.entry
 }
@@ -101,7 +104,7 @@ func (*entry) fetch(ctx context.Context, client *connect.Client, req request) re
 	if err != nil {
 		return reply{err: err}
 	}
-	return reply{item: item, size: item.Size()}
+	return reply{item: item, size: max(item.Size()-includedSize, 0)}
 }
 
 func (e *entry) store(w *Watcher, req request, rep reply) *failure.Error {

@@ -23,7 +23,7 @@ type file struct {
 	content []byte
 	sum     [sha256.Size]byte
 	// kept is the room that it takes among the large files.
-	kept int
+	kept charge
 	// waiting holds those of the users that have asked for the content in vain.
 	users, waiting sets.Set[User]
 	// announced is the failure that the users were last woken for.
@@ -40,18 +40,22 @@ func (s *Session) File(item *onepassword.Item, meta onepassword.File) ([]byte, e
 	if e == nil || e.item != item {
 		return nil, failure.ErrPending
 	}
-	f := e.files[meta.ID]
-	if f == nil || (f.content == nil && !f.due()) {
+	u, f := w.users[s.key], e.files[meta.ID]
+	wanted := f == nil || (f.content == nil && !f.due())
+	if wanted {
 		if meta.Size > largeFile && s.Stale == nil && !w.admit(s.key) {
-			s.awaitsFile = true
+			u.awaitsFile = true
 			return nil, failure.ErrPending
 		}
 		f = e.want(w, meta)
-		w.update(sub)
 	}
-	if u := w.users[s.key]; !slices.Contains(u.files, f) {
+	if !slices.Contains(u.files, f) {
 		f.users.Insert(s.key)
 		u.files = append(u.files, f)
+	}
+	if wanted || !sub.mayUse(&f.task) {
+		sub.requireRefresh(&f.task)
+		w.update(sub)
 	}
 
 	// While a file is read again, only a refresh waits for that.
@@ -63,10 +67,10 @@ func (s *Session) File(item *onepassword.Item, meta onepassword.File) ([]byte, e
 		return f.content, nil
 	case s.Stale != nil:
 		return nil, s.Stale
-	case f.failure != nil:
+	case f.failure != nil && !f.reconsidered():
 		return nil, f.failure
 	}
-	s.awaitsFile = true
+	u.awaitsFile, f.announced = true, nil
 	return nil, failure.ErrPending
 }
 
@@ -116,7 +120,7 @@ func (w *Watcher) readFiles(s *subscription) {
 }
 
 func (f *file) announceFailure(w *Watcher) {
-	if !ptr.Equal(f.failure, f.announced) {
+	if !f.reconsidered() && !ptr.Equal(f.failure, f.announced) {
 		f.announced = f.failure
 		w.wakeEach(f.users, PriorityFailure)
 	}
@@ -127,6 +131,15 @@ func (f *file) subscribers() sets.Set[*subscription] {
 		return nil
 	}
 	return f.entry.subs
+}
+
+func (f *file) usedIn(namespace string) bool {
+	for key := range f.users {
+		if key.Namespace == namespace {
+			return true
+		}
+	}
+	return false
 }
 
 func (f *file) request(*Watcher) request { return request{item: f.item, file: f.File} }

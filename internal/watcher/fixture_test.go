@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -13,6 +14,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/credentials"
 	"github.com/secretscluster/operator/internal/failure"
@@ -29,6 +31,7 @@ type fixture struct {
 	*WithT
 	*standin.Account
 	server  *standin.Server
+	hub     *watcher.Hub
 	watcher *watcher.Watcher
 	dials   atomic.Int32
 
@@ -68,12 +71,12 @@ func run(t *testing.T, interval time.Duration, items int, test func(*fixture)) {
 		}
 		token, err := credentials.ParseToken([]byte(f.Token))
 		f.Expect(err).NotTo(HaveOccurred())
-		hub := watcher.NewHub(watcher.DefaultTiming, connect.Hooks{Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+		f.hub = watcher.NewHub(watcher.DefaultTiming, connect.Hooks{Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
 			f.dials.Add(1)
 			return server.Dial(ctx, network, address)
 		}}, f)
-		defer hub.Remove(watcher.Shared)
-		f.watcher, err = hub.Open(watcher.Shared, watcher.Origin{}, watcher.Config{
+		defer f.hub.Remove(watcher.Shared)
+		f.watcher, err = f.hub.Open(watcher.Shared, watcher.Origin{}, watcher.Config{
 			Connect: connect.Config{URL: "http://connect.example", Token: token, InCluster: true}, Interval: interval,
 		})
 		f.Expect(err).NotTo(HaveOccurred())
@@ -97,8 +100,17 @@ func (f *fixture) read(title string) string { return f.readAs(title, title) }
 
 func (f *fixture) readAs(user, title string) string { return f.readIn(watcher.User{Name: user}, title) }
 
+// begin starts a session. A user whose name starts with "synced" has written its Secret before.
+func (f *fixture) begin(user watcher.User, refresh watcher.Refresh) *watcher.Session {
+	session := f.watcher.Begin(user, refresh)
+	if strings.HasPrefix(user.Name, "synced") {
+		session.Written = []opv1.ItemVersion{{Version: 1}}
+	}
+	return session
+}
+
 func (f *fixture) readIn(user watcher.User, title string) string {
-	session := f.watcher.Begin(user, watcher.NoRefresh)
+	session := f.begin(user, watcher.NoRefresh)
 	defer session.End()
 	item, err := session.Item(onepassword.ItemRef{Vault: "prod", Item: title})
 	switch {

@@ -65,7 +65,7 @@ type Hub struct {
 
 // NewHub returns a hub with no connections.
 func NewHub(timing Timing, hooks connect.Hooks, listener Listener) *Hub {
-	return &Hub{timing: timing, hooks: hooks, listener: listener, memory: &memory{held: map[string]int{}}, connections: map[Key]Connection{}}
+	return &Hub{timing: timing, hooks: hooks, listener: listener, memory: newMemory(), connections: map[Key]Connection{}}
 }
 
 // SetQuota bounds the memory that the Watchers hold for one namespace, in bytes. Call it before Open.

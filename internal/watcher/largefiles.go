@@ -13,21 +13,24 @@ import (
 
 const (
 	largeFile = 64 << 10
-	// maxLargeFiles is for all Watchers together.
-	maxLargeFiles = 32 << 20
+	// maxLargeFiles is for all Watchers together, and maxLargeFilesEach for one namespace.
+	maxLargeFiles, maxLargeFilesEach = 32 << 20, 8 << 20
 )
 
 // downloaders returns how many users of one namespace may be waiting for large files.
 func (w *Watcher) downloaders() int { return max(connect.Concurrency/len(w.downloads), 1) }
 
 // keepLarge counts a change in the size of the large files that are kept, and reports whether there is room for it.
-func (m *memory) keepLarge(bytes int) bool {
+func (m *memory) keepLarge(change charge) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.largeFiles+bytes > maxLargeFiles {
+	if m.allLargeFiles+change.bytes > maxLargeFiles || m.largeFiles[change.namespace]+change.bytes > maxLargeFilesEach {
 		return false
 	}
-	m.largeFiles += bytes
+	m.allLargeFiles += change.bytes
+	if m.largeFiles[change.namespace] += change.bytes; m.largeFiles[change.namespace] == 0 {
+		delete(m.largeFiles, change.namespace)
+	}
 	return true
 }
 
@@ -81,14 +84,20 @@ func (w *Watcher) dismiss(key User, files []*file) {
 	}
 }
 
-// trim drops the content of a large file, unless a user is about to need it or there is room to keep it.
+// trim drops the content of a large file, unless a user is about to need it or there is room to keep it. One that was
+// listed as small stays, since the quota has counted it.
 func (f *file) trim(w *Watcher) {
-	if len(f.content) <= largeFile || f.kept > 0 || w.ctx.Err() != nil || f.entry.files[f.ID] != f {
+	if min(len(f.content), f.Size) <= largeFile || f.kept.bytes > 0 || w.ctx.Err() != nil || f.entry.files[f.ID] != f {
 		return
 	}
-	if w.memory.keepLarge(len(f.content)) {
-		f.kept, w.largeFiles = len(f.content), w.largeFiles+len(f.content)
-	} else if !slices.ContainsFunc(f.users.UnsortedList(), w.isAdmitted) {
+	for key := range f.users {
+		if room := (charge{key.Namespace, len(f.content)}); w.memory.keepLarge(room) {
+			f.kept = room
+			w.largeFiles[room.namespace] += room.bytes
+			return
+		}
+	}
+	if !slices.ContainsFunc(f.users.UnsortedList(), w.isAdmitted) {
 		f.content = nil
 	}
 }
@@ -96,7 +105,8 @@ func (f *file) trim(w *Watcher) {
 // unkeep gives back a file's room among the large ones.
 func (f *file) unkeep(w *Watcher) {
 	if w.ctx.Err() == nil {
-		w.memory.keepLarge(-f.kept)
-		f.kept, w.largeFiles = 0, w.largeFiles-f.kept
+		w.memory.keepLarge(charge{f.kept.namespace, -f.kept.bytes})
+		w.largeFiles[f.kept.namespace] -= f.kept.bytes
+		f.kept = charge{}
 	}
 }

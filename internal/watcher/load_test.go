@@ -120,3 +120,25 @@ func TestEachFailingItemIsRetriedInTurn(t *testing.T) {
 		f.Expect(f.read("7")).To(Equal("second"))
 	})
 }
+
+func TestARefreshOfASharedFileEndsWhileTheListLags(t *testing.T) {
+	run(t, tick, 1, func(f *fixture) {
+		addDocument(f)
+		f.FreezeReplica()
+		f.Edit("Prod", "doc", func(i *standin.Item) { i.Files[0].Content = []byte("second") })
+		f.Expect([]string{f.awaitFile("other"), f.awaitFile("a")}).To(HaveEach("second"))
+		f.Break(standin.Fault{How: standin.Lag, Only: []standin.Operation{standin.ListItems}})
+		f.server.SetLatency(slowReply)
+		pass(70 * time.Second)
+		// The refresh comes during a poll, so that a read of the item which it did not ask for serves it.
+		for polls := f.Requests()[standin.ListVaults]; polls == f.Requests()[standin.ListVaults]; {
+			pass(slowReply / 20)
+		}
+		pass(slowReply / 2)
+		f.readFileIn(watcher.User{Name: "a"}, "doc", watcher.RefreshAll)
+		pass(2 * time.Second)
+		f.Expect(f.awaitFile("a")).To(Equal("second"))
+		f.server.SetLatency(0)
+		pass(time.Second)
+	})
+}

@@ -1,15 +1,17 @@
 package watcher
 
 import (
-	"slices"
+	"iter"
 	"sync"
+	"time"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
 )
 
-// The memory that is counted for a user, with its object in the cache, and for each of its paths.
-const userSize, subscriptionSize = 4 << 10, 1 << 10
+// The memory that is counted for a user, with its object in the cache, and for each of its paths. A path includes room
+// for an ordinary item. Otherwise the users that arrive all at once after a start would leave none for their items.
+const userSize, subscriptionSize, includedSize = 4 << 10, 1<<10 + includedSize, 2 << 10
 
 // memory counts what all Watchers hold.
 type memory struct {
@@ -19,9 +21,12 @@ type memory struct {
 	mu sync.Mutex
 	// held is by namespace. What several use counts for one of them.
 	held map[string]int
-	// largeFiles is the size of those that are kept.
-	largeFiles int
+	// largeFiles is the size of those that are kept, by namespace, and allLargeFiles the sum.
+	largeFiles    map[string]int
+	allLargeFiles int
 }
+
+func newMemory() *memory { return &memory{held: map[string]int{}, largeFiles: map[string]int{}} }
 
 // charge is memory that is counted for a namespace.
 type charge struct {
@@ -29,16 +34,19 @@ type charge struct {
 	bytes     int
 }
 
-// fits reports whether a namespace has room for a charge in place of another. What is there already may grow a quarter
-// past the quota, so that only new items are refused, and a rotation is not.
-func (m *memory) fits(next, last charge) bool {
+// fits reports whether a namespace has room for a charge in place of another. What is established may go a quarter past
+// the quota, so that only new items are refused, and a rotation is not.
+func (m *memory) fits(next, last charge, established bool) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	limit := m.quota
-	if last.namespace == next.namespace && last.bytes > 0 {
-		limit += limit/4 + last.bytes
+	limit, growth := m.quota, next.bytes
+	if established {
+		limit += limit / 4
 	}
-	return m.quota == 0 || next.bytes == 0 || m.held[next.namespace]+next.bytes <= limit || (last.namespace == next.namespace && next.bytes <= last.bytes)
+	if last.namespace == next.namespace {
+		growth -= last.bytes
+	}
+	return m.quota == 0 || growth <= 0 || m.held[next.namespace]+growth <= limit
 }
 
 func (m *memory) add(namespace string, bytes int) {
@@ -66,14 +74,27 @@ func (w *Watcher) setCharge(c *charge, next charge) {
 	*c = next
 }
 
+// payers yields the namespaces that use a resource, each with whether the resource is established there.
+func payers(r resource) iter.Seq2[string, bool] {
+	f, isFile := r.(*file)
+	// No item can be read without its list.
+	_, isList := r.(*vault)
+	return func(yield func(string, bool) bool) {
+		for s := range r.subscribers() {
+			for _, namespace := range s.namespaces {
+				if (!isFile || f.usedIn(namespace)) && !yield(namespace, isList || s.synced || r.state().reads > 0) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // payer returns a charge that fits one of the namespaces that use a resource.
 func (w *Watcher) payer(r resource, bytes int) (charge, bool) {
-	last := r.state().charge
-	for s := range r.subscribers() {
-		for _, namespace := range s.namespaces {
-			if next := (charge{namespace, bytes}); w.memory.fits(next, last) {
-				return next, true
-			}
+	for namespace, established := range payers(r) {
+		if next := (charge{namespace, bytes}); w.memory.fits(next, r.state().charge, established) {
+			return next, true
 		}
 	}
 	return charge{}, false
@@ -82,14 +103,31 @@ func (w *Watcher) payer(r resource, bytes int) (charge, bool) {
 // reassign takes a resource's charge off a namespace that no longer uses it.
 func (w *Watcher) reassign(r resource) {
 	c, next := &r.state().charge, charge{}
-	for s := range r.subscribers() {
-		if slices.Contains(s.namespaces, c.namespace) {
+	for namespace := range payers(r) {
+		if namespace == c.namespace {
 			return
-		} else if len(s.namespaces) > 0 {
-			next = charge{s.namespaces[0], c.bytes}
 		}
+		next = charge{namespace, c.bytes}
 	}
 	w.setCharge(c, next)
+}
+
+// refusal is a read that the quota had no room for.
+type refusal struct {
+	bytes int
+	began sequence
+}
+
+func (w *Watcher) refuse(t *task, refused refusal) {
+	t.clearFailure()
+	t.failure, t.refused, t.retryAt = w.memory.exceeded(), refused, time.Now().Add(w.timing.MaxRetry)
+}
+
+// worthRetrying reports whether a refused read may now fit, because there is more room or the reply may be another.
+func (w *Watcher) worthRetrying(r resource) bool {
+	t := r.state()
+	_, fits := w.payer(r, t.refused.bytes)
+	return fits || (t.required > t.refused.began && !time.Now().Before(t.retryAt))
 }
 
 // releaseMemory gives back all that a Watcher was counted for, as it stops.
@@ -97,6 +135,8 @@ func (w *Watcher) releaseMemory() {
 	for namespace, bytes := range w.charged {
 		w.memory.add(namespace, -bytes)
 	}
-	w.memory.keepLarge(-w.largeFiles)
-	w.charged, w.largeFiles = nil, 0
+	for namespace, bytes := range w.largeFiles {
+		w.memory.keepLarge(charge{namespace, -bytes})
+	}
+	w.charged, w.largeFiles = nil, nil
 }

@@ -44,7 +44,7 @@ func (w *Watcher) resolveVault(s *subscription) result {
 	if r.item != nil || r.matches != nil {
 		r.vaultWarning = warning
 	}
-	return r.withFailure(v.failure)
+	return r.after(&v.task)
 }
 
 func (w *Watcher) withoutVault(s *subscription, f *failure.Error) result {
@@ -103,7 +103,7 @@ func (w *Watcher) resolveItem(s *subscription, summary onepassword.Summary, warn
 	if s.mayUse(&e.task) {
 		r = result{item: e.item, itemWarning: warning}
 	}
-	return r.withFailure(e.failure)
+	return r.after(&e.task)
 }
 
 // wouldFallBack reports whether a match only wins because the item in use is missing from the list. An

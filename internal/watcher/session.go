@@ -20,7 +20,9 @@ type user struct {
 	woken bool
 	// refreshes means that it has asked for a refresh at some time.
 	refreshes bool
-	charge    charge
+	// awaitsFile means that its session lacked a file that is about to be read.
+	awaitsFile bool
+	charge     charge
 }
 
 // Refresh says whether a session may use what the Watcher already holds.
@@ -43,11 +45,9 @@ type Session struct {
 	refresh  Refresh
 	last     user
 	expected *expectation
-	// overQuota means that the user is new, and its namespace has no room for it.
-	overQuota  bool
-	awaitsFile bool
 
-	// Written is the item versions that the user last wrote. A selection keeps those until they are surely gone.
+	// Written is the item versions that the user last wrote. A selection keeps those until they are surely gone,
+	// and the quota prefers a user that has any.
 	Written []opv1.ItemVersion
 
 	read []readItem
@@ -70,7 +70,6 @@ func (w *Watcher) Begin(key User, refresh Refresh) *Session {
 	if last := w.users[key]; last != nil {
 		s.last = *last
 	}
-	s.overQuota = s.last.charge.bytes == 0 && !w.memory.fits(charge{key.Namespace, userSize}, charge{})
 	w.users[key] = &user{refreshes: s.last.refreshes || refresh != NoRefresh, charge: s.last.charge}
 	return s
 }
@@ -121,8 +120,12 @@ func (s *Session) note(r result) {
 
 func (s *Session) subscribe(to target, tagged *onepassword.Selection) *subscription {
 	w, u := s.w, s.w.users[s.key]
-	if s.overQuota {
-		return &subscription{result: result{failure: *w.memory.exceeded()}}
+	synced := len(s.Written) > 0
+	if first := (charge{s.key.Namespace, userSize + subscriptionSize}); u.charge.bytes == 0 {
+		if !w.memory.fits(first, charge{}, synced) {
+			return &subscription{result: result{failure: *w.memory.exceeded()}}
+		}
+		w.setCharge(&u.charge, first)
 	}
 	common := w.subs[to]
 	if u.refreshes {
@@ -135,6 +138,7 @@ func (s *Session) subscribe(to target, tagged *onepassword.Selection) *subscript
 	if tagged != nil && s.refresh == RefreshAcceptOlder {
 		clear(sub.selection.newest)
 	}
+	sub.synced = sub.synced || synced
 	joins := !slices.Contains(sub.namespaces, s.key.Namespace)
 	if joins {
 		sub.namespaces = append(sub.namespaces, s.key.Namespace)
@@ -189,10 +193,10 @@ func (s *Session) End() {
 	defer s.w.mu.Unlock()
 	u := s.w.users[s.key]
 	s.w.release(s.key, s.last, *u)
-	if !s.overQuota {
+	if u.charge.bytes > 0 {
 		s.w.setCharge(&u.charge, charge{s.key.Namespace, userSize + len(u.subs)*subscriptionSize})
 	}
-	if !s.awaitsFile {
+	if !u.awaitsFile {
 		s.w.dismiss(s.key, u.files)
 	}
 }
@@ -216,6 +220,8 @@ func (w *Watcher) release(key User, had, keeps user) {
 		}
 		if f.waiting.Delete(key); f.users.Delete(key).Len() == 0 {
 			f.drop(w)
+		} else {
+			w.reassign(f)
 		}
 	}
 	for _, sub := range had.subs {
@@ -274,7 +280,7 @@ func (w *Watcher) Queued(key User) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	u := w.users[key]
-	return u != nil && (u.woken || (u.busy() && !w.paused() && w.readWorkers.lastSucceeded))
+	return u != nil && (u.woken || ((u.busy() || u.awaitsFile) && !w.paused() && w.readWorkers.lastSucceeded))
 }
 
 func (u *user) busy() bool { return slices.ContainsFunc(u.subs, (*subscription).busy) }

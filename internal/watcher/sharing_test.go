@@ -16,9 +16,13 @@ import (
 
 // readFile returns the content of the only file of the item "doc" for a user, or the reason why there is none.
 func (f *fixture) readFile(user string) string {
-	session := f.watcher.Begin(watcher.User{Name: user}, watcher.NoRefresh)
+	return f.readFileIn(watcher.User{Name: user}, "doc", watcher.NoRefresh)
+}
+
+func (f *fixture) readFileIn(user watcher.User, title string, refresh watcher.Refresh) string {
+	session := f.begin(user, refresh)
 	defer session.End()
-	item, err := session.Item(onepassword.ItemRef{Vault: "Prod", Item: "doc"})
+	item, err := session.Item(onepassword.ItemRef{Vault: "Prod", Item: title})
 	var content []byte
 	if err == nil {
 		content, err = session.File(item, item.Files[0])
@@ -33,11 +37,15 @@ func (f *fixture) readFile(user string) string {
 
 // awaitFile reads as a reconciler would: once to ask for the item, and once for the file.
 func (f *fixture) awaitFile(user string) string {
+	return f.awaitFileIn(watcher.User{Name: user}, "doc")
+}
+
+func (f *fixture) awaitFileIn(user watcher.User, title string) string {
 	for range 2 {
-		f.readFile(user)
+		f.readFileIn(user, title, watcher.NoRefresh)
 		pass(time.Second)
 	}
-	return f.readFile(user)
+	return f.readFileIn(user, title, watcher.NoRefresh)
 }
 
 func addDocument(f *fixture) {

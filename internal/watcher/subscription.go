@@ -28,6 +28,8 @@ type subscription struct {
 	users     sets.Set[User]
 	// namespaces are those of the users.
 	namespaces []string
+	// synced means that one of the users has written its Secret at some time.
+	synced bool
 	// requested is when the path was first asked for, or last refreshed. Only a list that began later can
 	// show that something is missing. After a refresh, no earlier read counts at all.
 	requested   sequence
@@ -109,6 +111,14 @@ func (r result) withFailure(f *failure.Error) result {
 		return result{failure: *f}
 	}
 	return r
+}
+
+// after adds the state of a task that the result depends on.
+func (r result) after(t *task) result {
+	if t.reconsidered() {
+		return result{}
+	}
+	return r.withFailure(t.failure)
 }
 
 // readSinceRequest reports whether a task's last read began after the subscription's request.

@@ -41,9 +41,9 @@ type task struct {
 	// rationedAt is the task's place among the retries of a connection whose reads keep failing.
 	rationedAt time.Time
 
-	// charge is the memory of the last read, and refused that of one which the quota had no room for.
+	// charge is the memory of the last good read.
 	charge  charge
-	refused int
+	refused refusal
 }
 
 // failuresToConfirm is how many attempts must fail before a failure is more than tentative. Retries up to
@@ -66,8 +66,13 @@ func (t *task) succeed(began sequence, beganAt time.Time) {
 }
 
 func (t *task) clearFailure() {
-	t.failure, t.failures, t.postponedSince, t.refused = nil, 0, time.Time{}, 0
+	t.failure, t.failures, t.postponedSince, t.refused = nil, 0, time.Time{}, refusal{}
 }
+
+func (t *task) wasRefused() bool { return t.refused.began > 0 }
+
+// reconsidered reports whether a refusal is in doubt, as when a namespace with room has joined.
+func (t *task) reconsidered() bool { return t.wasRefused() && t.busy }
 
 func (t *task) postponed() bool { return !t.postponedSince.IsZero() }
 

@@ -100,10 +100,9 @@ type Watcher struct {
 	// homeless holds the subscriptions that have no vault.
 	homeless sets.Set[*subscription]
 	users    map[User]*user
-	// charged, by namespace, and largeFiles are this Watcher's part of memory.
-	charged    map[string]int
-	largeFiles int
-	downloads  map[string]*downloads
+	// charged and largeFiles are this Watcher's part of memory, by namespace.
+	charged, largeFiles map[string]int
+	downloads           map[string]*downloads
 	// awaitingIdle holds the users to wake once none of their reads is under way.
 	awaitingIdle sets.Set[User]
 }
@@ -122,6 +121,7 @@ func start(cfg Config, timing Timing, hooks connect.Hooks, memory *memory, wake 
 		retries:       workqueue.NewTypedDelayingQueue[*subscription](),
 		memory:        memory,
 		charged:       map[string]int{},
+		largeFiles:    map[string]int{},
 		downloads:     map[string]*downloads{},
 		homeless:      sets.New[*subscription](),
 		vaultList:     onepassword.NewVaults(nil, nil),

@@ -132,9 +132,9 @@ func (w *Watcher) takeReply(pool *workerPool, r resource, req request, rep reply
 		return
 	}
 	next, fits := w.payer(r, rep.size)
-	if t.refused = 0; rep.err == nil && !fits {
-		t.clearFailure()
-		t.failure, t.refused, pool.lastSucceeded = w.memory.exceeded(), rep.size, true
+	if t.refused = (refusal{}); rep.err == nil && !fits {
+		w.refuse(t, refusal{rep.size, req.began})
+		pool.lastSucceeded = true
 		return
 	}
 	f := r.store(w, req, rep)
@@ -169,7 +169,7 @@ func (w *Watcher) paused() bool { return w.poll.failure != nil || w.ctx.Err() !=
 // enqueue queues a read for a subscription's namespaces, unless it is under way or must wait.
 func (w *Watcher) enqueue(s *subscription, pool *workerPool, r resource) {
 	t := r.state()
-	if (t.failure != nil && t.refused == 0) || t.postponed() {
+	if (t.failure != nil && !t.wasRefused()) || t.postponed() {
 		w.retryLater(s)
 	}
 	if t.running || w.paused() || (!t.busy && !w.mayRetry(s, pool, r)) {
@@ -187,9 +187,8 @@ func (w *Watcher) enqueue(s *subscription, pool *workerPool, r resource) {
 func (w *Watcher) mayRetry(s *subscription, pool *workerPool, r resource) bool {
 	t, now := r.state(), time.Now()
 	switch {
-	case t.refused > 0:
-		_, fits := w.payer(r, t.refused)
-		return fits
+	case t.wasRefused():
+		return w.worthRetrying(r)
 	case t.failure == nil && !t.postponed():
 		return true
 	case now.Before(t.retryAt):

@@ -13,12 +13,21 @@ import (
 type Grace struct {
 	reason string
 	since  time.Time
+	// pausedAt is when a retry began to wait for a read. That time neither counts nor ends the failure.
+	pausedAt time.Time
 }
 
 // Apply returns the failure of a reconcile that began at some time, or nil. Once a transient failure has lasted
 // for the period it is confirmed, so that no retry loop can hide behind a status that says all is well.
 func (g *Grace) Apply(err error, began time.Time, period time.Duration) *failure.Error {
 	f := apierror.From(err)
+	if f == failure.ErrPending {
+		g.pausedAt = cmp.Or(g.pausedAt, began)
+		return f
+	}
+	if !g.pausedAt.IsZero() {
+		g.since, g.pausedAt = g.since.Add(began.Sub(g.pausedAt)), time.Time{}
+	}
 	if f == nil || !f.Retry || !f.Tentative {
 		*g = Grace{}
 		return f
