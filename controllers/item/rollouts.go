@@ -26,6 +26,10 @@ type chosenRollouts struct {
 // A long list is shortened only once in a while, and not after each workload.
 const longList, shortenEvery = 10, time.Second
 
+func (c *chosenRollouts) tooSoon(pending []opv1.WorkloadRef) bool {
+	return len(pending) > longList && time.Since(c.madeAt) < shortenEvery
+}
+
 // putOff returns when to shorten the list, or 0 if that is not outstanding.
 func (c *chosenRollouts) putOff() time.Duration {
 	if !c.skipped {
@@ -38,14 +42,12 @@ func (c *chosenRollouts) putOff() time.Duration {
 // write, so that neither is stored without the other.
 func (r *Reconciler) pendingRollouts(ctx context.Context, item *opv1.OnePasswordItem, s *state, next *opv1.OnePasswordItemStatus, changed bool) ([]opv1.WorkloadRef, error) {
 	revision, isNew := record.ParseRevision(next.Revision), next.Revision != item.Status.Revision
-	// A change from before the item, found on a retained or restored Secret, was another item's to roll for.
-	predatesItem := !changed && item.Status.Revision == "" && revision.Time.Before(item.CreationTimestamp.Add(time.Second))
 	switch {
 	case isNew && s.rollouts.revision == revision:
 		return s.rollouts.workloads, nil
-	case !isNew && len(next.PendingRollouts) == 0, isNew && (revision.Count <= 1 || predatesItem):
+	case !isNew && len(next.PendingRollouts) == 0, isNew && (revision.Count <= 1 || (!changed && predates(revision, item))):
 		return nil, nil
-	case !isNew && len(next.PendingRollouts) > longList && time.Since(s.rollouts.madeAt) < shortenEvery:
+	case !isNew && s.rollouts.tooSoon(next.PendingRollouts):
 		s.rollouts.skipped = true
 		return next.PendingRollouts, nil
 	}
@@ -80,6 +82,12 @@ func (r *Reconciler) pendingRollouts(ctx context.Context, item *opv1.OnePassword
 	slices.SortFunc(pending, func(a, b opv1.WorkloadRef) int { return strings.Compare(workload.Key(a), workload.Key(b)) })
 	s.rollouts = chosenRollouts{revision: revision, workloads: pending, summary: summary.String(), madeAt: time.Now()}
 	return pending, nil
+}
+
+// predates reports whether a change is from before the item, as on a retained or restored Secret. It was another
+// item's to roll for.
+func predates(revision record.Revision, item *opv1.OnePasswordItem) bool {
+	return item.Status.Revision == "" && revision.Time.Before(item.CreationTimestamp.Add(time.Second))
 }
 
 // announceRollouts says, once the status lists them, which workloads roll for a new revision and why others do not.

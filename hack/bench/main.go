@@ -105,7 +105,7 @@ func (b *bench) run(ctx context.Context, chosen benchmark) (err error) {
 		b.connect.Close()
 		err = errors.Join(err, b.Stop())
 	}()
-	if err := errors.Join(b.connect.Listen(), b.ControlPlane.Install()); err != nil {
+	if err := errors.Join(b.connect.Listen(), b.Install()); err != nil {
 		return err
 	}
 	return chosen.run(b, ctx)

@@ -28,7 +28,7 @@ func NewQueue(name string, workers int, limiter workqueue.TypedRateLimiter[recon
 func (q Queue) AddWithOpts(options priorityqueue.AddOpts, requests ...reconcile.Request) {
 	for _, request := range requests {
 		if q.order.Raise(request, ptr.Deref(options.Priority, 0)); options.RateLimited {
-			q.TypedRateLimitingInterface.AddRateLimited(request)
+			q.AddRateLimited(request)
 		} else {
 			q.TypedRateLimitingInterface.AddAfter(request, options.After)
 		}

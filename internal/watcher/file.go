@@ -112,6 +112,9 @@ func (f *file) drop(w *Watcher) {
 func (w *Watcher) readFiles(s *subscription) {
 	for _, f := range s.entry.files {
 		if f.due() {
+			if f.stuckIn(w.readWorkers, w.timing) {
+				f.failure = connect.ExplainFile(f.item, f.File, connect.ErrTimeout)
+			}
 			f.confirmAfter(w.timing.overdue)
 			f.announceFailure(w)
 			w.enqueue(s, w.readWorkers, f)
@@ -171,7 +174,8 @@ func (f *file) store(w *Watcher, _ request, rep reply) *failure.Error {
 }
 
 func (f *file) notify(w *Watcher) {
-	if !f.due() {
+	// It may be due again already, for the refresh of another user.
+	if f.reads > 0 && f.failure == nil && !f.postponed() {
 		f.announced = nil
 		w.wakeEach(f.waiting, PriorityChange)
 		f.waiting.Clear()

@@ -74,7 +74,7 @@ func (w *Watcher) dismiss(key User, files []*file) {
 	for _, f := range files {
 		f.trim(w)
 	}
-	for len(d.waiting) > 0 && d.admitted.Len() < w.downloaders() {
+	for len(d.waiting) > 0 && (d.admitted.Len() < w.downloaders() || !w.readWorkers.lastSucceeded) {
 		d.admitted.Insert(d.waiting[0])
 		w.wakeEach(sets.New(d.waiting[0]), PriorityChange)
 		d.waiting = d.waiting[1:]
@@ -99,6 +99,14 @@ func (f *file) trim(w *Watcher) {
 	}
 	if !slices.ContainsFunc(f.users.UnsortedList(), w.isAdmitted) {
 		f.content = nil
+	}
+}
+
+// reassign takes a file off a namespace that no longer uses it.
+func (f *file) reassign(w *Watcher) {
+	if w.reassign(f); f.kept.bytes > 0 && !f.usedIn(f.kept.namespace) {
+		f.unkeep(w)
+		f.trim(w)
 	}
 }
 

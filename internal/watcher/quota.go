@@ -74,6 +74,28 @@ func (w *Watcher) setCharge(c *charge, next charge) {
 	*c = next
 }
 
+func userCharge(key User, paths int) charge {
+	if paths == 0 {
+		return charge{}
+	}
+	return charge{key.Namespace, userSize + paths*subscriptionSize}
+}
+
+func (s *Session) synced() bool { return len(s.Written) > 0 }
+
+// payForPath counts one more path for a user, and reports whether there is room for it.
+func (s *Session) payForPath(u *user) bool {
+	next := userCharge(s.key, len(u.subs)+1)
+	if !s.w.memory.fits(next, u.charge, s.synced()) {
+		s.overQuota = true
+		return false
+	}
+	if next.bytes > u.charge.bytes {
+		s.w.setCharge(&u.charge, next)
+	}
+	return true
+}
+
 // payers yields the namespaces that use a resource, each with whether the resource is established there.
 func payers(r resource) iter.Seq2[string, bool] {
 	f, isFile := r.(*file)

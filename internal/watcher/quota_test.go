@@ -9,6 +9,8 @@ import (
 	. "github.com/onsi/gomega"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/testing/standin"
 	"github.com/secretscluster/operator/internal/watcher"
 )
@@ -65,6 +67,36 @@ func TestItemsThatArriveAllAtOnceFillTheQuota(t *testing.T) {
 	})
 }
 
+func TestEachItemOfASelectionCounts(t *testing.T) {
+	withQuota(t, func(f *fixture) {
+		const users, each = 10, 100
+		for i := range users * each {
+			item := standin.NewItem(fmt.Sprint(i), "k", "first")
+			item.Tags = []string{fmt.Sprint(i % users)}
+			f.Add("Tagged", item)
+		}
+		selectAll := func() map[string]int {
+			pass(2 * tick)
+			results := map[string]int{}
+			for i := range users {
+				session := f.begin(in("a", fmt.Sprint(i)), watcher.NoRefresh)
+				items, err := session.Tagged(onepassword.Selection{Vault: "Tagged", Tags: []string{fmt.Sprint(i)}})
+				if failed := failure.From(err); failed != nil {
+					results[failed.Reason]++
+				} else {
+					results[fmt.Sprint(len(items))]++
+				}
+				session.End()
+			}
+			return results
+		}
+		selectAll()
+		selectAll()
+		f.Expect(selectAll()).To(Equal(map[string]int{"100": 2, opv1.ReasonQuotaExceeded: users - 2}))
+		f.Expect(f.readIn(in("a", "small"), "0")).To(Equal("first"), "those that are refused hold no room")
+	})
+}
+
 func TestAFileRotatesInANamespaceAtItsQuota(t *testing.T) {
 	withQuota(t, func(f *fixture) {
 		f.addFile("doc", 30_000)
@@ -118,12 +150,18 @@ func TestOneNamespaceLeavesRoomForAnothersLargeFiles(t *testing.T) {
 		const size = 1 << 20
 		for i := range 33 {
 			f.addFile(fmt.Sprint("doc ", i), size)
-			f.Expect(len(f.awaitFileIn(in("a", fmt.Sprint(i)), fmt.Sprint("doc ", i)))).To(Equal(size))
+			f.Expect(f.awaitFileIn(in("a", fmt.Sprint(i)), fmt.Sprint("doc ", i))).To(HaveLen(size))
 		}
 		f.Expect(f.readFileIn(in("a", "32"), "doc 32", watcher.NoRefresh)).To(Equal("pending"))
 		f.Expect(f.watcher.Queued(in("a", "32"))).To(BeTrue())
 		f.addFile("doc", size)
 		f.awaitFileIn(in("b", "doc"), "doc")
-		f.Expect(len(f.readFileIn(in("b", "doc"), "doc", watcher.NoRefresh))).To(Equal(size))
+		f.Expect(f.readFileIn(in("b", "doc"), "doc", watcher.NoRefresh)).To(HaveLen(size))
+
+		// A file that it no longer uses leaves it room, although another namespace still does.
+		f.awaitFileIn(in("b", "0"), "doc 0")
+		f.watcher.Forget(in("a", "0"))
+		f.awaitFileIn(in("a", "31"), "doc 31")
+		f.Expect(f.readFileIn(in("a", "31"), "doc 31", watcher.NoRefresh)).To(HaveLen(size))
 	})
 }

@@ -45,6 +45,8 @@ type Session struct {
 	refresh  Refresh
 	last     user
 	expected *expectation
+	// overQuota means that the namespace had no room for one of the paths.
+	overQuota bool
 
 	// Written is the item versions that the user last wrote. A selection keeps those until they are surely gone,
 	// and the quota prefers a user that has any.
@@ -120,12 +122,8 @@ func (s *Session) note(r result) {
 
 func (s *Session) subscribe(to target, tagged *onepassword.Selection) *subscription {
 	w, u := s.w, s.w.users[s.key]
-	synced := len(s.Written) > 0
-	if first := (charge{s.key.Namespace, userSize + subscriptionSize}); u.charge.bytes == 0 {
-		if !w.memory.fits(first, charge{}, synced) {
-			return &subscription{result: result{failure: *w.memory.exceeded()}}
-		}
-		w.setCharge(&u.charge, first)
+	if !s.payForPath(u) {
+		return &subscription{result: result{failure: *w.memory.exceeded()}}
 	}
 	common := w.subs[to]
 	if u.refreshes {
@@ -138,7 +136,7 @@ func (s *Session) subscribe(to target, tagged *onepassword.Selection) *subscript
 	if tagged != nil && s.refresh == RefreshAcceptOlder {
 		clear(sub.selection.newest)
 	}
-	sub.synced = sub.synced || synced
+	sub.synced = sub.synced || s.synced()
 	joins := !slices.Contains(sub.namespaces, s.key.Namespace)
 	if joins {
 		sub.namespaces = append(sub.namespaces, s.key.Namespace)
@@ -192,10 +190,22 @@ func (s *Session) End() {
 	s.w.mu.Lock()
 	defer s.w.mu.Unlock()
 	u := s.w.users[s.key]
-	s.w.release(s.key, s.last, *u)
-	if u.charge.bytes > 0 {
-		s.w.setCharge(&u.charge, charge{s.key.Namespace, userSize + len(u.subs)*subscriptionSize})
+	had := user{subs: s.last.subs, files: s.last.files}
+	switch {
+	case s.overQuota && !s.synced():
+		// Half of a Secret is of no use, and would keep the room from others. A selection stays, to spare its list.
+		had = user{subs: slices.Concat(had.subs, u.subs), files: slices.Concat(had.files, u.files)}
+		u.subs, u.files = slices.DeleteFunc(u.subs, func(sub *subscription) bool { return sub.selection == nil }), nil
+	case u.awaitsFile:
+		// A template stops at the file that it lacks. Those that it did not get to keep their content or failure.
+		for _, f := range had.files {
+			if f.entry.files[f.ID] == f && !slices.Contains(u.files, f) {
+				u.files = append(u.files, f)
+			}
+		}
 	}
+	s.w.release(s.key, had, *u)
+	s.w.setCharge(&u.charge, userCharge(s.key, len(u.subs)))
 	if !u.awaitsFile {
 		s.w.dismiss(s.key, u.files)
 	}
@@ -221,7 +231,7 @@ func (w *Watcher) release(key User, had, keeps user) {
 		if f.waiting.Delete(key); f.users.Delete(key).Len() == 0 {
 			f.drop(w)
 		} else {
-			w.reassign(f)
+			f.reassign(w)
 		}
 	}
 	for _, sub := range had.subs {
