@@ -100,6 +100,16 @@ var _ = Describe("A busy tenant", func() {
 		busy.expectReason("second", opv1.ReasonSynced)
 	})
 
+	It("gets QuotaExceeded for a push, which writes nothing", func() {
+		w.settings.NamespaceQuota = 1 << 20
+		t.writable("")
+		t.Add("Backups", standin.NewItem("large", "password", strings.Repeat("x", 1100_000)))
+		w.start()
+		t.push("large", "large", generateOne)
+		t.expectPush("large", opv1.ReasonQuotaExceeded, "--namespace-memory-quota")
+		Expect(t.Written()).To(BeEmpty())
+	})
+
 	It("that keeps refreshing an item still gets its changes, and so do its other users", func() {
 		w.startShared()
 		busy.syncDB()
