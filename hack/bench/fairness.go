@@ -22,6 +22,7 @@ import (
 const (
 	quiet, busy = "quiet", "busy"
 	slowReply   = 200 * time.Millisecond
+	measureFor  = 20 * time.Second
 )
 
 // noise is what the busy tenant does.
@@ -39,7 +40,8 @@ type noise struct {
 func ownItem(i int) (string, string) { return load.ItemName(i), "" }
 
 // heavyTemplate is within every limit, and takes about 0.3 s of CPU time.
-const heavyTemplate = `{{ $n := 0 }}{{ range until 150 }}{{ range until 150 }}{{ $n = add $n (len $.Fields.password) }}{{ end }}{{ end }}{{ $n }}`
+const heavyTemplate = `{{ $list := printf "%01000d" 0 | replace "0" "- a\n" }}` +
+	`{{ range 200 }}{{ $_ := print "list:\n" $list | fromYaml }}{{ end }}{{ .Fields.password }}`
 
 var noises = []noise{
 	{name: "fan-out", about: "edits one item that 2,000 OnePasswordItems use", items: 2000, spec: func(int) (string, string) { return "common", "" },
@@ -81,7 +83,7 @@ func (t *tenants) add(ctx context.Context, i int, spec func(int) (string, string
 	}
 	item := testbed.NewItem(busy, load.ItemName(i), "op://Prod/"+title)
 	if template != "" {
-		item.Spec.Template = &opv1.SecretTemplate{Data: map[string]string{"sum": template}}
+		item.Spec.Template = &opv1.SecretTemplate{Data: map[string]string{"password": template}}
 	}
 	return t.Create(ctx, item)
 }
@@ -151,14 +153,16 @@ func (b *bench) fairness(ctx context.Context, n noise) error {
 
 	worst := map[string]time.Duration{}
 	err = pause(ctx, 2*time.Second)
-	for round := 0; round < 5 && err == nil; round++ {
-		err = t.measureQuiet(ctx, round, worst)
+	rounds := 0
+	for start := time.Now(); time.Since(start) < measureFor && err == nil; rounds++ {
+		// Without the pause, each edit would come at the same moment between two polls.
+		err = cmp.Or(pause(ctx, time.Duration(rounds%5)*time.Second/5), t.measureQuiet(ctx, rounds, worst))
 	}
 	if stop(); !errors.Is(<-ended, context.Canceled) {
 		return errors.New("the busy tenant has stopped early")
 	}
 	for _, what := range []string{"Rotation", "Rollout, from the edit", "New item", "Repair"} {
-		report(what+", worst of 5", "%.1f s", worst[what].Seconds(), 3)
+		report(fmt.Sprintf("%s, worst of %d", what, rounds), "%.1f s", worst[what].Seconds(), 3)
 	}
 	return err
 }

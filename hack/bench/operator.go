@@ -64,8 +64,12 @@ func (op *operator) awaitSynced(ctx context.Context, items int) error {
 		text, _ := testbed.Fetch(ctx, "http://"+op.metrics+"/metrics")
 		handled := 0
 		for _, match := range itemCounts.FindAllStringSubmatch(text, -1) {
-			if count, _ := strconv.Atoi(match[2]); match[1] == opv1.ReasonSynced || (op.pastQuota && match[1] == opv1.ReasonQuotaExceeded) {
+			count, _ := strconv.Atoi(match[2])
+			switch reason := match[1]; {
+			case reason == opv1.ReasonSynced, op.pastQuota && reason == opv1.ReasonQuotaExceeded:
 				handled += count
+			case reason == opv1.ReasonTemplateError && count > 0:
+				return false, errors.New("the workload has a template that does not render")
 			}
 		}
 		if handled == items {
