@@ -113,7 +113,12 @@ func (b *bench) idleMinute(ctx context.Context, op *operator) error {
 	}
 	audit, requests, logged := b.Audit(), b.connectRequests(), len(op.Log.String())
 	before, beforeErr := op.usage()
-	pauseErr := pause(ctx, b.idle)
+	var pauseErr error
+	if b.profiles == "" {
+		pauseErr = pause(ctx, b.idle)
+	} else {
+		pauseErr = op.profile(ctx, fmt.Sprintf("profile?seconds=%.0f", b.idle.Seconds()), filepath.Join(b.profiles, b.name+"-idle.pprof"))
+	}
 	after, afterErr := op.usage()
 	made, err := audit.Requests(func(r testbed.Request) bool { return !r.Routine() })
 

@@ -117,7 +117,10 @@ func (o *Order[T]) Pop() T {
 	priority := slices.Max(slices.Collect(maps.Keys(n.levels)))
 	work := n.levels[priority].Front().Value.(T)
 	o.remove(work)
-	delete(o.priorities, work)
+	if delete(o.priorities, work); len(o.priorities)+len(o.queued) == 0 {
+		// A map keeps the memory of its largest size.
+		o.priorities, o.queued = map[T]int{}, map[T]position{}
+	}
 	o.turns++
 	o.taken[work], n.running, n.lastTurn = priority, n.running+1, o.turns
 	return work

@@ -14,7 +14,7 @@ const (
 	// GatewayMemory is the part of the pod's memory that a gateway in it may take.
 	GatewayMemory = 192 << 20
 	// gcPercent trades a little CPU time for a smaller heap.
-	gcPercent = 50
+	gcPercent = 30
 )
 
 // bytesFlag is a size as Kubernetes writes it.

@@ -125,7 +125,7 @@ func (w *Watcher) readFiles(s *subscription) {
 func (f *file) announceFailure(w *Watcher) {
 	if !f.reconsidered() && !ptr.Equal(f.failure, f.announced) {
 		f.announced = f.failure
-		w.wakeEach(f.users, PriorityFailure)
+		w.wakeEach(f.users.UnsortedList(), PriorityFailure)
 	}
 }
 
@@ -177,7 +177,7 @@ func (f *file) notify(w *Watcher) {
 	// It may be due again already, for the refresh of another user.
 	if f.reads > 0 && f.failure == nil && !f.postponed() {
 		f.announced = nil
-		w.wakeEach(f.waiting, PriorityChange)
+		w.wakeEach(f.waiting.UnsortedList(), PriorityChange)
 		f.waiting.Clear()
 	}
 	w.updateEach(f.entry.subs)

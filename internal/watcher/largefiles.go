@@ -76,7 +76,7 @@ func (w *Watcher) dismiss(key User, files []*file) {
 	}
 	for len(d.waiting) > 0 && (d.admitted.Len() < w.downloaders() || !w.readWorkers.lastSucceeded) {
 		d.admitted.Insert(d.waiting[0])
-		w.wakeEach(sets.New(d.waiting[0]), PriorityChange)
+		w.wakeEach(d.waiting[:1], PriorityChange)
 		d.waiting = d.waiting[1:]
 	}
 	if d.admitted.Len() == 0 {

@@ -138,9 +138,22 @@ func (w *Watcher) updatePoll(change func()) {
 func (w *Watcher) afterPoll(all bool) {
 	w.updateEach(w.homeless.Clone())
 	for _, v := range slices.Collect(maps.Values(w.vaults)) {
-		if all || v.restless || v.due() || v.busy {
+		if all || v.restless || v.busy {
 			v.restless = false
 			w.updateEach(v.subs)
+		} else if v.due() {
+			w.queueList(v)
+		}
+	}
+}
+
+// queueList queues a vault's list for each namespace that uses it. Its subscriptions are updated after the read.
+func (w *Watcher) queueList(v *vault) {
+	queued := sets.New[string]()
+	for s := range v.subs {
+		if !queued.HasAll(s.namespaces...) {
+			queued.Insert(s.namespaces...)
+			w.enqueue(s, w.listWorkers, v)
 		}
 	}
 }

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
@@ -156,7 +154,9 @@ func (s *Session) subscribe(to target, tagged *onepassword.Selection) *subscript
 		w.update(sub)
 		w.announceHealth()
 	}
-	sub.users.Insert(s.key)
+	if !slices.Contains(s.last.subs, sub) && !slices.Contains(u.subs, sub) {
+		sub.users = append(sub.users, s.key)
+	}
 	u.subs = append(u.subs, sub)
 	return sub
 }
@@ -167,7 +167,7 @@ func (w *Watcher) newSubscription(to target, tagged *onepassword.Selection, expe
 	if from != nil {
 		*sub = *from
 	}
-	sub.target, sub.users, sub.namespaces, w.subs[to] = to, sets.New[User](), nil, sub
+	sub.target, sub.users, sub.namespaces, w.subs[to] = to, nil, nil, sub
 	if tagged != nil && from != nil {
 		sub.selection = new(*from.selection)
 		sub.selection.newest = maps.Clone(from.selection.newest)
@@ -238,7 +238,7 @@ func (w *Watcher) release(key User, had, keeps user) {
 		if slices.Contains(keeps.subs, sub) {
 			continue
 		}
-		if delete(sub.users, key); len(sub.users) > 0 {
+		if sub.users = slices.DeleteFunc(sub.users, func(other User) bool { return other == key }); len(sub.users) > 0 {
 			w.leaveNamespace(sub, key.Namespace)
 		} else if w.subs[sub.target] == sub {
 			w.leaveVault(sub)
@@ -251,7 +251,7 @@ func (w *Watcher) release(key User, had, keeps user) {
 
 // leaveNamespace takes a namespace off a subscription, unless that still has a user there.
 func (w *Watcher) leaveNamespace(sub *subscription, namespace string) {
-	for key := range sub.users {
+	for _, key := range sub.users {
 		if key.Namespace == namespace {
 			return
 		}
@@ -264,8 +264,8 @@ func (w *Watcher) leaveNamespace(sub *subscription, namespace string) {
 	}
 }
 
-func (w *Watcher) wakeEach(users sets.Set[User], priority Priority) {
-	for key := range users {
+func (w *Watcher) wakeEach(users []User, priority Priority) {
+	for _, key := range users {
 		w.users[key].woken = true
 		w.wake(key, priority)
 	}

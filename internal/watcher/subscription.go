@@ -25,7 +25,8 @@ type subscription struct {
 	target
 	// selection is nil for an item path.
 	selection *selection
-	users     sets.Set[User]
+	// users is not a set, because there is usually only one, and a map of one takes ten times the memory.
+	users []User
 	// namespaces are those of the users.
 	namespaces []string
 	// synced means that one of the users has written its Secret at some time.
