@@ -39,7 +39,7 @@ type noise struct {
 
 func ownItem(i int) (string, string) { return load.ItemName(i), "" }
 
-// heavyTemplate is within every limit, and takes about 0.3 s of CPU time.
+// heavyTemplate is within every limit, and takes at least 0.3 s of CPU time.
 const heavyTemplate = `{{ $list := printf "%01000d" 0 | replace "0" "- a\n" }}` +
 	`{{ range 200 }}{{ $_ := print "list:\n" $list | fromYaml }}{{ end }}{{ .Fields.password }}`
 

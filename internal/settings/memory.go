@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// DefaultNamespaceQuota has room for about 20,000 ordinary items.
+	// DefaultNamespaceQuota has room for about 18,000 ordinary items.
 	DefaultNamespaceQuota = 128 << 20
 	// GatewayMemory is the part of the pod's memory that a gateway in it may take.
 	GatewayMemory = 192 << 20
