@@ -70,6 +70,10 @@ var _ = Describe("A service account", func() {
 		Expect(get[opv1.SecretsCluster](t, "main").Status.Budget).To(And(HaveField("Used", BeNumerically(">", 5)), HaveField("DailyRequests", int32(1e6))))
 
 		By("writing nothing but the budget, and reading no item from 1Password, after a restart")
+		// The rollout's Event and status write follow the patch of the Deployment.
+		t.expectEvent("Normal RolledOut Deployment/web")
+		Eventually(now[opv1.OnePasswordItem](t, "db")).Should(HaveField("Status.PendingRollouts", BeEmpty()))
+		w.stop()
 		account.TakeCalls()
 		Expect(writesDuring(func() { w.start(); t.awaitChecked() })).NotTo(ContainElement(Not(Equal("update secretsclusters/status main"))))
 		Expect(account.TakeCalls()).NotTo(Or(HaveKey(fakesdk.GetAll), HaveKey(fakesdk.ListItems)))
