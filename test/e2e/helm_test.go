@@ -7,6 +7,10 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/secretscluster/operator/internal/testing/standin"
 	"github.com/secretscluster/operator/internal/testing/testbed"
@@ -28,6 +32,24 @@ func helm(args ...string) string {
 	out, err := tryHelm(args...)
 	Expect(err).NotTo(HaveOccurred())
 	return out
+}
+
+// installAndWait runs `helm install --wait`. It reports the operator's Deployment as rolled out as soon as it exists,
+// which leaves Helm only the CRDs to wait for.
+func installAndWait(namespace, values string) {
+	GinkgoHelper()
+	const rolledOut = `{"status":{"observedGeneration":1,"replicas":1,"updatedReplicas":1,"readyReplicas":1,"availableReplicas":1,
+		"conditions":[{"type":"Available","status":"True"},{"type":"Progressing","status":"True","reason":"NewReplicaSetAvailable"}]}}`
+	installed := make(chan error, 1)
+	go func() {
+		_, err := tryHelm("install", "sc", chart, "-n", namespace, "--set", values, "--wait", "--timeout=1m")
+		installed <- err
+	}()
+	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: testbed.OperatorName}}
+	Eventually(func() error {
+		return plane.Client.Status().Patch(ctx, deployment, client.RawPatch(types.MergePatchType, []byte(rolledOut)))
+	}).Should(Succeed())
+	Expect(<-installed).To(Succeed())
 }
 
 var _ = Describe("The Helm chart", Ordered, func() {
@@ -133,7 +155,7 @@ var _ = Describe("The Helm chart's shared SecretsCluster", Ordered, func() {
 
 	It("is installed together with its CRD, outlasts an upgrade, and goes when it is turned off", func() {
 		create(testbed.NewNamespace("ops"), testbed.NewNamespace("team-a"))
-		helm("install", "sc", chart, "-n", "ops", "--set", values)
+		installAndWait("ops", values)
 		runInstalled("ops")
 		shareFrom("ops", "team-a")
 		expectShared("ops", "team-a")

@@ -19,6 +19,7 @@ metadata:
     {{- /*
     Helm cannot install an object together with its CRD. Until the CRD has shareWith, the object is a hook, which
     carries the marks above so that the next upgrade takes it over. `helm template` sees no cluster, and no hook.
+    Only with `--wait` does Helm let the CRD become established before it runs the hook.
     */}}
     {{- if and (lookup "v1" "Namespace" "" "kube-system") (not (contains "shareWith" (toJson $crd))) }}
     helm.sh/hook: post-install,post-upgrade
