@@ -80,6 +80,7 @@ func (n *tenant) settle() {
 			g.Expect(n.requested(w.audit, item.SecretName())).To(BeTrue())
 			g.Expect(item.Status.ObservedGeneration).To(Equal(item.Generation))
 			for _, v := range item.Status.Items {
+				g.Expect(n.Has(v.VaultID, v.ItemID)).To(BeTrue(), "the status still names an item that was deleted")
 				g.Expect(v.Version).To(BeEquivalentTo(n.Version(v.VaultID, v.ItemID)))
 			}
 			g.Expect(item.Status.Revision).To(Equal(get[corev1.Secret](n, item.SecretName()).Annotations[opv1.AnnotationRevision]))
