@@ -4,7 +4,10 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"path"
 	"slices"
+	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -70,6 +73,8 @@ var _ = BeforeEach(func() {
 	t = w.newTenant()
 	DeferCleanup(func() {
 		w.stop()
+		// A stopped operator still sends the Events in its queue, which must not reach into the next spec.
+		w.intercept(cutOff)
 		w.connect.Close()
 		GinkgoWriter.Print(w.log.String())
 		w.expectNothingLeaked()
@@ -138,15 +143,23 @@ func (w *world) expectNothingLeaked() {
 // writesDuring returns the operator's writes while a function runs, as "VERB RESOURCE NAME".
 func writesDuring(do func()) []string {
 	GinkgoHelper()
-	audit := plane.Audit()
+	audit, began := plane.Audit(), time.Now()
 	do()
 	requests, err := audit.Requests(testbed.Request.Writes)
 	Expect(err).NotTo(HaveOccurred())
 	var writes []string
 	for _, r := range requests {
-		if r.Response.Code < http.StatusBadRequest {
+		if r.Response.Code < http.StatusBadRequest && !sendsEventFromBefore(r, began) {
 			writes = append(writes, r.Verb+" "+r.Resource()+" "+r.Object.Name)
 		}
 	}
 	return writes
+}
+
+// sendsEventFromBefore reports whether a request creates an Event that was recorded before some time. Events are sent
+// in the background, so one can arrive well after the status that a spec waited for. Its name ends with when it was
+// recorded, in hexadecimal nanoseconds.
+func sendsEventFromBefore(r testbed.Request, limit time.Time) bool {
+	recorded, err := strconv.ParseInt(strings.TrimPrefix(path.Ext(r.Object.Name), "."), 16, 64)
+	return r.Verb == "create" && r.Resource() == "events" && err == nil && time.Unix(0, recorded).Before(limit)
 }
