@@ -3,6 +3,7 @@ package controllers_test
 import (
 	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -61,6 +62,27 @@ func loseReply(r *http.Request, next http.RoundTripper) (*http.Response, error) 
 func hang(r *http.Request, _ http.RoundTripper) (*http.Response, error) {
 	<-r.Context().Done()
 	return nil, r.Context().Err()
+}
+
+// lagSecrets holds back what the watches of Secrets receive, while a freezer is frozen.
+func lagSecrets(f *freezer) interceptor {
+	return only(requests(http.MethodGet, "/secrets"), func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+		response, err := next.RoundTrip(r)
+		if err == nil {
+			response.Body = freezableBody{response.Body, f}
+		}
+		return response, err
+	})
+}
+
+type freezableBody struct {
+	io.ReadCloser
+	*freezer
+}
+
+func (b freezableBody) Read(p []byte) (int, error) {
+	defer b.wait()
+	return b.ReadCloser.Read(p)
 }
 
 // answer replies with an error whose message quotes a value, as the API server's may.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -44,7 +45,9 @@ type store struct {
 
 // secretState is what is kept about an item's Secret between two runs.
 type secretState struct {
-	verified    verifiedSecret
+	verified verifiedSecret
+	// unrecorded names the Secrets that may have been written, and that the status does not name yet.
+	unrecorded  []string
 	contention  *contention
 	replacement *failedReplacement
 }
@@ -74,10 +77,10 @@ func (s *store) seen(ctx context.Context, name string) *metav1.PartialObjectMeta
 	return seen
 }
 
-// read returns a Secret, or nil. That a new one does not exist is taken from the cache: if that is wrong,
-// creating it fails.
+// read returns a Secret, or nil. That one which the item never wrote does not exist is taken from the cache: if
+// that is wrong, creating it fails.
 func (s *store) read(ctx context.Context, name string) (*corev1.Secret, error) {
-	if s.seen(ctx, name) == nil && name != s.state.verified.name {
+	if s.seen(ctx, name) == nil && name != s.item.Status.SecretName && !slices.Contains(s.state.unrecorded, name) {
 		return nil, nil
 	}
 	secret := &corev1.Secret{}
@@ -112,7 +115,7 @@ func (s *store) knownRecord(ctx context.Context, exact bool) (record.Record, err
 
 // write makes the Secret what is desired, in one request, or in none if it is so already.
 func (s *store) write(ctx context.Context, desired write.Desired, available source.Available, acceptOlder bool) outcome {
-	name, hash, before := s.item.SecretName(), s.desiredHash(desired), s.state.verified
+	name, hash := s.item.SecretName(), s.desiredHash(desired)
 	if s.verifiedRecord == nil {
 		s.verifiedRecord = s.stillVerified(ctx, desired, hash)
 	}
@@ -123,10 +126,11 @@ func (s *store) write(ctx context.Context, desired write.Desired, available sour
 			return withoutSource(s.item, decision.Record, err)
 		}
 		// Where nothing that is desired has changed, a write only undoes someone else's.
-		isRepair := decision.Action != write.None && !decision.Changed && before.desiredHash == hash
+		isRepair := decision.Action != write.None && !decision.Changed && s.state.verified.desiredHash == hash
 		if !s.mayWrite(decision, isRepair) {
 			return s.withContention(outcome{record: &decision.Record})
 		}
+		s.noteUnrecorded()
 		if err := s.apply(ctx, decision); err != nil {
 			return outcome{err: err}
 		}
@@ -139,7 +143,7 @@ func (s *store) write(ctx context.Context, desired write.Desired, available sour
 		result = outcome{record: &decision.Record, changed: decision.Changed, secretType: decision.Secret.Type}
 	}
 	// Until the former Secret is released, the status must go on describing it.
-	if err := s.releaseFormer(ctx, before.name); err != nil {
+	if err := s.releaseFormer(ctx); err != nil {
 		return outcome{err: err}
 	}
 	return s.withContention(result)

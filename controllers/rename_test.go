@@ -1,0 +1,80 @@
+package controllers_test
+
+import (
+	"net/http"
+	"sync/atomic"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+)
+
+var _ = Describe("A change of secretName", func() {
+	var watch *freezer
+	statusWrites := requests(http.MethodPut, "/onepassworditems/db/status")
+	// rename waits for the Secret, and not for the status.
+	rename := func(name string) {
+		GinkgoHelper()
+		editDB(func(i *opv1.OnePasswordItem) { i.Spec.SecretName = name })
+		get[corev1.Secret](t, name)
+	}
+
+	BeforeEach(func() {
+		watch = &freezer{}
+		w.share(t.Account)
+		w.intercept(lagSecrets(watch))
+		w.replica = w.launch(manager.Options{})
+		DeferCleanup(watch.thaw)
+		t.syncDB()
+	})
+
+	DescribeTable("deletes a former Secret", func(renameTwice func()) {
+		renameTwice()
+		w.intercept(nil)
+		t.expectReason("db", opv1.ReasonSynced)
+		Expect(plane.Kubectl("", "get", "secrets", "-n", t.ns, "-o", "name")).To(Equal("secret/b\n"))
+	},
+		Entry("that the cache has not seen", func() {
+			watch.freeze()
+			rename("a")
+			t.expectReason("db", opv1.ReasonSynced)
+			rename("b")
+		}),
+		Entry("that neither the cache nor the status has seen", func() {
+			watch.freeze()
+			w.intercept(only(statusWrites, cutOff))
+			rename("a")
+			rename("b")
+		}),
+		Entry("whose creation seemed to fail", func() {
+			watch.freeze()
+			w.intercept(only(func(r *http.Request) bool { return r.Method != http.MethodGet }, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+				if requests(http.MethodPost, "/secrets")(r) {
+					return loseReply(r, next)
+				}
+				return cutOff(r, next)
+			}))
+			rename("a")
+			rename("b")
+		}),
+		Entry("that the status never named, and whose deletion failed at first", func() {
+			var failed atomic.Bool
+			w.intercept(only(func(r *http.Request) bool {
+				return statusWrites(r) || (requests(http.MethodDelete, "/secrets/a")(r) && !failed.Swap(true))
+			}, cutOff))
+			rename("a")
+			rename("b")
+			Eventually(failed.Load).Should(BeTrue())
+		}),
+	)
+
+	It("that the status has missed does not keep Retain from taking effect while the item is suspended", func() {
+		w.intercept(only(statusWrites, cutOff))
+		rename("a")
+		editDB(func(i *opv1.OnePasswordItem) { i.Spec.Suspend, i.Spec.DeletionPolicy = true, opv1.DeletionPolicyRetain })
+		Eventually(now[corev1.Secret](t, "a")).Should(HaveField("OwnerReferences", BeEmpty()))
+	})
+})
