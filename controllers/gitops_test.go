@@ -143,12 +143,20 @@ var _ = Describe("Flux and Argo CD", func() {
 			`{"status":{"observedGeneration":1,"conditions":[{"type":%q,"status":"False","lastTransitionTime":%q}]}}`, condition, time.Now().Add(-age).Format(time.RFC3339)),
 		)).Error().NotTo(HaveOccurred())
 		Eventually(clusterHealth).Should(Equal("Failed Degraded"))
-		Expect(withoutEvents(writesDuring(func() { w.start(); Consistently(clusterHealth).Should(Equal("Failed Degraded")) }))).To(BeEmpty())
+		var watch *freezer
+		Expect(withoutEvents(writesDuring(func() {
+			watch = w.startWithLag("deployments")
+			Eventually(t.requested).WithArguments(w.audit, server).Should(BeTrue())
+			Consistently(clusterHealth).Should(Equal("Failed Degraded"))
+		}))).To(BeEmpty())
 
-		By("giving a new spec a deadline of its own")
+		By("giving a new spec a deadline of its own, even while the cache holds the Deployment that failed")
+		watch.freeze()
 		edit(t, "main", func(c *opv1.SecretsCluster) { c.Spec.Connect = &opv1.ConnectSpec{Version: "1.8.1"} })
 		Eventually(now[appsv1.Deployment](t, server)).Should(HaveField("Generation", int64(2)))
 		t.expectCluster(opv1.ReasonPodsUnavailable)
+		Consistently(clusterHealth).Should(Equal("InProgress Progressing"))
+		watch.thaw()
 		Expect(plane.Kubectl("", "patch", "-n", t.ns, "deployment", server, "--subresource=status", "-p",
 			`{"status":{"observedGeneration":2,"conditions":[{"type":"Progressing","status":"True","reason":"ReplicaSetUpdated"}]}}`)).Error().NotTo(HaveOccurred())
 		Consistently(clusterHealth).Should(Equal("InProgress Progressing"))

@@ -8,7 +8,9 @@ import (
 	"net/http/httptest"
 	"strings"
 
+	. "github.com/onsi/ginkgo/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 )
 
 // interceptor answers a request of the operator in place of the API server, or passes it on to next.
@@ -64,15 +66,21 @@ func hang(r *http.Request, _ http.RoundTripper) (*http.Response, error) {
 	return nil, r.Context().Err()
 }
 
-// lagSecrets holds back what the watches of Secrets receive, while a freezer is frozen.
-func lagSecrets(f *freezer) interceptor {
-	return only(requests(http.MethodGet, "/secrets"), func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+// startWithLag is start, with a cache that learns nothing of one resource while the returned freezer is frozen.
+func (w *world) startWithLag(resource string) *freezer {
+	GinkgoHelper()
+	watches := &freezer{}
+	w.stop()
+	w.intercept(only(requests(http.MethodGet, "/"+resource), func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 		response, err := next.RoundTrip(r)
 		if err == nil {
-			response.Body = freezableBody{response.Body, f}
+			response.Body = freezableBody{response.Body, watches}
 		}
 		return response, err
-	})
+	}))
+	w.replica = w.launch(manager.Options{})
+	DeferCleanup(watches.thaw)
+	return watches
 }
 
 type freezableBody struct {

@@ -7,7 +7,6 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 )
@@ -23,11 +22,8 @@ var _ = Describe("A change of secretName", func() {
 	}
 
 	BeforeEach(func() {
-		watch = &freezer{}
 		w.share(t.Account)
-		w.intercept(lagSecrets(watch))
-		w.replica = w.launch(manager.Options{})
-		DeferCleanup(watch.thaw)
+		watch = w.startWithLag("secrets")
 		t.syncDB()
 	})
 

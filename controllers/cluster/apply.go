@@ -33,7 +33,9 @@ type objectState struct {
 	desiredHash [sha256.Size]byte
 	// mutationHash is that of the changes which admission made to the last write. Undoing those would never end.
 	mutationHash [sha256.Size]byte
-	repairs      reconciler.Repairs
+	// superseded is the resourceVersion that the last write replaced.
+	superseded string
+	repairs    reconciler.Repairs
 }
 
 func (r *run) infraKey() client.ObjectKey {
@@ -128,6 +130,9 @@ func (r *run) ensure(ctx context.Context, service infra.Service) error {
 	}
 	if err != nil {
 		return err
+	}
+	if object.GetResourceVersion() != current.GetResourceVersion() {
+		known.superseded = current.GetResourceVersion()
 	}
 	if isRepair {
 		known.repairs.Repaired(time.Now())

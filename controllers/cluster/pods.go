@@ -30,8 +30,9 @@ func (r *run) observeServer(ctx context.Context, found *findings) (*appsv1.Deplo
 	if found.stuck = stuckRollout(deployment, infra.SpecField(r.cluster)); deployment.Status.AvailableReplicas > 0 {
 		return deployment, nil
 	}
-	// A new spec may be the fix, and has yet to reach the Deployment.
-	if r.cluster.Generation == r.cluster.Status.ObservedGeneration {
+	// A new spec may be the fix, and has yet to reach the Deployment or the cache's copy of it.
+	known := r.state.objects["Deployment"]
+	if r.cluster.Generation == r.cluster.Status.ObservedGeneration && (known == nil || known.superseded != deployment.ResourceVersion) {
 		found.stallsAt = stallTime(deployment)
 	}
 	f := &failure.Error{Reason: opv1.ReasonPodsUnavailable, Message: cmp.Or(found.stuck,
