@@ -92,6 +92,7 @@ var _ = Describe("A push", func() {
 		Expect(w.metric("pushes")).To(Equal(map[string]float64{"true,Synced": 1}))
 		Expect(plane.Kubectl("", "get", "oppush", "-n", t.ns)).To(MatchRegexp(`tls +True +Synced +tls +op://Backups/tls`))
 
+		t.expectCluster(opv1.ReasonConnected)
 		Expect(withoutEvents(writesDuring(func() {
 			t.polls(3)
 			w.start()

@@ -116,10 +116,14 @@ var _ = Describe("Another writer", func() {
 			return r.Method != http.MethodGet && strings.Contains(r.URL.Path, "/deployments")
 		}, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 			body, err := io.ReadAll(r.Body)
-			body = bytes.ReplaceAll(body, []byte("connect-api:1.8.2"), fmt.Appendf(nil, "connect-api:%05d", writes.Add(1)))
+			body = bytes.ReplaceAll(body, []byte("connect-api:1.8.2"), fmt.Appendf(nil, "connect-api:%05d", writes.Load()+1))
 			r = r.Clone(r.Context())
 			r.Body = io.NopCloser(bytes.NewReader(body))
 			response, sendErr := next.RoundTrip(r)
+			// A write that was based on a lagging cache is refused, and does not count.
+			if sendErr == nil && response.StatusCode < http.StatusBadRequest {
+				writes.Add(1)
+			}
 			return response, errors.Join(err, sendErr)
 		}))
 		t.managed("")

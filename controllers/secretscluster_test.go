@@ -222,7 +222,7 @@ metadata: {name: securitycontextconstraints.security.openshift.io}, spec: {group
 		issue(false)
 		t.podsAvailable(1)
 		t.syncDB()
-		Expect(get[opv1.SecretsCluster](t, "main").Status.Endpoint).To(Equal("https://" + host + ":8443"))
+		Eventually(now[opv1.SecretsCluster](t, "main")).Should(HaveField("Status.Endpoint", "https://"+host+":8443"))
 		Expect(get[corev1.Service](t, server).Spec.Ports).To(ConsistOf(HaveField("Port", int32(8443))))
 		before := serverPod()
 		Expect(before.Spec.Containers).To(HaveExactElements(
@@ -406,6 +406,7 @@ var _ = Describe("A SecretsCluster", func() {
 		t.item("referenced", fmt.Sprintf("data: {p: op://%s/db/password}", other.Vault.ID))
 		t.expectReason("named", opv1.ReasonVaultNotAllowed)
 		t.expectReason("referenced", opv1.ReasonVaultNotAllowed)
+		t.expectCluster(opv1.ReasonConnected)
 		Expect(get[opv1.SecretsCluster](t, "main").Status.Vaults).To(HaveValue(BeEquivalentTo(1)))
 
 		edit(t, "main", func(c *opv1.SecretsCluster) { c.Spec.Vaults = []string{other.Vault.ID} })

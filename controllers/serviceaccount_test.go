@@ -67,7 +67,8 @@ var _ = Describe("A service account", func() {
 		account.Set("Prod", "db", two)
 		t.expectPassword(two)
 		Eventually(web.rollouts).Should(BeEquivalentTo(1))
-		Expect(get[opv1.SecretsCluster](t, "main").Status.Budget).To(And(HaveField("Used", BeNumerically(">", 5)), HaveField("DailyRequests", int32(1e6))))
+		Eventually(now[opv1.SecretsCluster](t, "main")).Should(HaveField("Status.Budget",
+			HaveValue(And(HaveField("Used", BeNumerically(">", 5)), HaveField("DailyRequests", int32(1e6))))))
 
 		By("writing nothing but the budget, and reading no item from 1Password, after a restart")
 		// The rollout's Event and status write follow the patch of the Deployment.
