@@ -45,6 +45,16 @@ var _ = Describe("A change of secretName", func() {
 			rename("a")
 			rename("b")
 		}),
+		Entry("that was wiped from the status", func() {
+			rename("a")
+			t.expectReason("db", opv1.ReasonSynced)
+			t.refresh("db", "once more")
+			editDB(func(i *opv1.OnePasswordItem) { i.Spec.Suspend = true })
+			t.expectReason("db", opv1.ReasonSynced, "suspended")
+			Expect(plane.Kubectl("", "patch", "-n", t.ns, "opi", "db", "--subresource=status", "--type=merge",
+				"-p", `{"status":{"secretName":null}}`)).Error().NotTo(HaveOccurred())
+			editDB(func(i *opv1.OnePasswordItem) { i.Spec.SecretName, i.Spec.Suspend = "b", false })
+		}),
 		Entry("whose creation seemed to fail", func() {
 			watch.freeze()
 			w.intercept(only(func(r *http.Request) bool { return r.Method != http.MethodGet }, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
@@ -67,10 +77,13 @@ var _ = Describe("A change of secretName", func() {
 		}),
 	)
 
-	It("that the status has missed does not keep Retain from taking effect while the item is suspended", func() {
+	It("that the status and the cache have missed does not keep Retain from taking effect while the item is suspended", func() {
+		watch.freeze()
 		w.intercept(only(statusWrites, cutOff))
 		rename("a")
-		editDB(func(i *opv1.OnePasswordItem) { i.Spec.Suspend, i.Spec.DeletionPolicy = true, opv1.DeletionPolicyRetain })
+		editDB(func(i *opv1.OnePasswordItem) {
+			i.Spec.SecretName, i.Spec.Suspend, i.Spec.DeletionPolicy = "b", true, opv1.DeletionPolicyRetain
+		})
 		Eventually(now[corev1.Secret](t, "a")).Should(HaveField("OwnerReferences", BeEmpty()))
 	})
 })

@@ -62,15 +62,20 @@ func (s *store) otherWriters(ctx context.Context) ([]opv1.OnePasswordItem, error
 // leaveAlone is all that CreateOnce does with a Secret that exists.
 func (s *store) leaveAlone(ctx context.Context, secret *corev1.Secret) outcome {
 	decision := write.LeaveAlone(s.item, secret)
-	*s.state = secretState{verified: verifiedSecret{name: secret.Name}, unrecorded: s.state.unrecorded}
 	s.noteUnrecorded()
+	*s.state = secretState{verified: verifiedSecret{name: secret.Name}, unrecorded: s.state.unrecorded}
 	if decision.Action == write.Update {
 		if err := s.live.Update(ctx, decision.Secret); err != nil {
 			return outcome{err: explain(secret.Name, err)}
 		}
 	}
-	if err := s.releaseFormer(ctx); err != nil || decision.Record.Revision.Count == 0 {
+	if err := s.releaseFormer(ctx); err != nil {
 		return outcome{err: err}
+	}
+	if decision.Record.Revision.Count == 0 {
+		// The Secret is someone else's, so the status will never name it.
+		s.state.unrecorded = nil
+		return outcome{}
 	}
 	return outcome{record: &decision.Record}
 }

@@ -13,11 +13,13 @@ import (
 	"github.com/secretscluster/operator/internal/secret/ownership"
 )
 
-// noteUnrecorded remembers the item's Secret until the status names it. It comes before a write, since a write
-// that returns an error may still have been made.
+// noteUnrecorded remembers the last Secret and the next, unless the status names them. It comes before a write,
+// since a write that returns an error may still have been made.
 func (s *store) noteUnrecorded() {
-	if name := s.item.SecretName(); name != s.item.Status.SecretName && !slices.Contains(s.state.unrecorded, name) {
-		s.state.unrecorded = append(s.state.unrecorded, name)
+	for _, name := range []string{s.state.verified.name, s.item.SecretName()} {
+		if name != "" && name != s.item.Status.SecretName && !slices.Contains(s.state.unrecorded, name) {
+			s.state.unrecorded = append(s.state.unrecorded, name)
+		}
 	}
 }
 
@@ -50,10 +52,11 @@ func (s *store) applyRetain(ctx context.Context) error {
 	}
 	for _, name := range s.heldNames() {
 		// Under the other write policies, the owner annotation has to go too, which the cache does not hold.
-		if seen := s.seen(ctx, name); seen != nil && (s.item.WritePolicy() != opv1.WritePolicySync || owner.Has(seen, s.item.UID)) {
-			if err := s.release(ctx, name); err != nil {
-				return err
-			}
+		if seen := s.seen(ctx, name); seen != nil && s.item.WritePolicy() == opv1.WritePolicySync && !owner.Has(seen, s.item.UID) {
+			continue
+		}
+		if err := s.release(ctx, name); err != nil {
+			return err
 		}
 	}
 	return nil
