@@ -180,7 +180,10 @@ var _ = Describe("Faults", func() {
 		Expect(plane.Kubectl("", "delete", "opsc,opi", "--all", "-n", t.ns)).Error().NotTo(HaveOccurred())
 		Eventually(w.connect.Connections).Should(BeZero())
 		Eventually(func() error {
-			return goleak.Find(before, goleak.IgnoreAnyFunction("github.com/onsi/ginkgo/v2/internal.(*Suite).runNode"))
+			return goleak.Find(before, goleak.IgnoreAnyFunction("github.com/onsi/ginkgo/v2/internal.(*Suite).runNode"),
+				// A cache is ready after its list, so its watch of the API server may have opened after the warm-up.
+				goleak.IgnoreAnyFunction("k8s.io/apimachinery/pkg/watch.(*StreamWatcher).receive"),
+				goleak.IgnoreAnyFunction("golang.org/x/net/http2.(*clientStream).doRequest"))
 		}).Should(Succeed())
 		Eventually(w.metric).WithArguments("items").Should(Equal(map[string]float64{"true,Synced": 0}))
 		for _, name := range []string{"connection_up", "connection_last_poll_timestamp_seconds", "connection_refresh_interval_seconds"} {

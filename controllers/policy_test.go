@@ -122,7 +122,12 @@ var _ = Describe("writePolicy: Merge", func() {
 
 		By("not putting it back with another type")
 		t.expectReason("db", opv1.ReasonSynced)
-		remove(get[opv1.OnePasswordItem](t, "typed"), secret)
+		// Until the operator has seen it go, the other item would create the Secret.
+		conflicts := func() float64 { return w.metric("items")["false,"+opv1.ReasonSecretConflict] }
+		Eventually(conflicts).Should(BeEquivalentTo(1))
+		remove(get[opv1.OnePasswordItem](t, "typed"))
+		Eventually(conflicts).Should(BeZero())
+		remove(secret)
 		t.expectReason("db", opv1.ReasonInvalidSecret, "waits for its other writer", "tls.crt")
 		Expect(t.data("db")).To(BeNil())
 	})
