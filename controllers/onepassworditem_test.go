@@ -232,7 +232,7 @@ var _ = Describe("A OnePasswordItem", func() {
 			goBack(t.db)
 			t.expectReason("db", opv1.ReasonConnectUnavailable, "version 1", "version 5", opv1.AnnotationRefresh)
 			Consistently(t.data).WithArguments("db").Should(HaveKeyWithValue("password", two))
-			t.refresh("db", "accept")
+			t.refreshDB("accept")
 			t.expectPassword(one)
 			t.expectReason("db", opv1.ReasonSynced)
 			t.expectRollouts(map[app]int64{web: 1})

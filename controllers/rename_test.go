@@ -48,7 +48,7 @@ var _ = Describe("A change of secretName", func() {
 		Entry("that was wiped from the status", func() {
 			rename("a")
 			t.expectReason("db", opv1.ReasonSynced)
-			t.refresh("db", "once more")
+			t.refreshDB("once more")
 			editDB(func(i *opv1.OnePasswordItem) { i.Spec.Suspend = true })
 			t.expectReason("db", opv1.ReasonSynced, "suspended")
 			Expect(plane.Kubectl("", "patch", "-n", t.ns, "opi", "db", "--subresource=status", "--type=merge",

@@ -348,7 +348,7 @@ var _ = Describe("Rollouts", func() {
 			w.startShared()
 			t.syncDB()
 			editDB(func(i *opv1.OnePasswordItem) { annotate(i, opv1.AnnotationAutoRestart, value) })
-			t.refresh("db", "after the annotation")
+			t.refreshDB("after the annotation")
 		}
 		annotateNamespace := func() {
 			Expect(plane.Kubectl("", "annotate", "namespace", t.ns, opv1.AnnotationAutoRestart+"=1")).Error().NotTo(HaveOccurred())

@@ -78,7 +78,7 @@ var _ = Describe("A service account", func() {
 		account.TakeCalls()
 		Expect(writesDuring(func() { w.start(); t.awaitChecked() })).NotTo(ContainElement(Not(Equal("update secretsclusters/status main"))))
 		Expect(account.TakeCalls()).NotTo(Or(HaveKey(fakesdk.GetAll), HaveKey(fakesdk.ListItems)))
-		t.refresh("db", "now")
+		t.refreshDB("now")
 		Expect(account.TakeCalls()).To(HaveKeyWithValue(fakesdk.GetAll, 1))
 	})
 

@@ -200,11 +200,11 @@ func (n *tenant) store(secret, key, value string) {
 	edit(n, secret, func(s *corev1.Secret) { s.Data[key] = []byte(value) })
 }
 
-// refresh gives an item's refresh annotation a value, and waits until that is carried out.
-func (n *tenant) refresh(name, value string) {
+// refreshDB gives the refresh annotation of the item "db" a value, and waits until that is carried out.
+func (n *tenant) refreshDB(value string) {
 	GinkgoHelper()
-	edit(n, name, func(i *opv1.OnePasswordItem) { annotate(i, opv1.AnnotationRefresh, value) })
-	Eventually(now[opv1.OnePasswordItem](n, name)).Should(HaveField("Status.LastRefresh", value))
+	edit(n, "db", func(i *opv1.OnePasswordItem) { annotate(i, opv1.AnnotationRefresh, value) })
+	Eventually(now[opv1.OnePasswordItem](n, "db")).Should(HaveField("Status.LastRefresh", value))
 }
 
 // runAdvice runs the command that an item's message ends with.
