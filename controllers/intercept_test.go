@@ -10,7 +10,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 )
 
 // interceptor answers a request of the operator in place of the API server, or passes it on to next.
@@ -70,15 +69,13 @@ func hang(r *http.Request, _ http.RoundTripper) (*http.Response, error) {
 func (w *world) startWithLag(resource string) *freezer {
 	GinkgoHelper()
 	watches := &freezer{}
-	w.stop()
-	w.intercept(only(requests(http.MethodGet, "/"+resource), func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+	w.startWith(only(requests(http.MethodGet, "/"+resource), func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 		response, err := next.RoundTrip(r)
 		if err == nil {
 			response.Body = freezableBody{response.Body, watches}
 		}
 		return response, err
 	}))
-	w.replica = w.launch(manager.Options{})
 	DeferCleanup(watches.thaw)
 	return watches
 }

@@ -111,8 +111,14 @@ func (w *world) share(account *standin.Account) {
 // start runs an operator, in place of the last and with nothing of its memory.
 func (w *world) start() {
 	GinkgoHelper()
+	w.startWith(nil)
+}
+
+// startWith is start, with an interceptor that is in place from the first request.
+func (w *world) startWith(i interceptor) {
+	GinkgoHelper()
 	w.stop()
-	w.intercept(nil)
+	w.intercept(i)
 	w.replica = w.launch(manager.Options{})
 }
 

@@ -7,7 +7,6 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/testing/standin"
@@ -50,8 +49,7 @@ var _ = Describe("Secret writes that keep failing while status writes work", fun
 		t.syncDB()
 		w.stop()
 		t.store("op-credentials", credentialsKey, string(standin.NewCredentials()))
-		w.intercept(fault)
-		w.replica = w.launch(manager.Options{})
+		w.startWith(fault)
 		t.rotate(two)
 		t.expectCluster(opv1.ReasonWriteFailed, kind+` "main-connect"`)
 		t.rotate(three)
