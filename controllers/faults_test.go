@@ -2,9 +2,11 @@ package controllers_test
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -163,9 +165,24 @@ var _ = Describe("Faults", func() {
 	})
 
 	It("leave no goroutine, connection or series when SecretsClusters come and go", func() {
-		w.start()
+		// A cache is ready after its list, and opens its watch later. Those goroutines belong to the baseline.
+		var mu sync.Mutex
+		watched := map[string]bool{}
+		w.startWith(only(func(r *http.Request) bool { return r.URL.Query().Has("limit") || r.URL.Query().Has("watch") },
+			func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+				response, err := next.RoundTrip(r)
+				mu.Lock()
+				defer mu.Unlock()
+				watched[r.URL.Path] = watched[r.URL.Path] || r.URL.Query().Has("watch")
+				return response, err
+			}))
 		t.item("warm-up", "itemPath: "+dbPath)
 		t.expectReason("warm-up", opv1.ReasonSourceNotFound)
+		Eventually(func() map[string]bool {
+			mu.Lock()
+			defer mu.Unlock()
+			return maps.Clone(watched)
+		}).Should(HaveEach(true))
 		remove(get[opv1.OnePasswordItem](t, "warm-up"))
 		before := goleak.IgnoreCurrent()
 		hanging := w.connect.NewAccount()
@@ -180,10 +197,7 @@ var _ = Describe("Faults", func() {
 		Expect(plane.Kubectl("", "delete", "opsc,opi", "--all", "-n", t.ns)).Error().NotTo(HaveOccurred())
 		Eventually(w.connect.Connections).Should(BeZero())
 		Eventually(func() error {
-			return goleak.Find(before, goleak.IgnoreAnyFunction("github.com/onsi/ginkgo/v2/internal.(*Suite).runNode"),
-				// A cache is ready after its list, so its watch of the API server may have opened after the warm-up.
-				goleak.IgnoreAnyFunction("k8s.io/apimachinery/pkg/watch.(*StreamWatcher).receive"),
-				goleak.IgnoreAnyFunction("golang.org/x/net/http2.(*clientStream).doRequest"))
+			return goleak.Find(before, goleak.IgnoreAnyFunction("github.com/onsi/ginkgo/v2/internal.(*Suite).runNode"))
 		}).Should(Succeed())
 		Eventually(w.metric).WithArguments("items").Should(Equal(map[string]float64{"true,Synced": 0}))
 		for _, name := range []string{"connection_up", "connection_last_poll_timestamp_seconds", "connection_refresh_interval_seconds"} {
