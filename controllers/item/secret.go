@@ -77,8 +77,8 @@ func (s *store) seen(ctx context.Context, name string) *metav1.PartialObjectMeta
 	return seen
 }
 
-// read returns a Secret, or nil. That one which the item never wrote does not exist is taken from the cache: if
-// that is wrong, creating it fails.
+// read returns a Secret, or nil. For a Secret that the item never wrote, it trusts the cache to say that there is
+// none. If the cache is wrong, creating the Secret fails.
 func (s *store) read(ctx context.Context, name string) (*corev1.Secret, error) {
 	if s.seen(ctx, name) == nil && name != s.item.Status.SecretName && !slices.Contains(s.state.unrecorded, name) {
 		return nil, nil
