@@ -6,6 +6,7 @@ linters:
   enable:
   - bodyclose
   - copyloopvar
+  - depguard
   - errorlint
   - ginkgolinter
   - gocyclo
@@ -18,6 +19,58 @@ linters:
   - unconvert
   - unparam
   settings:
+    # The layers of docs/contributing/architecture.md. Each may import those before it, and test code may import any.
+    depguard:
+      rules:
+        api:
+          files: ["**/api/v1/*.go"]
+          deny:
+          - {pkg: github.com/secretscluster/operator, desc: the API imports nothing of the project}
+        model:
+          list-mode: lax
+          files: ["**/internal/{failure,glob,version,credentials,onepassword,gateway/wire}/*.go", "!$test"]
+          allow:
+          - github.com/secretscluster/operator/api/v1
+          - github.com/secretscluster/operator/internal/failure
+          - github.com/secretscluster/operator/internal/glob
+          - github.com/secretscluster/operator/internal/version
+          - github.com/secretscluster/operator/internal/credentials
+          - github.com/secretscluster/operator/internal/onepassword
+          - github.com/secretscluster/operator/internal/gateway/wire
+          deny:
+          - {pkg: github.com/secretscluster/operator, desc: it is in a later layer}
+        decisions:
+          list-mode: lax
+          files: ["**/internal/{sandbox,render,source,secretplan,pushplan,workload,infra}/*.go", "!$test"]
+          allow:
+          - github.com/secretscluster/operator/api/v1
+          - github.com/secretscluster/operator/internal/failure
+          - github.com/secretscluster/operator/internal/glob
+          - github.com/secretscluster/operator/internal/version
+          - github.com/secretscluster/operator/internal/credentials
+          - github.com/secretscluster/operator/internal/onepassword
+          - github.com/secretscluster/operator/internal/gateway/wire
+          - github.com/secretscluster/operator/internal/sandbox
+          - github.com/secretscluster/operator/internal/render
+          - github.com/secretscluster/operator/internal/source
+          - github.com/secretscluster/operator/internal/secretplan
+          - github.com/secretscluster/operator/internal/pushplan
+          - github.com/secretscluster/operator/internal/workload
+          - github.com/secretscluster/operator/internal/infra
+          deny:
+          - {pkg: github.com/secretscluster/operator, desc: it is in a later layer}
+          - {pkg: net/http$, desc: this layer does no I/O}
+        io:
+          files: ["**/internal/{fair,connect,gateway,watcher,settings,kube}/*.go", "!$test"]
+          deny:
+          - {pkg: github.com/secretscluster/operator/controllers, desc: it is in a later layer}
+          - {pkg: github.com/secretscluster/operator/internal/cli, desc: it is in a later layer}
+          - {pkg: github.com/secretscluster/operator/internal/testing, desc: it is for tests}
+        reconcilers:
+          files: ["**/controllers/**.go", "!$test"]
+          deny:
+          - {pkg: github.com/secretscluster/operator/internal/cli, desc: it is in a later layer}
+          - {pkg: github.com/secretscluster/operator/internal/testing, desc: it is for tests}
     gocyclo:
       min-complexity: 20
     nolintlint:

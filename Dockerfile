@@ -9,6 +9,7 @@ RUN go mod download
 COPY main.go ./
 COPY api/ api/
 COPY cmd/gateway/ cmd/gateway/
+COPY cmd/render/ cmd/render/
 COPY config/crd/ config/crd/
 COPY controllers/ controllers/
 COPY internal/ internal/
@@ -17,7 +18,7 @@ ARG TARGETOS TARGETARCH
 ARG VERSION=dev
 ARG COMMIT=unknown
 RUN CGO_ENABLED=0 GOOS=${TARGETOS:-linux} GOARCH=${TARGETARCH} go build -trimpath -buildvcs=false -o bin/ -ldflags \
-    "-s -w -X github.com/secretscluster/operator/internal/version.Version=${VERSION} -X github.com/secretscluster/operator/internal/version.Commit=${COMMIT}" . ./cmd/gateway
+    "-s -w -X github.com/secretscluster/operator/internal/version.Version=${VERSION} -X github.com/secretscluster/operator/internal/version.Commit=${COMMIT}" . ./cmd/gateway ./cmd/render
 
 FROM ${BASE_IMAGE}
 ARG VERSION=dev
@@ -30,5 +31,6 @@ LABEL org.opencontainers.image.source=https://github.com/secretscluster/operator
 COPY --from=builder /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certificates.crt
 COPY --from=builder /workspace/bin/operator /manager
 COPY --from=builder /workspace/bin/gateway /gateway
+COPY --from=builder /workspace/bin/render /render
 USER 65532:65532
 ENTRYPOINT ["/manager"]

@@ -9,6 +9,10 @@ DEFAULT_CHANNEL ?= stable
 PLATFORMS ?= linux/amd64,linux/arm64,linux/ppc64le,linux/s390x
 PLUGIN_PLATFORMS ?= linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64,windows/arm64
 CONTAINER_TOOL ?= docker
+# The envtest specs mostly wait, so they run on several control planes at once.
+TEST_PROCS ?= 3
+# These compile the SDK's WebAssembly or simulate whole days, which takes many times as long with the race detector.
+LONG_TESTS = TheRealCore|ManyFailingItems|BusyVaults|ReplacedTwiceADay|AnIdleDay|RenewTheBudget|PollsSlowDown|RefreshesReach|FullReadsAreSpread|CountersAreBackedUp
 
 # What to install where; hack/render.sh explains each.
 NAMESPACE ?= secretscluster-system
@@ -30,7 +34,8 @@ LDFLAGS = -s -w -X $(VERSION_PACKAGE).Version=v$(VERSION) -X $(VERSION_PACKAGE).
 BUILD_ARGS = --build-arg VERSION=v$(VERSION) --build-arg COMMIT=$(COMMIT) \
 	$(if $(BUILDER_IMAGE),--build-arg BUILDER_IMAGE=$(BUILDER_IMAGE)) $(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE))
 GENERATED = api/v1/zz_generated.deepcopy.go config/crd/bases config/schemas config/rbac/role.yaml config/helm/secretscluster/files \
-	bundle bundle.Dockerfile go.mod go.sum
+	bundle bundle.Dockerfile go.mod go.sum \
+	docs/configuration.md docs/onepassworditem.md docs/onepasswordpush.md docs/secretscluster.md
 
 .PHONY: help
 help: ## List the targets.
@@ -45,9 +50,11 @@ demo: manager ## Show the operator at work, with no cluster or account. KEEP=1 l
 	@exec bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
 
 .PHONY: test
-test: ## Run the unit and envtest suites with the race detector.
+test: ## Run the unit and envtest suites, all but LONG_TESTS with the race detector.
 	@hack/tools.sh controller-manager
-	CGO_ENABLED=1 go test -race -count=1 -timeout=30m $$(go list ./... | grep -v '/test/')
+	go test -count=1 -run '$(LONG_TESTS)' ./internal/gateway ./internal/watcher
+	CGO_ENABLED=1 go test -race -count=1 -timeout=30m -skip '$(LONG_TESTS)' $$(go list ./... | grep -v '/test/\|/controllers$$')
+	CGO_ENABLED=1 go tool ginkgo --race --procs=$(TEST_PROCS) --timeout=30m --fail-on-pending ./controllers
 
 .PHONY: test-e2e
 test-e2e: build ## Test the built binary: make deploy, Helm, the OLM bundle, faults and the demo.
@@ -75,11 +82,12 @@ bench: manager ## Measure speed, requests and memory. BENCH=NAME runs one worklo
 ##@ Develop
 
 .PHONY: build
-build: manager gateway plugin ## Build bin/manager, bin/gateway and bin/kubectl-onepassword.
+build: manager gateway plugin ## Build bin/manager with bin/render, bin/gateway and bin/kubectl-onepassword.
 
 .PHONY: manager gateway plugin
 manager:
 	@go build -ldflags '$(LDFLAGS)' -o bin/manager .
+	@go build -ldflags '$(LDFLAGS)' -o bin/render ./cmd/render
 gateway:
 	@go build -ldflags '$(LDFLAGS)' -o bin/gateway ./cmd/gateway
 plugin: ## Build bin/kubectl-onepassword alone.
@@ -95,11 +103,12 @@ generate: ## Generate the DeepCopy methods.
 	bin/controller-gen object:headerFile=hack/boilerplate.go.txt paths=./api/...
 
 .PHONY: manifests
-manifests: ## Generate the CRDs, their JSON schemas, the operator's role and the chart's files.
+manifests: ## Generate the CRDs, their JSON schemas, the operator's role, the chart's files and the manual's tables.
 	@hack/tools.sh controller-gen kustomize
 	bin/controller-gen crd rbac:roleName=secretscluster-system-secretscluster-manager paths='{./api/...,./controllers/...}' \
 		output:crd:artifacts:config=config/crd/bases
 	go run ./hack/schemas
+	go run ./hack/docs
 	hack/chart-files.sh
 
 .PHONY: fmt

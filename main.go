@@ -15,11 +15,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/secretscluster/operator/controllers"
-	"github.com/secretscluster/operator/internal/cli/preview"
 	"github.com/secretscluster/operator/internal/connect"
-	"github.com/secretscluster/operator/internal/gateway/child"
-	"github.com/secretscluster/operator/internal/kube/scope"
+	"github.com/secretscluster/operator/internal/kube"
 	"github.com/secretscluster/operator/internal/settings"
+
+	"syscall"
+
 	"github.com/secretscluster/operator/internal/version"
 	"github.com/secretscluster/operator/internal/watcher"
 )
@@ -33,7 +34,7 @@ func main() {
 
 func run(args []string) error {
 	if len(args) > 0 && args[0] == "render" {
-		return preview.Command{Env: os.LookupEnv, In: os.Stdin, Out: os.Stdout, Err: os.Stderr}.Run(args[1:])
+		return render(args[1:])
 	}
 	process, err := settings.Load(args, os.LookupEnv, os.Stdout)
 	if err != nil {
@@ -60,7 +61,7 @@ func run(args []string) error {
 	ctx := ctrl.SetupSignalHandler()
 	if account := process.ServiceAccount; account != nil {
 		// The gateway outlives the signal, so that reconcilers which are still running do not see an outage.
-		url, err := child.Start(context.WithoutCancel(ctx), account, os.Stderr)
+		url, err := settings.StartGateway(context.WithoutCancel(ctx), account, os.Stderr)
 		if err != nil {
 			return err
 		}
@@ -68,10 +69,19 @@ func run(args []string) error {
 	}
 	manager, err := controllers.NewManager(config, controllers.Options{
 		Settings: process.Settings, Manager: process.Manager,
-		Timing: watcher.DefaultTiming, ScopeRetry: scope.DefaultRetry, Registry: metrics.Registry,
+		Timing: watcher.DefaultTiming, ScopeRetry: kube.DefaultScopeRetry, Registry: metrics.Registry,
 	})
 	if err != nil {
 		return err
 	}
 	return manager.Start(ctx)
+}
+
+// render replaces this process with cmd/render.
+func render(args []string) error {
+	program, err := settings.Beside("render")
+	if err != nil {
+		return err
+	}
+	return syscall.Exec(program, append([]string{program}, args...), os.Environ()) //nolint:gosec // It is part of this release.
 }

@@ -4,10 +4,14 @@ import (
 	"fmt"
 	"time"
 
+	"net/http"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
 )
 
 // argoRollout creates an Argo Rollout, given its annotations and its spec in YAML's flow style.
@@ -38,8 +42,8 @@ var _ = Describe("Argo Rollouts", func() {
 		changed := time.Now()
 		t.rotate(three)
 		t.expectRollouts(map[app]int64{web: 2, canary: 1, unasked: 0})
-		t.expectEvent(`Rollouts OnePasswordItem/db: .*Rolling Deployment/web, Rollout/canary. Not rolling Rollout/unasked \(its kind does not inherit`)
-		t.expectEvent("Normal RolledOut Rollout/canary")
+		t.expectEvent(`Rollouts OnePasswordItem/db: .*Rolling Deployment/web. Rolling Rollout/canary \(with downtime.*\). Not rolling Rollout/unasked \(its kind does not inherit`)
+		t.expectEvent("Normal RolledOut Rollout/canary: .*evicts its only pod")
 
 		live := canary.DeepCopy()
 		Expect(k8s.Get(ctx, client.ObjectKeyFromObject(live), live)).To(Succeed())
@@ -51,6 +55,23 @@ var _ = Describe("Argo Rollouts", func() {
 
 		w.start()
 		t.expectRollouts(map[app]int64{canary: 1})
+	})
+
+	It("hold up no other workload while they cannot be listed, and are restarted once they can", func() {
+		install()
+		web, canary := t.app("Deployment", "web", optIn, usesDB), t.argoRollout("canary", optIn, "replicas: 2, "+template)
+		w.startShared()
+		t.syncDB()
+		w.intercept(only(requests(http.MethodGet, "/rollouts"), internalError))
+		t.rotate(two)
+		Eventually(web.rollouts).Should(BeEquivalentTo(1))
+		t.expectReason("db", opv1.ReasonSynced, "Argo Rollouts cannot be listed")
+		t.expectEvent("Warning Caution OnePasswordItem/db: Argo Rollouts cannot be listed")
+		w.start()
+		Eventually(canary.rollouts).Should(BeEquivalentTo(1))
+		t.expectRollouts(map[app]int64{web: 1, canary: 1})
+		Expect(get[opv1.OnePasswordItem](t, "db").Status.Ready().Message).NotTo(ContainSubstring("Argo"))
+		Expect(t.events()).NotTo(ContainElement(ContainSubstring("downtime")))
 	})
 
 	It("follow a workloadRef, and leave alone a Deployment that only holds the template", func() {

@@ -108,16 +108,23 @@ var _ = Describe("An item with from", func() {
 			Entry("as it is new, after a restart", func() { t.Add("Prod", tagged("new", web, "B", two)) }, true),
 		)
 
-		It("does not take an item back from a replica where it still has the tag", func() {
+		DescribeTable("does not take an item back from a replica where it still has the tag", func(restart bool) {
 			setTags("b", web...)
 			t.FreezeReplica()
 			selectWeb(data{"A": one, "B": two})
 			setTags("b")
 			Eventually(t.data).WithArguments("db").Should(Equal(data{"A": one}))
 			t.Break(standin.Fault{How: standin.Lag})
+			if restart {
+				w.start()
+				t.awaitChecked()
+			}
 			t.polls(5)
 			Expect(t.data("db")).To(Equal(data{"A": one}))
-		})
+			t.Heal()
+			setTags("b", web...)
+			Eventually(t.data).WithArguments("db").Should(Equal(data{"A": one, "B": two}))
+		}, Entry("while it runs", false), Entry("after a restart", true))
 
 		It("repairs the Secret in an outage", func() {
 			selectWeb(data{"A": one})

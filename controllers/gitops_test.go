@@ -95,7 +95,7 @@ func expectHealthForReason(object client.Object, reason string) {
 }
 
 // expectEveryReasonJudged holds the manual's tables of Ready reasons against the states that the suite reached.
-func expectEveryReasonJudged() {
+func expectEveryReasonJudged(reached sets.Set[string]) {
 	manual, err := os.ReadFile(testbed.Path("docs", "operations.md"))
 	Expect(err).NotTo(HaveOccurred())
 	documented := sets.New[string]()
@@ -106,7 +106,7 @@ func expectEveryReasonJudged() {
 			}
 		}
 	}
-	Expect(sets.List(judged)).To(ConsistOf(sets.List(documented)))
+	Expect(sets.List(reached)).To(ConsistOf(sets.List(documented)))
 }
 
 var _ = Describe("Flux and Argo CD", func() {

@@ -9,7 +9,11 @@ import (
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // interceptor answers a request of the operator in place of the API server, or passes it on to next.
@@ -47,6 +51,21 @@ func requests(method, pathEnd string) func(*http.Request) bool {
 	}
 }
 
+// creates matches the creation of a Secret, except in dry runs.
+func creates(name string) func(*http.Request) bool {
+	return func(r *http.Request) bool {
+		if !requests(http.MethodPost, "/secrets")(r) {
+			return false
+		}
+		body, err := r.GetBody()
+		Expect(err).NotTo(HaveOccurred())
+		encoded, err := io.ReadAll(body)
+		Expect(err).NotTo(HaveOccurred())
+		secret := &corev1.Secret{}
+		return runtime.DecodeInto(scheme.Codecs.UniversalDeserializer(), encoded, secret) == nil && secret.Name == name
+	}
+}
+
 var errCutOff = errors.New("cut off by the test")
 
 // cutOff fails a request as a crash or a broken network would.
@@ -71,7 +90,7 @@ func (w *world) startWithLag(resource string) *freezer {
 	watches := &freezer{}
 	w.startWith(only(requests(http.MethodGet, "/"+resource), func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 		response, err := next.RoundTrip(r)
-		if err == nil {
+		if err == nil && r.URL.Query().Has("watch") {
 			response.Body = freezableBody{response.Body, watches}
 		}
 		return response, err

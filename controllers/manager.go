@@ -26,28 +26,20 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/controllers/cluster"
-	"github.com/secretscluster/operator/controllers/finalizer"
 	"github.com/secretscluster/operator/controllers/generated"
+
 	"github.com/secretscluster/operator/controllers/item"
 	"github.com/secretscluster/operator/controllers/push"
 	"github.com/secretscluster/operator/controllers/rollout"
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/fair"
-	"github.com/secretscluster/operator/internal/kube/argo"
-	"github.com/secretscluster/operator/internal/kube/autorestart"
-	"github.com/secretscluster/operator/internal/kube/cached"
-	"github.com/secretscluster/operator/internal/kube/connections"
-	"github.com/secretscluster/operator/internal/kube/consumers"
-	"github.com/secretscluster/operator/internal/kube/events"
-	"github.com/secretscluster/operator/internal/kube/infra"
-	"github.com/secretscluster/operator/internal/kube/kinds"
-	"github.com/secretscluster/operator/internal/kube/lease"
-	"github.com/secretscluster/operator/internal/kube/reconciler"
-	"github.com/secretscluster/operator/internal/metrics"
-	"github.com/secretscluster/operator/internal/progress"
+	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/workload"
+
+	"github.com/secretscluster/operator/internal/infra"
+
 	"github.com/secretscluster/operator/internal/settings"
 	"github.com/secretscluster/operator/internal/watcher"
-	"github.com/secretscluster/operator/internal/writer"
 )
 
 // +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
@@ -70,10 +62,10 @@ type Options struct {
 // NewManager returns a manager with every reconciler. All that reads or writes waits for leadership.
 func NewManager(config *rest.Config, options Options) (manager.Manager, error) {
 	config = rest.CopyConfig(config)
-	config.UserAgent = reconciler.FieldManager
+	config.UserAgent = kube.FieldManager
 	// A warning from an admission policy can quote the Secret that it is about.
 	config.WarningHandlerWithContext = rest.NoWarnings{}
-	options.Manager.Scheme = kinds.NewScheme()
+	options.Manager.Scheme = kube.NewScheme()
 	lock, err := useLease(config, &options.Manager)
 	if err != nil {
 		return nil, err
@@ -88,9 +80,9 @@ func NewManager(config *rest.Config, options Options) (manager.Manager, error) {
 		httpClient = lock.Guard(httpClient)
 	}
 	live, liveErr := client.New(config, client.Options{
-		HTTPClient: httpClient, Scheme: mgr.GetScheme(), Mapper: argo.WithRollouts(mgr.GetRESTMapper()), FieldOwner: reconciler.FieldManager,
+		HTTPClient: httpClient, Scheme: mgr.GetScheme(), Mapper: workload.MapperWithRollouts(mgr.GetRESTMapper()), FieldOwner: kube.FieldManager,
 	})
-	recorder, recorderErr := events.New(config, httpClient, mgr.GetScheme(), reconciler.FieldManager)
+	recorder, recorderErr := kube.NewRecorder(config, httpClient, mgr.GetScheme(), kube.FieldManager)
 	if err := errors.Join(liveErr, recorderErr); err != nil {
 		return nil, err
 	}
@@ -103,17 +95,17 @@ func NewManager(config *rest.Config, options Options) (manager.Manager, error) {
 }
 
 // useLease has leader election use a lock that can guard writes. It returns nil without leader election.
-func useLease(config *rest.Config, options *manager.Options) (*lease.Lock, error) {
+func useLease(config *rest.Config, options *manager.Options) (*kube.Lock, error) {
 	if !options.LeaderElection {
 		return nil, nil
 	}
 	options.RenewDeadline = cmp.Or(options.RenewDeadline, new(renewDeadline))
-	lock, err := lease.New(config, options.LeaderElectionNamespace, options.LeaderElectionID, *options.RenewDeadline)
+	lock, err := kube.NewLock(config, options.LeaderElectionNamespace, options.LeaderElectionID, *options.RenewDeadline)
 	options.LeaderElectionResourceLockInterface = lock
 	return lock, err
 }
 
-func addReconcilers(mgr manager.Manager, options Options, live client.Client, recorder *events.Recorder, leads func() bool) error {
+func addReconcilers(mgr manager.Manager, options Options, live client.Client, recorder *kube.Recorder, leads func() bool) error {
 	openShift, err := onOpenShift(mgr)
 	if err != nil {
 		return err
@@ -125,17 +117,18 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 	s, grace := &options.Settings, options.Timing.Grace
 	// A request that hangs must be reported within the time in which any outage shows.
 	timeout := options.Timing.Outage * 3 / 4
-	caches, exported := cached.New(watching, mgr.GetLogger(), s.WatchNamespaces, s.Namespace, options.ScopeRetry), metrics.New()
+	caches, exported := kube.NewCache(watching, mgr.GetLogger(), s.WatchNamespaces, s.Namespace, options.ScopeRetry), newExporter()
 	// A missing CRD may stay so for long, so it is looked for less often.
-	pushCaches := cached.NewForPushes(watching, mgr.GetLogger(), s.WatchNamespaces, s.Namespace, 4*options.ScopeRetry)
+	pushCaches := kube.NewPushCache(watching, mgr.GetLogger(), s.WatchNamespaces, s.Namespace, 4*options.ScopeRetry)
 	woken := &wakeups{cached: caches, cachedPushes: pushCaches}
 	hub := watcher.NewHub(options.Timing, connect.Hooks{Observe: exported.ObserveRequest, Dial: options.DialConnect}, woken)
 	hub.SetQuota(s.NamespaceQuota)
-	policy := &autorestart.Policy{Cached: caches, Live: live, Default: s.AutoRestart, Namespace: s.Namespace, Remember: options.Timing.FirstRetry}
-	tracker := progress.New(woken.wakeRollouts, woken.wakeItems)
-	finder := &consumers.Finder{Cached: caches, Live: live, Recheck: options.Timing.FirstRetry}
+	hub.SetLimit(s.TotalQuota)
+	policy := &kube.RestartPolicy{Cached: caches, Live: live, Default: s.AutoRestart, Namespace: s.Namespace, Remember: options.Timing.FirstRetry}
+	tracker := rollout.NewProgress(woken.wakeRollouts, woken.wakeItems)
+	finder := &kube.Consumers{Cached: caches, Live: live, Recheck: options.Timing.FirstRetry, Timeout: timeout / 3}
 
-	sources := &connections.Finder{Settings: s, Cached: caches, Hub: hub}
+	sources := &kube.Connections{Settings: s, Cached: caches, Hub: hub}
 
 	clusters := &cluster.Reconciler{
 		Settings: s, Cached: caches, Live: live, Hub: hub, Events: recorder, Grace: grace, Timeout: timeout,
@@ -143,20 +136,20 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 	}
 	items := &item.Reconciler{
 		Settings: s, Cached: caches, Live: live, Connections: sources, Events: recorder, Policy: policy, Progress: tracker, Consumers: finder,
-		Grace: grace, Timeout: timeout,
+		Pushes: pushCaches, Wake: woken.wakeItems, SourceWait: options.Timing.SourceWait, Grace: grace, Timeout: timeout,
 	}
 	pushes := &push.Reconciler{
 		Pushes: pushCaches, Cached: caches, Live: live, Connections: sources, Events: recorder, Wake: woken.wakePush, Grace: grace,
-		Writer: &writer.Writer{Wait: options.Timing.WriteWait, Pause: options.Timing.FirstRetry, Leads: leads},
+		Writer: &push.Writer{Wait: options.Timing.WriteWait, Pause: options.Timing.FirstRetry, Leads: leads},
 	}
 	rollouts := &rollout.Reconciler{
-		Cached: caches, Live: live, Events: recorder, Metrics: exported, Policy: policy, Progress: tracker, Consumers: finder, Pace: fair.PerMinute(s.MaxRolloutsPerMinute),
+		Cached: caches, Live: live, Events: recorder, Observe: exported.ObserveRollout, Policy: policy, Progress: tracker, Consumers: finder, Pace: fair.PerMinute(s.MaxRolloutsPerMinute),
 	}
 	exported.ItemsByReason, exported.Connections, exported.Namespaces = items.CountByReason, hub.All, caches.Watched
 	exported.PushesByReason, exported.PushNamespaces = pushes.CountByReason, pushCaches.Watched
 
 	watched := func(r sourcedReconciler) sourcedReconciler { return watchedOnly{r, caches} }
-	backoff := reconciler.NewBackoff
+	backoff := kube.NewBackoff
 	return errors.Join(
 		mgr.Add(caches), mgr.Add(pushCaches), mgr.Add(hub), options.Registry.Register(exported),
 		addController(mgr, "secretscluster", 4, backoff(), clusters, &woken.clusters),
@@ -164,8 +157,8 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 		addController(mgr, "onepasswordpush", 4, backoff(), watched(pushes), &woken.pushes),
 		addController(mgr, "rollout", 8, backoff(), watched(rollouts), &woken.rollouts),
 		addController(mgr, "generateditem", 2, backoff(), watched(&generated.Reconciler{Cached: caches, Live: live, Events: recorder})),
-		addController(mgr, "deploymentfinalizer", 2, backoff(), watched(&finalizer.Reconciler{Kind: &appsv1.Deployment{}, Cached: caches, Live: live})),
-		addController(mgr, "itemfinalizer", 2, backoff(), watched(&finalizer.Reconciler{Kind: &opv1.OnePasswordItem{}, Cached: caches, Live: live})),
+		addController(mgr, "deploymentfinalizer", 2, backoff(), watched(&generated.FinalizerRemover{Kind: &appsv1.Deployment{}, Cached: caches, Live: live})),
+		addController(mgr, "itemfinalizer", 2, backoff(), watched(&generated.FinalizerRemover{Kind: &opv1.OnePasswordItem{}, Cached: caches, Live: live})),
 	)
 }
 
@@ -178,7 +171,7 @@ type sourcedReconciler interface {
 // SecretsClusters.
 type watchedOnly struct {
 	sourcedReconciler
-	caches cached.Reader
+	caches kube.Cache
 }
 
 func (w watchedOnly) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {

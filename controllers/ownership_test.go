@@ -49,18 +49,17 @@ var _ = Describe("Ownership", func() {
 		Expect(get[corev1.Secret](t, "db").UID).To(Equal(orphan.UID))
 	})
 
-	It("keeps a retained Secret for its item while that exists, and then lets another have it", func() {
+	It("keeps a retained Secret for its item while that exists, and then lets another with the same data have it", func() {
 		t.item("db", "deletionPolicy: Retain, itemPath: "+dbPath)
 		t.expectReason("db", opv1.ReasonSynced)
 		secret := get[corev1.Secret](t, "db")
 		Expect(secret.OwnerReferences).To(BeEmpty())
-		t.item("rival", "secretName: db, data: {p: op://Prod/db/password}")
+		t.item("rival", "secretName: db, from: [{itemPath: op://Prod/db}]")
 		t.expectReason("rival", opv1.ReasonSecretConflict, `OnePasswordItem "db"`)
 
 		remove(get[opv1.OnePasswordItem](t, "db"))
 		t.expectReason("rival", opv1.ReasonSynced)
-		Expect(t.data("db")).To(Equal(data{"p": one}))
-		Expect(get[corev1.Secret](t, "db").UID).To(Equal(secret.UID))
+		Expect(get[corev1.Secret](t, "db")).To(And(HaveField("UID", secret.UID), HaveField("Data", secret.Data), HaveField("OwnerReferences", BeEmpty())))
 	})
 
 	It("makes Retain hold in an outage", func() {

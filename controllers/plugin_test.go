@@ -15,7 +15,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/cli/plugin"
-	"github.com/secretscluster/operator/internal/kube/infra"
+	"github.com/secretscluster/operator/internal/infra"
 	"github.com/secretscluster/operator/internal/testing/standin"
 	"github.com/secretscluster/operator/internal/testing/testbed"
 )
@@ -105,6 +105,9 @@ var _ = Describe("The plugin", func() {
 		Expect(k8s.Update(ctx, testbed.NewSecret(t.ns, "db", "password", one, "username", "app"))).To(Succeed())
 		Expect(db.passes("diff -f -")).To(ContainSubstring("db: same (2 keys)"))
 		Expect(withItem("db", "itemPath: "+dbPath).finds("diff -f - -o yaml")).To(And(ContainSubstring("result: conflict"), ContainSubstring("spec.adopt")))
+		t.Edit("Prod", "db", func(i *standin.Item) { i.Set("password", three); i.Tags = []string{opv1.TagIgnoreSecret} })
+		edit(t, "db", func(s *corev1.Secret) { annotate(s, opv1.AnnotationOwner, "db") })
+		Expect(db.passes("diff -f -")).To(ContainSubstring("db: kept"), "the operator leaves a frozen Secret as it is")
 		Expect(command{stdin: "{apiVersion: v1, kind: ConfigMap}"}.fails("diff -f -")).To(MatchError(ContainSubstring("nothing was compared")))
 	})
 

@@ -81,6 +81,7 @@ var _ = Describe("A push", func() {
 
 	It("creates a tagged item, follows the Secret, and is quiet otherwise, also after a restart", func() {
 		pushTLS("tags: [backup]")
+		t.expectPush("tls", opv1.ReasonSynced, `"ca.crt" are empty`)
 		Expect(t.stored("tls")).To(Equal(data{"tls.crt": one, "tls.key": two}))
 		Expect(t.Titled("Backups", "tls")).To(ConsistOf(And(HaveField("Tags", ConsistOf("kubernetes/"+t.ns+"/tls", "backup")),
 			HaveField("ID", get[opv1.OnePasswordPush](t, "tls").Status.ItemID), HaveField("Fields", HaveEach(HaveField("Type", "CONCEALED"))))))
@@ -152,7 +153,7 @@ var _ = Describe("A push", func() {
 		Expect(t.writesSent()).To(BeZero())
 	})
 
-	It("reports an edit in 1Password, and overwrites it only for a change or a refresh", func() {
+	It("reports an edit in 1Password, and overwrites it only for a new value or a refresh", func() {
 		pushTLS("")
 		t.Set("Backups", "tls", "tls.crt", "edited")
 		t.expectPush("tls", opv1.ReasonItemEdited, `"tls.crt"`, opv1.AnnotationRefresh)
@@ -171,8 +172,8 @@ var _ = Describe("A push", func() {
 		Expect(t.stored("tls")).To(HaveKeyWithValue("tls.crt", one))
 		t.Edit("Backups", "tls", func(i *standin.Item) { i.Title, i.Fields[0].Value = "renamed", "edited" })
 		t.expectPush("tls", opv1.ReasonItemEdited)
-		t.store("tls", "tls.key", three)
-		Eventually(t.stored).WithArguments("renamed").Should(Equal(data{"tls.crt": one, "tls.key": three}))
+		t.store("tls", "tls.crt", three)
+		Eventually(t.stored).WithArguments("renamed").Should(Equal(data{"tls.crt": three, "tls.key": two}))
 		Expect(t.stored("tls")).To(BeEmpty())
 	})
 
@@ -184,6 +185,8 @@ var _ = Describe("A push", func() {
 		Eventually(func() string { return health(get[opv1.OnePasswordPush](t, "tls")) }).Should(Equal("Current Suspended"))
 		Expect(t.writesSent()).To(Equal(1))
 		edit(t, "tls", func(p *opv1.OnePasswordPush) { p.Spec.Suspend = false })
+		t.expectPush("tls", opv1.ReasonItemConflict, `"tls.crt"`)
+		t.runPushAdvice("tls")
 		Eventually(t.stored).WithArguments("tls").Should(HaveKeyWithValue("tls.crt", one))
 	})
 
@@ -248,7 +251,7 @@ var _ = Describe("A push", func() {
 			"readable": {"op://Prod/new", opv1.ReasonVaultNotAllowed}, "absent": {"op://Absent/new", opv1.ReasonVaultNotFound},
 			"by-id": {"op://Backups/" + standin.NewID(), opv1.ReasonItemNotFound},
 		} {
-			create(t.manifest(opv1.KindOnePasswordPush, name, "spec: {itemPath: "+c.path+", "+generateOne+"}"))
+			create(t.manifest(opv1.KindOnePasswordPush, name, "spec: {secretsClusterRef: {name: main, shared: true}, itemPath: "+c.path+", "+generateOne+"}"))
 			t.expectPush(name, c.reason)
 		}
 		t.push("recipe", "recipe", "generate: {p: {characters: [Digits], exclude: '0123456789'}}")
@@ -256,14 +259,18 @@ var _ = Describe("A push", func() {
 		Expect(t.writesSent() + home.writesSent()).To(BeZero())
 
 		home.shareWith("main", other.ns)
+		other.expectPush("new", opv1.ReasonSourceNotFound, "only if it names it")
+		other.runPushAdvice("new")
 		other.expectPush("new", opv1.ReasonSynced)
 		Expect(home.stored("new")).To(HaveKey("generated"))
+		edit(other, "new", func(p *opv1.OnePasswordPush) { p.Spec.SecretsClusterRef = nil })
 		edit(home, "main", func(c *opv1.SecretsCluster) { c.Spec.Suspend = true })
 		other.expectPush("new", opv1.ReasonSourceNotReady)
 		home.external("second", other.Account, sharedWith(other.ns))
-		other.expectPush("new", opv1.ReasonSourceAmbiguous)
+		other.push("newer", "newer", generateOne)
+		other.expectPush("newer", opv1.ReasonSourceAmbiguous)
 		home.shareWith("main")
-		other.expectPush("new", opv1.ReasonSourceNotFound, "no longer serves", "{name: second, shared: true}")
+		other.expectPush("new", opv1.ReasonSourceNotFound, "no longer serves", `"name":"second","shared":true`)
 	})
 
 	It("shares an item with another push, but not a field", func() {
@@ -311,6 +318,7 @@ var _ = Describe("A push", func() {
 		remove(get[opv1.OnePasswordItem](t, "db"))
 		Eventually(w.metric).WithArguments("items").Should(HaveEach(0.0))
 		t.push("db", "db", "adopt: true, secretName: db")
+		t.expectPush("db", opv1.ReasonSynced)
 		t.store("db", "password", two)
 		Eventually(t.stored).WithArguments("db").Should(Equal(data{"password": two}))
 	})

@@ -225,6 +225,23 @@ var _ = Describe("The writes of pushes", func() {
 		Expect(t.stored("db")).To(Equal(data{"password": one}))
 	})
 
+	It("are not sent once the push has left their SecretsCluster", func() {
+		second := w.connect.NewAccount()
+		second.AddVault(standin.Vault{Name: "Backups"})
+		t.external("second", second, "writableVaults: [Backups]")
+		w.start()
+		t.Break(standin.Fault{How: standin.Hang, Only: onWrites})
+		t.push("first", "first", "secretsClusterRef: {name: main}, "+generateOne)
+		Eventually(t.writesSent).Should(Equal(1))
+		t.push("db", "db", "secretsClusterRef: {name: main}, secretName: db")
+		t.expectPush("db", opv1.ReasonWriting)
+		edit(t, "db", func(p *opv1.OnePasswordPush) { p.Spec.SecretsClusterRef.Name = "second" })
+		t.expectPush("db", opv1.ReasonSynced)
+		t.Heal()
+		t.expectPush("first", opv1.ReasonSynced)
+		Expect([]int{len(t.Titled("Backups", "db")), len(second.Titled("Backups", "db"))}).To(Equal([]int{0, 1}))
+	})
+
 	It("hold up no reconciler while they hang, and are not sent once the vault is no longer writable", func() {
 		w.start()
 		t.Break(standin.Fault{How: standin.Hang, Only: onWrites})

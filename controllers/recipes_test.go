@@ -4,12 +4,10 @@ import (
 	"crypto/ed25519"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/base64"
 	"encoding/pem"
 	"net/url"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -65,7 +63,7 @@ var _ = Describe("The manual", func() {
 			{Label: "secret key", Value: one, Section: standin.Section{ID: "l", Label: "live"}},
 			{Label: "secret key", Value: two, Section: standin.Section{ID: "t", Label: "test"}},
 		}})
-		keystore, err := os.ReadFile(testbed.Path("internal", "secret", "keystore", "testdata", "openssl.p12"))
+		keystore, err := os.ReadFile(testbed.Path("internal", "sandbox", "testdata", "openssl.p12"))
 		Expect(err).NotTo(HaveOccurred())
 		partner := standin.NewItem("Partner", "password", "password")
 		partner.Files = []standin.File{{Name: "client.p12", Content: keystore}}
@@ -74,7 +72,7 @@ var _ = Describe("The manual", func() {
 		create(testbed.NewSecret(t.ns, "shop-pguser-app", "host", "shop-primary", "password", "generated"))
 		runRecipe("allow-merge", "kubectl", "kubectl -n "+t.ns)
 		w.startShared()
-		recipes := slices.DeleteFunc(manifestsIn("recipes.md"), func(recipe string) bool { return strings.Contains(recipe, opv1.KindOnePasswordPush) })
+		recipes := manifestsIn("recipes.md")
 		Expect(recipes).To(HaveLen(8))
 		for _, recipe := range recipes {
 			item := t.parse(recipe)
@@ -109,61 +107,6 @@ var _ = Describe("The manual", func() {
 		pair = get[corev1.Secret](t, "partner-tls")
 		Expect(tls.X509KeyPair(pair.Data["tls.crt"], pair.Data["tls.key"])).To(HaveField("Leaf.Subject.CommonName", "example"))
 		Expect(t.data("shop-pguser-app")).To(Equal(data{"host": "shop-primary", "password": password}))
-	})
-
-	kubectlRecipe := func(verb, text string) {
-		GinkgoHelper()
-		recipes := slices.DeleteFunc(manifestsIn("recipes.md"), func(recipe string) bool { return !strings.Contains(recipe, text) })
-		Expect(recipes).To(HaveLen(1))
-		Expect(plane.Kubectl(recipes[0], verb, "-n", t.ns, "-f", "-")).Error().NotTo(HaveOccurred())
-	}
-
-	It("has a recipe that backs up a certificate, and restores it in a rebuilt cluster", func() {
-		const name = "wildcard-tls"
-		issue := func() *corev1.Secret {
-			cert, key := standin.NewCertificate("*.example")
-			secret := testbed.NewSecret(t.ns, name, "tls.crt", string(cert), "tls.key", string(key))
-			secret.Type = corev1.SecretTypeTLS
-			return secret
-		}
-		expectBackup := func(secret *corev1.Secret) {
-			GinkgoHelper()
-			encode := base64.StdEncoding.EncodeToString
-			Eventually(t.stored).WithArguments(name).Should(Equal(data{"tls.crt": encode(secret.Data["tls.crt"]), "tls.key": encode(secret.Data["tls.key"])}))
-			t.expectPush(name, opv1.ReasonSynced)
-			t.expectReason(name, opv1.ReasonSynced)
-		}
-		t.writable("")
-		w.start()
-		kubectlRecipe("apply", name)
-		t.expectReason(name, opv1.ReasonItemNotFound)
-		first := issue()
-		create(first)
-		expectBackup(first)
-
-		kubectlRecipe("delete", name)
-		w.stop()
-		remove(first)
-		kubectlRecipe("apply", name)
-		w.start()
-		Expect(get[corev1.Secret](t, name)).To(And(HaveField("Data", first.Data), HaveField("Type", first.Type)))
-		expectBackup(first)
-		Expect(t.writesSent()).To(Equal(1))
-
-		renewed := issue()
-		edit(t, name, func(s *corev1.Secret) { s.Data = renewed.Data })
-		expectBackup(renewed)
-	})
-
-	It("has a recipe for a new database password", func() {
-		t.AddVault(standin.Vault{Name: "Generated"})
-		t.external("main", t.Account, "writableVaults: [Generated]")
-		w.start()
-		kubectlRecipe("apply", "shop-db")
-		t.expectReason("shop-db", opv1.ReasonSynced)
-		password := t.Titled("Generated", "shop-db")[0].Get("password")
-		Expect(password).To(MatchRegexp(`^[A-Za-z0-9]{32}$`))
-		Expect(t.data("shop-db")).To(Equal(data{"username": "shop", "password": password}))
 	})
 
 	It("has a recipe for a pull Secret in many namespaces", func() {

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/secret/record"
+	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/testing/standin"
 	"github.com/secretscluster/operator/internal/testing/testbed"
 )
@@ -53,7 +53,7 @@ func (n *tenant) app(kind, name, annotations, pod string) app {
 // change of the Secret "db".
 func (n *tenant) appCreatedAfterTheChange(name string) app {
 	GinkgoHelper()
-	changed := record.ParseRevision(get[corev1.Secret](n, "db").Annotations[opv1.AnnotationRevision]).Time
+	changed := secretplan.ParseRevision(get[corev1.Secret](n, "db").Annotations[opv1.AnnotationRevision]).Time
 	Eventually(func() (time.Time, error) {
 		probe := n.newApp("Deployment", name, optIn, usesDB)
 		err := k8s.Create(ctx, probe.Unstructured, client.DryRunAll)
@@ -98,6 +98,25 @@ func (n *tenant) expectRollouts(want map[app]int64) {
 }
 
 var _ = Describe("Rollouts", func() {
+	DescribeTable("that are queued wait", func(suspend func(bool), reason string) {
+		web := t.app("Deployment", "web", optIn, usesDB)
+		t.external("main", t.Account, "")
+		w.startWith(only(requests(http.MethodPatch, "/deployments/web"), internalError))
+		t.syncDB()
+		t.rotate(two)
+		Eventually(now[opv1.OnePasswordItem](t, "db")).Should(HaveField("Status.PendingRollouts", HaveLen(1)))
+		w.stop()
+		suspend(true)
+		w.start()
+		t.expectReason("db", reason, "suspended")
+		Consistently(web.rollouts, 2*time.Second).Should(BeZero())
+		suspend(false)
+		t.expectRollouts(map[app]int64{web: 1})
+	},
+		Entry("while the item is suspended", func(on bool) { editDB(func(i *opv1.OnePasswordItem) { i.Spec.Suspend = on }) }, opv1.ReasonSynced),
+		Entry("while its SecretsCluster is", func(on bool) { edit(t, "main", func(c *opv1.SecretsCluster) { c.Spec.Suspend = on }) }, opv1.ReasonSourceNotReady),
+	)
+
 	It("roll every kind once a change, however it uses the Secret, and patch one annotation (op#158, op#112)", func() {
 		want := map[app]int64{
 			t.app("StatefulSet", "set", optIn, usesDB):  2,

@@ -352,7 +352,7 @@ var _ = Describe("Credentials and tokens", func() {
 })
 
 var _ = Describe("A SecretsCluster", func() {
-	It("reports a lost link to 1Password in a condition and a metric, while its items stay Synced", func() {
+	It("reports a lost link to 1Password in a condition and a metric, while its items stay Synced and say so", func() {
 		upstream := func() []metav1.Condition { return get[opv1.SecretsCluster](t, "main").Status.Conditions[3:] }
 		w.start()
 		t.external("main", t.Account, "")
@@ -365,15 +365,30 @@ var _ = Describe("A SecretsCluster", func() {
 		t.expectEvent("Warning UpstreamUnreachable SecretsCluster/main")
 		Expect(upstream()).To(ConsistOf(And(HaveField("Type", opv1.ConditionUpstreamAvailable), HaveField("Status", metav1.ConditionFalse))))
 		Expect(w.metric("connection_upstream_up")).To(Equal(map[string]float64{t.ns + "/main": 0}))
-		t.expectReason("db", opv1.ReasonSynced)
-		w.start()
-		Consistently(upstream, 2*time.Second).Should(ConsistOf(HaveField("Status", metav1.ConditionFalse)))
+		t.expectReason("db", opv1.ReasonSynced, "changes do not arrive")
+		Expect(withoutEvents(writesDuring(func() {
+			w.start()
+			Consistently(upstream, 2*time.Second).Should(ConsistOf(HaveField("Status", metav1.ConditionFalse)))
+		}))).To(BeEmpty())
 
 		w.connect.SetLink(standin.LinkHidden)
 		Eventually(upstream).Should(ConsistOf(HaveField("Reason", opv1.ReasonHealthUnknown)))
 		Expect(w.metric("connection_upstream_up")).To(BeEmpty())
 		w.connect.SetLink(standin.LinkActive)
 		Eventually(upstream).Should(ConsistOf(HaveField("Status", metav1.ConditionTrue)))
+		t.expectReason("db", opv1.ReasonSynced, "in step with 1Password")
+	})
+
+	It("does not repeat a token that is pasted as the name of a key", func() {
+		pasted := standin.NewToken(time.Time{})
+		create(testbed.NewSecret(t.ns, "onepassword-token", "token", t.Token), t.manifest(opv1.KindSecretsCluster, "main", "spec: {tokenSecretRef: {key: "+pasted+"}}"))
+		w.start()
+		t.item("db", "itemPath: "+dbPath)
+		t.expectCluster(opv1.ReasonInvalidToken, "This looks like a token")
+		t.expectReason("db", opv1.ReasonSourceNotReady, "This looks like a token")
+		t.expectEvent("Warning InvalidToken")
+		remove(get[opv1.SecretsCluster](t, "main"))
+		Expect(w.log.String() + t.everythingButData()).NotTo(ContainSubstring(pasted[40:70]))
 	})
 
 	It("sends no token to a host that is not allowed", func() {

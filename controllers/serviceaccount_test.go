@@ -10,11 +10,13 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"k8s.io/utils/ptr"
+
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/credentials"
 	"github.com/secretscluster/operator/internal/gateway"
-	"github.com/secretscluster/operator/internal/kube/infra"
+	"github.com/secretscluster/operator/internal/infra"
 	"github.com/secretscluster/operator/internal/testing/fakesdk"
 	"github.com/secretscluster/operator/internal/testing/testbed"
 )
@@ -30,6 +32,12 @@ func gatewayOptions(account *fakesdk.Account, clientToken credentials.Token) gat
 func (n *tenant) serviceAccount(account *fakesdk.Account, more string) {
 	GinkgoHelper()
 	create(testbed.NewSecret(n.ns, "onepassword-token", "token", account.Token.Reveal()+"\n"), n.manifest(opv1.KindSecretsCluster, "main", "spec: {serviceAccount: {}, "+more+"}"))
+	n.startGateway(account)
+}
+
+// startGateway plays a new pod.
+func (n *tenant) startGateway(account *fakesdk.Account) {
+	GinkgoHelper()
 	mounted := get[corev1.Secret](n, "main-connect").Data
 	Expect(string(mounted[infra.ServiceAccountKey])).To(Equal(account.Token.Reveal()))
 	clientToken, err := credentials.ParseToken(mounted[infra.ClientTokenKey])
@@ -82,6 +90,35 @@ var _ = Describe("A service account", func() {
 		Expect(account.TakeCalls()).To(HaveKeyWithValue(fakesdk.GetAll, 1))
 	})
 
+	It("keeps its count of requests when its pod is replaced, also while the operator is down", func() {
+		used := func() int32 {
+			return ptr.Deref(get[opv1.SecretsCluster](t, "main").Status.Budget, opv1.BudgetStatus{}).Used
+		}
+		w.start()
+		t.serviceAccount(account, "")
+		t.syncDB()
+		Eventually(used).Should(BeNumerically(">", 10))
+		w.stop()
+		before := used()
+		t.startGateway(account)
+		w.start()
+		Eventually(used).ShouldNot(Equal(before))
+		Expect(used()).To(BeNumerically(">", before))
+	})
+
+	It("tries a new token before an item writes it", func() {
+		w.start()
+		t.serviceAccount(account, "")
+		account.Add("Prod", fakesdk.NewItem("self", "token", account.Token.Reveal()+"\n"))
+		t.item("onepassword-token", "adopt: true, itemPath: op://Prod/self")
+		t.expectReason("onepassword-token", opv1.ReasonSynced)
+		account.Set("Prod", "self", fakesdk.NewToken("my.1password.com"))
+		t.expectReason("onepassword-token", opv1.ReasonInvalidSecret, "does not work")
+		next := account.Grant().Reveal()
+		account.Set("Prod", "self", next)
+		Eventually(t.data).WithArguments("onepassword-token").Should(Equal(data{"token": next}))
+	})
+
 	It("gives a whole item the official operator's keys, and finds the rest under Connect's IDs", func() {
 		item := fakesdk.NewItem("key", "token", one, "api key", two, "token", three)
 		item.Notes, item.Tags = "the notes", []string{"web"}
@@ -107,7 +144,7 @@ var _ = Describe("A service account", func() {
 		w.start()
 		home.serviceAccount(account, "writableVaults: [Backups], "+sharedWith(t.ns))
 		create(testbed.NewSecret(t.ns, "cert", "crt", one))
-		t.push("cert", "cert", "secretName: cert, "+generateOne)
+		t.push("cert", "cert", "secretsClusterRef: {name: main, shared: true}, secretName: cert, "+generateOne)
 		t.item("copy", "itemPath: op://Backups/cert")
 		t.expectPush("cert", opv1.ReasonSynced)
 		Eventually(t.data).WithArguments("copy").Should(And(HaveKeyWithValue("crt", one), HaveKeyWithValue("generated", HaveLen(32))))
@@ -118,6 +155,16 @@ var _ = Describe("A service account", func() {
 		t.store("cert", "key", three)
 		Eventually(t.data).WithArguments("copy").Should(Equal(data{"crt": two, "key": three, "generated": generated}))
 		Expect(account.Titled("Backups", "cert")).To(ConsistOf(HaveField("Version", uint32(3))))
+
+		By("retrying a conflict, and not a refusal")
+		account.RefuseWrites("The submitted item is not up to date")
+		t.store("cert", "key", one)
+		Eventually(t.data).WithArguments("copy").Should(HaveKeyWithValue("key", one))
+		t.expectPush("cert", opv1.ReasonSynced)
+		account.TakeCalls()
+		edit(t, "cert", func(p *opv1.OnePasswordPush) { p.Spec.Tags = []string{"größe"} })
+		t.expectPush("cert", opv1.ReasonItemConflict, "not ASCII")
+		Expect(account.TakeCalls()).To(HaveKeyWithValue(fakesdk.Put, 1))
 
 		account.SetFault(func(string, int) int { return http.StatusTooManyRequests })
 		t.expectPush("cert", opv1.ReasonRateLimited)

@@ -168,12 +168,12 @@ var _ = Describe("Shaping a Secret", func() {
 		})
 
 		It("restores it where the create hangs", func() {
-			var creates atomic.Int32
+			var tries atomic.Int32
 			// The old and the new Secret take turns.
-			w.intercept(only(func(r *http.Request) bool { return requests(http.MethodPost, "/secrets")(r) && creates.Add(1)%2 == 1 }, hang))
+			w.intercept(only(func(r *http.Request) bool { return creates("db")(r) && tries.Add(1)%2 == 1 }, hang))
 			editDB(func(i *opv1.OnePasswordItem) { i.Type = tls })
 			t.expectReason("db", opv1.ReasonWriteFailed)
-			Eventually(creates.Load).Should(BeEquivalentTo(4))
+			Eventually(tries.Load).Should(BeEquivalentTo(4))
 			restored := get[corev1.Secret](t, "db")
 			Expect(restored).To(And(HaveField("Type", before.Type), HaveField("Labels", before.Labels), HaveField("Data", before.Data)))
 			Consistently(now[corev1.Secret](t, "db")).Should(HaveField("UID", restored.UID))
@@ -190,7 +190,7 @@ var _ = Describe("Shaping a Secret", func() {
 		})
 
 		It("has it back once the API server can be reached again", func() {
-			w.intercept(only(requests(http.MethodPost, "/secrets"), cutOff))
+			w.intercept(only(creates("db"), cutOff))
 			editDB(func(i *opv1.OnePasswordItem) { i.Type = tls })
 			Eventually(gone[corev1.Secret](t, "db")).Should(BeTrue())
 			w.intercept(nil)

@@ -113,7 +113,7 @@ var _ = Describe("A shared SecretsCluster", func() {
 		t.syncDB()
 		t.expectPassword(one)
 		remove(get[opv1.SecretsCluster](t, "own"))
-		t.expectReason("db", opv1.ReasonSourceNotFound, "never drops", "{name: main, shared: true}")
+		t.expectReason("db", opv1.ReasonSourceNotFound, "never drops", `"name":"main","shared":true`)
 
 		other.item("db", "itemPath: "+dbPath)
 		other.expectReason("db", opv1.ReasonSourceAmbiguous, `"main", "second"`)

@@ -3,7 +3,6 @@ package controllers_test
 import (
 	"context"
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
@@ -15,6 +14,8 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/secretscluster/operator/internal/testing/testbed"
 )
@@ -52,26 +53,53 @@ var _ = BeforeSuite(func() {
 	Expect(err).NotTo(HaveOccurred())
 })
 
-// Every right in the shipped role must have been used by some spec.
+// The suite may run in several processes, each with a control plane of its own. They report what their specs have used.
+const (
+	shippedRights = "rights in the shipped role"
+	usedRights    = "rights that were used"
+	judgedReasons = "reasons whose health was judged"
+)
+
 var _ = AfterSuite(func() {
-	if config, _ := GinkgoConfiguration(); len(config.FocusStrings)+len(config.FocusFiles)+len(config.SkipStrings) > 0 || plane == nil {
-		fmt.Println("SKIPPED: the checks for unused rights and for the health of every state, which need the whole suite")
+	if plane == nil {
 		return
 	}
 	requests, err := allAudit.Requests(func(r testbed.Request) bool { return r.UserAgent == "secretscluster" })
 	Expect(err).NotTo(HaveOccurred())
-	var unused []string
+	shipped, used := sets.New[string](), sets.New[string]()
+	for _, request := range requests {
+		used.Insert(request.Verb + " " + request.Resource())
+	}
 	for _, rule := range shippedRole().Rules {
 		for _, resource := range rule.Resources {
 			for _, verb := range rule.Verbs {
-				if !slices.ContainsFunc(requests, func(r testbed.Request) bool { return r.Resource() == resource && r.Verb == verb }) {
-					unused = append(unused, verb+" "+resource)
-				}
+				shipped.Insert(verb + " " + resource)
 			}
 		}
 	}
-	Expect(unused).To(BeEmpty(), "rights that no spec needed")
-	expectEveryReasonJudged()
+	for name, values := range map[string]sets.Set[string]{shippedRights: shipped, usedRights: used, judgedReasons: judged} {
+		for value := range values {
+			AddReportEntry(name, value, ReportEntryVisibilityNever)
+		}
+	}
+})
+
+var _ = ReportAfterSuite("Every right was needed, and every documented reason was reached", func(report Report) {
+	if report.PreRunStats.SpecsThatWillRun < report.PreRunStats.TotalSpecs {
+		fmt.Println("SKIPPED: the checks for unused rights and for the health of every state, which need the whole suite")
+		return
+	}
+	reported := map[string]sets.Set[string]{shippedRights: {}, usedRights: {}, judgedReasons: {}}
+	for _, spec := range report.SpecReports {
+		for _, entry := range spec.ReportEntries {
+			if values, known := reported[entry.Name]; known {
+				values.Insert(entry.StringRepresentation())
+			}
+		}
+	}
+	Expect(reported[shippedRights]).NotTo(BeEmpty())
+	Expect(reported[shippedRights].Difference(reported[usedRights])).To(BeEmpty(), "rights that no spec needed")
+	expectEveryReasonJudged(reported[judgedReasons])
 })
 
 func shippedRole() *rbacv1.ClusterRole {

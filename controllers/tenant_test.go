@@ -210,7 +210,12 @@ func (n *tenant) refreshDB(value string) {
 // runAdvice runs the command that an item's message ends with.
 func (n *tenant) runAdvice(name string) {
 	GinkgoHelper()
-	_, arguments, found := strings.Cut(get[opv1.OnePasswordItem](n, name).Status.Ready().Message, "with: kubectl ")
+	runCommandIn(get[opv1.OnePasswordItem](n, name).Status.Ready().Message)
+}
+
+func runCommandIn(message string) {
+	GinkgoHelper()
+	_, arguments, found := strings.Cut(message, "with: kubectl ")
 	Expect(found).To(BeTrue())
 	Expect(testbed.Run(plane.Command("bash", "-c", "kubectl "+arguments))).Error().NotTo(HaveOccurred())
 }

@@ -8,8 +8,8 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/controllers/push"
-	"github.com/secretscluster/operator/internal/kube/cached"
-	"github.com/secretscluster/operator/internal/kube/reconciler"
+	"github.com/secretscluster/operator/internal/kube"
+
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
@@ -23,8 +23,8 @@ var priorities = map[watcher.Priority]int{
 
 // wakeups is the hub's watcher.Listener, and passes what it hears on to the controllers' queues.
 type wakeups struct {
-	cached, cachedPushes              cached.Reader
-	items, pushes, clusters, rollouts reconciler.Trigger
+	cached, cachedPushes              kube.Cache
+	items, pushes, clusters, rollouts kube.Trigger
 }
 
 func (w *wakeups) Wake(user watcher.User, priority watcher.Priority) {

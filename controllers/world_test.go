@@ -38,7 +38,7 @@ const dbPath = "vaults/Prod/items/db"
 var quick = watcher.Timing{
 	FirstRetry: 20 * time.Millisecond, MaxRetry: 200 * time.Millisecond, Grace: 1500 * time.Millisecond,
 	Outage: 9 * time.Second, Relist: time.Hour, Reread: 1000 * time.Hour, Upstream: 500 * time.Millisecond,
-	WriteWait: 3 * time.Second,
+	WriteWait: 3 * time.Second, SourceWait: time.Second,
 }
 
 // world is what one spec has to itself.

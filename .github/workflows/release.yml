@@ -31,7 +31,7 @@ jobs:
     - name: Check that the tag is the version that config/ names
       run: |
         grep -q "operator:$GITHUB_REF_NAME\$" config/manager/manager.yaml ||
-          { echo "Set the version as docs/development.md says, and tag again." >&2; exit 1; }
+          { echo "Set the version as docs/contributing/development.md says, and tag again." >&2; exit 1; }
         echo "VERSION=${GITHUB_REF_NAME#v}" >>"$GITHUB_ENV"
         echo "IMAGE_TAG_BASE=ghcr.io/${GITHUB_REPOSITORY,,}" >>"$GITHUB_ENV"
     - name: Log in

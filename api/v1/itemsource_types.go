@@ -4,19 +4,19 @@ package v1
 // by label, and a Document its files by name.
 // +kubebuilder:validation:XValidation:rule="has(self.itemPath) ? !has(self.vault) && !has(self.tags) : has(self.vault) && has(self.tags)",message="write either {itemPath: op://VAULT/ITEM} or {vault: VAULT, tags: [TAG]}"
 type ItemSource struct {
-	// itemPath is the 1Password item, as vaults/VAULT/items/ITEM or op://VAULT/ITEM, by titles or IDs.
+	// itemPath is one 1Password item. Set either this, or `vault` and `tags`.
 	// +kubebuilder:validation:MaxLength=1024
 	// +kubebuilder:validation:XValidation:rule="self.matches('^(?s)vaults/.+/items/.+$') || self.matches('^\\\\s*(op://[^/?]+/[^/?]+|\"op://[^/?]+/[^/?]+\"|\\'op://[^/?]+/[^/?]+\\')\\\\s*$')",message="write vaults/VAULT/items/ITEM or op://VAULT/ITEM; a single field goes under data"
 	// +optional
 	ItemPath string `json:"itemPath,omitempty"`
 
-	// vault is the name or ID of the vault in which tags selects items.
+	// vault is the name or ID of the vault in which `tags` selects items.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=256
 	// +optional
 	Vault string `json:"vault,omitempty"`
 
-	// tags selects every item of the vault that has all of them, in any letter case. It may select up to 100 items.
+	// tags selects the items that have all of these tags, ignoring case. Up to 20 tags may select up to 100 items.
 	// +kubebuilder:validation:MaxItems=20
 	// +kubebuilder:validation:items:MaxLength=256
 	// +kubebuilder:validation:XValidation:rule="size(self) > 0 && self.all(tag, tag.trim() != '')",message="list at least one tag, and no empty one, as in tags: [web, prod]"
@@ -24,18 +24,18 @@ type ItemSource struct {
 	// +optional
 	Tags []string `json:"tags,omitempty"`
 
-	// rename rewrites each label, one rule after the other.
+	// rename rewrites each label with up to 20 rules, in order. A field that gets the empty name is left out.
 	// +kubebuilder:validation:MaxItems=20
 	// +listType=atomic
 	// +optional
 	Rename []RenameRule `json:"rename,omitempty"`
 
-	// prefix is put before each name, after rename. Each character that is invalid in a key then becomes '_'.
+	// prefix is put before each name, after `rename`. Each character that is invalid in a key then becomes `_`.
 	// +kubebuilder:validation:MaxLength=252
 	// +optional
 	Prefix string `json:"prefix,omitempty"`
 
-	// decode says how the values are encoded in 1Password: None (the default), Base64 or Base64URL.
+	// decode is the encoding of the values in 1Password: `None` (the default), `Base64` or `Base64URL`.
 	// +kubebuilder:validation:Enum=None;Base64;Base64URL
 	// +optional
 	Decode Encoding `json:"decode,omitempty"`
@@ -43,14 +43,14 @@ type ItemSource struct {
 
 // RenameRule replaces every match of a regular expression in a name.
 type RenameRule struct {
-	// match is a regular expression in RE2 syntax, such as ^S3_(.*).
+	// match is a regular expression in RE2 syntax, such as `^S3_(.*)`.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=256
 	// +kubebuilder:validation:XValidation:rule="''.find(self) == ''",message="write a regular expression in RE2 syntax, such as ^S3_(.*)"
 	// +required
 	Match string `json:"match"`
 
-	// to replaces each match, and may be empty. $1 is the first group; write ${1} before a letter, digit or '_'.
+	// to replaces each match. `$1` is the first group. Write `${1}` before a letter, digit or `_`.
 	// +kubebuilder:validation:MaxLength=256
 	// +kubebuilder:validation:XValidation:rule="!self.matches('[$][0-9]+[A-Za-z_]')",message="$1_x would be the group named 1_x; write ${1}_x"
 	// +required

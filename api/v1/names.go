@@ -26,11 +26,19 @@ const (
 	AnnotationItemVersion = AnnotationPrefix + "item-version"
 	// AnnotationReferencedVersions on a Secret lists the other items in use, as VAULT/ITEM=VERSION.
 	AnnotationReferencedVersions = AnnotationPrefix + "referenced-versions"
+	// AnnotationHandedOver on a Secret names the item for which a hand-over was carried out, so that it counts only once.
+	AnnotationHandedOver = AnnotationPrefix + "handed-over"
+	// AnnotationUntaggedVersions on a Secret lists the items that have lost the tags which they were selected by, in the
+	// same format. No older version of them is selected again.
+	AnnotationUntaggedVersions = AnnotationPrefix + "untagged-versions"
 	// AnnotationOwner on a Secret names the OnePasswordItem that all of its data belongs to. A user may set it to
 	// hand a Secret over.
 	AnnotationOwner = AnnotationPrefix + "owner"
 	// AnnotationCreatedBy on a Secret that has no owner names the OnePasswordItem that it came from.
 	AnnotationCreatedBy = AnnotationPrefix + "created-by"
+	// AnnotationAdopted on a Secret is "true" if it had no owner when an item took it over. It then outlives the item,
+	// unless that has deletionPolicy: Delete.
+	AnnotationAdopted = AnnotationPrefix + "adopted"
 	// AnnotationMerged on a Secret holds, as JSON, the keys and the annotations of each item that merges into it.
 	AnnotationMerged = AnnotationPrefix + "merged"
 	// AnnotationRevision on a Secret counts and dates the changes of its data, as COUNT@TIME.

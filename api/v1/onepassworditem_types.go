@@ -16,34 +16,34 @@ import (
 // +kubebuilder:validation:XValidation:rule="!has(self.data) || !has(self.template) || !has(self.template.data) || self.data.all(k, !(k in self.template.data))",message="a key is in both data and template.data; keep it in one of them"
 // +kubebuilder:validation:XValidation:rule="!has(self.immutable) || !self.immutable || (has(self.writePolicy) && self.writePolicy == 'CreateOnce')",message="an immutable Secret cannot follow 1Password; add writePolicy: CreateOnce, or remove immutable"
 type OnePasswordItemSpec struct {
-	// itemPath is the 1Password item, as vaults/VAULT/items/ITEM or op://VAULT/ITEM, by titles or IDs.
-	// It is optional with from, and where data and template.data use op:// references alone.
+	// itemPath is the 1Password item, as `vaults/VAULT/items/ITEM` or `op://VAULT/ITEM`, by titles or IDs. It is
+	// optional with `from`, or if all keys use `op://` references.
 	// +kubebuilder:validation:XValidation:rule="self.matches('^(?s)vaults/.+/items/.+$') || self.matches('^\\\\s*(op://[^/?]+/[^/?]+|\"op://[^/?]+/[^/?]+\"|\\'op://[^/?]+/[^/?]+\\')\\\\s*$')",message="write vaults/VAULT/items/ITEM or op://VAULT/ITEM; a single field goes under data"
 	// +optional
 	ItemPath string `json:"itemPath,omitempty"`
 
-	// from gives one flat set of values from several items, in which later entries win. Templates see them as
-	// {{ .KEY }}, and they go into the Secret where includeAllFields holds.
+	// from combines up to 100 entries into one flat set of values. A later entry overrides an earlier one, even with an
+	// empty value.
 	// +kubebuilder:validation:MaxItems=100
 	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="add an entry such as {itemPath: op://VAULT/ITEM}, or remove from"
 	// +listType=atomic
 	// +optional
 	From []ItemSource `json:"from,omitempty"`
 
-	// secretsClusterRef names the SecretsCluster to read through. The default is the namespace's only one, or the
-	// one named default. Where it has none, the same rule picks among those that the operator's namespace shares
-	// with it, and the operator's shared Connect comes last.
+	// secretsClusterRef names the SecretsCluster to read through. The default is the namespace's only one or the one
+	// named `default`, then a shared one, then the operator's shared Connect. An item that has synced stays with its
+	// source.
 	// +optional
 	SecretsClusterRef *SecretsClusterRef `json:"secretsClusterRef,omitempty"`
 
-	// secretName is the Secret's name, by default this object's.
+	// secretName is the Secret's name. The default is this object's name.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')",message="use lower-case letters, digits, '-' and '.', starting and ending with a letter or digit"
 	// +optional
 	SecretName string `json:"secretName,omitempty"`
 
-	// data maps a key of the Secret to a field, file or URL of itemPath (LABEL or SECTION/LABEL, or their
-	// IDs), or to a reference op://VAULT/ITEM/[SECTION/]FIELD. ?ssh-format=openssh converts a private key.
+	// data maps up to 500 keys of the Secret to a field, URL or file of `itemPath` (`LABEL`, `SECTION/LABEL` or IDs),
+	// or to `op://VAULT/ITEM/[SECTION/]FIELD`. Add `?ssh-format=openssh` to convert a private key.
 	// +kubebuilder:validation:MaxProperties=500
 	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="give each key a value, or remove data; a key without a value is dropped, and then the whole item would be copied"
 	// +kubebuilder:validation:XValidation:rule="self.all(k, size(k) <= 253 && k.matches('^[-._a-zA-Z0-9]+$') && k != '.' && !k.startsWith('..'))",message="a Secret key has up to 253 letters, digits, '-', '_' and '.', and does not start with '..'"
@@ -54,43 +54,44 @@ type OnePasswordItemSpec struct {
 	// +optional
 	Template *SecretTemplate `json:"template,omitempty"`
 
-	// includeAllFields copies every field, URL and file of itemPath under its label, and then the values of from.
-	// The default is true only where neither data nor template.data is set. Keys of those two override these.
+	// includeAllFields copies every field, URL and file of `itemPath`, and then the values of `from`. Keys of `data`
+	// and `template.data` override them. The default is true only if neither of those is set.
 	// +optional
 	IncludeAllFields *bool `json:"includeAllFields,omitempty"`
 
-	// allowEmptyValues keeps keys whose value is empty. Without it, an empty field of the whole item or of
-	// from is left out, and an empty key of data or template.data is an error, unless its template reads nothing from
-	// 1Password. The default is --allow-empty-values.
+	// allowEmptyValues keeps keys whose value is empty. Without it, an empty field of the whole item or of `from` is
+	// left out, and an empty key of `data` or `template.data` is an error, unless its template reads nothing from
+	// 1Password. The default is the operator's `--allow-empty-values`.
 	// +optional
 	AllowEmptyValues *bool `json:"allowEmptyValues,omitempty"`
 
-	// propagate copies labels and annotations of this object to the Secret. By default none are copied.
+	// propagate copies labels and annotations of this object to the Secret. By default only those that the operator's flags name are copied.
 	// +optional
 	Propagate *Propagation `json:"propagate,omitempty"`
 
-	// deletionPolicy says what happens to the Secret when this object is deleted or secretName changes:
-	// Delete (the default) or Retain. Under the write policies Merge and CreateOnce, the Secret always stays.
+	// deletionPolicy says what happens to the Secret when this object is deleted or `secretName` changes: `Delete` or
+	// `Retain`. The default is `Delete`, or `Retain` for a Secret that had no owner when it was taken over. With
+	// `Merge` and `CreateOnce`, the Secret is always kept.
 	// +kubebuilder:validation:Enum=Delete;Retain
 	// +optional
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 
-	// writePolicy says how much of the Secret is this item's. With Sync (the default), all of its data is. With
-	// Merge, only the item's own keys are. With CreateOnce, the Secret is written only when it does not exist.
+	// writePolicy is `Sync` (the default) to write all of the Secret's data, `Merge` to write only this item's keys, or
+	// `CreateOnce` to write the Secret only when it does not exist.
 	// +kubebuilder:validation:Enum=Sync;Merge;CreateOnce
 	// +optional
 	WritePolicy WritePolicy `json:"writePolicy,omitempty"`
 
-	// immutable creates an immutable Secret. It needs writePolicy: CreateOnce.
+	// immutable creates an immutable Secret. It needs `writePolicy: CreateOnce`.
 	// +optional
 	Immutable bool `json:"immutable,omitempty"`
 
-	// adopt takes over an existing Secret that is no other item's, if its type and data already equal what this
-	// item would write. It has no effect under the write policies Merge and CreateOnce.
+	// adopt takes over a Secret that belongs to no other item, if it already has the type and data that this item would
+	// write. It has no effect with `Merge` and `CreateOnce`.
 	// +optional
 	Adopt bool `json:"adopt,omitempty"`
 
-	// suspend stops syncing and repairing the Secret.
+	// suspend stops syncing, repairing and restarting workloads. The `Ready` condition keeps its last value.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 }
@@ -130,28 +131,28 @@ type SecretsClusterRef struct {
 	// +required
 	Name string `json:"name"`
 
-	// shared looks for it in the operator's namespace. Its shareWith must match this namespace.
+	// shared refers to a SecretsCluster that the operator's namespace shares with this one.
 	// +optional
 	Shared bool `json:"shared,omitempty"`
 }
 
 // SecretTemplate holds the Secret's metadata and templated keys.
 type SecretTemplate struct {
-	// labels are set on the Secret. One that is taken out here is removed from it.
+	// labels are set on the Secret.
 	// +kubebuilder:validation:MaxProperties=100
 	// +kubebuilder:validation:XValidation:rule="self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))",message="write a label's key as [DOMAIN/]NAME, with a NAME of up to 63 letters, digits, '-', '_' and '.'"
 	// +optional
 	Labels map[string]LabelValue `json:"labels,omitempty"`
 
-	// annotations are set on the Secret as they are: they are not templates. One that is taken out here is removed from it.
+	// annotations are set on the Secret. They are not rendered as templates.
 	// +kubebuilder:validation:MaxProperties=100
 	// +kubebuilder:validation:XValidation:rule="self.all(k, k.matches('^([A-Za-z0-9]([-A-Za-z0-9]*[A-Za-z0-9])?([.][A-Za-z0-9]([-A-Za-z0-9]*[A-Za-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))",message="write an annotation's key as [DOMAIN/]NAME, with a NAME of up to 63 letters, digits, '-', '_' and '.'"
 	// +kubebuilder:validation:XValidation:rule="self.all(k, !k.startsWith('operator.1password.io/'))",message="the operator sets the Secret's operator.1password.io/ annotations; auto-restart goes under metadata.annotations"
 	// +optional
 	Annotations map[string]string `json:"annotations,omitempty"`
 
-	// data maps a key of the Secret to a Go template over .Fields, .Sections, .Files and .URLs of itemPath,
-	// and the values of from. {{ op://VAULT/ITEM/FIELD }} and op "op://VAULT/ITEM/FIELD" read any item.
+	// data maps up to 500 keys of the Secret to Go templates, which can read `.Fields`, `.Sections`, `.Files`, `.URLs`,
+	// the values of `from`, and `op://` references.
 	// +kubebuilder:validation:MaxProperties=500
 	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="give each key a value, or remove data; a key without a value is dropped, and then the whole item would be copied"
 	// +kubebuilder:validation:XValidation:rule="self.all(k, size(k) <= 253 && k.matches('^[-._a-zA-Z0-9]+$') && k != '.' && !k.startsWith('..'))",message="a Secret key has up to 253 letters, digits, '-', '_' and '.', and does not start with '..'"
@@ -167,14 +168,14 @@ type LabelValue string
 // Propagation picks metadata to copy, by globs in which * also matches '/'. A glob with a wildcard never
 // copies the keys by which Argo CD, Flux, Helm and kubectl track objects; naming such a key does.
 type Propagation struct {
-	// labels are globs over the keys of this object's labels.
+	// labels are glob patterns for the labels to copy.
 	// +kubebuilder:validation:MaxItems=100
 	// +kubebuilder:validation:items:MaxLength=317
 	// +listType=atomic
 	// +optional
 	Labels []string `json:"labels,omitempty"`
 
-	// annotations are globs over the keys of this object's annotations.
+	// annotations are glob patterns for the annotations to copy.
 	// +kubebuilder:validation:MaxItems=100
 	// +kubebuilder:validation:items:MaxLength=317
 	// +listType=atomic
@@ -220,6 +221,30 @@ type ItemVersion struct {
 
 	// version is the item's version.
 	Version int64 `json:"version"`
+
+	// empty means that this version has no value and no file.
+	// +optional
+	Empty bool `json:"empty,omitempty"`
+}
+
+// ResolvedPath records the 1Password item that a path has led to.
+type ResolvedPath struct {
+	// path is the vault and the item as the spec names them.
+	Path string `json:"path"`
+
+	// source is what it was read through, as in the annotation operator.1password.io/source.
+	Source string `json:"source"`
+
+	// itemID is the ID of one of status.items.
+	ItemID string `json:"itemID"`
+
+	// createdAt is when that item was created.
+	// +optional
+	CreatedAt metav1.MicroTime `json:"createdAt,omitzero"`
+
+	// looseness is 0 for an exact match of the title, and higher the more differences were ignored.
+	// +optional
+	Looseness int32 `json:"looseness,omitempty"`
 }
 
 // WorkloadRef identifies a workload in the same namespace.
@@ -236,7 +261,7 @@ type WorkloadRef struct {
 
 // OnePasswordItemStatus is what the operator last wrote, and what keeps it from writing.
 type OnePasswordItemStatus struct {
-	// conditions holds Ready.
+	// conditions holds the `Ready` condition.
 	// +listType=atomic
 	// +optional
 	Conditions []ItemCondition `json:"conditions,omitempty"`
@@ -245,16 +270,19 @@ type OnePasswordItemStatus struct {
 	// +optional
 	SecretName string `json:"secretName,omitempty"`
 
-	// secretType is that Secret's type under writePolicy Merge, with which it is put back if it is deleted.
+	// secretUID identifies that Secret under Sync, even if an edit strips its metadata.
+	// +optional
+	SecretUID types.UID `json:"secretUID,omitempty"`
+
+	// secretType is the type with which a merged Secret is created again if it is deleted.
 	// +optional
 	SecretType string `json:"secretType,omitempty"`
 
-	// secretsCluster is the SecretsCluster that the Secret was last synced through. While it names one of this
-	// namespace, no shared source is used unless secretsClusterRef names it.
+	// secretsCluster is the SecretsCluster that the Secret was last synced through.
 	// +optional
 	SecretsCluster string `json:"secretsCluster,omitempty"`
 
-	// shared means that secretsCluster is in the operator's namespace.
+	// shared is true if that SecretsCluster is a shared one.
 	// +optional
 	Shared bool `json:"shared,omitempty"`
 
@@ -263,29 +291,50 @@ type OnePasswordItemStatus struct {
 	// +optional
 	Items []ItemVersion `json:"items,omitempty"`
 
+	// untagged is a copy of the Secret's annotation untagged-versions.
+	// +listType=atomic
+	// +optional
+	Untagged []ItemVersion `json:"untagged,omitempty"`
+
+	// paths are the 1Password items that the spec's paths have led to.
+	// +listType=atomic
+	// +optional
+	Paths []ResolvedPath `json:"paths,omitempty"`
+
+	// adopted is a copy of the Secret's `adopted` annotation.
+	// +optional
+	Adopted bool `json:"adopted,omitempty"`
+
 	// lastChangeTime is when the Secret's data last changed.
 	// +optional
 	LastChangeTime *metav1.Time `json:"lastChangeTime,omitempty"`
 
-	// revision mirrors the Secret's annotation operator.1password.io/revision.
+	// revision is a copy of the Secret's `revision` annotation.
 	// +optional
 	Revision string `json:"revision,omitempty"`
 
-	// dataDigest tells a repair from a change of data when the Secret itself was edited or deleted. It is
-	// keyed with the Connect token, so it cannot be used to guess a value.
+	// dataDigest is a digest, keyed with the token, that distinguishes a repair from a change of data.
 	// +optional
 	DataDigest string `json:"dataDigest,omitempty"`
 
-	// pendingRollouts are the workloads that have yet to roll for this revision.
+	// pendingRollouts are the workloads that still have to be restarted.
 	// +listType=atomic
 	// +optional
 	PendingRollouts []WorkloadRef `json:"pendingRollouts,omitempty"`
 
-	// lastRefresh is the last value of the annotation operator.1password.io/refresh that was carried out.
+	// argoRolloutsUnlisted is true if `pendingRollouts` may be incomplete because listing Argo Rollouts failed.
+	// +optional
+	ArgoRolloutsUnlisted bool `json:"argoRolloutsUnlisted,omitempty"`
+
+	// olderVersion is true while Connect serves an older version than before, which a refresh accepts.
+	// +optional
+	OlderVersion bool `json:"olderVersion,omitempty"`
+
+	// lastRefresh is the last value of the refresh annotation that was handled.
 	// +optional
 	LastRefresh string `json:"lastRefresh,omitempty"`
 
-	// observedGeneration is the generation that this status describes, or -1 before the first.
+	// observedGeneration is the generation that this status describes, or -1 at first.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 }
@@ -312,7 +361,7 @@ type OnePasswordItem struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
-	// type is the Secret's type, by default Opaque. Changing it replaces the Secret.
+	// type is the Secret's type, by default `Opaque`. Changing it replaces the Secret.
 	// +kubebuilder:validation:XValidation:rule="!(self in ['kubernetes.io/service-account-token', 'bootstrap.kubernetes.io/token'])",message="a Secret of this type grants access to the cluster, so it is not synced; use Opaque"
 	// +optional
 	Type string `json:"type,omitempty"`

@@ -4,6 +4,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 )
 
@@ -12,25 +13,25 @@ import (
 // +kubebuilder:validation:XValidation:rule="has(self.secretName) || !has(self.data)",message="data picks keys of a Secret, so set secretName too"
 // +kubebuilder:validation:XValidation:rule="!has(self.data) || !has(self.generate) || self.data.all(k, !(self.data[k] in self.generate))",message="a field is in both data and generate; keep it in one of them"
 type OnePasswordPushSpec struct {
-	// itemPath is the 1Password item, as vaults/VAULT/items/ITEM or op://VAULT/ITEM. An item of that title is
-	// created if there is none. The vault must be among the SecretsCluster's writableVaults.
+	// itemPath is the 1Password item, as `vaults/VAULT/items/ITEM` or `op://VAULT/ITEM`. The vault must be in the
+	// SecretsCluster's `writableVaults`.
 	// +kubebuilder:validation:MaxLength=1024
 	// +kubebuilder:validation:XValidation:rule="self.matches('^(?s)vaults/.+/items/.+$') || self.matches('^\\\\s*(op://[^/?]+/[^/?]+|\"op://[^/?]+/[^/?]+\"|\\'op://[^/?]+/[^/?]+\\')\\\\s*$')",message="write vaults/VAULT/items/ITEM or op://VAULT/ITEM; a single field goes under data"
 	// +required
 	ItemPath string `json:"itemPath"`
 
-	// secretsClusterRef names the SecretsCluster to write through. The default is as for a OnePasswordItem,
-	// except that the operator's shared Connect is never used.
+	// secretsClusterRef names the SecretsCluster to write through. The default is the one that the push last used, or
+	// else the namespace's only one, or the one named `default`. A shared one must be named.
 	// +optional
 	SecretsClusterRef *SecretsClusterRef `json:"secretsClusterRef,omitempty"`
 
-	// secretName is the Secret in this namespace to copy.
+	// secretName is the Secret to copy. Set this, `generate` or both.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')",message="use lower-case letters, digits, '-' and '.', starting and ending with a letter or digit"
 	// +optional
 	SecretName string `json:"secretName,omitempty"`
 
-	// data maps a key of the Secret to the label of a field. The default is every key under its own name.
+	// data maps keys of the Secret to field labels. The default is every key under its own name.
 	// +kubebuilder:validation:MaxProperties=100
 	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="give each key a field label, or remove data; a key without one is dropped, and then the whole Secret would be copied"
 	// +kubebuilder:validation:XValidation:rule="self.all(k, size(k) <= 253 && k.matches('^[-._a-zA-Z0-9]+$') && k != '.' && !k.startsWith('..'))",message="a Secret key has up to 253 letters, digits, '-', '_' and '.', and does not start with '..'"
@@ -38,18 +39,18 @@ type OnePasswordPushSpec struct {
 	// +optional
 	Data map[string]FieldLabel `json:"data,omitempty"`
 
-	// encode says how the Secret's values are stored: None (the default), which takes only UTF-8 text, or Base64.
+	// encode is how values are stored: `None` (the default), which accepts only UTF-8 text, or `Base64`.
 	// +kubebuilder:validation:Enum=None;Base64
 	// +optional
 	Encode Encoding `json:"encode,omitempty"`
 
-	// generate maps the label of a field to a recipe. A field is generated only while it has no value.
+	// generate maps field labels to recipes for random values. A field is generated only while it has no value.
 	// +kubebuilder:validation:MaxProperties=100
 	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="give each field a recipe, which may be empty: generate: {password: {}}"
 	// +optional
 	Generate map[string]Recipe `json:"generate,omitempty"`
 
-	// tags are added to the item. No tag is ever removed.
+	// tags are added to the item.
 	// +kubebuilder:validation:MaxItems=20
 	// +kubebuilder:validation:items:MaxLength=256
 	// +kubebuilder:validation:XValidation:rule="self.all(tag, tag.trim() != '')",message="remove the empty tag"
@@ -58,13 +59,12 @@ type OnePasswordPushSpec struct {
 	// +optional
 	Tags []string `json:"tags,omitempty"`
 
-	// updatePolicy says whether a key of the Secret replaces a field's value: Replace (the default), or IfMissing,
-	// which writes only fields that have none.
+	// updatePolicy is `Replace` (the default), or `IfMissing` to write only fields that have no value.
 	// +kubebuilder:validation:Enum=Replace;IfMissing
 	// +optional
 	UpdatePolicy UpdatePolicy `json:"updatePolicy,omitempty"`
 
-	// adopt allows writing to an item that this object did not create.
+	// adopt allows writing to an item that lacks this push's tag. The write that adds the tag may overwrite values.
 	// +optional
 	Adopt bool `json:"adopt,omitempty"`
 
@@ -89,20 +89,21 @@ const (
 
 // Recipe describes a random value.
 type Recipe struct {
-	// length is the number of characters, by default 32.
+	// length is the number of characters, from 4 to 1,024. The default is 32.
 	// +kubebuilder:validation:Minimum=4
 	// +kubebuilder:validation:Maximum=1024
 	// +optional
 	Length int32 `json:"length,omitempty"`
 
-	// characters are the sets to draw from, by default all three. The value holds at least one of each.
+	// characters are the sets to use, by default all of `Letters`, `Digits` and `Symbols` (`!@.-_*`). The value has at
+	// least one character of each.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=3
 	// +listType=set
 	// +optional
 	Characters []CharacterSet `json:"characters,omitempty"`
 
-	// exclude lists characters to leave out, such as 0O1l.
+	// exclude lists characters to leave out, such as `0O1l`.
 	// +kubebuilder:validation:MaxLength=256
 	// +optional
 	Exclude string `json:"exclude,omitempty"`
@@ -149,11 +150,38 @@ type PushedState struct {
 
 	// dataDigest sums up the values. It is keyed with the Connect token.
 	DataDigest string `json:"dataDigest"`
+
+	// secretUID tells the Secret from one that was restored in its place.
+	// +optional
+	SecretUID types.UID `json:"secretUID,omitempty"`
+
+	// keyDigest identifies the token that the digests are keyed with.
+	// +optional
+	KeyDigest string `json:"keyDigest,omitempty"`
+
+	// itemVersion is the version of the item that values was compared with.
+	// +optional
+	ItemVersion int64 `json:"itemVersion,omitempty"`
+
+	// values has an entry for each field that this push has written or found equal, by its label.
+	// +optional
+	Values map[string]PushedValue `json:"values,omitempty"`
+}
+
+// PushedValue is what a push knows of one field. Its digests are keyed with the Connect token.
+type PushedValue struct {
+	// field is a digest of the value that the push may replace. It is absent once someone else has changed the field.
+	// +optional
+	Field string `json:"field,omitempty"`
+
+	// secret is a digest of the Secret's value that was last pushed or passed over.
+	// +optional
+	Secret string `json:"secret,omitempty"`
 }
 
 // OnePasswordPushStatus is what the operator last wrote, and what keeps it from writing.
 type OnePasswordPushStatus struct {
-	// conditions holds Ready.
+	// conditions holds the `Ready` condition.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
@@ -163,11 +191,11 @@ type OnePasswordPushStatus struct {
 	// +optional
 	SecretsCluster string `json:"secretsCluster,omitempty"`
 
-	// shared means that secretsCluster is in the operator's namespace.
+	// shared is true if that SecretsCluster is a shared one.
 	// +optional
 	Shared bool `json:"shared,omitempty"`
 
-	// itemPath is the path for which vaultID and itemID were recorded.
+	// itemPath is the path for which the IDs were recorded.
 	// +optional
 	ItemPath string `json:"itemPath,omitempty"`
 
@@ -175,29 +203,29 @@ type OnePasswordPushStatus struct {
 	// +optional
 	VaultID string `json:"vaultID,omitempty"`
 
-	// itemID is the item that was created or found. It is followed even if its title changes.
+	// itemID is the ID of the item that was created or found.
 	// +optional
 	ItemID string `json:"itemID,omitempty"`
 
-	// itemVersion is the newest version of it that was seen.
+	// itemVersion is the item's newest known version.
 	// +optional
 	ItemVersion int64 `json:"itemVersion,omitempty"`
 
-	// fields are the labels of the fields that this object writes, which no other may.
+	// fields are the labels of the fields that this push writes.
 	// +listType=atomic
 	// +optional
 	Fields []string `json:"fields,omitempty"`
 
-	// generated are the fields of generate that have had a value. Only a refresh generates one of them again.
+	// generated are the fields of `generate` that have had a value. Only a refresh generates them again.
 	// +listType=atomic
 	// +optional
 	Generated []string `json:"generated,omitempty"`
 
-	// pushed tells a change of the Secret or the spec, which is written, from an edit in 1Password, which is reported.
+	// pushed is the record of what this push has written, as digests keyed with the token.
 	// +optional
 	Pushed *PushedState `json:"pushed,omitempty"`
 
-	// pendingWrite is recorded before each write, so that none is repeated while it may still arrive.
+	// pendingWrite is a write that may have been sent and is not visible yet.
 	// +optional
 	PendingWrite *PendingWrite `json:"pendingWrite,omitempty"`
 
@@ -205,11 +233,15 @@ type OnePasswordPushStatus struct {
 	// +optional
 	LastPushTime *metav1.Time `json:"lastPushTime,omitempty"`
 
-	// lastRefresh is the last value of the annotation operator.1password.io/refresh that was carried out.
+	// olderVersion is true while Connect serves an older version than before, which a refresh accepts.
+	// +optional
+	OlderVersion bool `json:"olderVersion,omitempty"`
+
+	// lastRefresh is the last value of the refresh annotation that was handled.
 	// +optional
 	LastRefresh string `json:"lastRefresh,omitempty"`
 
-	// observedGeneration is the generation that this status describes, or -1 before the first.
+	// observedGeneration is the generation that this status describes, or -1 at first.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 }

@@ -11,66 +11,64 @@ import (
 // +kubebuilder:validation:XValidation:rule="!(has(self.connect) && has(self.external))",message="set either connect, for a managed server, or external, for one that runs elsewhere"
 // +kubebuilder:validation:XValidation:rule="!has(self.serviceAccount) || !(has(self.connect) || has(self.external))",message="serviceAccount needs no Connect server; remove connect and external"
 type SecretsClusterSpec struct {
-	// tokenSecretRef names the Secret in this namespace that holds the Connect access token, or with serviceAccount
-	// the service account's. The default is Secret onepassword-token, key token. A changed token takes effect at once.
+	// tokenSecretRef names the Secret with the token of Connect or of the service account. The default is the key
+	// `token` of `onepassword-token`.
 	// +optional
 	TokenSecretRef *SecretKeyRef `json:"tokenSecretRef,omitempty"`
 
-	// refreshInterval is how often Connect is asked for changes, from 1s to 24h.
-	// The default is the operator's POLLING_INTERVAL, else 5s.
+	// refreshInterval is how often Connect is asked for changes, from 1s to 24h. The default is the operator's
+	// `POLLING_INTERVAL`, or 5s.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')",message="write a duration from 1s to 24h, such as 30s or 5m"
 	// +optional
 	RefreshInterval *metav1.Duration `json:"refreshInterval,omitempty"`
 
-	// vaults lists the vaults that items may read, by name (in any case) or ID.
-	// Unset, they may read every vault that the token sees.
+	// vaults lists the vaults that may be used, by name or ID. The default is every vault that the token sees.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:items:MinLength=1
 	// +listType=atomic
 	// +optional
 	Vaults []string `json:"vaults,omitempty"`
 
-	// writableVaults lists the vaults that OnePasswordPushes may write to, by name (in any case) or ID. Unset,
-	// there are none. If vaults is set, it must allow them too.
+	// writableVaults lists the vaults that pushes may write to, by default none. If `vaults` is set, it must list them
+	// too.
 	// +kubebuilder:validation:items:MinLength=1
 	// +listType=atomic
 	// +optional
 	WritableVaults []string `json:"writableVaults,omitempty"`
 
-	// shareWith lets items and pushes in other namespaces use this SecretsCluster. It is honoured only in the
-	// operator's own namespace.
+	// shareWith lets other namespaces use this SecretsCluster. It works only in the operator's namespace.
 	// +optional
 	ShareWith *ShareWith `json:"shareWith,omitempty"`
 
-	// autoRestart says whether workloads roll when a Secret from this SecretsCluster changes. The
-	// annotation operator.1password.io/auto-restart on an item, workload or Namespace overrides it.
-	// Unset, the operator's AUTO_RESTART decides.
+	// autoRestart restarts workloads when a Secret changes, unless an `operator.1password.io/auto-restart` annotation
+	// decides. The default is the operator's `AUTO_RESTART`.
 	// +optional
 	AutoRestart *bool `json:"autoRestart,omitempty"`
 
-	// suspend stops polling and leaves the server and all Secrets as they are.
+	// suspend stops polling and repairs. The server and all Secrets are kept.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 
-	// connect tunes the managed Connect server, which is deployed unless external or serviceAccount is set.
+	// connect configures the managed Connect server, which is the default. Set at most one of `connect`, `external` and
+	// `serviceAccount`.
 	// +optional
 	Connect *ConnectSpec `json:"connect,omitempty"`
 
-	// external uses a Connect server that runs elsewhere, with this tenant's token.
+	// external uses a Connect server that runs elsewhere.
 	// +optional
 	External *ExternalSpec `json:"external,omitempty"`
 
-	// serviceAccount uses a 1Password service account, through a gateway that is deployed in place of Connect.
+	// serviceAccount uses a 1Password service account, through a gateway that is deployed instead of Connect.
 	// +optional
 	ServiceAccount *ServiceAccountSpec `json:"serviceAccount,omitempty"`
 }
 
 // ShareWith lists the namespaces that a SecretsCluster serves.
 type ShareWith struct {
-	// namespaces are names, or globs in which * stands for any characters and ? for one. Whoever can create an
-	// item or a workload in one of them can read all that the token sees and spec.vaults allows.
+	// namespaces are names, or glob patterns with `*` and `?`. Anyone who can create an item or a workload there can
+	// read everything that the token and `vaults` allow.
 	// +kubebuilder:validation:MaxItems=1000
 	// +kubebuilder:validation:items:MaxLength=63
 	// +kubebuilder:validation:XValidation:rule="self.all(n, n.matches('^[-a-z0-9*?]+$'))",message="write each namespace as an entry of its own, by name or as a glob: [shop, 'team-*']"
@@ -81,13 +79,13 @@ type ShareWith struct {
 
 // SecretKeyRef points to one key of a Secret in the same namespace.
 type SecretKeyRef struct {
-	// name is the Secret's name. The field that holds this reference gives the default.
+	// name is the Secret's name.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 	// +optional
 	Name string `json:"name,omitempty"`
 
-	// key is the key in the Secret. The field that holds this reference gives the default.
+	// key is the key in the Secret.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[-._a-zA-Z0-9]+$`
 	// +optional
@@ -96,32 +94,32 @@ type SecretKeyRef struct {
 
 // ConnectSpec tunes the managed Connect server.
 type ConnectSpec struct {
-	// credentialsSecretRef names the Secret with the server's credentials file, as JSON or base64 of it.
-	// The default is Secret op-credentials, key 1password-credentials.json or else op-session.
+	// credentialsSecretRef names the Secret with the server's credentials file, as JSON or base64-encoded JSON. The
+	// default is the key `1password-credentials.json`, or else `op-session`, of `op-credentials`.
 	// +optional
 	CredentialsSecretRef *SecretKeyRef `json:"credentialsSecretRef,omitempty"`
 
-	// version is the tag of 1Password's two Connect images, in the repositories that the operator is set to
-	// use. The default comes with the operator.
+	// version replaces the tag or digest of Connect's two images. The default comes with the operator, so an upgrade
+	// can change it.
 	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$`
 	// +optional
 	Version string `json:"version,omitempty"`
 
-	// replicas is the number of pods, by default 1. More than one adds a PodDisruptionBudget and
-	// spreads the pods over nodes and zones.
+	// replicas is the number of pods, by default 1. More than one adds a PodDisruptionBudget and spreads the pods over
+	// nodes and zones.
 	// +kubebuilder:validation:Minimum=1
 	// +optional
 	Replicas *int32 `json:"replicas,omitempty"`
 
-	// api tunes the container that answers requests.
+	// api configures the container that answers requests.
 	// +optional
 	API ContainerSpec `json:"api,omitzero"`
 
-	// sync tunes the container that syncs with 1Password.
+	// sync configures the container that syncs with 1Password.
 	// +optional
 	Sync ContainerSpec `json:"sync,omitzero"`
 
-	// logLevel is Connect's log level: error, info (the default) or debug.
+	// logLevel is `error`, `info` (the default) or `debug`.
 	// +kubebuilder:validation:Enum=error;info;debug
 	// +optional
 	LogLevel string `json:"logLevel,omitempty"`
@@ -142,7 +140,7 @@ type ConnectSpec struct {
 	// +optional
 	Env []corev1.EnvVar `json:"env,omitempty"`
 
-	// tls makes the server speak HTTPS on port 8443 instead of HTTP on 8080.
+	// tls serves HTTPS on port 8443 instead of HTTP on 8080.
 	// +optional
 	TLS *TLSSpec `json:"tls,omitempty"`
 
@@ -150,26 +148,26 @@ type ConnectSpec struct {
 	// +optional
 	NetworkPolicy NetworkPolicySpec `json:"networkPolicy,omitzero"`
 
-	// pod sets metadata, placement and identity of the server's pods.
+	// pod configures the server's pods.
 	// +optional
 	Pod PodSpec `json:"pod,omitzero"`
 }
 
 // ContainerSpec tunes one of Connect's two containers.
 type ContainerSpec struct {
-	// image is a full image reference. It overrides version.
+	// image is a full image reference. It overrides `version`.
 	// +optional
 	Image string `json:"image,omitempty"`
 
-	// resources replaces the default, which requests 10m of CPU and 64Mi of memory and limits memory to 256Mi.
+	// resources replaces the default requests (10m of CPU, 64Mi of memory) and limit (256Mi).
 	// +optional
 	Resources corev1.ResourceRequirements `json:"resources,omitzero"`
 }
 
 // TLSSpec gives the managed server a certificate.
 type TLSSpec struct {
-	// secretName names a Secret with tls.crt, tls.key and optionally ca.crt. The certificate must be
-	// valid for NAME-connect.NAMESPACE.svc. The pods roll when it changes.
+	// secretName names a Secret with `tls.key` and a `tls.crt` for `NAME-connect.NAMESPACE.svc`. The operator trusts
+	// its `ca.crt`, or else the certificate itself and the system's CAs.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 	// +required
@@ -178,11 +176,11 @@ type TLSSpec struct {
 
 // NetworkPolicySpec limits who may reach the managed server.
 type NetworkPolicySpec struct {
-	// enabled, true by default, admits only the operator's pods, this namespace and from.
+	// enabled allows ingress only from the operator's pods, this namespace and `from`. The default is true.
 	// +optional
 	Enabled *bool `json:"enabled,omitempty"`
 
-	// from lists further peers to admit.
+	// from lists more peers to allow.
 	// +listType=atomic
 	// +optional
 	From []networkingv1.NetworkPolicyPeer `json:"from,omitempty"`
@@ -220,27 +218,27 @@ type PodSpec struct {
 	// +optional
 	PriorityClassName string `json:"priorityClassName,omitempty"`
 
-	// imagePullSecrets name the Secrets for pulling Connect's images.
+	// imagePullSecrets names the Secrets for pulling the images.
 	// +listType=atomic
 	// +optional
 	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
 
-	// securityContext overrides the defaults field by field. Those are runAsNonRoot, the RuntimeDefault
-	// seccomp profile and, except on OpenShift, user, group and fsGroup 999.
+	// securityContext overrides the defaults field by field. They are `runAsNonRoot`, the `RuntimeDefault` seccomp
+	// profile and, except on OpenShift, user, group and `fsGroup` 999.
 	// +optional
 	SecurityContext *corev1.PodSecurityContext `json:"securityContext,omitempty"`
 }
 
 // ExternalSpec points to a Connect server that the operator does not manage.
 type ExternalSpec struct {
-	// url is the server's address. Its host must match the operator's --allowed-connect-hosts.
+	// url is the server's address. Its host must match the operator's `--allowed-connect-hosts`.
 	// +kubebuilder:validation:MaxLength=2048
 	// +kubebuilder:validation:XValidation:rule="self.matches('^https?://[^/?#@ ]+(/[^?# ]*)?$') && isURL(self)",message="write http(s)://HOST[:PORT][/PATH], with no user, password or query"
 	// +required
 	URL string `json:"url"`
 
-	// caSecretRef names the Secret with the PEM certificates to trust instead of the system's.
-	// The name is required; the default key is ca.crt.
+	// caSecretRef names the Secret with the PEM certificates to trust instead of the system's. The default key is
+	// `ca.crt`.
 	// +kubebuilder:validation:XValidation:rule="has(self.name)",message="name the Secret that holds the CA certificate"
 	// +optional
 	CASecretRef *SecretKeyRef `json:"caSecretRef,omitempty"`
@@ -248,8 +246,8 @@ type ExternalSpec struct {
 
 // SecretsClusterStatus is what the operator last saw of a connection.
 type SecretsClusterStatus struct {
-	// conditions are Ready, ConnectAvailable, Authenticated and UpstreamAvailable. Shared is there with
-	// shareWith, and Stalled while it is true.
+	// conditions are `Ready`, `ConnectAvailable`, `Authenticated`, `UpstreamAvailable`, and sometimes `Shared` and
+	// `Stalled`.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
@@ -259,7 +257,7 @@ type SecretsClusterStatus struct {
 	// +optional
 	Endpoint string `json:"endpoint,omitempty"`
 
-	// vaults counts the vaults that the token sees and spec.vaults allows.
+	// vaults is the number of vaults that the token sees and `spec.vaults` allows.
 	// +optional
 	Vaults *int32 `json:"vaults,omitempty"`
 
@@ -271,7 +269,7 @@ type SecretsClusterStatus struct {
 	// +optional
 	TokenExpiresAt *metav1.Time `json:"tokenExpiresAt,omitempty"`
 
-	// observedGeneration is the generation that this status describes, or -1 before the first.
+	// observedGeneration is the generation that this status describes, or -1 at first.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 }

@@ -75,8 +75,8 @@ spec:
             description: spec says what to write to one 1Password item.
             properties:
               adopt:
-                description: adopt allows writing to an item that this object did
-                  not create.
+                description: adopt allows writing to an item that lacks this push's
+                  tag. The write that adds the tag may overwrite values.
                 type: boolean
               data:
                 additionalProperties:
@@ -87,8 +87,8 @@ spec:
                   - message: write the field's label, such as certificate; the item
                       goes under itemPath
                     rule: size(self.trim()) > 0 && !self.contains('op://')
-                description: data maps a key of the Secret to the label of a field.
-                  The default is every key under its own name.
+                description: data maps keys of the Secret to field labels. The default
+                  is every key under its own name.
                 maxProperties: 100
                 type: object
                 x-kubernetes-validations:
@@ -102,8 +102,8 @@ spec:
                 - message: two keys go to one field; give each a label of its own
                   rule: self.all(a, self.all(b, a == b || self[a] != self[b]))
               encode:
-                description: 'encode says how the Secret''s values are stored: None
-                  (the default), which takes only UTF-8 text, or Base64.'
+                description: 'encode is how values are stored: `None` (the default),
+                  which accepts only UTF-8 text, or `Base64`.'
                 enum:
                 - None
                 - Base64
@@ -113,8 +113,9 @@ spec:
                   description: Recipe describes a random value.
                   properties:
                     characters:
-                      description: characters are the sets to draw from, by default
-                        all three. The value holds at least one of each.
+                      description: |-
+                        characters are the sets to use, by default all of `Letters`, `Digits` and `Symbols` (`!@.-_*`). The value has at
+                        least one character of each.
                       items:
                         description: CharacterSet is Letters (a to z, in both cases),
                           Digits or Symbols (! @ . - _ *).
@@ -129,19 +130,19 @@ spec:
                       x-kubernetes-list-type: set
                     exclude:
                       description: exclude lists characters to leave out, such as
-                        0O1l.
+                        `0O1l`.
                       maxLength: 256
                       type: string
                     length:
-                      description: length is the number of characters, by default
-                        32.
+                      description: length is the number of characters, from 4 to 1,024.
+                        The default is 32.
                       format: int32
                       maximum: 1024
                       minimum: 4
                       type: integer
                   type: object
-                description: generate maps the label of a field to a recipe. A field
-                  is generated only while it has no value.
+                description: generate maps field labels to recipes for random values.
+                  A field is generated only while it has no value.
                 maxProperties: 100
                 type: object
                 x-kubernetes-validations:
@@ -150,8 +151,8 @@ spec:
                   rule: size(self) > 0
               itemPath:
                 description: |-
-                  itemPath is the 1Password item, as vaults/VAULT/items/ITEM or op://VAULT/ITEM. An item of that title is
-                  created if there is none. The vault must be among the SecretsCluster's writableVaults.
+                  itemPath is the 1Password item, as `vaults/VAULT/items/ITEM` or `op://VAULT/ITEM`. The vault must be in the
+                  SecretsCluster's `writableVaults`.
                 maxLength: 1024
                 type: string
                 x-kubernetes-validations:
@@ -159,7 +160,8 @@ spec:
                     field goes under data
                   rule: self.matches('^(?s)vaults/.+/items/.+$') || self.matches('^\\s*(op://[^/?]+/[^/?]+|"op://[^/?]+/[^/?]+"|\'op://[^/?]+/[^/?]+\')\\s*$')
               secretName:
-                description: secretName is the Secret in this namespace to copy.
+                description: secretName is the Secret to copy. Set this, `generate`
+                  or both.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
@@ -168,8 +170,8 @@ spec:
                   rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
               secretsClusterRef:
                 description: |-
-                  secretsClusterRef names the SecretsCluster to write through. The default is as for a OnePasswordItem,
-                  except that the operator's shared Connect is never used.
+                  secretsClusterRef names the SecretsCluster to write through. The default is the one that the push last used, or
+                  else the namespace's only one, or the one named `default`. A shared one must be named.
                 properties:
                   name:
                     description: name is the SecretsCluster's name.
@@ -177,8 +179,8 @@ spec:
                     minLength: 1
                     type: string
                   shared:
-                    description: shared looks for it in the operator's namespace.
-                      Its shareWith must match this namespace.
+                    description: shared refers to a SecretsCluster that the operator's
+                      namespace shares with this one.
                     type: boolean
                 required:
                 - name
@@ -187,7 +189,7 @@ spec:
                 description: suspend stops writing.
                 type: boolean
               tags:
-                description: tags are added to the item. No tag is ever removed.
+                description: tags are added to the item.
                 items:
                   maxLength: 256
                   type: string
@@ -201,9 +203,8 @@ spec:
                     belongs to, and the operator sets them; use another
                   rule: self.all(tag, !tag.trim().lowerAscii().startsWith('kubernetes/'))
               updatePolicy:
-                description: |-
-                  updatePolicy says whether a key of the Secret replaces a field's value: Replace (the default), or IfMissing,
-                  which writes only fields that have none.
+                description: updatePolicy is `Replace` (the default), or `IfMissing`
+                  to write only fields that have no value.
                 enum:
                 - Replace
                 - IfMissing
@@ -227,7 +228,7 @@ spec:
               from writing.
             properties:
               conditions:
-                description: conditions holds Ready.
+                description: conditions holds the `Ready` condition.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -287,29 +288,26 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               fields:
-                description: fields are the labels of the fields that this object
-                  writes, which no other may.
+                description: fields are the labels of the fields that this push writes.
                 items:
                   type: string
                 type: array
                 x-kubernetes-list-type: atomic
               generated:
-                description: generated are the fields of generate that have had a
-                  value. Only a refresh generates one of them again.
+                description: generated are the fields of `generate` that have had
+                  a value. Only a refresh generates them again.
                 items:
                   type: string
                 type: array
                 x-kubernetes-list-type: atomic
               itemID:
-                description: itemID is the item that was created or found. It is followed
-                  even if its title changes.
+                description: itemID is the ID of the item that was created or found.
                 type: string
               itemPath:
-                description: itemPath is the path for which vaultID and itemID were
-                  recorded.
+                description: itemPath is the path for which the IDs were recorded.
                 type: string
               itemVersion:
-                description: itemVersion is the newest version of it that was seen.
+                description: itemVersion is the item's newest known version.
                 format: int64
                 type: integer
               lastPushTime:
@@ -317,17 +315,21 @@ spec:
                 format: date-time
                 type: string
               lastRefresh:
-                description: lastRefresh is the last value of the annotation operator.1password.io/refresh
-                  that was carried out.
+                description: lastRefresh is the last value of the refresh annotation
+                  that was handled.
                 type: string
               observedGeneration:
                 description: observedGeneration is the generation that this status
-                  describes, or -1 before the first.
+                  describes, or -1 at first.
                 format: int64
                 type: integer
+              olderVersion:
+                description: olderVersion is true while Connect serves an older version
+                  than before, which a refresh accepts.
+                type: boolean
               pendingWrite:
-                description: pendingWrite is recorded before each write, so that none
-                  is repeated while it may still arrive.
+                description: pendingWrite is a write that may have been sent and is
+                  not visible yet.
                 properties:
                   accepted:
                     description: accepted means that Connect has confirmed the write.
@@ -351,8 +353,8 @@ spec:
                 - digest
                 type: object
               pushed:
-                description: pushed tells a change of the Secret or the spec, which
-                  is written, from an edit in 1Password, which is reported.
+                description: pushed is the record of what this push has written, as
+                  digests keyed with the token.
                 properties:
                   dataDigest:
                     description: dataDigest sums up the values. It is keyed with the
@@ -362,9 +364,40 @@ spec:
                     description: generation is that of the spec.
                     format: int64
                     type: integer
+                  itemVersion:
+                    description: itemVersion is the version of the item that values
+                      was compared with.
+                    format: int64
+                    type: integer
+                  keyDigest:
+                    description: keyDigest identifies the token that the digests are
+                      keyed with.
+                    type: string
+                  secretUID:
+                    description: secretUID tells the Secret from one that was restored
+                      in its place.
+                    type: string
                   secretVersion:
                     description: secretVersion is the Secret's resourceVersion.
                     type: string
+                  values:
+                    additionalProperties:
+                      description: PushedValue is what a push knows of one field.
+                        Its digests are keyed with the Connect token.
+                      properties:
+                        field:
+                          description: field is a digest of the value that the push
+                            may replace. It is absent once someone else has changed
+                            the field.
+                          type: string
+                        secret:
+                          description: secret is a digest of the Secret's value that
+                            was last pushed or passed over.
+                          type: string
+                      type: object
+                    description: values has an entry for each field that this push
+                      has written or found equal, by its label.
+                    type: object
                 required:
                 - dataDigest
                 - generation
@@ -374,8 +407,7 @@ spec:
                   last reached through.
                 type: string
               shared:
-                description: shared means that secretsCluster is in the operator's
-                  namespace.
+                description: shared is true if that SecretsCluster is a shared one.
                 type: boolean
               vaultID:
                 description: vaultID is the ID of the item's vault.

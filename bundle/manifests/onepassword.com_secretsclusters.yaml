@@ -81,24 +81,24 @@ spec:
             properties:
               autoRestart:
                 description: |-
-                  autoRestart says whether workloads roll when a Secret from this SecretsCluster changes. The
-                  annotation operator.1password.io/auto-restart on an item, workload or Namespace overrides it.
-                  Unset, the operator's AUTO_RESTART decides.
+                  autoRestart restarts workloads when a Secret changes, unless an `operator.1password.io/auto-restart` annotation
+                  decides. The default is the operator's `AUTO_RESTART`.
                 type: boolean
               connect:
-                description: connect tunes the managed Connect server, which is deployed
-                  unless external or serviceAccount is set.
+                description: |-
+                  connect configures the managed Connect server, which is the default. Set at most one of `connect`, `external` and
+                  `serviceAccount`.
                 properties:
                   api:
-                    description: api tunes the container that answers requests.
+                    description: api configures the container that answers requests.
                     properties:
                       image:
                         description: image is a full image reference. It overrides
-                          version.
+                          `version`.
                         type: string
                       resources:
-                        description: resources replaces the default, which requests
-                          10m of CPU and 64Mi of memory and limits memory to 256Mi.
+                        description: resources replaces the default requests (10m
+                          of CPU, 64Mi of memory) and limit (256Mi).
                         properties:
                           claims:
                             description: |-
@@ -159,18 +159,16 @@ spec:
                     type: object
                   credentialsSecretRef:
                     description: |-
-                      credentialsSecretRef names the Secret with the server's credentials file, as JSON or base64 of it.
-                      The default is Secret op-credentials, key 1password-credentials.json or else op-session.
+                      credentialsSecretRef names the Secret with the server's credentials file, as JSON or base64-encoded JSON. The
+                      default is the key `1password-credentials.json`, or else `op-session`, of `op-credentials`.
                     properties:
                       key:
-                        description: key is the key in the Secret. The field that
-                          holds this reference gives the default.
+                        description: key is the key in the Secret.
                         maxLength: 253
                         pattern: ^[-._a-zA-Z0-9]+$
                         type: string
                       name:
-                        description: name is the Secret's name. The field that holds
-                          this reference gives the default.
+                        description: name is the Secret's name.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         type: string
@@ -346,8 +344,7 @@ spec:
                         logLevel, syncTimeout or tls
                       rule: self.all(e, !(e.name in ['OP_SESSION','OP_HTTP_PORT','OP_HTTPS_PORT','OP_BUS_PORT','OP_BUS_PEERS','OP_TLS_CERT_FILE','OP_TLS_KEY_FILE','OP_LOG_LEVEL','OP_SYNC_TIMEOUT','XDG_DATA_HOME']))
                   logLevel:
-                    description: 'logLevel is Connect''s log level: error, info (the
-                      default) or debug.'
+                    description: logLevel is `error`, `info` (the default) or `debug`.
                     enum:
                     - error
                     - info
@@ -357,11 +354,11 @@ spec:
                     description: networkPolicy limits who may reach the server.
                     properties:
                       enabled:
-                        description: enabled, true by default, admits only the operator's
-                          pods, this namespace and from.
+                        description: enabled allows ingress only from the operator's
+                          pods, this namespace and `from`. The default is true.
                         type: boolean
                       from:
-                        description: from lists further peers to admit.
+                        description: from lists more peers to allow.
                         items:
                           description: |-
                             NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain combinations of
@@ -498,8 +495,7 @@ spec:
                         x-kubernetes-list-type: atomic
                     type: object
                   pod:
-                    description: pod sets metadata, placement and identity of the
-                      server's pods.
+                    description: pod configures the server's pods.
                     properties:
                       affinity:
                         description: affinity holds the pods' scheduling rules.
@@ -1431,8 +1427,8 @@ spec:
                         description: annotations are added to the pods.
                         type: object
                       imagePullSecrets:
-                        description: imagePullSecrets name the Secrets for pulling
-                          Connect's images.
+                        description: imagePullSecrets names the Secrets for pulling
+                          the images.
                         items:
                           description: |-
                             LocalObjectReference contains enough information to let you locate the
@@ -1468,8 +1464,8 @@ spec:
                         type: string
                       securityContext:
                         description: |-
-                          securityContext overrides the defaults field by field. Those are runAsNonRoot, the RuntimeDefault
-                          seccomp profile and, except on OpenShift, user, group and fsGroup 999.
+                          securityContext overrides the defaults field by field. They are `runAsNonRoot`, the `RuntimeDefault` seccomp
+                          profile and, except on OpenShift, user, group and `fsGroup` 999.
                         properties:
                           appArmorProfile:
                             description: |-
@@ -1918,21 +1914,21 @@ spec:
                     type: object
                   replicas:
                     description: |-
-                      replicas is the number of pods, by default 1. More than one adds a PodDisruptionBudget and
-                      spreads the pods over nodes and zones.
+                      replicas is the number of pods, by default 1. More than one adds a PodDisruptionBudget and spreads the pods over
+                      nodes and zones.
                     format: int32
                     minimum: 1
                     type: integer
                   sync:
-                    description: sync tunes the container that syncs with 1Password.
+                    description: sync configures the container that syncs with 1Password.
                     properties:
                       image:
                         description: image is a full image reference. It overrides
-                          version.
+                          `version`.
                         type: string
                       resources:
-                        description: resources replaces the default, which requests
-                          10m of CPU and 64Mi of memory and limits memory to 256Mi.
+                        description: resources replaces the default requests (10m
+                          of CPU, 64Mi of memory) and limit (256Mi).
                         properties:
                           claims:
                             description: |-
@@ -2002,13 +1998,13 @@ spec:
                       rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
                         >= duration('1s') && duration(self) <= duration('10m')
                   tls:
-                    description: tls makes the server speak HTTPS on port 8443 instead
-                      of HTTP on 8080.
+                    description: tls serves HTTPS on port 8443 instead of HTTP on
+                      8080.
                     properties:
                       secretName:
                         description: |-
-                          secretName names a Secret with tls.crt, tls.key and optionally ca.crt. The certificate must be
-                          valid for NAME-connect.NAMESPACE.svc. The pods roll when it changes.
+                          secretName names a Secret with `tls.key` and a `tls.crt` for `NAME-connect.NAMESPACE.svc`. The operator trusts
+                          its `ca.crt`, or else the certificate itself and the system's CAs.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         type: string
@@ -2017,29 +2013,26 @@ spec:
                     type: object
                   version:
                     description: |-
-                      version is the tag of 1Password's two Connect images, in the repositories that the operator is set to
-                      use. The default comes with the operator.
+                      version replaces the tag or digest of Connect's two images. The default comes with the operator, so an upgrade
+                      can change it.
                     pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$
                     type: string
                 type: object
               external:
-                description: external uses a Connect server that runs elsewhere, with
-                  this tenant's token.
+                description: external uses a Connect server that runs elsewhere.
                 properties:
                   caSecretRef:
                     description: |-
-                      caSecretRef names the Secret with the PEM certificates to trust instead of the system's.
-                      The name is required; the default key is ca.crt.
+                      caSecretRef names the Secret with the PEM certificates to trust instead of the system's. The default key is
+                      `ca.crt`.
                     properties:
                       key:
-                        description: key is the key in the Secret. The field that
-                          holds this reference gives the default.
+                        description: key is the key in the Secret.
                         maxLength: 253
                         pattern: ^[-._a-zA-Z0-9]+$
                         type: string
                       name:
-                        description: name is the Secret's name. The field that holds
-                          this reference gives the default.
+                        description: name is the Secret's name.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         type: string
@@ -2049,7 +2042,7 @@ spec:
                       rule: has(self.name)
                   url:
                     description: url is the server's address. Its host must match
-                      the operator's --allowed-connect-hosts.
+                      the operator's `--allowed-connect-hosts`.
                     maxLength: 2048
                     type: string
                     x-kubernetes-validations:
@@ -2061,8 +2054,8 @@ spec:
                 type: object
               refreshInterval:
                 description: |-
-                  refreshInterval is how often Connect is asked for changes, from 1s to 24h.
-                  The default is the operator's POLLING_INTERVAL, else 5s.
+                  refreshInterval is how often Connect is asked for changes, from 1s to 24h. The default is the operator's
+                  `POLLING_INTERVAL`, or 5s.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -2071,18 +2064,17 @@ spec:
                     >= duration('1s') && duration(self) <= duration('24h')
               serviceAccount:
                 description: serviceAccount uses a 1Password service account, through
-                  a gateway that is deployed in place of Connect.
+                  a gateway that is deployed instead of Connect.
                 properties:
                   dailyRequests:
                     description: |-
-                      dailyRequests is the most HTTP requests that the gateway makes to 1Password in any 24 hours. The default is 500,
-                      which is half of what the smallest plans allow a whole account.
+                      dailyRequests is the most requests to 1Password in any 24 hours, at least 50. The default is 500, half of what
+                      the smallest plans allow an account.
                     format: int32
                     minimum: 50
                     type: integer
                   env:
-                    description: env adds environment variables to the gateway, such
-                      as proxy settings.
+                    description: env adds environment variables, such as `HTTPS_PROXY`.
                     items:
                       description: EnvVar represents an environment variable present
                         in a Container.
@@ -2246,18 +2238,18 @@ spec:
                     - name
                     x-kubernetes-list-type: map
                   image:
-                    description: image is a full image reference. The default is the
-                      operator's own image.
+                    description: image is the gateway's image. The default is the
+                      operator's own.
                     type: string
                   networkPolicy:
                     description: networkPolicy limits who may reach the gateway.
                     properties:
                       enabled:
-                        description: enabled, true by default, admits only the operator's
-                          pods, this namespace and from.
+                        description: enabled allows ingress only from the operator's
+                          pods, this namespace and `from`. The default is true.
                         type: boolean
                       from:
-                        description: from lists further peers to admit.
+                        description: from lists more peers to allow.
                         items:
                           description: |-
                             NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain combinations of
@@ -2394,8 +2386,7 @@ spec:
                         x-kubernetes-list-type: atomic
                     type: object
                   pod:
-                    description: pod sets metadata, placement and identity of the
-                      gateway's pod.
+                    description: pod configures the gateway's pod.
                     properties:
                       affinity:
                         description: affinity holds the pods' scheduling rules.
@@ -3327,8 +3318,8 @@ spec:
                         description: annotations are added to the pods.
                         type: object
                       imagePullSecrets:
-                        description: imagePullSecrets name the Secrets for pulling
-                          Connect's images.
+                        description: imagePullSecrets names the Secrets for pulling
+                          the images.
                         items:
                           description: |-
                             LocalObjectReference contains enough information to let you locate the
@@ -3364,8 +3355,8 @@ spec:
                         type: string
                       securityContext:
                         description: |-
-                          securityContext overrides the defaults field by field. Those are runAsNonRoot, the RuntimeDefault
-                          seccomp profile and, except on OpenShift, user, group and fsGroup 999.
+                          securityContext overrides the defaults field by field. They are `runAsNonRoot`, the `RuntimeDefault` seccomp
+                          profile and, except on OpenShift, user, group and `fsGroup` 999.
                         properties:
                           appArmorProfile:
                             description: |-
@@ -3813,9 +3804,8 @@ spec:
                         x-kubernetes-list-type: atomic
                     type: object
                   pollInterval:
-                    description: |-
-                      pollInterval is how often the gateway asks 1Password for changes, from 10s to 24h. The default is 5m. It is
-                      stretched if dailyRequests would not last.
+                    description: pollInterval is how often the gateway asks 1Password
+                      for changes, from 10s to 24h. The default is 5m.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -3823,8 +3813,8 @@ spec:
                       rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
                         >= duration('10s') && duration(self) <= duration('24h')
                   resources:
-                    description: resources replaces the default, which requests 10m
-                      of CPU and 128Mi of memory and limits memory to 384Mi.
+                    description: resources replaces the default requests (10m of CPU,
+                      128Mi of memory) and limit (384Mi).
                     properties:
                       claims:
                         description: |-
@@ -3883,13 +3873,12 @@ spec:
                         type: object
                     type: object
                   tls:
-                    description: tls makes the gateway speak HTTPS on port 8443 instead
-                      of HTTP on 8080.
+                    description: tls serves HTTPS instead of HTTP.
                     properties:
                       secretName:
                         description: |-
-                          secretName names a Secret with tls.crt, tls.key and optionally ca.crt. The certificate must be
-                          valid for NAME-connect.NAMESPACE.svc. The pods roll when it changes.
+                          secretName names a Secret with `tls.key` and a `tls.crt` for `NAME-connect.NAMESPACE.svc`. The operator trusts
+                          its `ca.crt`, or else the certificate itself and the system's CAs.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         type: string
@@ -3898,14 +3887,13 @@ spec:
                     type: object
                 type: object
               shareWith:
-                description: |-
-                  shareWith lets items and pushes in other namespaces use this SecretsCluster. It is honoured only in the
-                  operator's own namespace.
+                description: shareWith lets other namespaces use this SecretsCluster.
+                  It works only in the operator's namespace.
                 properties:
                   namespaces:
                     description: |-
-                      namespaces are names, or globs in which * stands for any characters and ? for one. Whoever can create an
-                      item or a workload in one of them can read all that the token sees and spec.vaults allows.
+                      namespaces are names, or glob patterns with `*` and `?`. Anyone who can create an item or a workload there can
+                      read everything that the token and `vaults` allow.
                     items:
                       maxLength: 63
                       type: string
@@ -3920,31 +3908,28 @@ spec:
                 - namespaces
                 type: object
               suspend:
-                description: suspend stops polling and leaves the server and all Secrets
-                  as they are.
+                description: suspend stops polling and repairs. The server and all
+                  Secrets are kept.
                 type: boolean
               tokenSecretRef:
                 description: |-
-                  tokenSecretRef names the Secret in this namespace that holds the Connect access token, or with serviceAccount
-                  the service account's. The default is Secret onepassword-token, key token. A changed token takes effect at once.
+                  tokenSecretRef names the Secret with the token of Connect or of the service account. The default is the key
+                  `token` of `onepassword-token`.
                 properties:
                   key:
-                    description: key is the key in the Secret. The field that holds
-                      this reference gives the default.
+                    description: key is the key in the Secret.
                     maxLength: 253
                     pattern: ^[-._a-zA-Z0-9]+$
                     type: string
                   name:
-                    description: name is the Secret's name. The field that holds this
-                      reference gives the default.
+                    description: name is the Secret's name.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
                 type: object
               vaults:
-                description: |-
-                  vaults lists the vaults that items may read, by name (in any case) or ID.
-                  Unset, they may read every vault that the token sees.
+                description: vaults lists the vaults that may be used, by name or
+                  ID. The default is every vault that the token sees.
                 items:
                   minLength: 1
                   type: string
@@ -3953,8 +3938,8 @@ spec:
                 x-kubernetes-list-type: atomic
               writableVaults:
                 description: |-
-                  writableVaults lists the vaults that OnePasswordPushes may write to, by name (in any case) or ID. Unset,
-                  there are none. If vaults is set, it must allow them too.
+                  writableVaults lists the vaults that pushes may write to, by default none. If `vaults` is set, it must list them
+                  too.
                 items:
                   minLength: 1
                   type: string
@@ -3977,15 +3962,18 @@ spec:
                 description: budget is the service account's use of its daily requests.
                 properties:
                   dailyRequests:
-                    description: dailyRequests is the limit for used.
+                    description: dailyRequests is the limit for `used`.
                     format: int32
                     type: integer
+                  hours:
+                    description: hours splits `used` into `HOUR=REQUESTS`, with hours
+                      counted from 1970. A new pod continues from it.
+                    type: string
                   pollInterval:
-                    description: pollInterval is the present time between polls. It
-                      is longer than the spec's where the budget would not last.
+                    description: pollInterval is the current time between polls.
                     type: string
                   used:
-                    description: used counts the requests of the last 24 hours.
+                    description: used is the number of requests in the last 24 hours.
                     format: int32
                     type: integer
                 required:
@@ -3995,8 +3983,8 @@ spec:
                 type: object
               conditions:
                 description: |-
-                  conditions are Ready, ConnectAvailable, Authenticated and UpstreamAvailable. Shared is there with
-                  shareWith, and Stalled while it is true.
+                  conditions are `Ready`, `ConnectAvailable`, `Authenticated`, `UpstreamAvailable`, and sometimes `Shared` and
+                  `Stalled`.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -4060,7 +4048,7 @@ spec:
                 type: string
               observedGeneration:
                 description: observedGeneration is the generation that this status
-                  describes, or -1 before the first.
+                  describes, or -1 at first.
                 format: int64
                 type: integer
               tokenExpiresAt:
@@ -4068,8 +4056,8 @@ spec:
                 format: date-time
                 type: string
               vaults:
-                description: vaults counts the vaults that the token sees and spec.vaults
-                  allows.
+                description: vaults is the number of vaults that the token sees and
+                  `spec.vaults` allows.
                 format: int32
                 type: integer
             type: object

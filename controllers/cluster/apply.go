@@ -16,10 +16,9 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/kube/apierror"
-	"github.com/secretscluster/operator/internal/kube/infra"
-	"github.com/secretscluster/operator/internal/kube/owner"
-	"github.com/secretscluster/operator/internal/kube/reconciler"
+	"github.com/secretscluster/operator/internal/infra"
+	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/secretplan"
 )
 
 // +kubebuilder:rbac:groups="",resources=services;serviceaccounts,verbs=list;watch;create;update;delete
@@ -35,7 +34,7 @@ type objectState struct {
 	mutationHash [sha256.Size]byte
 	// superseded is the resourceVersion that the last write replaced.
 	superseded string
-	repairs    reconciler.Repairs
+	repairs    kube.Repairs
 }
 
 func (r *run) infraKey() client.ObjectKey {
@@ -99,7 +98,7 @@ func (r *run) ensure(ctx context.Context, service infra.Service) error {
 	switch {
 	case missing:
 		current = service.Empty()
-		current.SetOwnerReferences([]metav1.OwnerReference{owner.Controller(r.cluster, opv1.KindSecretsCluster)})
+		current.SetOwnerReferences([]metav1.OwnerReference{secretplan.ControllerRef(r.cluster, opv1.KindSecretsCluster)})
 	case err != nil:
 		return err
 	case !metav1.IsControlledBy(current, r.cluster):
@@ -192,7 +191,7 @@ func (r *run) prune(ctx context.Context, services []infra.Service) error {
 		}
 		object, err := r.current(ctx, service)
 		if err == nil && metav1.IsControlledBy(object, r.cluster) && object.GetDeletionTimestamp() == nil {
-			err = r.written(ctx, service, "Deleted", r.Live.Delete(ctx, object, reconciler.Unchanged(object)))
+			err = r.written(ctx, service, "Deleted", r.Live.Delete(ctx, object, kube.Unchanged(object)))
 		}
 		if client.IgnoreNotFound(err) != nil {
 			return err
@@ -207,14 +206,14 @@ func (r *run) written(ctx context.Context, service infra.Service, done string, e
 	case err == nil:
 		r.Events.Normal(ctx, r.cluster, done, "%s %s %q", done, service.Kind(), name)
 		return nil
-	case apierror.IsOutdated(err):
+	case kube.IsOutdated(err):
 		return failure.ErrOutdated
 	case service.Kind() == "Secret":
-		return apierror.OfSecret(opv1.ReasonResourceRefused, name, err)
-	case apierror.IsRefused(err):
+		return kube.SecretFailure(opv1.ReasonResourceRefused, name, err)
+	case kube.IsRefused(err):
 		return failure.New(opv1.ReasonResourceRefused,
 			"the API server refused %s %q; correct %s, or the quota or policy: %.1000s", service.Kind(), name, infra.SpecField(r.cluster), err.Error()).WithRetry()
 	default:
-		return apierror.Fault(fmt.Sprintf("requests for %s %q", service.Kind(), name), err)
+		return kube.Fault(fmt.Sprintf("requests for %s %q", service.Kind(), name), err)
 	}
 }

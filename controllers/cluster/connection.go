@@ -12,7 +12,8 @@ import (
 
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/kube/infra"
+	"github.com/secretscluster/operator/internal/gateway/wire"
+	"github.com/secretscluster/operator/internal/infra"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
@@ -53,6 +54,10 @@ func (r *run) open(connectConfig connect.Config, deployment *appsv1.Deployment) 
 		config.Interval = interval.Duration
 	} else if connectConfig.Gateway {
 		config.Interval = r.Settings.GatewayInterval()
+	}
+	if budget := r.cluster.Status.Budget; budget != nil {
+		// The status of an earlier release has only the sum.
+		config.Spent = cmp.Or(wire.Hours(budget.Hours), wire.Spread(int(budget.Used), time.Now()))
 	}
 	w, err := r.Hub.Open(client.ObjectKeyFromObject(r.cluster), watcher.OriginOf(r.cluster), config)
 	if err == nil && deployment != nil {

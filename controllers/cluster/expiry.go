@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/secretscluster/operator/internal/credentials"
-	"github.com/secretscluster/operator/internal/kube/infra"
+	"github.com/secretscluster/operator/internal/infra"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 

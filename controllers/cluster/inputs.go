@@ -18,9 +18,9 @@ import (
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/credentials"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/kube/apierror"
-	"github.com/secretscluster/operator/internal/kube/cached"
-	"github.com/secretscluster/operator/internal/kube/infra"
+	"github.com/secretscluster/operator/internal/kube"
+
+	"github.com/secretscluster/operator/internal/infra"
 )
 
 // inputs are what the Secrets that a spec names amount to.
@@ -64,7 +64,7 @@ func (r *run) forgetUnnamedSecrets() {
 
 // secret returns a Secret, which must not be changed. It is read again only when its metadata says so.
 func (r *run) secret(ctx context.Context, name string) (*corev1.Secret, error) {
-	key, seen := client.ObjectKey{Namespace: r.cluster.Namespace, Name: name}, cached.SecretMetadata()
+	key, seen := client.ObjectKey{Namespace: r.cluster.Namespace, Name: name}, kube.SecretMetadata()
 	known := r.state.secrets[name]
 	delete(r.state.secrets, name)
 	if err := r.Cached.Get(ctx, key, seen); err != nil {
@@ -75,7 +75,7 @@ func (r *run) secret(ctx context.Context, name string) (*corev1.Secret, error) {
 		if err := r.Live.Get(ctx, key, known); apierrors.IsNotFound(err) {
 			return nil, err
 		} else if err != nil {
-			return nil, apierror.OfSecret(opv1.ReasonResourceRefused, name, err)
+			return nil, kube.SecretFailure(opv1.ReasonResourceRefused, name, err)
 		}
 		known.ManagedFields = nil
 	}
@@ -88,6 +88,9 @@ func (r *run) secret(ctx context.Context, name string) (*corev1.Secret, error) {
 
 // read returns an input's content, and the key that it was under.
 func (r *run) read(ctx context.Context, in infra.Input, what string) (content []byte, key string, err error) {
+	if err := in.Check(); err != nil {
+		return nil, "", err
+	}
 	secret, err := r.secret(ctx, in.Secret)
 	if apierrors.IsNotFound(err) {
 		return nil, "", failure.New(opv1.ReasonSecretNotFound,

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,11 +16,10 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/kube/apierror"
-	"github.com/secretscluster/operator/internal/kube/cached"
-	"github.com/secretscluster/operator/internal/kube/events"
-	"github.com/secretscluster/operator/internal/kube/infra"
-	"github.com/secretscluster/operator/internal/kube/reconciler"
+	"github.com/secretscluster/operator/internal/kube"
+
+	"github.com/secretscluster/operator/internal/infra"
+
 	"github.com/secretscluster/operator/internal/settings"
 	"github.com/secretscluster/operator/internal/watcher"
 )
@@ -33,17 +31,17 @@ import (
 type Reconciler struct {
 	Settings *settings.Settings
 	Platform infra.Platform
-	Cached   cached.Reader
+	Cached   kube.Cache
 	Live     client.Client
 	Hub      *watcher.Hub
-	Events   *events.Recorder
+	Events   *kube.Recorder
 	// Grace is how long a transient failure may last before it shows in a status.
 	Grace time.Duration
 	// Timeout bounds the requests for a server's objects, so that time is left to report that they hang.
 	Timeout time.Duration
 
-	states  reconciler.States[state]
-	retries reconciler.Retries
+	states  kube.States[state]
+	retries kube.Retries
 }
 
 // state is what is kept about a SecretsCluster between two runs.
@@ -56,12 +54,11 @@ type state struct {
 	// objects holds what is known of each of the server's objects, by kind.
 	objects map[string]*objectState
 	// tokenGrace and serverGrace track the two failures of findings.
-	tokenGrace, serverGrace reconciler.Grace
+	tokenGrace, serverGrace kube.Grace
 	// deploymentVersion is the resourceVersion of the Deployment that the watcher last heard of.
 	deploymentVersion string
 	trust             trust
-	// superseded is the resourceVersion that the last status write replaced.
-	superseded string
+	superseded        kube.Superseded
 	// warnedOf and warnedAt are the expiry that was last warned of, and when.
 	warnedOf, warnedAt time.Time
 }
@@ -77,7 +74,7 @@ type run struct {
 func (r *Reconciler) Sources() []source.Source {
 	namesake := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
 		if name, ok := infra.ClusterName(object.GetName()); ok {
-			return []reconcile.Request{reconciler.Request(object.GetNamespace(), name)}
+			return []reconcile.Request{kube.Request(object.GetNamespace(), name)}
 		}
 		return nil
 	})
@@ -97,7 +94,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	err := r.Cached.Get(ctx, request.NamespacedName, cluster)
 	// One that has just left the scope gets a last status, which says so.
 	ignored := err == nil && !r.inScope(cluster) && meta.FindStatusCondition(cluster.Status.Conditions, opv1.ConditionShared) == nil
-	if apierrors.IsNotFound(err) || cluster.DeletionTimestamp != nil || ignored {
+	if (err != nil && kube.IgnoreAbsent(err) == nil) || cluster.DeletionTimestamp != nil || ignored {
 		r.Hub.Remove(request.NamespacedName)
 		r.states.Forget(request.NamespacedName)
 		return r.retries.Result(request, nil)
@@ -109,9 +106,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		*run.state = state{uid: cluster.UID, objects: map[string]*objectState{}}
 	}
 	run.guardService(ctx)
-	if cluster.ResourceVersion == run.state.superseded {
-		// The cache has yet to see the last status write, whose event brings the next run.
-		return reconcile.Result{}, nil
+	if run.state.superseded.Is(cluster) {
+		return reconcile.Result{RequeueAfter: kube.CacheDelay}, nil
 	}
 
 	found, err := run.converge(ctx)
@@ -177,7 +173,7 @@ func (r *run) converge(ctx context.Context) (findings, error) {
 
 func firstToRetry(errs ...error) error {
 	for _, err := range errs {
-		if f := apierror.From(err); f != nil && f.Retry {
+		if f := kube.FailureOf(err); f != nil && f.Retry {
 			return err
 		}
 	}
@@ -187,7 +183,7 @@ func firstToRetry(errs ...error) error {
 // mostTelling returns the first error, except that one with nothing to report gives way to any other.
 func mostTelling(errs ...error) error {
 	for _, err := range errs {
-		if f := apierror.From(err); f != nil && f.Reason != "" {
+		if f := kube.FailureOf(err); f != nil && f.Reason != "" {
 			return err
 		}
 	}

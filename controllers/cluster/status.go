@@ -12,7 +12,7 @@ import (
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/kube/infra"
+	"github.com/secretscluster/operator/internal/infra"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
@@ -43,7 +43,9 @@ func (r *run) report(ctx context.Context, found findings, w *watcher.Watcher) er
 	}
 	if b := health.Budget; b.Limit > 0 {
 		//nolint:gosec // Both were parsed as 32 bits.
-		next.Status.Budget = &opv1.BudgetStatus{Used: int32(b.Used), DailyRequests: int32(b.Limit), PollInterval: metav1.Duration{Duration: b.Interval}}
+		next.Status.Budget = &opv1.BudgetStatus{
+			Used: int32(b.Used), DailyRequests: int32(b.Limit), PollInterval: metav1.Duration{Duration: b.Interval}, Hours: string(b.Hours),
+		}
 	} else if next.Spec.ServiceAccount == nil {
 		next.Status.Budget = nil
 	}
@@ -62,9 +64,7 @@ func (r *run) report(ctx context.Context, found findings, w *watcher.Watcher) er
 		r.Cached.Recheck(next.Namespace, err)
 		return err
 	}
-	if next.ResourceVersion != r.cluster.ResourceVersion {
-		r.state.superseded = r.cluster.ResourceVersion
-	}
+	r.state.superseded.Note(r.cluster, next)
 
 	r.announce(ctx, next, found, health)
 	return nil

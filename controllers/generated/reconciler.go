@@ -3,14 +3,12 @@
 package generated
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,14 +21,12 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/kube/apierror"
-	"github.com/secretscluster/operator/internal/kube/cached"
-	"github.com/secretscluster/operator/internal/kube/events"
-	"github.com/secretscluster/operator/internal/kube/owner"
-	"github.com/secretscluster/operator/internal/kube/reconciler"
-	"github.com/secretscluster/operator/internal/kube/scope"
-	"github.com/secretscluster/operator/internal/kube/workload"
+	"github.com/secretscluster/operator/internal/kube"
+
+	"github.com/secretscluster/operator/internal/secretplan"
+
 	"github.com/secretscluster/operator/internal/onepassword"
+	"github.com/secretscluster/operator/internal/workload"
 )
 
 // +kubebuilder:rbac:groups=onepassword.com,resources=onepassworditems,verbs=create;patch;delete
@@ -38,11 +34,11 @@ import (
 
 // Reconciler reconciles the requests for one Secret. A request's name is that of the Secret, and so of the item.
 type Reconciler struct {
-	Cached cached.Reader
+	Cached kube.Cache
 	Live   client.Client
-	Events *events.Recorder
+	Events *kube.Recorder
 
-	retries reconciler.Retries
+	retries kube.Retries
 }
 
 // Sources returns the events that start a reconcile.
@@ -50,23 +46,23 @@ func (r *Reconciler) Sources() []source.Source {
 	sources := []source.Source{r.Cached.Source(&opv1.OnePasswordItem{},
 		handler.EnqueueRequestsFromMapFunc(func(_ context.Context, item client.Object) []reconcile.Request {
 			return []reconcile.Request{
-				reconciler.Request(item.GetNamespace(), item.GetName()), reconciler.Request(item.GetNamespace(), item.(*opv1.OnePasswordItem).SecretName()),
+				kube.Request(item.GetNamespace(), item.GetName()), kube.Request(item.GetNamespace(), item.(*opv1.OnePasswordItem).SecretName()),
 			}
 		}),
 		predicate.Funcs{
 			CreateFunc: func(e event.CreateEvent) bool {
-				return owner.IsGenerated(e.Object) || e.Object.(*opv1.OnePasswordItem).SecretName() != e.Object.GetName()
+				return secretplan.IsGenerated(e.Object) || e.Object.(*opv1.OnePasswordItem).SecretName() != e.Object.GetName()
 			},
 			UpdateFunc: func(e event.UpdateEvent) bool {
 				onlyStatus := equality.Semantic.DeepEqual(e.ObjectOld.GetOwnerReferences(), e.ObjectNew.GetOwnerReferences()) &&
-					owner.IsGenerated(e.ObjectOld) == owner.IsGenerated(e.ObjectNew) && e.ObjectOld.GetGeneration() == e.ObjectNew.GetGeneration()
-				return !onlyStatus || (owner.IsGenerated(e.ObjectNew) && takenOver(e.ObjectNew.(*opv1.OnePasswordItem)))
+					secretplan.IsGenerated(e.ObjectOld) == secretplan.IsGenerated(e.ObjectNew) && e.ObjectOld.GetGeneration() == e.ObjectNew.GetGeneration()
+				return !onlyStatus || (secretplan.IsGenerated(e.ObjectNew) && takenOver(e.ObjectNew.(*opv1.OnePasswordItem)))
 			},
 		})}
 	requested := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
 		var requests []reconcile.Request
-		for _, name := range cached.RequestedSecret(object) {
-			requests = append(requests, reconciler.Request(object.GetNamespace(), name))
+		for _, name := range kube.RequestedSecret(object) {
+			requests = append(requests, kube.Request(object.GetNamespace(), name))
 		}
 		return requests
 	})
@@ -88,26 +84,26 @@ func (r *Reconciler) reconcile(ctx context.Context, key client.ObjectKey) error 
 	item := &opv1.OnePasswordItem{}
 	err := r.Cached.Get(ctx, key, item)
 	exists := err == nil
-	writers := r.Cached.Items(ctx, key.Namespace, client.MatchingFields{cached.BySecret: key.Name})
+	writers := r.Cached.Items(ctx, key.Namespace, client.MatchingFields{kube.BySecret: key.Name})
 	switch {
 	case !exists && !apierrors.IsNotFound(err):
-		return err
-	case item.DeletionTimestamp != nil, !owner.IsGenerated(item) && len(writers) > 0:
+		return kube.IgnoreAbsent(err)
+	case item.DeletionTimestamp != nil, !secretplan.IsGenerated(item) && len(writers) > 0:
 		// A user's item writes this Secret, under whichever name.
 		return nil
-	case owner.IsGenerated(item) && takenOver(item):
+	case secretplan.IsGenerated(item) && takenOver(item):
 		return r.handOver(ctx, item)
 	case len(writers) > 1:
-		return r.deleteAndKeepSecret(ctx, item)
+		return r.yield(ctx, item, writers)
 	}
 
-	requesters, err := r.Cached.Workloads(ctx, workload.Kinds, key.Namespace, cached.ByRequest, key.Name)
-	if errors.Is(err, scope.ErrClosed) {
+	requesters, err := r.Cached.Workloads(ctx, workload.Kinds, key.Namespace, kube.ByRequest, key.Name)
+	if errors.Is(err, kube.ErrClosed) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	if exists && !owner.IsGenerated(item) {
+	if exists && !secretplan.IsGenerated(item) {
 		for _, w := range requesters {
 			r.Events.Warning(ctx, w.Object, "ItemNameTaken", "OnePasswordItem %q exists and writes another Secret, so this one is not made; use another %s",
 				key.Name, opv1.AnnotationItemName)
@@ -124,7 +120,7 @@ func (r *Reconciler) ensureItem(ctx context.Context, key client.ObjectKey, item 
 		return r.removeUnused(ctx, item)
 	}
 	err := r.generate(ctx, key, item, path, owners)
-	if apierror.IsRefused(err) {
+	if kube.IsRefused(err) {
 		f := failure.New("ItemRefused", "the API server refused OnePasswordItem %q: %.500s", key.Name, err.Error())
 		r.Events.Warning(ctx, owners[0].Object, f.Reason, "%s", f.Message)
 		return f.WithRetry()
@@ -152,7 +148,7 @@ func (r *Reconciler) choosePath(ctx context.Context, item *opv1.OnePasswordItem,
 		switch {
 		case samePath(w.Request().Path, item.Spec.ItemPath):
 			return 0
-		case owner.Has(item, w.GetUID()):
+		case secretplan.HasOwner(item, w.GetUID()):
 			return 1
 		}
 		return 2
@@ -197,7 +193,7 @@ func (r *Reconciler) generate(ctx context.Context, key client.ObjectKey, item *o
 	case equality.Semantic.DeepEqual(item, next):
 		return nil
 	}
-	return r.Live.Patch(ctx, next, reconciler.LockedMerge(item))
+	return r.Live.Patch(ctx, next, kube.LockedMerge(item))
 }
 
 func isWorkload(reference metav1.OwnerReference) bool {
@@ -214,6 +210,9 @@ func (r *Reconciler) removeUnused(ctx context.Context, item *opv1.OnePasswordIte
 		}
 		object := kind.New().Object
 		err := r.Cached.Get(ctx, client.ObjectKey{Namespace: item.Namespace, Name: reference.Name}, object)
+		if client.IgnoreNotFound(err) != nil {
+			return err
+		}
 		if err != nil || object.GetUID() != reference.UID || object.GetDeletionTimestamp() != nil {
 			continue
 		}
@@ -224,26 +223,4 @@ func (r *Reconciler) removeUnused(ctx context.Context, item *opv1.OnePasswordIte
 		return nil
 	}
 	return nil
-}
-
-func (r *Reconciler) deleteAndKeepSecret(ctx context.Context, item *opv1.OnePasswordItem) error {
-	return r.Live.Delete(ctx, item, reconciler.Unchanged(item), client.PropagationPolicy(metav1.DeletePropagationOrphan))
-}
-
-// takenOver reports whether a user has applied a manifest of their own over a generated item.
-func takenOver(item *opv1.OnePasswordItem) bool {
-	return item.Spec.ItemPath != item.Annotations[opv1.AnnotationGeneratedFrom] || item.SecretName() != item.Name ||
-		item.Annotations[corev1.LastAppliedConfigAnnotation] != "" ||
-		slices.ContainsFunc(item.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-			return entry.Operation == metav1.ManagedFieldsOperationApply && entry.FieldsV1 != nil &&
-				bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:spec"`))
-		})
-}
-
-// handOver makes an item the user's, so that it no longer follows the workloads or goes with them.
-func (r *Reconciler) handOver(ctx context.Context, item *opv1.OnePasswordItem) error {
-	next := item.DeepCopy()
-	delete(next.Annotations, opv1.AnnotationGeneratedFrom)
-	next.OwnerReferences = slices.DeleteFunc(next.OwnerReferences, isWorkload)
-	return r.Live.Patch(ctx, next, reconciler.LockedMerge(item))
 }

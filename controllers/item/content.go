@@ -6,9 +6,9 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/onepassword"
-	"github.com/secretscluster/operator/internal/secret/ownership"
-	"github.com/secretscluster/operator/internal/secret/render"
-	"github.com/secretscluster/operator/internal/secret/write"
+	"github.com/secretscluster/operator/internal/render"
+	"github.com/secretscluster/operator/internal/secretplan"
+	"github.com/secretscluster/operator/internal/source"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
@@ -29,17 +29,22 @@ func (r *Reconciler) templateTurn(item *opv1.OnePasswordItem) (end func()) {
 }
 
 // fill reads the items, and builds the data unless the Secret is frozen or is known to hold it.
-func (r *Reconciler) fill(ctx context.Context, desired *write.Desired, plan *render.Plan, session *watcher.Session, store *store, s *state) (err error) {
+func (j *job) fill(ctx context.Context, desired *secretplan.Desired, plan *render.Plan, session *watcher.Session, paths *source.Paths) (err error) {
+	store, s := j.store, j.state
 	// A session that ends early lets go of its files, so the next one has to ask for them again.
 	last := s.built
 	s.built = built{}
-	if desired.Inputs, err = plan.Read(session); err != nil {
+	if desired.Inputs, err = plan.Read(paths); err != nil {
 		return err
 	}
+	for _, item := range desired.Inputs.Untagged {
+		session.Lacking = append(session.Lacking, opv1.ItemVersion{VaultID: item.VaultID, ItemID: item.ID, Version: item.Version})
+	}
+	desired.Paths, desired.Untagged = paths.Resolved, j.last.UntaggedAfter(desired.Inputs.Versions(), session.Lacking)
 	// A source that replaces another must show the same data, whatever its tags.
 	if desired.Inputs.FrozenBy() != nil && desired.Source.Replaces == nil {
 		current, err := store.current(ctx)
-		if desired.Frozen = current != nil && !ownership.IsNewTo(store.item, current); desired.Frozen || err != nil {
+		if desired.Frozen = secretplan.IsFrozen(store.item, current, desired.Inputs); desired.Frozen || err != nil {
 			return err
 		}
 	}
@@ -51,7 +56,7 @@ func (r *Reconciler) fill(ctx context.Context, desired *write.Desired, plan *ren
 			return nil
 		}
 	}
-	defer r.templateTurn(store.item)()
+	defer j.templateTurn(store.item)()
 	store.verifiedRecord = nil
 	if desired.Content, err = desired.Inputs.Build(); err == nil {
 		desired.Digest = store.digest(desired.Content.Data)

@@ -9,8 +9,8 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/kube/reconciler"
-	"github.com/secretscluster/operator/internal/secret/write"
+	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/secretplan"
 )
 
 // repairEvents is how many repairs in a row get an Event.
@@ -19,22 +19,22 @@ const repairEvents = 3
 // contention tracks the repairs of a Secret. It exists only while there are any.
 type contention struct {
 	// Deletions are counted apart, so that a fight over one key does not delay putting the whole Secret back.
-	edits, deletions reconciler.Repairs
+	edits, deletions kube.Repairs
 	// writer is the field manager that last changed the Secret, where one is known.
 	writer string
 	// wait is how long the pending repair has yet to wait.
 	wait time.Duration
 }
 
-func (c *contention) repairsFor(d write.Decision) *reconciler.Repairs {
-	if d.Action == write.Create {
+func (c *contention) repairsFor(d secretplan.Decision) *kube.Repairs {
+	if d.Action == secretplan.Create {
 		return &c.deletions
 	}
 	return &c.edits
 }
 
 // mayWrite delays a repair where earlier ones did not hold. A change from 1Password is never delayed.
-func (s *store) mayWrite(d write.Decision, isRepair bool) bool {
+func (s *store) mayWrite(d secretplan.Decision, isRepair bool) bool {
 	if !isRepair {
 		return true
 	}
@@ -49,14 +49,14 @@ func (s *store) mayWrite(d write.Decision, isRepair bool) bool {
 	return c.wait == 0
 }
 
-func (s *store) noteWrite(d write.Decision, isRepair bool) {
+func (s *store) noteWrite(d secretplan.Decision, isRepair bool) {
 	c := s.state.contention
 	if c == nil {
 		return
 	}
 	if isRepair {
 		c.repairsFor(d).Repaired(time.Now())
-	} else if d.Action != write.None {
+	} else if d.Action != secretplan.NoWrite {
 		c.edits.Rewritten(time.Now())
 	}
 	c.edits.Intact()
@@ -104,7 +104,7 @@ func lastWriter(secret *corev1.Secret) string {
 	var name string
 	var latest time.Time
 	for _, entry := range secret.ManagedFields {
-		if entry.Manager != reconciler.FieldManager && entry.Time != nil && !entry.Time.Time.Before(latest) {
+		if entry.Manager != kube.FieldManager && entry.Time != nil && !entry.Time.Time.Before(latest) {
 			name, latest = entry.Manager, entry.Time.Time
 		}
 	}

@@ -1,7 +1,6 @@
 package item
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -10,43 +9,30 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/kube/cached"
-	"github.com/secretscluster/operator/internal/kube/owner"
-	"github.com/secretscluster/operator/internal/secret/ownership"
-	"github.com/secretscluster/operator/internal/secret/write"
+	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/secretplan"
 )
 
-// claim fails unless an existing Secret is the item's to write.
-func (s *store) claim(ctx context.Context, secret *corev1.Secret, desired write.Desired) error {
-	var findErr error
-	claim := ownership.Claim{
-		Item: s.item, Secret: secret, Primary: desired.Inputs.Primary, Type: desired.Type, Data: desired.Content.Data, Written: s.state.verified.uid,
-		Digest: s.digest,
-		Find: func(name string) *opv1.OnePasswordItem {
-			// The cache might not have seen an item that is new.
-			other := &opv1.OnePasswordItem{}
-			err := s.live.Get(ctx, client.ObjectKey{Namespace: s.item.Namespace, Name: name}, other)
-			if findErr = cmp.Or(findErr, client.IgnoreNotFound(err)); err != nil {
-				return nil
-			}
-			return other
-		},
-	}
-	conflict := claim.Check()
-	if err := cmp.Or(findErr, conflict); err != nil || ownership.Retains(s.item) || owner.Has(secret, s.item.UID) {
-		return err
+// claim fails unless an existing Secret is the item's to write. adopts means that the item takes it over, and that it
+// has no owner.
+func (s *store) claim(ctx context.Context, secret *corev1.Secret, desired secretplan.Desired) (adopts bool, _ error) {
+	claim := desired.Claim(s.item, secret, s.digest)
+	claim.Written = s.state.verified.uid
+	// The cache might not have seen an item that is new.
+	if err := kube.CheckClaim(ctx, s.live, claim); err != nil || secretplan.Retains(s.item, &secret.ObjectMeta) || secretplan.HasOwner(secret, s.item.UID) {
+		return claim.Adopts(), err
 	}
 
 	// `kubectl delete --cascade=orphan` removes the owner reference. Putting it back on a stale view of the
 	// item would have the Secret collected after all.
 	item := &opv1.OnePasswordItem{}
 	if err := s.live.Get(ctx, client.ObjectKeyFromObject(s.item), item); err != nil {
-		return err
+		return false, err
 	}
 	if item.UID != s.item.UID || item.Generation != s.item.Generation || item.DeletionTimestamp != nil {
-		return failure.ErrOutdated
+		return false, failure.ErrOutdated
 	}
-	return nil
+	return claim.Adopts(), nil
 }
 
 // otherWriters returns the other items that name the item's Secret. Under Sync they do not matter.
@@ -55,16 +41,16 @@ func (s *store) otherWriters(ctx context.Context) ([]opv1.OnePasswordItem, error
 		return nil, nil
 	}
 	var items opv1.OnePasswordItemList
-	err := s.cached.List(ctx, &items, client.InNamespace(s.item.Namespace), client.MatchingFields{cached.BySecret: s.item.SecretName()})
+	err := s.cached.List(ctx, &items, client.InNamespace(s.item.Namespace), client.MatchingFields{kube.BySecret: s.item.SecretName()})
 	return slices.DeleteFunc(items.Items, func(other opv1.OnePasswordItem) bool { return other.Name == s.item.Name }), err
 }
 
 // leaveAlone is all that CreateOnce does with a Secret that exists.
 func (s *store) leaveAlone(ctx context.Context, secret *corev1.Secret) outcome {
-	decision := write.LeaveAlone(s.item, secret)
+	decision := secretplan.LeaveAlone(s.item, secret)
 	s.noteUnrecorded()
 	*s.state = secretState{verified: verifiedSecret{name: secret.Name}, unrecorded: s.state.unrecorded}
-	if decision.Action == write.Update {
+	if decision.Action == secretplan.Update {
 		if err := s.live.Update(ctx, decision.Secret); err != nil {
 			return outcome{err: explain(secret.Name, err)}
 		}

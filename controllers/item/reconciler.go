@@ -1,5 +1,5 @@
 // Package item keeps each OnePasswordItem's Secret in step with what its watcher holds. The decisions are made
-// by the pure packages under internal/secret. This one reads their inputs, writes their results and reports.
+// by the pure packages render, source and secretplan. This one reads their inputs, writes their results and reports.
 package item
 
 import (
@@ -17,20 +17,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"sync/atomic"
+
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/fair"
-	"github.com/secretscluster/operator/internal/kube/autorestart"
-	"github.com/secretscluster/operator/internal/kube/cached"
-	"github.com/secretscluster/operator/internal/kube/connections"
-	"github.com/secretscluster/operator/internal/kube/consumers"
-	"github.com/secretscluster/operator/internal/kube/events"
-	"github.com/secretscluster/operator/internal/kube/reconciler"
-	"github.com/secretscluster/operator/internal/kube/workload"
-	"github.com/secretscluster/operator/internal/onepassword"
-	"github.com/secretscluster/operator/internal/progress"
+	"github.com/secretscluster/operator/internal/kube"
+
+	"github.com/secretscluster/operator/controllers/rollout"
 	"github.com/secretscluster/operator/internal/settings"
 	"github.com/secretscluster/operator/internal/watcher"
+	"github.com/secretscluster/operator/internal/workload"
 )
 
 // +kubebuilder:rbac:groups=onepassword.com,resources=onepassworditems,verbs=get;list;watch
@@ -39,36 +36,45 @@ import (
 // Reconciler reconciles OnePasswordItems, and is the only writer of their status. It never waits for Connect:
 // the watcher wakes it.
 type Reconciler struct {
-	Settings    *settings.Settings
-	Cached      cached.Reader
-	Live        client.Client
-	Connections *connections.Finder
-	Events      *events.Recorder
-	Policy      *autorestart.Policy
-	Progress    *progress.Tracker
-	Consumers   *consumers.Finder
+	Settings *settings.Settings
+	// Pushes caches only that kind, and Cached all else.
+	Pushes, Cached kube.Cache
+	Live           client.Client
+	Connections    *kube.Connections
+	Events         *kube.Recorder
+	Policy         *kube.RestartPolicy
+	Progress       *rollout.Progress
+	Consumers      *kube.Consumers
+	// Wake queues items.
+	Wake func(...reconcile.Request)
+	// SourceWait is how long a new CreateOnce item waits before it uses a shared source that it does not name.
+	SourceWait time.Duration
 	// Grace is how long a transient failure may last before it shows in a status.
 	Grace time.Duration
 	// Timeout bounds the requests for a Secret, so that time is left to report that they hang.
 	Timeout time.Duration
 
-	states    reconciler.States[state]
-	retries   reconciler.Retries
-	templates fair.Turns
+	states      kube.States[state]
+	precedences kube.States[precedence]
+	retries     kube.Retries
+	templates   fair.Turns
 }
 
 // state is what is kept about an item between two runs.
 type state struct {
-	uid types.UID
-	// superseded is the resourceVersion that the last status write replaced.
-	superseded string
-	watcher    *watcher.Watcher
-	refresh    refreshes
-	built      built
-	grace      reconciler.Grace
-	secret     secretState
-	rollouts   chosenRollouts
-	reason     reconciler.Reason
+	uid        types.UID
+	superseded kube.Superseded
+	// preferred is that of a source which is only compared with the recorded one.
+	watcher, preferred *watcher.Watcher
+	trial              *tokenTrial
+	refresh            refreshes
+	built              built
+	grace              kube.Grace
+	secret             secretState
+	rollouts           chosenRollouts
+	reason             kube.Reason
+	// countedBy is the ID of the watcher that the quota has counted the item in.
+	countedBy atomic.Uint64
 }
 
 // Sources returns the events that start a reconcile.
@@ -77,7 +83,7 @@ func (r *Reconciler) Sources() []source.Source {
 		r.Cached.Source(&opv1.OnePasswordItem{}, &handler.EnqueueRequestForObject{}),
 		// An item that is deleted or changed may leave its Secret, or its keys, to another.
 		r.Cached.Source(&opv1.OnePasswordItem{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, item client.Object) []reconcile.Request {
-			return r.Cached.Items(ctx, item.GetNamespace(), client.MatchingFields{cached.ByConflict: opv1.ReasonSecretConflict})
+			return r.Cached.Items(ctx, item.GetNamespace(), client.MatchingFields{kube.ByConflict: opv1.ReasonSecretConflict})
 		}), predicate.GenerationChangedPredicate{}, predicate.Funcs{CreateFunc: func(event.CreateEvent) bool { return false }}),
 		r.Cached.SecretChanges(func() client.ObjectList { return &opv1.OnePasswordItemList{} }),
 		// Which SecretsClusters exist, and whom they serve, decides each item's source. Other changes arrive through the hub.
@@ -91,7 +97,7 @@ func (r *Reconciler) Sources() []source.Source {
 	for _, kind := range workload.RollingKinds {
 		sources = append(sources, r.Cached.Source(kind.New().Object, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, w client.Object) []reconcile.Request {
 			key := workload.Key(opv1.WorkloadRef{Kind: kind.Name, Name: w.GetName()})
-			return r.Cached.Items(ctx, w.GetNamespace(), client.MatchingFields{cached.ByPendingRollout: key})
+			return r.Cached.Items(ctx, w.GetNamespace(), client.MatchingFields{kube.ByPendingRollout: key})
 		}), predicate.Funcs{CreateFunc: func(event.CreateEvent) bool { return false }}))
 	}
 	return sources
@@ -101,29 +107,29 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	key, item := request.NamespacedName, &opv1.OnePasswordItem{}
 	err := r.Cached.Get(ctx, key, item)
 	if known := r.states.Find(key); known != nil && (known.uid != item.UID || item.DeletionTimestamp != nil) {
-		known.use(key, nil)
+		known.stop(key)
 		r.states.Forget(key)
 	}
 	if err != nil || item.DeletionTimestamp != nil {
 		r.Progress.Forget(key)
-		return r.retries.Result(request, client.IgnoreNotFound(err))
+		return r.retries.Result(request, kube.IgnoreAbsent(err))
 	}
 
 	s := r.states.For(key)
 	s.uid = item.UID
 	r.Progress.Begin(key)
-	if item.ResourceVersion == s.superseded {
-		// The cache has yet to see the last status write, whose event brings the next run.
-		return reconcile.Result{}, nil
+	if s.superseded.Is(item) {
+		return reconcile.Result{RequeueAfter: kube.CacheDelay}, nil
 	}
 
 	began := time.Now()
 	result := r.sync(ctx, item, s)
 	result.failure = s.grace.Apply(result.err, began, r.Grace)
-	if f := result.failure; f != nil && !f.Tentative && onepassword.IsOlderVersion(f.Message) {
+	if f := result.failure; f != nil && !f.Tentative && f.OlderVersion {
 		// Now that it is reported, only the watcher or a refresh can change anything.
 		result.err = nil
 	}
+	s.noteCounted(result.failure)
 	reportErr := r.report(ctx, item, s, result)
 	if f := result.failure; reportErr == nil && (f == nil || (f != failure.ErrPending && !f.Tentative)) {
 		r.Progress.Finish(key, s.reads(), item.Status.Revision)
@@ -134,7 +140,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	next, err := r.retries.Result(request, cmp.Or(reportErr, result.err))
 	if err == nil && next.IsZero() {
 		next.RequeueAfter = result.requeueAfter
-		if len(item.Status.PendingRollouts) > 0 {
+		if len(item.Status.PendingRollouts) > 0 || item.Status.ArgoRolloutsUnlisted {
 			// No event announces an opt-out on the Namespace, or a change of an Argo Rollout.
 			next.RequeueAfter = cmp.Or(next.RequeueAfter, s.rollouts.putOff(), r.Grace)
 		}
@@ -157,7 +163,16 @@ func (s *state) use(key client.ObjectKey, w *watcher.Watcher) {
 	}
 }
 
-func (s *state) reads() progress.Reads {
+// stop makes the item a user of no watcher.
+func (s *state) stop(key client.ObjectKey) {
+	if s.preferred != nil {
+		s.preferred.Forget(key)
+	}
+	s.preferred, s.trial = nil, nil
+	s.use(key, nil)
+}
+
+func (s *state) reads() rollout.Reads {
 	if s.watcher == nil {
 		return nil
 	}

@@ -2,7 +2,7 @@ package item
 
 import (
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/onepassword"
+	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
@@ -15,10 +15,10 @@ type refreshes struct {
 
 // refreshOf returns what the refresh annotation asks for, if it has a value that was not yet carried out.
 func refreshOf(item *opv1.OnePasswordItem) watcher.Refresh {
-	switch value := item.Annotations[opv1.AnnotationRefresh]; {
-	case value == "" || value == item.Status.LastRefresh:
+	switch {
+	case !secretplan.IsRefreshing(item):
 		return watcher.NoRefresh
-	case onepassword.IsOlderVersion(item.Status.Ready().Message):
+	case item.Status.OlderVersion:
 		return watcher.RefreshAcceptOlder
 	}
 	return watcher.RefreshAll

@@ -11,8 +11,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/kube/apierror"
-	"github.com/secretscluster/operator/internal/kube/reconciler"
+	"github.com/secretscluster/operator/internal/kube"
 )
 
 const (
@@ -45,16 +44,24 @@ func (s *store) replace(ctx context.Context, current, next *corev1.Secret) error
 	}
 	old := asNew(current)
 	*next = *asNew(next)
-	// The name is found taken only after validation and admission have passed. The old Secret is tried as
-	// well, since it must be possible to put it back.
-	for _, secret := range []*corev1.Secret{next, old} {
-		if err := s.live.Create(ctx, secret.DeepCopy(), client.DryRunAll); client.IgnoreAlreadyExists(err) != nil {
-			return explain(next.Name, err)
+	// The old Secret is tried as well, since it must be possible to put it back.
+	if err := cmp.Or(s.tryCreate(ctx, next), s.tryCreate(ctx, old)); err != nil {
+		return err
+	}
+	if !s.state.noRoomForCopy {
+		defer s.dropCopy(ctx)
+		if err := s.saveCopy(ctx, old); err != nil {
+			return err
+		}
+		// The copy may have taken the last room in a ResourceQuota, which gives that back only after a while.
+		if err := s.tryCreate(ctx, next); err != nil {
+			s.state.noRoomForCopy = failure.Has(err, opv1.ReasonInvalidSecret)
+			return failure.ErrOutdated
 		}
 	}
 
-	err := step(ctx, func(ctx context.Context) error { return s.live.Delete(ctx, current, reconciler.Unchanged(current)) })
-	if apierror.IsRefused(err) || apierror.IsOutdated(err) {
+	err := step(ctx, func(ctx context.Context) error { return s.live.Delete(ctx, current, kube.Unchanged(current)) })
+	if kube.IsRefused(err) || kube.IsOutdated(err) {
 		return explain(next.Name, err)
 	}
 	// After any other error the Secret may be gone or not, and is put back to be sure.
@@ -65,11 +72,16 @@ func (s *store) replace(ctx context.Context, current, next *corev1.Secret) error
 		}
 	}
 	attempt := &failedReplacement{generation: s.item.Generation, err: explain(next.Name, err), deleted: old}
-	if apierror.IsRefused(err) || failedBefore {
+	if kube.IsRefused(err) || failedBefore {
 		attempt.retryAt = time.Now().Add(replacePause)
 	}
 	s.state.replacement = attempt
 	return cmp.Or(s.restoreDeleted(ctx), attempt.err)
+}
+
+// tryCreate is a dry run for a Secret that exists. The name is found taken only after validation and admission have passed.
+func (s *store) tryCreate(ctx context.Context, secret *corev1.Secret) error {
+	return explain(secret.Name, client.IgnoreAlreadyExists(s.live.Create(ctx, secret.DeepCopy(), client.DryRunAll)))
 }
 
 // step makes a request with a deadline of its own. Neither a shutdown nor an earlier request that hung may
@@ -90,6 +102,9 @@ func (s *store) deleted() *corev1.Secret {
 
 // restoreDeleted puts back the Secret that a failed replacement has deleted, if there is one.
 func (s *store) restoreDeleted(ctx context.Context) error {
+	if err := s.loadCopy(ctx); err != nil {
+		return err
+	}
 	old := s.deleted()
 	if old == nil {
 		return nil
@@ -99,6 +114,7 @@ func (s *store) restoreDeleted(ctx context.Context) error {
 		return explain(old.Name, err)
 	}
 	s.state.replacement.deleted = nil
+	s.dropCopy(ctx)
 	return nil
 }
 

@@ -6,16 +6,22 @@ import (
 	"strings"
 	"time"
 
+	"errors"
+
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/kube/workload"
-	"github.com/secretscluster/operator/internal/secret/record"
+	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/secretplan"
+	"github.com/secretscluster/operator/internal/workload"
 )
 
 // chosenRollouts keeps a choice for as long as writing it to the status fails, so that a workload which is
 // created meanwhile is not added.
 type chosenRollouts struct {
-	revision  record.Revision
-	workloads []opv1.WorkloadRef
+	revision     secretplan.Revision
+	workloads    []opv1.WorkloadRef
+	argoUnlisted bool
+	// rolled counts the workloads that have left the list because they have rolled.
+	rolled int
 	// summary explains the choice.
 	summary string
 	// madeAt is when the list was last worked out, and skipped means that a run since then has not done so.
@@ -38,55 +44,82 @@ func (c *chosenRollouts) putOff() time.Duration {
 	return max(time.Until(c.madeAt.Add(shortenEvery)), time.Millisecond)
 }
 
-// pendingRollouts returns the workloads that the next status lists. A new revision gets its list in the same
-// write, so that neither is stored without the other.
-func (r *Reconciler) pendingRollouts(ctx context.Context, item *opv1.OnePasswordItem, s *state, next *opv1.OnePasswordItemStatus, changed bool) ([]opv1.WorkloadRef, error) {
-	revision, isNew := record.ParseRevision(next.Revision), next.Revision != item.Status.Revision
+const argoUnlisted = "Argo Rollouts cannot be listed, so none is restarted for the last change yet, and the operator keeps trying; " +
+	"check the API server, the operator's role and the CRD of Argo Rollouts"
+
+// updateRollouts sets the workloads that the next status lists. A new revision gets its list in the same write, so
+// that neither is stored without the other.
+func (r *Reconciler) updateRollouts(ctx context.Context, item *opv1.OnePasswordItem, s *state, next *opv1.OnePasswordItemStatus, changed bool) error {
+	revision, isNew := secretplan.ParseRevision(next.Revision), next.Revision != item.Status.Revision
 	switch {
 	case isNew && s.rollouts.revision == revision:
-		return s.rollouts.workloads, nil
-	case !isNew && len(next.PendingRollouts) == 0, isNew && (revision.Count <= 1 || (!changed && predates(revision, item))):
-		return nil, nil
+		next.PendingRollouts, next.ArgoRolloutsUnlisted = s.rollouts.workloads, s.rollouts.argoUnlisted
+	case isNew && (revision.Count <= 1 || (!changed && predates(revision, item))):
+		next.PendingRollouts, next.ArgoRolloutsUnlisted = nil, false
+	case !isNew && len(next.PendingRollouts) == 0 && !next.ArgoRolloutsUnlisted:
 	case !isNew && s.rollouts.tooSoon(next.PendingRollouts):
 		s.rollouts.skipped = true
-		return next.PendingRollouts, nil
+	default:
+		chosen, err := r.chooseRollouts(ctx, item, next, changed, isNew)
+		if err == nil && !isNew && len(chosen.workloads)+chosen.rolled < len(next.PendingRollouts) {
+			// A cache that lags is no reason to drop a workload that has not rolled.
+			chosen, err = r.chooseRollouts(ctx, item, next, changed, true)
+		}
+		if !isNew && errors.Is(err, kube.ErrClosed) {
+			// The settings of a shared SecretsCluster cannot be read, so the list stays, and the status says why.
+			return nil
+		} else if err != nil {
+			return err
+		}
+		s.rollouts, next.PendingRollouts, next.ArgoRolloutsUnlisted = chosen, chosen.workloads, chosen.argoUnlisted
 	}
+	return nil
+}
 
-	withArgo := isNew || slices.ContainsFunc(next.PendingRollouts, func(ref opv1.WorkloadRef) bool { return ref.Kind == workload.ArgoRollout.Name })
-	users, err := r.Consumers.Of(ctx, item.Namespace, next.SecretName, withArgo)
-	if err != nil {
-		return nil, err
+func (r *Reconciler) chooseRollouts(ctx context.Context, item *opv1.OnePasswordItem, next *opv1.OnePasswordItemStatus, changed, current bool) (chosenRollouts, error) {
+	chosen, isNew := chosenRollouts{revision: secretplan.ParseRevision(next.Revision), madeAt: time.Now()}, next.Revision != item.Status.Revision
+	withArgo := isNew || next.ArgoRolloutsUnlisted ||
+		slices.ContainsFunc(next.PendingRollouts, func(ref opv1.WorkloadRef) bool { return ref.Kind == workload.ArgoRollout.Name })
+	users, err := r.Consumers.Of(ctx, item.Namespace, next.SecretName, withArgo, current)
+	if chosen.argoUnlisted = errors.Is(err, kube.ErrArgoUnlisted); err != nil && !chosen.argoUnlisted {
+		return chosen, err
 	}
 	users = slices.DeleteFunc(users, func(w workload.Workload) bool {
-		if !isNew {
-			return !w.Awaits(next) || r.Progress.HasRolled(item, w)
+		switch {
+		case chosen.argoUnlisted && w.DependsOnArgo():
+			return true
+		case isNew:
+			// Right after the write, all that the cache holds is older than the change, whatever the clocks say.
+			return !changed && w.GetCreationTimestamp().After(chosen.revision.Time)
 		}
-		// Right after the write, all that the cache holds is older than the change, whatever the clocks say.
-		return !changed && w.GetCreationTimestamp().After(revision.Time)
+		if w.Awaits(next) && r.Progress.HasRolled(item, w) {
+			chosen.rolled++
+		}
+		missed := next.ArgoRolloutsUnlisted && w.DependsOnArgo() && !w.GetCreationTimestamp().After(chosen.revision.Time)
+		return (!w.Awaits(next) && !missed) || r.Progress.HasRolled(item, w)
 	})
-	var pending []opv1.WorkloadRef
 	var summary workload.Summary
 	decide := r.Policy.For(ctx, item, next)
 	for _, w := range users {
 		decision, err := decide(w)
 		if err != nil {
-			return nil, err
+			return chosen, err
 		}
 		if isNew && decision.Warning != "" {
 			r.Events.Warning(ctx, w.Object, "InvalidAutoRestart", "%s", decision.Warning)
 		}
 		if summary.Add(w, decision); decision.Roll {
-			pending = append(pending, w.Ref())
+			chosen.workloads = append(chosen.workloads, w.Ref())
 		}
 	}
-	slices.SortFunc(pending, func(a, b opv1.WorkloadRef) int { return strings.Compare(workload.Key(a), workload.Key(b)) })
-	s.rollouts = chosenRollouts{revision: revision, workloads: pending, summary: summary.String(), madeAt: time.Now()}
-	return pending, nil
+	slices.SortFunc(chosen.workloads, func(a, b opv1.WorkloadRef) int { return strings.Compare(workload.Key(a), workload.Key(b)) })
+	chosen.summary = summary.String()
+	return chosen, nil
 }
 
 // predates reports whether a change is from before the item, as on a retained or restored Secret. It was another
 // item's to roll for.
-func predates(revision record.Revision, item *opv1.OnePasswordItem) bool {
+func predates(revision secretplan.Revision, item *opv1.OnePasswordItem) bool {
 	return item.Status.Revision == "" && revision.Time.Before(item.CreationTimestamp.Add(time.Second))
 }
 

@@ -12,44 +12,53 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"errors"
+
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/kube/apierror"
-	"github.com/secretscluster/operator/internal/kube/cached"
-	"github.com/secretscluster/operator/internal/kube/events"
-	"github.com/secretscluster/operator/internal/secret/ownership"
-	"github.com/secretscluster/operator/internal/secret/record"
-	"github.com/secretscluster/operator/internal/secret/source"
-	"github.com/secretscluster/operator/internal/secret/write"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/kube"
+
+	"github.com/secretscluster/operator/internal/secretplan"
+
+	"github.com/secretscluster/operator/internal/source"
 )
 
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch;create;update;delete
 
 // store makes the requests for one item's Secret, during one reconcile.
 type store struct {
-	cached cached.Reader
-	live   client.Client
-	events *events.Recorder
+	cached, pushes kube.Cache
+	live           client.Client
+	events         *kube.Recorder
 	// quiet is how long a repair must hold to count as the last.
 	quiet time.Duration
 	item  *opv1.OnePasswordItem
 	state *secretState
 	// digest sums up data with the token of the item's source. It is set once that is known.
 	digest func(map[string][]byte) string
+	// beforeWrite may refuse a write, or make it wait.
+	beforeWrite func(next *corev1.Secret) error
 
+	// wrote means that this reconcile has sent a write, so that observed is outdated.
+	wrote bool
 	// observed is the Secret as this reconcile has read it, if wasRead.
 	observed *corev1.Secret
 	wasRead  bool
 	// verifiedRecord is set once the cache has shown that the Secret needs no write. The desired data may then be missing.
-	verifiedRecord *record.Record
+	verifiedRecord *secretplan.Record
 }
 
 // secretState is what is kept about an item's Secret between two runs.
 type secretState struct {
 	verified verifiedSecret
 	// unrecorded names the Secrets that may have been written, and that the status does not name yet.
-	unrecorded  []string
+	unrecorded []string
+	// source is the one that the Secret records, for as long as the status has another.
+	source      source.Source
 	contention  *contention
 	replacement *failedReplacement
+	// noRoomForCopy has the next change of type go without a copy.
+	noRoomForCopy bool
 }
 
 // verifiedSecret describes the Secret as it was last found or made correct. While none of this changes, the
@@ -60,17 +69,18 @@ type verifiedSecret struct {
 	uid             types.UID
 	resourceVersion string
 	desiredHash     [sha256.Size]byte
-	revision        record.Revision
+	revision        secretplan.Revision
+	adopted         bool
 }
 
-func (s *store) desiredHash(d write.Desired) [sha256.Size]byte {
-	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %t %q %q %q %q %q %v %t", s.item.SecretName(), s.item.Spec.DeletionPolicy,
-		s.item.WritePolicy(), s.item.Spec.Adopt, d.Source.String(), s.item.Type, d.Digest, d.Metadata.Labels, d.Metadata.Annotations, d.Inputs.Versions(), d.Inputs.Primary != nil))
+func (s *store) desiredHash(d secretplan.Desired) [sha256.Size]byte {
+	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %t %q %q %q %q %q %v %v %t", s.item.SecretName(), s.item.Spec.DeletionPolicy,
+		s.item.WritePolicy(), s.item.Spec.Adopt, d.Source.String(), s.item.Type, d.Digest, d.Metadata.Labels, d.Metadata.Annotations, d.Inputs.Versions(), d.Untagged, d.Inputs.Primary != nil))
 }
 
 // seen returns what the cache holds of a Secret, or nil.
 func (s *store) seen(ctx context.Context, name string) *metav1.PartialObjectMetadata {
-	seen := cached.SecretMetadata()
+	seen := kube.SecretMetadata()
 	if s.cached.Get(ctx, client.ObjectKey{Namespace: s.item.Namespace, Name: name}, seen) != nil {
 		return nil
 	}
@@ -101,20 +111,20 @@ func (s *store) current(ctx context.Context) (_ *corev1.Secret, err error) {
 
 // knownRecord returns the record of the last write. Unless it must be exact, it reads the Secret only if the
 // status has none.
-func (s *store) knownRecord(ctx context.Context, exact bool) (record.Record, error) {
+func (s *store) knownRecord(ctx context.Context, exact bool) (secretplan.Record, error) {
 	if s.item.Status.SecretName != "" && !exact {
-		return record.Last(s.item, nil), nil
+		return secretplan.LastRecord(s.item, nil), nil
 	}
 	current, err := s.current(ctx)
-	if current != nil && !ownership.HasRecordOf(s.item, current) {
+	if current != nil && !secretplan.HasRecordOf(s.item, current) {
 		// Its record counts only once it has turned out to be this item's to write.
 		current = nil
 	}
-	return write.Last(s.item, current), err
+	return secretplan.LastRecord(s.item, current), err
 }
 
 // write makes the Secret what is desired, in one request, or in none if it is so already.
-func (s *store) write(ctx context.Context, desired write.Desired, available source.Available, acceptOlder bool) outcome {
+func (s *store) write(ctx context.Context, desired secretplan.Desired, available source.Available, acceptOlder bool) outcome {
 	name, hash := s.item.SecretName(), s.desiredHash(desired)
 	if s.verifiedRecord == nil {
 		s.verifiedRecord = s.stillVerified(ctx, desired, hash)
@@ -126,20 +136,20 @@ func (s *store) write(ctx context.Context, desired write.Desired, available sour
 			return withoutSource(s.item, decision.Record, err)
 		}
 		// Where nothing that is desired has changed, a write only undoes someone else's.
-		isRepair := decision.Action != write.None && !decision.Changed && s.state.verified.desiredHash == hash
+		isRepair := decision.Action != secretplan.NoWrite && !decision.Changed && s.state.verified.desiredHash == hash
 		if !s.mayWrite(decision, isRepair) {
 			return s.withContention(outcome{record: &decision.Record})
 		}
-		s.noteUnrecorded()
 		if err := s.apply(ctx, decision); err != nil {
 			return outcome{err: err}
 		}
 		s.noteWrite(decision, isRepair)
-		s.state.replacement = nil
-		s.state.verified = verifiedSecret{name, decision.Secret.UID, decision.Secret.ResourceVersion, hash, decision.Record.Revision}
+		s.state.replacement, s.state.noRoomForCopy, s.state.source = nil, false, source.Source{}
+		s.state.verified = verifiedSecret{name, decision.Secret.UID, decision.Secret.ResourceVersion, hash, decision.Record.Revision, decision.Record.Adopted}
 		if s.item.WritePolicy() != opv1.WritePolicySync {
 			s.state.verified.uid = ""
 		}
+		decision.Record.SecretUID = s.state.verified.uid
 		result = outcome{record: &decision.Record, changed: decision.Changed, secretType: decision.Secret.Type}
 	}
 	// Until the former Secret is released, the status must go on describing it.
@@ -150,57 +160,88 @@ func (s *store) write(ctx context.Context, desired write.Desired, available sour
 }
 
 // verify reports whether the Secret needs no write. If so, write makes none, whatever the cache shows by then.
-func (s *store) verify(ctx context.Context, desired write.Desired) bool {
+func (s *store) verify(ctx context.Context, desired secretplan.Desired) bool {
 	s.verifiedRecord = s.stillVerified(ctx, desired, s.desiredHash(desired))
 	return s.verifiedRecord != nil
 }
 
 // stillVerified returns the Secret's record if the cache shows that it needs no write, and otherwise nil.
-func (s *store) stillVerified(ctx context.Context, desired write.Desired, hash [sha256.Size]byte) *record.Record {
+func (s *store) stillVerified(ctx context.Context, desired secretplan.Desired, hash [sha256.Size]byte) *secretplan.Record {
 	verified, seen := s.state.verified, s.seen(ctx, s.item.SecretName())
 	if desired.Frozen || seen == nil || verified.resourceVersion != seen.ResourceVersion || verified.desiredHash != hash ||
 		verified.revision.String() != s.item.Status.Revision {
 		return nil
 	}
-	return &record.Record{Source: desired.Source.Source, Versions: desired.Inputs.Versions(), Revision: verified.revision, Digest: desired.Digest}
+	return &secretplan.Record{
+		Source: desired.Source.Source, Versions: desired.Inputs.Versions(), Paths: desired.Paths, Revision: verified.revision, Digest: desired.Digest,
+		Untagged: desired.Untagged, SecretUID: verified.uid, Adopted: verified.adopted,
+	}
 }
 
 // decide returns the write to make. If the Secret's own record rules out the source, it returns only that record.
-func (s *store) decide(ctx context.Context, desired write.Desired, available source.Available, acceptOlder bool) (write.Decision, error) {
+func (s *store) decide(ctx context.Context, desired secretplan.Desired, available source.Available, acceptOlder bool) (secretplan.Decision, error) {
 	current, err := s.current(ctx)
 	var others []opv1.OnePasswordItem
 	if err == nil {
 		others, err = s.otherWriters(ctx)
 	}
+	adopts := false
 	if err == nil && current != nil {
-		err = s.claim(ctx, current, desired)
+		adopts, err = s.claim(ctx, current, desired)
 	} else if err == nil {
-		err = ownership.CheckCreate(s.item, others)
+		err = secretplan.CheckCreate(s.item, others)
 	}
 	if err != nil {
-		return write.Decision{}, err
+		return secretplan.Decision{}, err
 	}
 	// The Secret may be ahead of the status that the source was chosen by.
-	last := write.Last(s.item, current)
-	if desired.Source, err = source.Select(s.item, available, last.Source); err != nil {
-		return write.Decision{Record: last}, err
+	last := secretplan.LastRecord(s.item, current)
+	if desired.Source, err = desired.Source.Recheck(s.item, available, last.Source); err != nil {
+		if errors.Is(err, failure.ErrOutdated) {
+			s.state.source = last.Source
+		}
+		return secretplan.Decision{Record: last}, err
 	}
-	return write.Decide(write.Input{
-		Item: s.item, Desired: desired, Current: current, Deleted: s.deleted(), Last: last, Peers: ownership.Peers(others), AcceptOlder: acceptOlder, Now: time.Now(),
+	return secretplan.Decide(secretplan.Input{
+		Item: s.item, Desired: desired, Current: current, Deleted: s.deleted(), Last: last, Peers: secretplan.Peers(others), Adopts: adopts,
+		Pushed: s.pushedVersions(ctx), Digest: s.digest, AcceptOlder: acceptOlder, Now: time.Now(),
 	})
 }
 
-// apply carries out a decision, and reports it in an Event.
-func (s *store) apply(ctx context.Context, d write.Decision) error {
-	var err error
-	switch d.Action {
-	case write.None:
+// pushedVersions returns the versions that the pushes of a CreateOnce item's Secret have written or seen. A backup
+// whose newest version does not show yet is not restored.
+func (s *store) pushedVersions(ctx context.Context) (versions []opv1.ItemVersion) {
+	var pushes opv1.OnePasswordPushList
+	if s.item.WritePolicy() != opv1.WritePolicyCreateOnce ||
+		s.pushes.List(ctx, &pushes, client.InNamespace(s.item.Namespace), client.MatchingFields{kube.BySecret: s.item.SecretName()}) != nil {
 		return nil
-	case write.Replace:
+	}
+	for _, push := range pushes.Items {
+		version := push.Status.ItemVersion
+		if pending := push.Status.PendingWrite; pending != nil && pending.Accepted {
+			version = max(version, pending.ItemVersion+1)
+		}
+		versions = append(versions, opv1.ItemVersion{VaultID: push.Status.VaultID, ItemID: push.Status.ItemID, Version: version})
+	}
+	return versions
+}
+
+// apply carries out a decision, and reports it in an Event.
+func (s *store) apply(ctx context.Context, d secretplan.Decision) error {
+	err := s.beforeWrite(d.Secret)
+	if err != nil {
+		return err
+	}
+	s.noteUnrecorded()
+	s.wrote = d.Action != secretplan.NoWrite
+	switch d.Action {
+	case secretplan.NoWrite:
+		return nil
+	case secretplan.Replace:
 		return s.replace(ctx, s.observed, d.Secret)
-	case write.Create:
+	case secretplan.Create:
 		err = s.live.Create(ctx, d.Secret)
-	case write.Update:
+	case secretplan.Update:
 		err = s.live.Update(ctx, d.Secret)
 	}
 	if err != nil {
@@ -213,21 +254,21 @@ func (s *store) apply(ctx context.Context, d write.Decision) error {
 	case !d.Changed && s.repairedOften():
 	case before == nil:
 		s.events.Normal(ctx, s.item, "Restored", "Put back Secret %q, which was deleted", name)
-	case s.item.WritePolicy() == opv1.WritePolicyMerge && !ownership.HasRecordOf(s.item, before):
+	case s.item.WritePolicy() == opv1.WritePolicyMerge && !secretplan.HasRecordOf(s.item, before):
 		s.events.Routine(ctx, s.item, "Merged", fmt.Sprintf("Merged its keys into Secret %q", name))
 	case s.item.WritePolicy() == opv1.WritePolicySync && before.Annotations[opv1.AnnotationOwner] != s.item.Name:
 		s.events.Routine(ctx, s.item, "Adopted", fmt.Sprintf("Took over Secret %q", name))
 	case d.Changed:
 		s.events.Normal(ctx, s.item, "Updated", "Updated the data of Secret %q", name)
-	case !write.SameData(before.Data, d.Secret.Data):
+	case !secretplan.SameData(before.Data, d.Secret.Data):
 		s.events.Normal(ctx, s.item, "Restored", "Put back the data of Secret %q, which was edited", name)
 	default:
-		// An upgrade or a new token does this to every Secret at once.
+		// An upgrade can do this to every Secret at once.
 		s.events.Routine(ctx, s.item, "Updated", fmt.Sprintf("Updated the metadata of Secret %q", name))
 	}
 	return nil
 }
 
 func explain(name string, err error) error {
-	return apierror.OfSecret(opv1.ReasonInvalidSecret, name, err)
+	return kube.SecretFailure(opv1.ReasonInvalidSecret, name, err)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -11,9 +12,8 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/kube/workload"
-	"github.com/secretscluster/operator/internal/onepassword"
-	"github.com/secretscluster/operator/internal/secret/ownership"
+	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/workload"
 )
 
 // maxWarnings keeps a condition's message short.
@@ -24,17 +24,20 @@ func (r *Reconciler) report(ctx context.Context, item *opv1.OnePasswordItem, s *
 	if _, warning := workload.ParseAutoRestart("this item", item.Annotations[opv1.AnnotationAutoRestart]); warning != "" {
 		result.warnings = append(result.warnings, warning)
 	}
-	if item.Spec.DeletionPolicy == opv1.DeletionPolicyDelete && ownership.Retains(item) {
+	if item.Spec.DeletionPolicy == opv1.DeletionPolicyDelete && item.WritePolicy() != opv1.WritePolicySync {
 		result.warnings = append(result.warnings, fmt.Sprintf("under writePolicy %s the Secret outlives this item; remove deletionPolicy: Delete", item.WritePolicy()))
 	}
 	result.warnings = result.warnings[:min(len(result.warnings), maxWarnings)]
 
 	status := nextStatus(item, result)
-	s.reason.Set(reasons, status.Ready().Reason)
-	var err error
-	if status.PendingRollouts, err = r.pendingRollouts(ctx, item, s, status, result.changed); err != nil {
+	if err := r.updateRollouts(ctx, item, s, status, result.changed); err != nil {
 		return err
 	}
+	if status.ArgoRolloutsUnlisted && !item.Spec.Suspend {
+		result.warnings = append(result.warnings, argoUnlisted)
+		status.Conditions = nextStatus(item, result).Conditions
+	}
+	s.reason.Set(reasons, status.Ready().Reason)
 	if equality.Semantic.DeepEqual(status, &item.Status) {
 		return nil
 	}
@@ -44,9 +47,7 @@ func (r *Reconciler) report(ctx context.Context, item *opv1.OnePasswordItem, s *
 		r.Cached.Recheck(item.Namespace, err)
 		return err
 	}
-	if updated.ResourceVersion != item.ResourceVersion {
-		s.superseded = item.ResourceVersion
-	}
+	s.superseded.Note(item, updated)
 	if status.ObservedGeneration != 0 && updated.Status.ObservedGeneration == 0 {
 		r.Events.Warning(ctx, updated, "OutdatedCRD", "the CRD drops this operator's fields, so it is the official operator's, "+
 			"and no workload rolls; upgrade it with `make install`, or let the Helm release take it over")
@@ -89,11 +90,21 @@ func nextStatus(item *opv1.OnePasswordItem, result outcome) *opv1.OnePasswordIte
 	}
 	status.Conditions = []opv1.ItemCondition{ready(item, result)}
 	// A refresh from before an older version was reported must not count as accepting that version.
-	carriedOut := !result.newerRefresh && (f == nil || (result.record != nil && f.Reason == opv1.ReasonSecretContested))
-	if carriedOut || (f != nil && onepassword.IsOlderVersion(f.Message) && !onepassword.IsOlderVersion(before.Message)) {
+	carriedOut := !result.newerRefresh && (f == nil || isAboutTheData(f) || (result.record != nil && f.Reason == opv1.ReasonSecretContested))
+	status.OlderVersion = f != nil && f.OlderVersion
+	if carriedOut || (status.OlderVersion && !item.Status.OlderVersion) {
 		status.LastRefresh = cmp.Or(item.Annotations[opv1.AnnotationRefresh], status.LastRefresh)
 	}
 	return status
+}
+
+// isAboutTheData reports whether a failure is the final result of reading from 1Password. That ends a refresh, which must
+// not stay in force until some later edit makes a path lead elsewhere.
+func isAboutTheData(f *failure.Error) bool {
+	return !f.Tentative && !f.Retry && slices.Contains([]string{
+		opv1.ReasonVaultNotFound, opv1.ReasonVaultNotAllowed, opv1.ReasonItemNotFound, opv1.ReasonFieldNotFound, opv1.ReasonFieldAmbiguous,
+		opv1.ReasonTemplateError, opv1.ReasonInvalidSecret, opv1.ReasonSecretConflict,
+	}, f.Reason)
 }
 
 // hasResult reports whether the status gives the result of a sync of the present spec.
@@ -115,8 +126,8 @@ func suspended(ready opv1.ItemCondition, generation int64) opv1.ItemCondition {
 	ready.ObservedGeneration = generation
 	if ready.Status == metav1.ConditionTrue {
 		ready.Message = "the Secret was in step with 1Password when syncing was suspended; unset spec.suspend to resume"
-	} else if !strings.HasPrefix(ready.Message, suspendedAfterFailure) {
-		ready.Message = suspendedAfterFailure + ready.Message
+	} else {
+		ready.Message = suspendedAfterFailure + strings.TrimPrefix(ready.Message, suspendedAfterFailure)
 	}
 	return ready
 }
@@ -132,6 +143,8 @@ func ready(item *opv1.OnePasswordItem, result outcome) opv1.ItemCondition {
 	case result.frozenBy != "":
 		c.Message = failure.WithNotes(fmt.Sprintf("the Secret is frozen by the tag %s on item %q; remove the tag to resume",
 			opv1.TagIgnoreSecret, result.frozenBy), result.warnings...)
+	case result.upstreamLost:
+		c.Message = failure.WithNotes("the Secret is in step with Connect's local copy, but "+kube.UpstreamLostText, result.warnings...)
 	default:
 		c.Message = failure.WithNotes("the Secret is in step with 1Password", result.warnings...)
 	}

@@ -12,11 +12,12 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/secret/metadata"
-	"github.com/secretscluster/operator/internal/secret/record"
-	"github.com/secretscluster/operator/internal/secret/render"
-	"github.com/secretscluster/operator/internal/secret/source"
-	"github.com/secretscluster/operator/internal/secret/write"
+	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/secretplan"
+
+	"github.com/secretscluster/operator/internal/render"
+	"github.com/secretscluster/operator/internal/source"
+
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
@@ -24,13 +25,15 @@ import (
 type outcome struct {
 	// record is set where the status should copy it: after a sync, which may come from memory in an outage,
 	// and where it is the reason for having no source.
-	record *record.Record
+	record *secretplan.Record
 	// changed means that this run made the record's revision.
 	changed bool
 	// secretType is set where the Secret was read or written.
 	secretType corev1.SecretType
 	frozenBy   string
 	warnings   []string
+	// upstreamLost means that Connect serves its local copy, which no longer follows 1Password.
+	upstreamLost bool
 	// requeueAfter is when to look at a contested Secret again, or 0.
 	requeueAfter time.Duration
 
@@ -46,19 +49,23 @@ type outcome struct {
 func (r *Reconciler) sync(ctx context.Context, item *opv1.OnePasswordItem, s *state) outcome {
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
-	store := &store{cached: r.Cached, live: r.Live, events: r.Events, quiet: r.Grace, item: item, state: &s.secret}
+	store := &store{cached: r.Cached, pushes: r.Pushes, live: r.Live, events: r.Events, quiet: r.Grace, item: item, state: &s.secret}
 
 	restoreErr := store.restoreDeleted(ctx)
+	if restoreErr != nil && store.deleted() == nil {
+		// The copy could not be read, and a new Secret would lack its metadata.
+		return outcome{err: restoreErr}
+	}
 	var result outcome
 	if item.Spec.Suspend {
-		s.use(client.ObjectKeyFromObject(item), nil)
+		s.stop(client.ObjectKeyFromObject(item))
 	} else {
 		result = r.syncSecret(ctx, item, s, store)
 	}
 	result.newerRefresh = s.watcher != nil && s.refresh.hasNewer(item)
 	if result.newerRefresh && !errors.Is(result.err, failure.ErrPending) {
 		result.requeueAfter = time.Millisecond
-	} else if f := failure.From(result.err); f != nil && f.Reason == opv1.ReasonQuotaExceeded {
+	} else if failure.Has(result.err, opv1.ReasonQuotaExceeded) {
 		// No event announces that there is room again.
 		result.requeueAfter = r.Grace
 	}
@@ -72,18 +79,24 @@ func (r *Reconciler) sync(ctx context.Context, item *opv1.OnePasswordItem, s *st
 	return result
 }
 
+// job is what one sync of an item works from.
+type job struct {
+	*Reconciler
+	item      *opv1.OnePasswordItem
+	key       client.ObjectKey
+	state     *state
+	store     *store
+	wanted    secretplan.Metadata
+	available kube.Sources
+	last      secretplan.Record
+}
+
 // syncSecret reads all that the item needs, and only then writes.
 func (r *Reconciler) syncSecret(ctx context.Context, item *opv1.OnePasswordItem, s *state, store *store) outcome {
-	key := client.ObjectKeyFromObject(item)
-	endTurn := r.templateTurn(item)
-	plan, planErr := render.NewPlan(item, r.Settings.AllowEmptyValues)
-	endTurn()
-	wanted, metadataErr := metadata.Wanted(item, r.Settings.Propagate)
-	available, sourcesErr := r.Connections.In(ctx, item.Namespace)
-	// A selection must know of every item in the Secret, even one that the status has missed.
-	last, recordErr := store.knownRecord(ctx, planErr == nil && len(plan.Selections()) > 0 && s.secret.verified.name == "")
-	if err := cmp.Or(planErr, metadataErr, sourcesErr, recordErr); err != nil {
-		s.use(key, nil)
+	j := &job{Reconciler: r, item: item, key: client.ObjectKeyFromObject(item), state: s, store: store}
+	plan, err := j.readInputs(ctx)
+	if err != nil {
+		s.stop(j.key)
 		return outcome{err: err}
 	}
 	if item.WritePolicy() == opv1.WritePolicyCreateOnce {
@@ -91,39 +104,81 @@ func (r *Reconciler) syncSecret(ctx context.Context, item *opv1.OnePasswordItem,
 		if current, err := store.current(ctx); err != nil {
 			return outcome{err: err}
 		} else if current != nil {
-			s.use(key, nil)
+			s.stop(j.key)
 			return store.leaveAlone(ctx, current)
 		}
 	}
-	choice, err := source.Select(item, available.Available, last.Source)
+	choice, err := source.Select(item, j.available.Available, j.last.Source)
 	if err != nil {
-		s.use(key, nil)
-		return withoutSource(item, last, err)
+		s.stop(j.key)
+		return withoutSource(item, j.last, err)
 	}
-	w, err := r.Connections.WatcherOf(choice.Source, available)
+	if left, err := choice.Wait(item, j.last.Source, r.SourceWait, time.Now()); err != nil {
+		s.stop(j.key)
+		return outcome{err: err, requeueAfter: left}
+	}
+	return j.tryPreferred(ctx, choice, j.syncThrough(ctx, choice, plan))
+}
+
+// newPlan returns a plan, which is good for one use.
+func (j *job) newPlan() (*render.Plan, error) {
+	defer j.templateTurn(j.item)()
+	return render.NewPlan(j.item, j.Settings.AllowEmptyValues)
+}
+
+// readInputs reads all that is in the cluster.
+func (j *job) readInputs(ctx context.Context) (*render.Plan, error) {
+	plan, planErr := j.newPlan()
+	var metadataErr, sourcesErr, recordErr error
+	j.wanted, metadataErr = secretplan.WantedMetadata(j.item, j.Settings.Propagate)
+	j.available, sourcesErr = j.Connections.In(ctx, j.item.Namespace)
+	// A selection must know of every item in the Secret, even one that the status has missed.
+	j.last, recordErr = j.store.knownRecord(ctx, planErr == nil && len(plan.Selections()) > 0 && j.state.secret.verified.name == "")
+	j.last.Source = cmp.Or(j.state.secret.source, j.last.Source)
+	return plan, cmp.Or(planErr, metadataErr, sourcesErr, recordErr)
+}
+
+func (j *job) syncThrough(ctx context.Context, choice source.Choice, plan *render.Plan) outcome {
+	item, s, store := j.item, j.state, j.store
+	w, err := j.Connections.WatcherOf(choice.Source, j.available)
 	if !errors.Is(err, failure.ErrPending) {
-		s.use(key, w)
+		s.use(j.key, w)
 	}
 	if err != nil {
 		return outcome{err: choice.Explain(err)}
 	}
 
-	refresh := refreshOf(item)
-	session := w.Begin(key, s.refresh.send(item, refresh))
-	defer session.End()
-	session.Written = last.Versions
-	if hasResult(item) {
-		session.Expect(last.Versions, last.Revision.Time)
+	if waiting := j.awaitSynced(ctx, choice.Source, w); waiting != nil {
+		return *waiting
 	}
-	desired := write.Desired{Source: choice, Type: plan.Type, Metadata: wanted}
-	store.digest = func(data map[string][]byte) string { return record.Digest(w.MAC(), item.UID, data) }
-	err = r.fill(ctx, &desired, plan, session, store, s)
+
+	refresh := refreshOf(item)
+	session := w.Begin(j.key, s.refresh.send(item, refresh))
+	defer session.End()
+	if refresh == watcher.RefreshAcceptOlder {
+		j.last.Untagged = nil
+	}
+	session.Written, session.Untagged = j.last.Versions, j.last.Untagged
+	if hasResult(item) {
+		session.Expect(j.last.Versions, j.last.Revision.Time)
+	}
+	desired := secretplan.Desired{Source: choice, Type: plan.Type, Metadata: j.wanted}
+	paths := j.last.PathsThrough(session, choice.Source, item, hasResult(item))
+	store.digest = func(data map[string][]byte) string { return secretplan.Digest(w.MAC(), item.UID, data) }
+	err = j.fill(ctx, &desired, plan, session, paths)
 	if s.refresh.underWay = s.refresh.underWay && errors.Is(err, failure.ErrPending); err != nil {
 		return outcome{err: choice.Explain(err)}
 	}
 
-	result := store.write(ctx, desired, available.Available, refresh == watcher.RefreshAcceptOlder)
-	result.warnings = slices.Concat(session.Warnings, desired.Content.Warnings, wanted.Warnings)
+	cluster := j.available.Objects[choice.Source]
+	store.beforeWrite = func(next *corev1.Secret) error { return j.checkToken(cluster, next, desired.Inputs.Items) }
+	result := store.write(ctx, desired, j.available.Available, refresh == watcher.RefreshAcceptOlder)
+	if len(paths.Warnings) > 0 {
+		// Those of the session would say that the oldest match is used.
+		session.Warnings = paths.Warnings
+	}
+	result.warnings = slices.Concat(session.Warnings, desired.Content.Warnings, j.wanted.Warnings)
+	result.upstreamLost = kube.UpstreamLost(w, cluster)
 	if desired.Frozen {
 		result.frozenBy = desired.Inputs.FrozenBy().Title
 	}
@@ -135,8 +190,8 @@ func (r *Reconciler) syncSecret(ctx context.Context, item *opv1.OnePasswordItem,
 
 // withoutSource is the outcome for an item that cannot be synced. If only the Secret knew its former source, as
 // after a restore, the status learns it too, since the status is where a user clears it.
-func withoutSource(item *opv1.OnePasswordItem, last record.Record, err error) outcome {
-	if item.Status.SecretName == "" && last.Source.Cluster != "" {
+func withoutSource(item *opv1.OnePasswordItem, last secretplan.Record, err error) outcome {
+	if item.Status.SecretName == "" && last.Source.Cluster != "" && !errors.Is(err, failure.ErrOutdated) {
 		// The digest was made for an earlier item.
 		last.Digest = ""
 		return outcome{record: &last, err: err}

@@ -3,52 +3,77 @@ package push
 import (
 	"cmp"
 
+	"context"
+
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
-	"github.com/secretscluster/operator/internal/secret/pushplan"
+	"github.com/secretscluster/operator/internal/pushplan"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
 // observe finds the push's vault and item in what the watcher holds, and records the item.
-func (r *run) observe() error {
-	recorded, err := onepassword.ParseItem(r.status.ItemPath)
-	if err == nil && recorded.Key().Item != r.ref.Key().Item {
-		r.forgetItem()
-	}
+func (r *run) observe(ctx context.Context) error {
 	session := r.watcher.Begin(userOf(r.key), r.refreshToSend())
 	defer session.End()
-	path := onepassword.ItemRef{Vault: r.ref.Vault, Item: cmp.Or(r.status.ItemID, r.ref.Item)}
-	location, err := session.Locate(path, pushplan.Tag(r.push))
+	if r.status.ItemID != "" {
+		session.Written = []opv1.ItemVersion{{VaultID: r.status.VaultID, ItemID: r.status.ItemID, Version: r.status.ItemVersion}}
+	}
+	location, err := session.Locate(r.ref)
 	if err != nil {
 		return r.withOlderVersion(err)
 	}
-	if r.vault = location.Vault; !location.Vaults.Lists(r.cluster.Spec.WritableVaults, r.vault.ID) {
+	if r.vault, r.index = location.Vault, location.Index; !location.Vaults.Lists(r.cluster.Spec.WritableVaults, r.vault.ID) {
 		r.cancelWrite()
 		return failure.New(opv1.ReasonVaultNotAllowed, "vault %q is not among the writableVaults of %s; add it there, or use another vault",
 			r.ref.Vault, r.source.Title())
 	}
-
-	// A path that only spells its vault in another way still means the recorded item.
-	if r.status.ItemPath != "" && recorded.Key().Vault != r.ref.Key().Vault && r.vault.ID != r.status.VaultID {
-		r.forgetItem()
-		return r.writing("looking for the item in its new vault")
+	id, err := r.findItem(session)
+	switch {
+	case err != nil:
+		return err
+	case id != "":
+		return r.readItem(session, id)
+	case onepassword.IsID(r.ref.Item):
+		return failure.New(opv1.ReasonItemNotFound, "vault %q has no item with the ID %s; correct spec.itemPath, or write a title to have the item created",
+			r.ref.Vault, r.ref.Item)
+	case r.status.ItemPath == "" && len(r.push.Spec.Generate) > 0:
+		return r.checkNothingHeld(ctx, session)
 	}
-	return r.readItem(session, onepassword.ItemRef{Vault: path.Vault, Item: cmp.Or(r.status.ItemID, location.ItemID)})
+	return nil
 }
 
-func (r *run) readItem(session *watcher.Session, path onepassword.ItemRef) error {
-	if path.Item == "" {
-		if onepassword.IsID(r.ref.Item) {
-			return failure.New(opv1.ReasonItemNotFound, "vault %q has no item with the ID %s; correct spec.itemPath, or write a title to have the item created",
-				r.ref.Vault, r.ref.Item)
-		}
-		return nil
+// findItem returns the ID of the push's item, or "" if it has none.
+func (r *run) findItem(session *watcher.Session) (string, error) {
+	atPath, tagged := r.wanted.AtPath(r.ref, r.index)
+	if r.pathHasChanged() && (atPath == "" || atPath != r.status.ItemID) {
+		r.forgetItem()
 	}
-	item, err := session.Item(path)
-	switch f := failure.From(err); {
-	case f != nil && f.Reason == opv1.ReasonItemNotFound && r.status.ItemID != "":
-		return r.whileMissing(f)
+	if !r.isNew() || tagged || len(r.push.Spec.Generate) == 0 || onepassword.IsID(r.ref.Item) {
+		return cmp.Or(r.status.ItemID, atPath), nil
+	}
+	candidates, err := session.Tagged(onepassword.Selection{Vault: r.ref.Vault, Tags: []string{pushplan.Tag(r.push)}})
+	if err != nil && !failure.Has(err, opv1.ReasonItemNotFound) {
+		return "", err
+	}
+	return r.wanted.ByTag(r.ref, atPath, candidates)
+}
+
+// isNew reports whether the push has never had an item. One that has left an item must not find it again by its tag.
+func (r *run) isNew() bool { return r.status.VaultID == "" }
+
+// pathHasChanged is false for a path that only spells its vault in another way.
+func (r *run) pathHasChanged() bool {
+	recorded, err := onepassword.ParseItem(r.status.ItemPath)
+	was, is := recorded.Key(), r.ref.Key()
+	return err == nil && (was.Item != is.Item || (was.Vault != is.Vault && r.vault.ID != r.status.VaultID))
+}
+
+func (r *run) readItem(session *watcher.Session, id string) error {
+	item, err := session.Item(onepassword.ItemRef{Vault: r.ref.Vault, Item: id})
+	switch {
+	case failure.Has(err, opv1.ReasonItemNotFound) && r.status.ItemID != "":
+		return r.whileMissing(failure.From(err))
 	case err != nil:
 		return r.withOlderVersion(err)
 	case session.Stale != nil:
@@ -72,42 +97,19 @@ func (r *run) notePlace() {
 // forgetItem starts over. A write that is under way is still waited for, in case the path leads to its item again.
 func (r *run) forgetItem() {
 	s := r.status
-	s.ItemPath, s.VaultID, s.ItemID, s.ItemVersion, s.Fields, s.Generated, s.Pushed = "", "", "", 0, nil, nil, nil
+	s.ItemPath, s.ItemID, s.ItemVersion, s.Fields, s.Generated, s.Pushed = "", "", 0, nil, nil, nil
 	if r.values = nil; s.PendingWrite != nil {
 		s.PendingWrite.Accepted = false
 	}
 }
 
-// whileMissing handles a recorded item that Connect does not show. It is created again only on a refresh that
-// comes after the report, so that a routine one never replaces a password.
-func (r *run) whileMissing(f *failure.Error) error {
-	if pending := r.status.PendingWrite; pending != nil && (r.mayStillShow() || (pending.Accepted && pending.ItemVersion == 0)) {
-		return nil
-	}
-	reported := r.status.Ready().Reason == opv1.ReasonItemNotFound
-	switch {
-	case f.Tentative && reported:
-		return failure.ErrPending
-	case reported && r.refreshing():
-		r.forgetItem()
-		r.status.PendingWrite = nil
-		return r.writing("the item is being created again")
-	default:
-		r.noteRefreshed()
-	}
-	gone := failure.New(opv1.ReasonItemNotFound, "item %q (%s) is no longer in vault %q; restore it in 1Password, or have it created again, "+
-		"with new generated values, by giving the annotation %s a new value", r.ref.Item, r.status.ItemID, r.ref.Vault, opv1.AnnotationRefresh)
-	gone.Tentative = f.Tentative
-	return gone
-}
-
 func (r *run) acceptsOlder() bool {
-	return r.refreshing() && onepassword.IsOlderVersion(r.status.Ready().Message)
+	return r.refreshing() && r.status.OlderVersion
 }
 
 // withOlderVersion keeps a refresh from before an older version was reported from accepting that version.
 func (r *run) withOlderVersion(err error) error {
-	if onepassword.IsOlderVersion(err.Error()) && !onepassword.IsOlderVersion(r.status.Ready().Message) {
+	if failure.IsOlderVersion(err) && !r.status.OlderVersion {
 		r.noteRefreshed()
 	}
 	return err

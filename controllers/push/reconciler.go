@@ -1,5 +1,5 @@
-// Package push writes each OnePasswordPush to its 1Password item. internal/secret/pushplan decides what to write, and
-// internal/writer sends it. This package records each write before it is sent, follows it until it shows, and reports.
+// Package push writes each OnePasswordPush to its 1Password item, as pushplan decides. It records each write before it is
+// sent, follows it until it shows, and reports.
 package push
 
 import (
@@ -19,12 +19,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/kube/cached"
-	"github.com/secretscluster/operator/internal/kube/connections"
-	"github.com/secretscluster/operator/internal/kube/events"
-	"github.com/secretscluster/operator/internal/kube/reconciler"
+	"github.com/secretscluster/operator/internal/kube"
+
 	"github.com/secretscluster/operator/internal/watcher"
-	"github.com/secretscluster/operator/internal/writer"
 )
 
 // +kubebuilder:rbac:groups=onepassword.com,resources=onepasswordpushes,verbs=list;watch
@@ -33,33 +30,32 @@ import (
 // Reconciler reconciles OnePasswordPushes. It never waits for Connect: the watcher or the writer wakes it.
 type Reconciler struct {
 	// Pushes caches only that kind, and Cached all else.
-	Pushes, Cached cached.Reader
+	Pushes, Cached kube.Cache
 	Live           client.Client
-	Connections    *connections.Finder
-	Writer         *writer.Writer
-	Events         *events.Recorder
+	Connections    *kube.Connections
+	Writer         *Writer
+	Events         *kube.Recorder
 	// Wake queues a push.
 	Wake func(reconcile.Request)
 	// Grace is how long a transient failure may last before it shows in a status.
 	Grace time.Duration
 
-	states  reconciler.States[state]
-	retries reconciler.Retries
+	states  kube.States[state]
+	retries kube.Retries
 	// firstRun is when this process began to handle pushes.
 	firstRun atomic.Pointer[time.Time]
 }
 
 // state is what is kept about a push between two runs.
 type state struct {
-	uid types.UID
-	// superseded is the resourceVersion that the last status write replaced.
-	superseded string
+	uid        types.UID
+	superseded kube.Superseded
 	watcher    *watcher.Watcher
 	// refreshSent is the last value of the refresh annotation that the watcher was given.
 	refreshSent string
 	// reread asks the watcher to read the item again, as a write has found its copy outdated.
 	reread bool
-	grace  reconciler.Grace
+	grace  kube.Grace
 	secret *corev1.Secret
 
 	// attempt is the last write, until the status has its result.
@@ -71,9 +67,9 @@ type state struct {
 	valuesFor int64
 	failed    *failedWrites
 	// writes slows down writes that follow each other without a pause, as two crossed pushes would make.
-	writes reconciler.Repairs
+	writes kube.Repairs
 
-	reason reconciler.Reason
+	reason kube.Reason
 }
 
 // userPrefix keeps a push apart from an item of the same name among a watcher's users.
@@ -86,15 +82,15 @@ func userOf(push client.ObjectKey) watcher.User {
 // RequestFor returns the request for a watcher's user, if that is a push.
 func RequestFor(user watcher.User) (reconcile.Request, bool) {
 	name, isPush := strings.CutPrefix(user.Name, userPrefix)
-	return reconciler.Request(user.Namespace, name), isPush
+	return kube.Request(user.Namespace, name), isPush
 }
 
 // Sources returns the events that start a reconcile.
 func (r *Reconciler) Sources() []source.Source {
 	return []source.Source{
 		r.Pushes.Source(&opv1.OnePasswordPush{}, &handler.EnqueueRequestForObject{}),
-		r.Cached.Source(cached.SecretMetadata(), handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, secret client.Object) []reconcile.Request {
-			return r.Pushes.Pushes(ctx, secret.GetNamespace(), client.MatchingFields{cached.BySecret: secret.GetName()})
+		r.Cached.Source(kube.SecretMetadata(), handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, secret client.Object) []reconcile.Request {
+			return r.Pushes.Pushes(ctx, secret.GetNamespace(), client.MatchingFields{kube.BySecret: secret.GetName()})
 		})),
 		r.Cached.Source(&opv1.SecretsCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, cluster client.Object) []reconcile.Request {
 			return r.Pushes.ServedBy(ctx, cluster.(*opv1.SecretsCluster), &opv1.OnePasswordPushList{})
@@ -114,12 +110,12 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		r.states.Forget(key)
 	}
 	if err != nil || push.DeletionTimestamp != nil {
-		return r.retries.Result(request, client.IgnoreNotFound(err))
+		return r.retries.Result(request, kube.IgnoreAbsent(err))
 	}
 	s := r.states.For(key)
-	if s.uid = push.UID; push.ResourceVersion == s.superseded {
-		// The cache has yet to see the last status write, whose event brings the next run.
-		return reconcile.Result{}, nil
+	s.uid = push.UID
+	if s.superseded.Is(push) {
+		return reconcile.Result{RequeueAfter: kube.CacheDelay}, nil
 	}
 
 	run := &run{Reconciler: r, state: s, push: push, key: key, status: push.Status.DeepCopy()}
@@ -148,6 +144,8 @@ func (s *state) use(key client.ObjectKey, w *watcher.Watcher) {
 		if s.watcher != nil {
 			s.watcher.Forget(userOf(key))
 		}
+		// A write that was made for one source must not be sent once the push has left it.
+		s.cancelWrite()
 		s.watcher, s.refreshSent, s.failed = w, "", nil
 	}
 }

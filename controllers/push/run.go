@@ -12,13 +12,13 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/kube/apierror"
-	"github.com/secretscluster/operator/internal/kube/cached"
-	"github.com/secretscluster/operator/internal/kube/infra"
+	"github.com/secretscluster/operator/internal/kube"
+
+	"github.com/secretscluster/operator/internal/infra"
 	"github.com/secretscluster/operator/internal/onepassword"
-	"github.com/secretscluster/operator/internal/secret/pushplan"
-	"github.com/secretscluster/operator/internal/secret/record"
-	"github.com/secretscluster/operator/internal/secret/source"
+	"github.com/secretscluster/operator/internal/pushplan"
+	"github.com/secretscluster/operator/internal/secretplan"
+	"github.com/secretscluster/operator/internal/source"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
@@ -36,6 +36,7 @@ type run struct {
 	source  source.Source
 	cluster *opv1.SecretsCluster
 	vault   onepassword.Vault
+	index   *onepassword.Index
 	// item is nil where it does not exist, or does not show yet.
 	item *onepassword.Item
 
@@ -44,33 +45,43 @@ type run struct {
 	// next is the write to start once the status records it.
 	next *attempt
 	// arrived is the write that has shown in this run.
-	arrived      *opv1.PendingWrite
+	arrived *opv1.PendingWrite
+	// notes go into the message of a push that is Synced.
+	notes        []string
 	requeueAfter time.Duration
 }
 
 // advance takes the next step towards an item that holds what the push wants.
 func (r *run) advance(ctx context.Context) error {
+	if r.status.ObservedGeneration <= 0 {
+		// A value that the push was created with, as from Git in a rebuilt cluster, asks for nothing.
+		r.noteRefreshed()
+	}
 	err := r.readInputs(ctx)
-	if err != nil || (r.attempt != nil && r.attempt.generation != r.push.Generation) {
+	if err != nil || (r.attempt != nil && r.attempt.madeFor.generation != r.push.Generation) {
 		r.cancelWrite()
 	}
 	if err == nil {
-		err = r.observe()
+		err = r.observe(ctx)
 	}
-	if f := failure.From(err); f != nil && f.Reason == opv1.ReasonQuotaExceeded {
+	if failure.Has(err, opv1.ReasonQuotaExceeded) {
 		r.requeueAfter = r.Grace
 	}
 	// A write has had its time to show only if Connect could be read all that time.
 	if pending := r.status.PendingWrite; pending != nil && !pending.Accepted && (err != nil || r.watcher.Health().Failure != nil) {
 		r.pendingSince = time.Time{}
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		err = r.followWrite()
 	}
-	if err := r.followWrite(); err != nil {
-		return err
+	if err == nil {
+		err = r.decide(ctx)
 	}
-	return r.decide(ctx)
+	if failure.Has(err, opv1.ReasonItemConflict) && r.next == nil {
+		// A refresh that has ended in a conflict must not count as the answer to it.
+		r.noteRefreshed()
+	}
+	return err
 }
 
 // readInputs reads all that is in the cluster.
@@ -107,7 +118,7 @@ func (r *run) readInputs(ctx context.Context) (err error) {
 
 // readSecret reads the Secret again only when its metadata says so.
 func (r *run) readSecret(ctx context.Context) error {
-	key, seen := client.ObjectKey{Namespace: r.push.Namespace, Name: r.push.Spec.SecretName}, cached.SecretMetadata()
+	key, seen := client.ObjectKey{Namespace: r.push.Namespace, Name: r.push.Spec.SecretName}, kube.SecretMetadata()
 	err := r.Cached.Get(ctx, key, seen)
 	if err == nil && (r.secret == nil || r.secret.Name != key.Name || r.secret.ResourceVersion != seen.ResourceVersion) {
 		r.secret = &corev1.Secret{}
@@ -116,7 +127,7 @@ func (r *run) readSecret(ctx context.Context) error {
 	if err != nil {
 		r.secret = nil
 	}
-	return apierror.OfSecret(opv1.ReasonInvalidSecret, key.Name, client.IgnoreNotFound(err))
+	return kube.SecretFailure(opv1.ReasonInvalidSecret, key.Name, client.IgnoreNotFound(err))
 }
 
 // refreshing reports whether the refresh annotation has a value that was not yet carried out.
@@ -134,24 +145,24 @@ func (r *run) digest(values map[string]string) string {
 	for label, value := range values {
 		data[label] = []byte(value)
 	}
-	return record.Digest(r.watcher.MAC(), r.push.UID, data)
+	return secretplan.Digest(r.watcher.MAC(), r.push.UID, data)
 }
 
 // decide compares the item with what is wanted, and prepares the write for any difference.
 func (r *run) decide(ctx context.Context) error {
-	now := opv1.PushedState{Generation: r.push.Generation, DataDigest: r.digest(r.wanted.Values)}
-	if r.secret != nil {
-		now.SecretVersion = r.secret.ResourceVersion
-	}
-	// A new token changes only the digest, and new metadata only the version.
-	last := r.status.Pushed
-	changed := last == nil || last.Generation != now.Generation || (last.SecretVersion != now.SecretVersion && last.DataDigest != now.DataDigest)
-	r.status.Fields = slices.DeleteFunc(r.status.Fields, func(label string) bool { return !r.wanted.Names(label) })
+	var listErr error
 	decision, err := pushplan.Decide(pushplan.Input{
-		Wanted: r.wanted, Item: r.item, Changed: changed, Refresh: r.refreshing(), Generated: r.status.Generated, Generate: r.generate,
-		Syncs: func(name string) bool {
-			item := &opv1.OnePasswordItem{}
-			return r.Cached.Get(ctx, client.ObjectKey{Namespace: r.push.Namespace, Name: name}, item) == nil && item.SecretName() == r.push.Spec.SecretName
+		Wanted: r.wanted, Item: r.item, Status: r.status, Arrived: r.arrived, Refresh: r.refreshing(), Digest: r.digest, Generate: r.generate,
+		Syncer: func(name string) *opv1.OnePasswordItem {
+			if item := r.findReader(ctx, name); item != nil && item.SecretName() == r.push.Spec.SecretName {
+				return item
+			}
+			return nil
+		},
+		InUse: func() bool {
+			secrets, err := r.listSecrets(ctx)
+			listErr = cmp.Or(listErr, err)
+			return pushplan.AnyHolds(secrets, r.item)
 		},
 		Find: func(key client.ObjectKey) *opv1.OnePasswordPush {
 			if other := (&opv1.OnePasswordPush{}); r.Pushes.Get(ctx, key, other) == nil {
@@ -160,22 +171,36 @@ func (r *run) decide(ctx context.Context) error {
 			return nil
 		},
 	})
-	if err != nil {
+	r.status.Fields = slices.DeleteFunc(r.status.Fields, func(label string) bool { return !r.wanted.Names(label) })
+	if err = cmp.Or(listErr, err); err != nil {
 		// No event announces that another push has let go of a field.
 		r.requeueAfter = r.Grace
 		return err
 	}
 	r.noteGenerated(decision.Generated)
 	if !decision.Edit.IsEmpty() {
-		return r.prepareWrite(ctx, decision, now)
+		return r.prepareWrite(ctx, decision)
 	}
 
-	r.status.Fields, r.status.Pushed = decision.Fields, &now
+	r.status.Fields, r.status.Pushed = decision.Fields, decision.Record
 	r.writes.Intact()
 	r.values, r.failed = nil, nil
 	r.noteRefreshed()
-	if decision.Unwritten != nil {
-		return decision.Unwritten
+	retitled, duplicate := r.wanted.CheckTitle(r.ref, r.index, r.item)
+	r.notes = append(decision.Notes, retitled)
+	if kube.UpstreamLost(r.watcher, r.cluster) {
+		r.notes = append(r.notes, kube.UpstreamLostText)
+	}
+	if f := cmp.Or(decision.Unwritten, duplicate); f != nil {
+		return f
+	}
+	return nil
+}
+
+// findReader returns a OnePasswordItem of the namespace, or nil.
+func (r *run) findReader(ctx context.Context, name string) *opv1.OnePasswordItem {
+	if item := (&opv1.OnePasswordItem{}); r.Cached.Get(ctx, client.ObjectKey{Namespace: r.push.Namespace, Name: name}, item) == nil {
+		return item
 	}
 	return nil
 }

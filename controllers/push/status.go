@@ -19,6 +19,9 @@ func (r *run) report(ctx context.Context, f *failure.Error) error {
 	keeps := f != nil && (f.Reason == "" || (f.Tentative && before.ObservedGeneration == r.push.Generation))
 	if !keeps {
 		r.status.ObservedGeneration = r.push.Generation
+		if !r.push.Spec.Suspend {
+			r.status.OlderVersion = f != nil && f.OlderVersion
+		}
 		if ready := r.ready(f, before); ready.Type != "" {
 			meta.SetStatusCondition(&r.status.Conditions, ready)
 		}
@@ -33,9 +36,7 @@ func (r *run) report(ctx context.Context, f *failure.Error) error {
 		r.Pushes.Recheck(r.push.Namespace, err)
 		return err
 	}
-	if updated.ResourceVersion != r.push.ResourceVersion {
-		r.superseded = r.push.ResourceVersion
-	}
+	r.superseded.Note(r.push, updated)
 	r.announce(ctx, updated, before)
 	return nil
 }
@@ -50,7 +51,7 @@ func (r *run) ready(f *failure.Error, before metav1.Condition) metav1.Condition 
 		c = before
 		c.Message = suspendedPrefix + strings.TrimPrefix(c.Message, suspendedPrefix)
 	case f == nil:
-		c.Status, c.Reason, c.Message = metav1.ConditionTrue, opv1.ReasonSynced, "the item holds what this push asks for"
+		c.Status, c.Reason, c.Message = metav1.ConditionTrue, opv1.ReasonSynced, failure.WithNotes("the item holds what this push asks for", r.notes...)
 	case f.Reason == opv1.ReasonWriting:
 		c.Status, c.Reason, c.Message = metav1.ConditionUnknown, f.Reason, f.Message
 	default:

@@ -17,8 +17,7 @@ import (
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
-	"github.com/secretscluster/operator/internal/secret/pushplan"
-	"github.com/secretscluster/operator/internal/writer"
+	"github.com/secretscluster/operator/internal/pushplan"
 )
 
 // A write goes through these states, of which the status keeps the first three:
@@ -32,53 +31,62 @@ const maxRetry = 5 * time.Minute
 
 // attempt is a write of this process.
 type attempt struct {
-	job     *writer.Job
-	request writer.Request
+	job     *writeJob
+	request writeRequest
 	ref     onepassword.ItemRef
 	// recorded is its entry in the status.
 	recorded opv1.PendingWrite
-	// generation, refresh and pushed are what it was made for.
-	generation int64
-	refresh    string
-	pushed     opv1.PushedState
+	madeFor  inputs
+	// written is the push's record once the write is accepted.
+	written *opv1.PushedState
+}
+
+// inputs identifies what a write was made from.
+type inputs struct {
+	generation, itemVersion int64
+	dataDigest, refresh     string
 }
 
 // failedWrites is a run of failed writes for the same inputs.
 type failedWrites struct {
 	failure *failure.Error
-	pushed  opv1.PushedState
-	refresh string
+	madeFor inputs
+	// final means that there is no further try.
+	final   bool
 	count   int
 	since   time.Time
 	retryAt time.Time
 }
 
 // prepareWrite records a write in the next status, unless it must wait.
-func (r *run) prepareWrite(ctx context.Context, decision pushplan.Decision, pushed opv1.PushedState) error {
-	refresh := r.push.Annotations[opv1.AnnotationRefresh]
-	if f := r.failed; f != nil && (f.pushed.Generation != pushed.Generation || f.pushed.DataDigest != pushed.DataDigest || f.refresh != refresh) {
-		r.failed = nil
-	}
-	if r.failed != nil && time.Now().Before(r.failed.retryAt) {
-		r.requeueAfter = time.Until(r.failed.retryAt)
-		return r.writing("a write has failed, and is about to be tried again")
-	}
-
-	if r.requeueAfter = r.writes.Wait(time.Now(), r.Grace); r.requeueAfter > 0 {
-		return r.writing("the Secret keeps changing, so writes are slowed down; check that it is not fed by this item through another push")
-	}
-
+func (r *run) prepareWrite(ctx context.Context, decision pushplan.Decision) error {
+	r.status.Pushed = decision.Record
 	pending := &opv1.PendingWrite{Fields: decision.Labels}
 	if r.item != nil {
 		pending.ItemVersion = r.item.Version
 	}
-	var job *writer.Job
+	madeFor := inputs{r.push.Generation, pending.ItemVersion, decision.Written.DataDigest, r.push.Annotations[opv1.AnnotationRefresh]}
+	switch f := r.failed; {
+	case f == nil:
+	case f.madeFor != madeFor:
+		r.failed = nil
+	case f.final:
+		return f.failure
+	case time.Now().Before(f.retryAt):
+		r.requeueAfter = time.Until(f.retryAt)
+		return r.writing("a write has failed, and is about to be tried again")
+	}
+	if r.requeueAfter = r.writes.Wait(time.Now(), r.Grace); r.requeueAfter > 0 {
+		return r.writing("the Secret keeps changing, so writes are slowed down; check that it is not fed by this item through another push")
+	}
+
+	var job *writeJob
 	if !r.othersMayBeWriting(ctx, pending.ItemVersion) {
 		job = r.Writer.Reserve(r.target(), r.push.UID, pending.ItemVersion)
 	}
 	if job == nil {
 		r.pollSoon()
-		return r.writing("waiting for another push's write to this item to show")
+		return r.writing("waiting until any write of another push to this item has had its time to show")
 	}
 
 	values := map[string]string{}
@@ -86,30 +94,34 @@ func (r *run) prepareWrite(ctx context.Context, decision pushplan.Decision, push
 		values[label] = decision.Edit.Fields[i].Value
 	}
 	pending.Digest = r.digest(values)
-	// Whatever becomes of this write, the item has to be compared with the Secret again.
-	r.status.PendingWrite, r.status.Fields, r.status.Pushed = pending, decision.Fields, nil
+	request := writeRequest{Vault: r.vault, Base: r.item, Title: onepassword.Normalize(r.ref.Item), Edit: decision.Edit}
+	if r.isNew() && len(r.push.Spec.Generate) > 0 {
+		request.UnlessTagged = pushplan.Tag(r.push)
+	}
+	r.status.PendingWrite, r.status.Fields = pending, decision.Fields
 	r.notePlace()
 	r.pendingSince = time.Time{}
-	r.next = &attempt{
-		job: job, ref: r.ref, recorded: *pending, generation: r.push.Generation, refresh: refresh, pushed: pushed,
-		request: writer.Request{Vault: r.vault, Base: r.item, Title: onepassword.Normalize(r.ref.Item), Edit: decision.Edit},
-	}
+	r.next = &attempt{job: job, request: request, ref: r.ref, recorded: *pending, madeFor: madeFor, written: decision.Written}
 	return r.writing(beingWritten)
 }
 
 const beingWritten = "the item is being written"
 
-func (r *run) target() writer.Target {
+func (r *run) target() writeTarget {
 	if r.item == nil {
-		return writer.Target{VaultID: r.vault.ID, Item: r.ref.Key().Item}
+		return writeTarget{VaultID: r.vault.ID, Item: r.ref.Key().Item}
 	}
-	return writer.Target{VaultID: r.vault.ID, Item: r.item.ID}
+	return writeTarget{VaultID: r.vault.ID, Item: r.item.ID}
 }
 
 // othersMayBeWriting covers the writes that the writer does not know of: those that an earlier process sent, and
 // those that were accepted and take longer to show than they should.
 func (r *run) othersMayBeWriting(ctx context.Context, version int64) (found bool) {
 	justStarted := time.Since(*r.firstRun.Load()) < r.Writer.Wait
+	if justStarted && r.item != nil && len(r.push.Spec.Generate) > 0 && r.status.LastPushTime == nil {
+		// An earlier push of this name may have generated values, and has left no status to say so.
+		return true
+	}
 	r.Pushes.Each(ctx, &opv1.OnePasswordPushList{}, func(object client.Object) {
 		other := &object.(*opv1.OnePasswordPush).Status
 		pending := other.PendingWrite
@@ -147,14 +159,18 @@ func (r *run) collect() bool {
 		// An earlier status write, whose reply was lost, has moved on.
 	case result.Err == nil && recorded.Key() == a.ref.Key():
 		pending.Accepted, r.failed = true, nil
-		r.status.ItemID, r.status.Pushed, r.status.LastRefresh = result.ItemID, &a.pushed, cmp.Or(a.refresh, r.status.LastRefresh)
+		r.status.ItemID, r.status.Pushed, r.status.LastRefresh = result.ItemID, a.written, cmp.Or(a.madeFor.refresh, r.status.LastRefresh)
 		r.noteGenerated(pending.Fields)
 	case result.Err == nil:
-	case errors.Is(result.Err, writer.ErrStopped):
+	case errors.Is(result.Err, errStopped):
 		r.status.PendingWrite = nil
 	default:
 		if !result.Uncertain {
 			r.status.PendingWrite = nil
+		}
+		if errors.Is(result.Err, connect.ErrChanged) && a.request.Base == nil && a.request.UnlessTagged != "" {
+			// A later list had the item, perhaps under another title, so the push starts over as a new one.
+			r.status.ItemPath, r.status.VaultID = "", ""
 		}
 		r.noteFailure(a, result.Err)
 	}
@@ -163,13 +179,13 @@ func (r *run) collect() bool {
 
 func (r *run) noteFailure(a *attempt, err error) {
 	if r.failed == nil {
-		r.failed = &failedWrites{pushed: a.pushed, refresh: a.refresh, since: time.Now()}
+		r.failed = &failedWrites{madeFor: a.madeFor, since: time.Now()}
 	}
 	f := r.failed
-	f.failure, f.count = connect.ExplainWrite(a.ref, err), f.count+1
+	f.failure, f.final, f.count = connect.ExplainWrite(a.ref, a.request.Edit, err), connect.Final(a.request.Edit, err), f.count+1
 	longest := maxRetry
-	if f.failure.Tentative {
-		longest = r.Writer.Wait
+	if f.failure.Reason == opv1.ReasonConnectUnavailable {
+		longest = r.Writer.Wait / 2
 	}
 	f.retryAt = time.Now().Add(min(r.Writer.Pause<<min(f.count-1, 20), longest))
 	r.reread = errors.Is(err, connect.ErrChanged) || connect.StatusOf(err) == http.StatusNotFound
@@ -198,10 +214,11 @@ func (r *run) followWrite() error {
 		if !r.refreshing() || !strings.Contains(r.status.Ready().Message, notShown) {
 			r.noteRefreshed()
 			return failure.New(opv1.ReasonConnectUnavailable, "Connect has accepted a write to item %q %s. Only if it is not in 1Password either, "+
-				"write again, with new generated values, by giving the annotation %s a new value", r.ref.Item, notShown, opv1.AnnotationRefresh)
+				"write again, with new generated values, with: %s", r.ref.Item, notShown, r.wanted.RefreshCommand())
 		}
 		if r.item == nil {
 			r.forgetItem()
+			r.notePlace()
 		}
 	}
 	// Whether to create the item is decided by a new look, which this change of the status brings about.

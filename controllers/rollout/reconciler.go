@@ -16,14 +16,9 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/fair"
-	"github.com/secretscluster/operator/internal/kube/autorestart"
-	"github.com/secretscluster/operator/internal/kube/cached"
-	"github.com/secretscluster/operator/internal/kube/consumers"
-	"github.com/secretscluster/operator/internal/kube/events"
-	"github.com/secretscluster/operator/internal/kube/reconciler"
-	"github.com/secretscluster/operator/internal/kube/workload"
-	"github.com/secretscluster/operator/internal/metrics"
-	"github.com/secretscluster/operator/internal/progress"
+	"github.com/secretscluster/operator/internal/kube"
+
+	"github.com/secretscluster/operator/internal/workload"
 )
 
 // +kubebuilder:rbac:groups=apps,resources=deployments;statefulsets;daemonsets,verbs=get;list;watch;patch
@@ -40,17 +35,18 @@ const (
 // Reconciler rolls one workload at a time. A request's name is the workload's Key. The pod template names the
 // revisions that it rolled for, so a second try patches nothing.
 type Reconciler struct {
-	Cached    cached.Reader
+	Cached    kube.Cache
 	Live      client.Client
-	Events    *events.Recorder
-	Metrics   *metrics.Metrics
-	Policy    *autorestart.Policy
-	Progress  *progress.Tracker
-	Consumers *consumers.Finder
+	Events    *kube.Recorder
+	Policy    *kube.RestartPolicy
+	Progress  *Progress
+	Consumers *kube.Consumers
 	Pace      *fair.Pace
+	// Observe counts an attempt to roll a workload of a kind.
+	Observe func(kind string, err error)
 
-	waits   reconciler.States[wait]
-	retries reconciler.Retries
+	waits   kube.States[wait]
+	retries kube.Retries
 }
 
 // wait is when a pending rollout was first seen, and when one of its items was last seen in a queue.
@@ -58,14 +54,25 @@ type wait struct{ since, queuedAt time.Time }
 
 // Sources returns the events that start a reconcile.
 func (r *Reconciler) Sources() []source.Source {
-	return []source.Source{r.Cached.Source(&opv1.OnePasswordItem{},
-		handler.EnqueueRequestsFromMapFunc(func(_ context.Context, item client.Object) []reconcile.Request {
-			var requests []reconcile.Request
-			for _, key := range cached.PendingRollouts(item.(*opv1.OnePasswordItem)) {
-				requests = append(requests, reconciler.Request(item.GetNamespace(), key))
+	return []source.Source{
+		r.Cached.Source(&opv1.OnePasswordItem{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, item client.Object) []reconcile.Request {
+			return pendingFor(item)
+		})),
+		// Rollouts go on when a SecretsCluster is resumed or deleted.
+		r.Cached.Source(&opv1.SecretsCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, cluster client.Object) (requests []reconcile.Request) {
+			if cluster.(*opv1.SecretsCluster).Spec.Suspend {
+				r.Cached.Each(ctx, &opv1.OnePasswordItemList{}, func(item client.Object) { requests = append(requests, pendingFor(item)...) })
 			}
 			return requests
-		}))}
+		})),
+	}
+}
+
+func pendingFor(item client.Object) (requests []reconcile.Request) {
+	for _, key := range kube.PendingRollouts(item.(*opv1.OnePasswordItem)) {
+		requests = append(requests, kube.Request(item.GetNamespace(), key))
+	}
+	return requests
 }
 
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -75,7 +82,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	w, items, err := r.pending(ctx, request)
 	if len(items) == 0 {
 		r.waits.Forget(request.NamespacedName)
-		return r.retries.Result(request, client.IgnoreNotFound(err))
+		return r.retries.Result(request, kube.IgnoreAbsent(err))
 	}
 	if delay := r.awaitItems(request, items); delay > 0 {
 		return reconcile.Result{RequeueAfter: delay}, nil
@@ -116,20 +123,24 @@ func (r *Reconciler) pending(ctx context.Context, request reconcile.Request) (wo
 	kindName, name, _ := strings.Cut(request.Name, "/")
 	kind := workload.KindNamed(kindName)
 	var listing opv1.OnePasswordItemList
-	if kind == nil || r.Cached.List(ctx, &listing, client.InNamespace(request.Namespace), client.MatchingFields{cached.ByPendingRollout: request.Name},
+	if kind == nil || r.Cached.List(ctx, &listing, client.InNamespace(request.Namespace), client.MatchingFields{kube.ByPendingRollout: request.Name},
 		client.UnsafeDisableDeepCopy) != nil || len(listing.Items) == 0 {
 		return workload.Workload{}, nil, nil
 	}
 	w, err := r.Consumers.Get(ctx, kind, client.ObjectKey{Namespace: request.Namespace, Name: name}, false)
-	if err != nil || !slices.ContainsFunc(listing.Items, func(item opv1.OnePasswordItem) bool { return w.Awaits(&item.Status) && !r.Progress.HasRolled(&item, w) }) {
+	if err == nil && slices.ContainsFunc(listing.Items, func(item opv1.OnePasswordItem) bool { return !w.Awaits(&item.Status) }) {
+		// The item may know of an edit that the cache has not seen.
+		w, err = r.Consumers.Get(ctx, kind, client.ObjectKeyFromObject(w), true)
+	}
+	if err != nil || !slices.ContainsFunc(listing.Items, func(item opv1.OnePasswordItem) bool { return r.isDue(ctx, &item, w) }) {
 		return w, nil, err
 	}
 	items := sets.New[reconcile.Request]()
 	for i := range listing.Items {
-		items.Insert(reconciler.Request(request.Namespace, listing.Items[i].Name))
+		items.Insert(kube.Request(request.Namespace, listing.Items[i].Name))
 	}
 	for _, secret := range w.Secrets() {
-		items.Insert(r.Cached.Items(ctx, request.Namespace, client.MatchingFields{cached.BySecret: secret})...)
+		items.Insert(r.Cached.Items(ctx, request.Namespace, client.MatchingFields{kube.BySecret: secret})...)
 	}
 	return w, items.UnsortedList(), nil
 }

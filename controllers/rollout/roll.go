@@ -12,9 +12,9 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/kube/apierror"
-	"github.com/secretscluster/operator/internal/kube/reconciler"
-	"github.com/secretscluster/operator/internal/kube/workload"
+	"github.com/secretscluster/operator/internal/kube"
+
+	"github.com/secretscluster/operator/internal/workload"
 )
 
 // roll patches a workload once for all the items that wait for it. It bypasses the cache unless that is
@@ -47,7 +47,24 @@ func (r *Reconciler) roll(ctx context.Context, seen workload.Workload, items []r
 			optedOut = failure.ErrOutdated
 		}
 	}
+	if !slices.ContainsFunc(waiting, func(item *opv1.OnePasswordItem) bool { return r.isDue(ctx, item, w) }) {
+		return optedOut
+	}
 	return cmp.Or(r.patch(ctx, w, waiting), optedOut)
+}
+
+// isDue reports whether a workload should roll for an item now. While the item is suspended it waits, but a rollout for
+// another item serves for both.
+func (r *Reconciler) isDue(ctx context.Context, item *opv1.OnePasswordItem, w workload.Workload) bool {
+	return w.Awaits(&item.Status) && !r.Progress.HasRolled(item, w) && !r.Policy.Suspended(ctx, item)
+}
+
+func announcement(w workload.Workload, secrets []string) string {
+	text := "Rolling the pods, as the data of Secret " + failure.Names(secrets) + " changed"
+	if caveat := w.Caveat(); caveat != "" {
+		text += " (" + caveat + ")"
+	}
+	return text
 }
 
 func (r *Reconciler) patch(ctx context.Context, w workload.Workload, waiting []*opv1.OnePasswordItem) error {
@@ -64,21 +81,21 @@ func (r *Reconciler) patch(ctx context.Context, w workload.Workload, waiting []*
 	secrets = slices.Compact(slices.Sorted(slices.Values(secrets)))
 
 	// The lock keeps a patch that was delayed, as by a pause of the process, from undoing a later one.
-	patch := reconciler.LockedMerge(w.DeepCopyObject().(client.Object))
+	patch := kube.LockedMerge(w.DeepCopyObject().(client.Object))
 	w.MarkRolled(statuses, time.Now())
 	err := r.Live.Patch(ctx, w.Object, patch)
-	if apierror.IsOutdated(err) {
+	if kube.IsOutdated(err) {
 		return err
 	}
 	if err == nil && !w.HasRolledFor(statuses[0]) {
 		err = fmt.Errorf("an admission policy or webhook removes the annotation %s", opv1.AnnotationRollout)
 	}
-	r.Metrics.ObserveRollout(w.Kind.Name, err)
+	r.Observe(w.Kind.Name, err)
 	if err == nil {
 		for _, item := range waiting {
 			r.Progress.NoteRolled(item, w)
 		}
-		r.Events.Normal(ctx, w.Object, "RolledOut", "Rolling the pods, as the data of Secret %s changed", failure.Names(secrets))
+		r.Events.Normal(ctx, w.Object, "RolledOut", "%s", announcement(w, secrets))
 		return nil
 	}
 	f := failure.New("RolloutFailed", "cannot roll %s %q for Secret %s, and will keep trying: %.500s",

@@ -1,5 +1,5 @@
 // Command bench measures the built operator against a real API server and the Connect stand-in.
-// docs/performance.md gives the method. It reads /proc, so it needs Linux.
+// docs/contributing/benchmarks.md gives the method. It reads /proc, so it needs Linux.
 package main
 
 import (
@@ -57,14 +57,16 @@ type bench struct {
 	// env is added to the operator's variables.
 	env []string
 
-	name     string
-	idle     time.Duration
-	profiles string
+	name          string
+	idle          time.Duration
+	profiles      string
+	firstSyncOnly bool
 }
 
 func main() {
 	idle := flag.Duration("idle", time.Minute, "How long to measure the idle operator. Figures are scaled to a minute.")
 	profiles := flag.String("profiles", "", "A directory for Go's profiles of the operator, which then runs slower.")
+	firstSyncOnly := flag.Bool("first-sync", false, "Measure only the first sync and its memory, as when tuning it.")
 	flag.Parse()
 	log.SetLogger(logr.Discard())
 	var names []string
@@ -82,7 +84,7 @@ func main() {
 	fmt.Printf("%d cores, %s, %s/%s\n", runtime.NumCPU(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 	for _, chosen := range benchmarks() {
 		if flag.NArg() == 0 || slices.Contains(flag.Args(), chosen.name) {
-			if err := (&bench{name: chosen.name, idle: *idle, profiles: *profiles}).run(ctx, chosen); err != nil {
+			if err := (&bench{name: chosen.name, idle: *idle, profiles: *profiles, firstSyncOnly: *firstSyncOnly}).run(ctx, chosen); err != nil {
 				exit(err)
 			}
 		}

@@ -43,10 +43,11 @@ func (b *bench) measure(ctx context.Context, floor time.Duration) error {
 	if err != nil {
 		return err
 	}
-	for _, step := range []func(context.Context, *operator) error{
-		func(ctx context.Context, op *operator) error { return b.firstSync(ctx, op, floor) },
-		b.idleMinute, b.edits, b.memory, b.restart,
-	} {
+	steps := []func(context.Context, *operator) error{b.idleMinute, b.edits, b.memory, b.restart}
+	if b.firstSyncOnly {
+		steps = steps[2:3]
+	}
+	for _, step := range slices.Insert(steps, 0, func(ctx context.Context, op *operator) error { return b.firstSync(ctx, op, floor) }) {
 		if err := step(ctx, op); err != nil {
 			text := op.Log.String()
 			return fmt.Errorf("%w\nThe end of the operator's log:\n%s", err, text[max(0, len(text)-2000):])
@@ -81,7 +82,7 @@ func (b *bench) firstSync(ctx context.Context, op *operator, floor time.Duration
 	took := slices.MaxFunc(writes, func(a, b testbed.Request) int { return a.Answered.Compare(b.Answered) }).Answered.Sub(op.started)
 	report("Floor", "%.1f s", floor.Seconds(), noTarget)
 	report("First sync, from process start", "%.1f s", took.Seconds(), noTarget)
-	report("First sync, over the floor", "%.2f x", took.Seconds()/floor.Seconds(), b.baseOnly(1.5))
+	report("First sync, over the floor", "%.2f x", took.Seconds()/floor.Seconds(), map[bool]float64{false: 1.4, true: noTarget}[b.Own])
 	report("First sync: the operator's CPU", "%.1f s", usage.cpuSeconds, noTarget)
 	report("First sync: Connect requests", "%.0f", requests, b.baseOnly(1100))
 	return errors.Join(err, meanwhile.Wait(), b.checkReady(ctx))

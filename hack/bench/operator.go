@@ -59,7 +59,7 @@ var itemCounts = regexp.MustCompile(`(?m)^secretscluster_items\{.*reason="(\w+)"
 func (op *operator) awaitSynced(ctx context.Context, items int) error {
 	return testbed.Await(ctx, 20*time.Minute, "every item to sync", func() (bool, error) {
 		if !op.Running() {
-			return false, errors.New("the operator has exited")
+			return false, fmt.Errorf("the operator has exited:\n%s", op.Log.String())
 		}
 		text, _ := testbed.Fetch(ctx, "http://"+op.metrics+"/metrics")
 		handled := 0

@@ -13,7 +13,7 @@ import (
 	"github.com/secretscluster/operator/internal/credentials"
 	"github.com/secretscluster/operator/internal/gateway"
 	"github.com/secretscluster/operator/internal/gateway/wire"
-	"github.com/secretscluster/operator/internal/kube/infra"
+	"github.com/secretscluster/operator/internal/infra"
 	"github.com/secretscluster/operator/internal/testing/fakesdk"
 	"github.com/secretscluster/operator/internal/testing/load"
 	"github.com/secretscluster/operator/internal/testing/testbed"

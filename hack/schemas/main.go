@@ -11,7 +11,7 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
-	"github.com/secretscluster/operator/internal/cli/admission"
+	"github.com/secretscluster/operator/internal/cli/manifests"
 )
 
 func main() {
@@ -22,7 +22,7 @@ func main() {
 }
 
 func run(root string) error {
-	crds, err := admission.CRDs()
+	crds, err := manifests.CRDs()
 	if err != nil {
 		return err
 	}

@@ -87,6 +87,8 @@ type Client struct {
 	observe   func(operation, status string, took time.Duration)
 	gateway   bool
 	budget    *atomic.Pointer[wire.Budget]
+	// passesCountOn is false for the plugin, which knows no earlier count.
+	passesCountOn bool
 }
 
 // ParseURL checks a server's address. Its error does not repeat the address, which may hold a password.

@@ -49,6 +49,9 @@ func checkItem(body []byte) *Error {
 	return nil
 }
 
+// textTypes are the types of field that take any text.
+var textTypes = []sdkmodel.ItemFieldType{"", sdkmodel.FieldTypeString, sdkmodel.FieldTypeConcealed}
+
 // itemFromSDK refuses a reply that is not the whole of the item asked for, since a Secret made from it
 // would silently lose keys.
 func itemFromSDK(vault onepassword.Vault, summary onepassword.Summary, in *sdkmodel.Item) (*onepassword.Item, bool) {
@@ -59,7 +62,8 @@ func itemFromSDK(vault onepassword.Vault, summary onepassword.Summary, in *sdkmo
 	}
 	item := &onepassword.Item{
 		ID: summary.ID, Title: summary.Title, VaultID: vault.ID, VaultName: vault.Name,
-		Version: int64(in.Version), Tags: in.Tags, IsDocument: in.Category == sdkmodel.Document,
+		Version: int64(in.Version), CreatedAt: in.CreatedAt.UTC(), Tags: in.Tags,
+		IsLogin: in.Category == sdkmodel.Login, IsDocument: in.Category == sdkmodel.Document,
 		Fields: make([]onepassword.Field, len(in.Fields)),
 	}
 	item.HasSSHKey = in.Category == sdkmodel.SSHKey || slices.ContainsFunc(in.Fields, func(f *sdkmodel.ItemField) bool { return f.Type == "SSHKEY" })
@@ -81,6 +85,9 @@ func itemFromSDK(vault onepassword.Vault, summary onepassword.Summary, in *sdkmo
 	}
 	for i, f := range in.Fields {
 		item.Fields[i] = onepassword.Field{ID: f.ID, Label: f.Label, Value: f.Value, Section: section(f.Section), Derived: f.Purpose == wire.PurposeDerived}
+		if !slices.Contains(textTypes, f.Type) {
+			item.Fields[i].Format = string(f.Type)
+		}
 	}
 	for _, u := range in.URLs {
 		item.URLs = append(item.URLs, onepassword.URL{Label: u.Label, Href: u.URL, Primary: u.Primary})

@@ -7,10 +7,13 @@ import (
 	"net/http"
 	"time"
 
+	"encoding/json"
+
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/credentials"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/gateway/wire"
+	"github.com/secretscluster/operator/internal/onepassword"
 )
 
 // This file is what a client does beyond Connect's API where its server is a gateway.
@@ -49,7 +52,34 @@ func (c *Client) Budget() wire.Budget {
 	return wire.Budget{}
 }
 
+// CountFrom makes the client tell a new gateway of the requests that earlier ones have made, starting with these.
+// Call it before the first request.
+func (c *Client) CountFrom(earlier wire.Hours) {
+	c.passesCountOn = true
+	c.budget.Store(&wire.Budget{Hours: earlier})
+}
+
+// TryToken returns the vaults that another token sees through the same server.
+func (c *Client) TryToken(ctx context.Context, token credentials.Token) (vaults []onepassword.Vault, err error) {
+	if !c.gateway {
+		other := *c
+		other.token = token
+		return other.Vaults(ctx)
+	}
+	err = c.do(ctx, listVaults, func(this *call) error {
+		resp, err := this.send(http.MethodPost, wire.PathTrial, c.header(), []byte(token.Reveal())) //nolint:bodyclose // do closes it.
+		if err != nil {
+			return err
+		}
+		return json.NewDecoder(resp.Body).Decode(&vaults)
+	})
+	return vaults, err
+}
+
 func (c *call) addHints(header http.Header) {
+	if c.client.passesCountOn {
+		header.Set(wire.HeaderHours, string(c.client.Budget().Hours))
+	}
 	hints, _ := c.ctx.Value(hintsKey{}).(Hints)
 	if !hints.NotBefore.IsZero() {
 		header.Set(wire.HeaderMaxAge, fmt.Sprint(time.Since(hints.NotBefore).Milliseconds(), "ms"))
@@ -62,6 +92,11 @@ func (c *call) addHints(header http.Header) {
 // readGatewayReply returns nil unless the reply has a meaning that Connect's would not.
 func (c *call) readGatewayReply(resp *http.Response) *Error {
 	if budget, ok := wire.ParseBudget(resp.Header.Get(wire.HeaderBudget)); ok {
+		budget.Hours = wire.NewHours(wire.Hours(resp.Header.Get(wire.HeaderHours)).Counts())
+		if resp.Header.Get(wire.HeaderHours) == "" {
+			// Only the sum is known.
+			budget.Hours = wire.Spread(budget.Used, time.Now())
+		}
 		c.client.budget.Store(&budget)
 	}
 	problem := wire.Problem(resp.Header.Get(wire.HeaderProblem))
@@ -89,7 +124,13 @@ var problems = map[wire.Problem]struct{ reason, cause, fix string }{
 		"create a service account with that access to the vault, and store its token"},
 	wire.Unreachable: {opv1.ReasonConnectUnavailable, "the gateway cannot reach 1Password", "check its logs, and its DNS, proxy and route to 1Password"},
 	wire.Failed:      {opv1.ReasonConnectUnavailable, "the gateway's call to 1Password has failed", "check its logs"},
-	wire.Unsupported: {opv1.ReasonItemConflict, "the item has content that a service account cannot write", "use another item"},
+	wire.Unsupported: {opv1.ReasonItemConflict, "the item has fields that 1Password's SDK does not support, so a service account cannot edit it",
+		"set another spec.itemPath"},
+	wire.InvalidTags: {opv1.ReasonItemConflict, "1Password's SDK refuses tags that are not ASCII or are repeated", "correct them in spec.tags, or on the item in 1Password"},
+	wire.RepeatedFields: {opv1.ReasonItemConflict, "several of the item's fields have the same ID, which 1Password's SDK refuses",
+		"create those fields again in 1Password, or set another spec.itemPath"},
+	wire.InvalidInput: {opv1.ReasonInvalidSecret, "1Password's SDK refuses it as invalid user input",
+		"check that each value fits the type of its field, or set another spec.itemPath"},
 }
 
 // explainProblem returns nil unless a gateway has named a problem.

@@ -7,15 +7,12 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 
 	sdk "github.com/1Password/connect-sdk-go/connect"
 	sdkmodel "github.com/1Password/connect-sdk-go/onepassword"
 
-	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/gateway/wire"
 	"github.com/secretscluster/operator/internal/onepassword"
 )
@@ -27,7 +24,8 @@ var (
 	// ErrChanged means that an item is not as the caller last saw it, so nothing was prepared.
 	ErrChanged = &Error{Status: http.StatusPreconditionFailed, Cause: "the item is not as it was last read"}
 
-	errWriteTooLarge = &Error{Status: http.StatusRequestEntityTooLarge, Cause: fmt.Sprintf("the item would be larger than %d MiB", maxWriteSize>>20)}
+	errLoginNotPatchable = &Error{Status: http.StatusUnprocessableEntity, Cause: "it is a Login with a field that its ID does not identify"}
+	errWriteTooLarge     = &Error{Status: http.StatusRequestEntityTooLarge, Cause: fmt.Sprintf("the item would be larger than %d MiB", maxWriteSize>>20)}
 )
 
 // Write is a request that changes an item, ready to be sent.
@@ -39,7 +37,7 @@ type Write struct {
 	baseVersion int64
 }
 
-func newWrite[T newItem | []replacement | object](op operation, method, path string, content T) (Write, error) {
+func newWrite[T newItem | []patchStep | object](op operation, method, path string, content T) (Write, error) {
 	body, err := json.Marshal(content)
 	switch {
 	case err != nil:
@@ -66,11 +64,6 @@ type (
 		Label string `json:"label"`
 		Value string `json:"value"`
 	}
-	replacement struct {
-		Op    string `json:"op"`
-		Path  string `json:"path"`
-		Value string `json:"value"`
-	}
 	// object keeps every key of an item or a field as Connect sent it.
 	object map[string]json.RawMessage
 )
@@ -93,7 +86,8 @@ func PrepareCreate(vaultID, title string, edit onepassword.Edit) (Write, error) 
 // unless the item is still the one that the edit was made for.
 //
 // Replacing values is a PATCH, which sends nothing else of the item. Anything more is a PUT of the item as it was
-// read, since that is how other clients are known to add fields and tags.
+// read, since that is how other clients are known to add fields and tags. But a Login is only ever patched, as a PUT
+// would destroy its passkey.
 func (c *Client) PrepareUpdate(ctx context.Context, base *onepassword.Item, edit onepassword.Edit) (Write, error) {
 	var body []byte
 	read, err := viaSDK(ctx, c, getItem, func(b []byte) *Error { body = b; return checkItem(b) }, func(s sdk.Client) (*sdkmodel.Item, error) {
@@ -109,30 +103,20 @@ func (c *Client) PrepareUpdate(ctx context.Context, base *onepassword.Item, edit
 
 	path := "/v1/vaults/" + base.VaultID + "/items/" + base.ID
 	var write Write
-	if patch := asPatch(base, edit); patch != nil {
+	switch patch, addressable := asPatch(base, edit); {
+	case addressable && (base.IsLogin || onlyReplaces(patch)):
 		write, err = newWrite(updateItem, http.MethodPatch, path, patch)
-	} else if edited, editErr := applyEdit(body, base, edit); editErr == nil {
+	case base.IsLogin:
+		return Write{}, errLoginNotPatchable
+	default:
+		edited, editErr := applyEdit(body, base, edit)
+		if editErr != nil {
+			return Write{}, errMalformed
+		}
 		write, err = newWrite(updateItem, http.MethodPut, path, edited)
-	} else {
-		err = errMalformed
 	}
 	write.baseVersion = base.Version
 	return write, err
-}
-
-var plainID = regexp.MustCompile(`^[-.\w]+$`)
-
-// asPatch returns nil unless the edit only replaces the values of fields that their IDs alone identify.
-func asPatch(base *onepassword.Item, edit onepassword.Edit) []replacement {
-	var patch []replacement
-	for _, field := range edit.Fields {
-		withID := slices.DeleteFunc(slices.Clone(base.Fields), func(f onepassword.Field) bool { return f.ID != field.ID })
-		if len(edit.Tags) > 0 || !plainID.MatchString(field.ID) || len(withID) != 1 || withID[0].Value == "" {
-			return nil
-		}
-		patch = append(patch, replacement{Op: "replace", Path: "/fields/" + field.ID + "/value", Value: field.Value})
-	}
-	return patch
 }
 
 // applyEdit changes the JSON of an item, which base was decoded from.
@@ -149,9 +133,7 @@ func applyEdit(body []byte, base *onepassword.Item, edit onepassword.Edit) (obje
 		return text
 	}
 	for _, field := range edit.Fields {
-		at := slices.IndexFunc(base.Fields, func(f onepassword.Field) bool {
-			return f.ID == field.ID && f.Label == field.Label && f.Section == field.Section
-		})
+		at := positionOf(field, base)
 		if at < 0 {
 			lists.Fields = append(lists.Fields, encode(concealed(field)))
 			continue
@@ -193,30 +175,4 @@ func (c *Client) Send(ctx context.Context, write Write) (id string, err error) {
 		return nil
 	})
 	return id, err
-}
-
-// Refused reports whether the error of a write shows that it was not carried out. After any other, it may have been.
-func Refused(err error) bool {
-	status := StatusOf(err)
-	return status >= http.StatusMultipleChoices && status < http.StatusInternalServerError && status != http.StatusRequestTimeout
-}
-
-// ExplainWrite turns the failure of a write into one for a user.
-func ExplainWrite(ref onepassword.ItemRef, err error) *failure.Error {
-	if f := explainProblem(fmt.Sprintf("write item %q to vault %q", ref.Item, ref.Vault), err); f != nil {
-		f.Tentative = f.Reason == opv1.ReasonConnectUnavailable
-		return f
-	}
-	switch StatusOf(err) {
-	case http.StatusUnauthorized:
-		return explain("", err)
-	case http.StatusForbidden:
-		return failure.New(opv1.ReasonUnauthorized, "Connect forbids writing to vault %q (403); issue a token with write access to it, "+
-			"and check that the account is not frozen", ref.Vault)
-	case http.StatusRequestEntityTooLarge:
-		return failure.New(opv1.ReasonInvalidSecret, "cannot write item %q: %v; pick fewer keys with spec.data", ref.Item, err)
-	}
-	f := failure.New(opv1.ReasonConnectUnavailable, "cannot write item %q to Connect: %v; check the server, its logs and its link to 1Password", ref.Item, err)
-	f.Tentative = true
-	return f
 }

@@ -89,6 +89,12 @@ func looksLikeJWT(content string) bool {
 	return strings.HasPrefix(content, "eyJ") && strings.Count(content, ".") == 2
 }
 
+// LooksLikeToken reports whether a text that should be a name is a token of either kind, or the start of one.
+func LooksLikeToken(text string) bool { return tokenStart.MatchString(text) }
+
+// Both kinds start with JSON in base64.
+var tokenStart = regexp.MustCompile(`^(` + serviceAccountPrefix + `)?eyJ[-\w]{16}`)
+
 // Reveal returns the token itself, for the Authorization header.
 func (t Token) Reveal() string { return t.value }
 

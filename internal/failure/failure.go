@@ -8,6 +8,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
 )
 
 // Error is a failure that is safe to show in a status, an event or a log.
@@ -20,6 +24,11 @@ type Error struct {
 	// Tentative marks a failure that may be transient. A new object shows it at once. An object that already
 	// has a result shows it only if it lasts.
 	Tentative bool
+	// OlderVersion means that Connect serves an older version of an item than was read before. Once that is reported, a
+	// refresh accepts it.
+	OlderVersion bool
+	// more is the end of Message that lists further failures.
+	more string
 }
 
 // The failures that are not reported.
@@ -60,7 +69,7 @@ func (e *Error) Confirmed() *Error {
 
 // From returns the failure in err, or nil if err holds none that has a reason.
 func From(err error) *Error {
-	if f, ok := errors.AsType[*Error](err); ok && f.Reason != "" {
+	if f, ok := errors.AsType[*Error](err); ok && f != nil && f.Reason != "" {
 		return f
 	}
 	return nil
@@ -96,4 +105,21 @@ func Names(names []string) string {
 // WithNotes appends the notes that are not empty to a message.
 func WithNotes(message string, notes ...string) string {
 	return strings.Join(slices.DeleteFunc(append([]string{message}, notes...), func(s string) bool { return s == "" }), ". Note: ")
+}
+
+// RefreshCommand is the command that refreshes an item (opi) or a push (oppush).
+func RefreshCommand(kind string, object metav1.Object) string {
+	return fmt.Sprintf(`kubectl -n %s annotate --overwrite %s %s %s="$(date +%%s)"`, object.GetNamespace(), kind, object.GetName(), opv1.AnnotationRefresh)
+}
+
+// Has reports whether an error is a failure with this reason.
+func Has(err error, reason string) bool {
+	f := From(err)
+	return f != nil && f.Reason == reason
+}
+
+// IsOlderVersion reports whether an error is a failure with OlderVersion.
+func IsOlderVersion(err error) bool {
+	f := From(err)
+	return f != nil && f.OlderVersion
 }

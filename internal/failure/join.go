@@ -36,7 +36,16 @@ func Join(errs ...error) error {
 	}
 	joined := *From(first)
 	joined.Message = strings.Join(messages, ". Also: ")
+	joined.more += joined.Message[len(messages[0]):]
 	return &joined
+}
+
+// First returns an error's message without the further failures that Join has added.
+func First(err error) string {
+	if f := From(err); f != nil {
+		return strings.TrimSuffix(err.Error(), f.more)
+	}
+	return err.Error()
 }
 
 func rank(err error) int {

@@ -62,20 +62,41 @@ func TestPrioritiesOrderOneNamespace(t *testing.T) {
 }
 
 func TestAQuarterOfTheWorkersIsKeptForOthers(t *testing.T) {
-	g, q := NewWithT(t), newQueue(t, 8)
-	for i := range 20 {
-		add(q, 0, "busy", fmt.Sprint(i))
-	}
-	var taken []reconcile.Request
-	for q.Len() > 0 {
-		request, _ := q.Get()
-		taken = append(taken, request)
-	}
-	g.Expect(taken).To(HaveLen(6))
-	add(q, 0, "quiet", "db")
-	g.Expect(drain(q)).To(Equal([]string{"quiet/db"}))
-	q.Done(taken[0])
-	g.Expect(drain(q)).To(HaveLen(14))
+	synctest.Test(t, func(t *testing.T) {
+		g, q := NewWithT(t), newQueue(t, 8)
+		for i := range 20 {
+			add(q, 0, "busy", fmt.Sprint(i))
+		}
+		taken := make(chan reconcile.Request, 8)
+		for range 8 {
+			go func() {
+				if request, stopped := q.Get(); !stopped {
+					taken <- request
+				}
+			}()
+		}
+		synctest.Wait()
+		g.Expect(taken).To(HaveLen(6))
+		g.Expect(q.Len()).To(Equal(14), "work that waits for its namespace is still queued")
+		add(q, 0, "quiet", "db")
+		synctest.Wait()
+		g.Expect(taken).To(HaveLen(7))
+		g.Expect(q.Len()).To(Equal(14))
+	})
+}
+
+func TestADelayedAddKeepsItsPriority(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, q := NewWithT(t), newQueue(t, 4)
+		q.AddWithOpts(priorityqueue.AddOpts{Priority: new(10), After: time.Second}, reconcile.Request{NamespacedName: types.NamespacedName{Namespace: "n", Name: "late"}})
+		add(q, 5, "n", "other")
+		add(q, 0, "n", "late")
+		g.Expect(drain(q)).To(Equal([]string{"n/other", "n/late"}), "the priority applies only once the delay has ended")
+		add(q, 5, "n", "other")
+		time.Sleep(time.Second)
+		synctest.Wait()
+		g.Expect(drain(q)).To(Equal([]string{"n/late", "n/other"}))
+	})
 }
 
 func TestPace(t *testing.T) {

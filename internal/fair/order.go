@@ -89,8 +89,15 @@ func (o *Order[T]) Touch(work T) {
 	}
 }
 
-// Len implements workqueue.Queue. It is 0 while all the work must wait for its namespace. The worker that ends
-// that wait is the one to ask next, so no other needs waking.
+// Queued returns how much work is queued, including that which must wait for its namespace.
+func (o *Order[T]) Queued() int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return len(o.queued)
+}
+
+// Len implements workqueue.Queue, which takes it to mean whether a worker may go on. So it is 0 while all the work must
+// wait for its namespace. The worker that ends that wait is the one to ask next, so no other needs waking.
 func (o *Order[T]) Len() int {
 	o.mu.Lock()
 	defer o.mu.Unlock()

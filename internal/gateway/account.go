@@ -30,8 +30,12 @@ type account struct {
 	mu       sync.Mutex
 	ledger   *ledger
 	pollCost int
-	polledAt time.Time
+	// calledAt is when the client last made a call.
+	polledAt, calledAt time.Time
 }
+
+// sessionIdle is a little less than the time without calls after which the SDK signs in again by itself.
+const sessionIdle = 25 * time.Minute
 
 func newAccount(options Options) (_ *account, err error) {
 	options.SDK, options.Log = cmp.Or[SDK](options.SDK, realSDK{}), cmp.Or(options.Log, slog.New(slog.DiscardHandler))
@@ -49,6 +53,18 @@ func (a *account) spend() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.ledger.spend(a.options.DailyRequests)
+}
+
+func (a *account) inherit(earlier wire.Hours) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.ledger.inherit(earlier)
+}
+
+func (a *account) hours() wire.Hours {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.ledger.hours()
 }
 
 func (a *account) budget() wire.Budget {
@@ -107,8 +123,8 @@ func (a *account) inTurn(ctx context.Context, run func() *problem) *problem {
 // The names of the calls, for the log.
 const signIn, listVaults = "sign in", "list vaults"
 
-// call makes one call, after signing in if need be. It needs the turn.
-func (a *account) call(name string, use func(context.Context, *sdk.Client) error) *problem {
+// mayCall returns why no call may be made now, or nil.
+func (a *account) mayCall() *problem {
 	if failed := a.failure(); failed.holds() {
 		return failed
 	}
@@ -116,6 +132,14 @@ func (a *account) call(name string, use func(context.Context, *sdk.Client) error
 	case <-a.dead:
 		return &problem{Kind: wire.Failed}
 	default:
+		return nil
+	}
+}
+
+// call makes one call, after signing in if need be. It needs the turn.
+func (a *account) call(name string, use func(context.Context, *sdk.Client) error) *problem {
+	if failed := a.mayCall(); failed != nil {
+		return failed
 	}
 	if a.client == nil {
 		if failed := a.attempt(signIn, func(ctx context.Context) (err error) {
@@ -131,29 +155,50 @@ func (a *account) call(name string, use func(context.Context, *sdk.Client) error
 }
 
 func (a *account) attempt(name string, run func(context.Context) error) *problem {
-	c := &call{account: a}
-	// A context that ends would be a transport error.
-	err := run(context.WithValue(context.Background(), callKey{}, c))
+	c, err := a.run(run)
 	if err == nil {
-		if name == listVaults {
-			a.mu.Lock()
-			a.pollCost, a.polledAt = max(c.requests, 1), time.Now()
-			a.mu.Unlock()
-		}
+		a.noteSuccess(name, c.requests)
 		// A sign-in does not show that the calls after it work.
 		if name != signIn {
 			a.pause(nil)
 		}
 		return nil
 	}
-	if !a.options.SDK.Alive() {
-		a.options.Log.Error("The SDK's core has failed, so the gateway must restart", "call", name)
-		close(a.dead)
+	if a.hasDied(name) {
 		return &problem{Kind: wire.Failed}
 	}
 	failed := a.noteFailure(name, classify(err, c, name == signIn))
 	a.options.Log.Warn("A call to 1Password has failed", "call", name, "problem", failed.Kind, "status", c.status, "cause", c.cause)
 	return failed
+}
+
+// run counts the requests of a function's calls.
+func (a *account) run(calls func(context.Context) error) (*call, error) {
+	c := &call{account: a}
+	// A context that ends would be a transport error.
+	return c, calls(context.WithValue(context.Background(), callKey{}, c))
+}
+
+func (a *account) noteSuccess(name string, requests int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if name == listVaults {
+		// Taking a sign-in for the cost of each poll would stretch the polls until each really needs one.
+		if a.polledAt = time.Now(); time.Since(a.calledAt) < sessionIdle {
+			a.pollCost = max(requests, 1)
+		}
+	}
+	a.calledAt = time.Now()
+}
+
+// hasDied reports whether a call that has failed has destroyed the SDK's core.
+func (a *account) hasDied(name string) bool {
+	if a.options.SDK.Alive() {
+		return false
+	}
+	a.options.Log.Error("The SDK's core has failed, so the gateway must restart", "call", name)
+	close(a.dead)
+	return true
 }
 
 // noteFailure pauses the account, unless the failure is that of one vault, item or file.

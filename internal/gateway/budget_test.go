@@ -13,6 +13,7 @@ import (
 
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/gateway"
+	"github.com/secretscluster/operator/internal/gateway/wire"
 	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/testing/fakesdk"
 	"github.com/secretscluster/operator/internal/watcher"
@@ -140,6 +141,72 @@ func TestRestartsDoNotRenewTheBudget(t *testing.T) {
 		f.Set("v0", "0", "second")
 		pass(day)
 		f.Expect(f.value(0)).To(Equal("second"))
+	})
+}
+
+func TestNewPodsDoNotRenewTheBudget(t *testing.T) {
+	run(t, gateway.Options{DailyRequests: 100}, func(f *fixture) {
+		f.fill(1, 1)
+		f.startOperator()
+		for i := range 60 {
+			f.replacePod()
+			if i%10 == 0 {
+				// A new operator has the count from the status.
+				f.spent = f.watcher.Health().Budget.Hours
+				f.startOperator()
+			}
+			pass(time.Minute)
+		}
+		f.Expect(f.BusiestDay()).To(Equal(100))
+		f.Set("v0", "0", "second")
+		pass(day + time.Hour)
+		f.Expect(f.value(0)).To(Equal("second"))
+	})
+}
+
+func TestAPodThatIsReplacedTwiceADayKeepsPolling(t *testing.T) {
+	run(t, gateway.Options{}, func(f *fixture) {
+		f.fill(1, 1)
+		f.spent = wire.Spread(288, time.Now())
+		f.startOperator()
+		f.Expect(f.watcher.Health().Budget.Used).To(Equal(288 + f.BusiestDay()))
+		for i := range 4 {
+			f.replacePod()
+			pass(12 * time.Hour)
+			f.Set("v0", "0", fmt.Sprint(i))
+			pass(arrival)
+			f.Expect(f.value(0)).To(Equal(fmt.Sprint(i)))
+		}
+	})
+}
+
+func TestASignInAfterAnIdleTimeIsNotTheCostOfEachPoll(t *testing.T) {
+	run(t, gateway.Options{DailyRequests: 200}, func(f *fixture) {
+		f.fill(1, 1)
+		f.startOperator()
+		planned := f.watcher.Health().Budget.Interval
+		f.hub.Remove(watcher.Shared)
+		pass(time.Hour)
+		f.startOperator()
+		pass(2 * time.Hour)
+		f.Expect(f.watcher.Health().Budget.Interval).To(Equal(planned))
+	})
+}
+
+func TestAnotherTokenIsTriedWithinTheBudget(t *testing.T) {
+	run(t, gateway.Options{}, func(f *fixture) {
+		f.fill(1, 1)
+		f.startOperator()
+		client, vault, _ := f.client()
+		f.TakeCalls()
+		wrong := fakesdk.New().Token
+		for range 240 {
+			f.Expect(client.TryToken(context.Background(), wrong)).Error().To(MatchError(ContainSubstring("refused")))
+			pass(15 * time.Second)
+		}
+		f.Expect(f.TakeCalls()[fakesdk.SignIn]).To(BeNumerically("<=", 4))
+		f.Expect(f.value(0)).To(Equal("first"), "the gateway's own token is not paused")
+		f.Expect(client.TryToken(context.Background(), f.Grant())).To(ConsistOf(HaveField("ID", vault.ID)))
 	})
 }
 

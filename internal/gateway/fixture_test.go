@@ -45,6 +45,8 @@ type fixture struct {
 	hooks   connect.Hooks
 	hub     *watcher.Hub
 	watcher *watcher.Watcher
+	// spent is what the next operator finds in the status.
+	spent wire.Hours
 
 	items []onepassword.ItemRef
 }
@@ -84,6 +86,12 @@ func (f *fixture) restartGateway() {
 	f.gateway.Store(g)
 }
 
+// replacePod starts a gateway with an empty volume.
+func (f *fixture) replacePod() {
+	f.options.StateDir = ""
+	f.restartGateway()
+}
+
 // fill adds items "0", "1", … in turn to so many vaults "v0", "v1", …, for the operator to use.
 func (f *fixture) fill(items, vaults int) {
 	for i := range items {
@@ -97,7 +105,7 @@ func (f *fixture) fill(items, vaults int) {
 func (f *fixture) startOperator() {
 	f.hub.Remove(watcher.Shared)
 	var err error
-	f.watcher, err = f.hub.Open(watcher.Shared, watcher.Origin{}, watcher.Config{Connect: f.config, Interval: tick})
+	f.watcher, err = f.hub.Open(watcher.Shared, watcher.Origin{}, watcher.Config{Connect: f.config, Interval: tick, Spent: f.spent})
 	f.Expect(err).NotTo(HaveOccurred())
 	for i := range f.items {
 		f.read(i, watcher.NoRefresh)
@@ -128,15 +136,15 @@ func (f *fixture) read(i int, refresh watcher.Refresh) string {
 
 func (f *fixture) value(i int) string { return f.read(i, watcher.NoRefresh) }
 
-// client returns a client that waits for each reply, with the first vault and what that has under a title.
-func (f *fixture) client(title string) (*connect.Client, onepassword.Vault, *onepassword.Item) {
+// client returns a client that waits for each reply, with the first vault and its item "0".
+func (f *fixture) client() (*connect.Client, onepassword.Vault, *onepassword.Item) {
 	client, err := connect.New(f.config, f.hooks)
 	f.Expect(err).NotTo(HaveOccurred())
 	vaults, err := client.Vaults(context.Background())
 	f.Expect(err).NotTo(HaveOccurred())
 	summaries, err := client.Summaries(context.Background(), vaults[0].ID)
 	f.Expect(err).NotTo(HaveOccurred())
-	summary, _, _ := onepassword.NewIndex(summaries).Find(title)
+	summary, _, _ := onepassword.NewIndex(summaries).Find("0")
 	item, err := client.Item(context.Background(), vaults[0], summary)
 	f.Expect(err).NotTo(HaveOccurred())
 	return client, vaults[0], item

@@ -1,7 +1,7 @@
 // Package gateway serves Connect's API from a cache, on top of a service account and within a budget of requests.
 // It asks 1Password only when a client asks it, so a gateway without clients costs nothing.
 //
-// docs/architecture.md explains how it finds changes.
+// docs/contributing/architecture.md explains how it finds changes.
 package gateway
 
 import (
@@ -56,6 +56,7 @@ type Gateway struct {
 	account *account
 	// refreshes bounds the calls that clients force, and writes their writes, so that no loop can use up the budget.
 	refreshes, writes *rate.Limiter
+	trial             trial
 
 	// mu guards the rest, and all that it leads to. It is never held during a call.
 	mu     sync.Mutex

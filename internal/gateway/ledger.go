@@ -20,6 +20,8 @@ type ledger struct {
 	Minutes []minute `json:"minutes"`
 	// Pause is the last failure of the whole account, until a call succeeds.
 	Pause *problem `json:"pause,omitempty"`
+	// Inherited means that Minutes includes the requests of earlier pods.
+	Inherited bool `json:"inherited,omitempty"`
 
 	// path is empty for a ledger in memory.
 	path string
@@ -64,6 +66,29 @@ func (l *ledger) used() (total int) {
 		total += m.Requests
 	}
 	return total
+}
+
+func (l *ledger) hours() wire.Hours {
+	counts := map[int64]int{}
+	for _, m := range l.Minutes {
+		counts[wire.HourOf(m.End.Add(-time.Second))] += m.Requests
+	}
+	return wire.NewHours(counts)
+}
+
+// inherit adds the requests of earlier pods, once. Each counts as made at the end of its hour.
+func (l *ledger) inherit(earlier wire.Hours) {
+	if l.Inherited {
+		return
+	}
+	latest := time.Now().Truncate(time.Minute).Add(time.Minute)
+	for hour, requests := range earlier.Counts() {
+		l.Minutes = append(l.Minutes, minute{End: slices.MinFunc([]time.Time{wire.EndOf(hour), latest}, time.Time.Compare), Requests: requests})
+	}
+	slices.SortFunc(l.Minutes, func(a, b minute) int { return a.End.Compare(b.End) })
+	l.Inherited = true
+	// If the file cannot be written, spend refuses the next request.
+	_ = l.save()
 }
 
 var errUsedUp = errors.New("the budget is used up")

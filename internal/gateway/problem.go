@@ -8,6 +8,8 @@ import (
 
 	sdk "github.com/1password/onepassword-sdk-go"
 
+	"crypto/sha256"
+
 	"github.com/secretscluster/operator/internal/gateway/wire"
 )
 
@@ -19,6 +21,8 @@ type problem struct {
 	Strikes int       `json:"strikes"`
 	// uncertain marks a write that may have been carried out all the same.
 	uncertain bool
+	// content is that of the write which has failed.
+	content [sha256.Size]byte
 }
 
 // holds reports whether the next try is still to come. It may be called on nil.
@@ -67,6 +71,12 @@ func classify(err error, c *call, signingIn bool) wire.Problem {
 		return wire.Unreachable
 	case signingIn, c.status == http.StatusUnauthorized, says("not authenticated"):
 		return wire.SignInRefused
+	case c.status == http.StatusConflict, says("not up to date"), says("a conflict occurred"):
+		return wire.Conflict
+	case says("editing is not supported"):
+		return wire.Unsupported
+	case says("invalid user input"):
+		return wire.InvalidInput
 	case c.status == http.StatusForbidden, says("right permissions"):
 		return wire.Forbidden
 	case c.status == http.StatusNotFound, says("couldn't be found"):
@@ -79,5 +89,6 @@ var statuses = map[wire.Problem]int{
 	wire.RateLimited: http.StatusTooManyRequests, wire.BudgetUsedUp: http.StatusTooManyRequests, wire.BudgetLow: http.StatusTooManyRequests,
 	wire.SignInRefused: http.StatusUnauthorized, wire.Forbidden: http.StatusForbidden, wire.NotFound: http.StatusNotFound,
 	wire.Conflict: http.StatusConflict, wire.Unsupported: http.StatusUnprocessableEntity,
+	wire.InvalidInput: http.StatusUnprocessableEntity, wire.InvalidTags: http.StatusUnprocessableEntity, wire.RepeatedFields: http.StatusUnprocessableEntity,
 	wire.Unreachable: http.StatusServiceUnavailable, wire.Failed: http.StatusBadGateway,
 }

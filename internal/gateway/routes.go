@@ -12,6 +12,8 @@ import (
 
 	sdk "github.com/1password/onepassword-sdk-go"
 
+	"crypto/sha256"
+
 	"github.com/secretscluster/operator/internal/gateway/wire"
 )
 
@@ -27,6 +29,7 @@ func (g *Gateway) routes() http.Handler {
 		"GET /v1/vaults": g.serveVaults, "GET " + items: g.serveList, "GET " + items + "/{item}": g.serveItem,
 		"GET " + items + "/{item}/files/{file}/content": g.serveFile,
 		"POST " + items: g.serveCreate, "PUT " + items + "/{item}": g.serveUpdate, "PATCH " + items + "/{item}": g.serveUpdate,
+		"POST " + wire.PathTrial: g.serveTrial,
 	} {
 		mux.Handle(pattern, g.authenticated(serve))
 	}
@@ -53,10 +56,14 @@ func (g *Gateway) authenticated(serve endpoint) http.HandlerFunc {
 			return
 		}
 		r.Body = http.MaxBytesReader(w, r.Body, maxRequestSize)
+		if earlier := r.Header.Values(wire.HeaderHours); len(earlier) > 0 {
+			g.account.inherit(wire.Hours(earlier[0]))
+		}
 		body, failed := serve(r)
 		// Connect's SDK reads files only from a server with this header.
 		w.Header().Set("1Password-Connect-Version", "1.8.2")
 		w.Header().Set(wire.HeaderBudget, g.account.budget().String())
+		w.Header().Set(wire.HeaderHours, string(g.account.hours()))
 		w.Header().Set("Content-Type", "application/json")
 		switch {
 		case failed != nil:
@@ -135,26 +142,30 @@ func (g *Gateway) serveFile(r *http.Request) ([]byte, *problem) {
 
 func (g *Gateway) serveCreate(r *http.Request) ([]byte, *problem) {
 	var item itemJSON
-	if json.NewDecoder(r.Body).Decode(&item) != nil || item.Title == "" {
-		return nil, &problem{Kind: wire.Unsupported}
+	body, err := io.ReadAll(r.Body)
+	if err != nil || json.Unmarshal(body, &item) != nil || item.Title == "" {
+		return nil, &problem{Kind: wire.InvalidInput}
 	}
-	return confirm(g.create(r.Context(), r.PathValue("vault"), item))
+	return confirm(g.create(r.Context(), writeRequest{r.PathValue("vault"), item.Title, sha256.Sum256(body)}, item))
 }
 
 func (g *Gateway) serveUpdate(r *http.Request) ([]byte, *problem) {
 	var whole itemJSON
 	var operations []replacement
-	base, err := strconv.ParseUint(r.Header.Get(wire.HeaderBaseVersion), 10, 32)
+	body, readErr := io.ReadAll(r.Body)
+	version := r.Header.Get(wire.HeaderBaseVersion)
+	base, err := strconv.ParseUint(version, 10, 32)
 	edit := func(item *itemJSON) bool { *item = whole; return true }
 	if err == nil && r.Method == http.MethodPatch {
-		edit, err = func(item *itemJSON) bool { return patch(item, operations) }, json.NewDecoder(r.Body).Decode(&operations)
+		edit, err = func(item *itemJSON) bool { return patch(item, operations) }, json.Unmarshal(body, &operations)
 	} else if err == nil {
-		err = json.NewDecoder(r.Body).Decode(&whole)
+		err = json.Unmarshal(body, &whole)
 	}
-	if err != nil {
-		return nil, &problem{Kind: wire.Unsupported}
+	if readErr != nil || err != nil {
+		return nil, &problem{Kind: wire.InvalidInput}
 	}
-	return confirm(g.update(r.Context(), r.PathValue("vault"), r.PathValue("item"), uint32(base), edit))
+	request := writeRequest{r.PathValue("vault"), r.PathValue("item"), sha256.Sum256(append(body, version...))}
+	return confirm(g.update(r.Context(), request, uint32(base), edit))
 }
 
 func confirm(written sdk.Item, failed *problem) ([]byte, *problem) {

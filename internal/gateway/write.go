@@ -9,6 +9,11 @@ import (
 
 	sdk "github.com/1password/onepassword-sdk-go"
 
+	"crypto/sha256"
+	"unicode"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/secretscluster/operator/internal/gateway/wire"
 )
 
@@ -18,8 +23,18 @@ import (
 // replacement is an operation of a PATCH.
 type replacement struct{ Op, Path, Value string }
 
-// write runs prepare and then the call that it returns. A failure is remembered under the key.
-func (g *Gateway) write(ctx context.Context, vaultID, key string, prepare func(*vault) (mutation, *problem)) (written sdk.Item, _ *problem) {
+// writeRequest identifies a write.
+type writeRequest struct {
+	vaultID string
+	// key is the item's ID, or its title if it is new.
+	key     string
+	content [sha256.Size]byte
+}
+
+// write runs prepare and then the call that it returns. A failure is remembered for the item, or if the content was
+// refused, for that content.
+func (g *Gateway) write(ctx context.Context, request writeRequest, prepare func(*vault) (mutation, *problem)) (written sdk.Item, _ *problem) {
+	vaultID, key := request.vaultID, request.key
 	v, failed := g.ensureList(ctx, vaultID, time.Time{})
 	if failed != nil {
 		return written, failed
@@ -27,6 +42,9 @@ func (g *Gateway) write(ctx context.Context, vaultID, key string, prepare func(*
 	failed = g.account.inTurn(ctx, func() *problem {
 		var last *problem
 		g.locked(func() { last = v.writeFailures[key] })
+		if last != nil && last.Kind.IsRefusal() && last.content != request.content {
+			last = nil
+		}
 		if refused := g.mayWrite(last); refused != nil {
 			return refused
 		}
@@ -41,19 +59,22 @@ func (g *Gateway) write(ctx context.Context, vaultID, key string, prepare func(*
 				g.changed(v)
 			})
 			failed = g.account.call("write item", func(ctx context.Context, client *sdk.Client) (err error) {
-				written, err = mutate(ctx, client.Items())
+				written, err = mutate.send(ctx, client.Items())
 				return err
 			})
+			failed = mutate.explain(failed)
 		}
 		g.locked(func() {
 			if delete(v.writeFailures, key); failed != nil && failed.Kind != wire.Conflict {
-				v.writeFailures[key] = remembered(last, failed)
+				if v.writeFailures[key] = remembered(last, failed); failed.Kind.IsRefusal() {
+					v.writeFailures[key].content = request.content
+				}
 			}
 		})
 		switch {
 		case ctx.Err() != nil:
 			return &problem{Kind: wire.Failed}
-		case sent && failed != nil && failed.Kind != wire.Forbidden:
+		case sent && failed != nil && failed.Kind != wire.Forbidden && failed.Kind != wire.Conflict && !failed.Kind.IsRefusal():
 			// A call is several requests, and only a later one may have failed.
 			return &problem{Kind: failed.Kind, Until: failed.Until, uncertain: true}
 		}
@@ -62,7 +83,30 @@ func (g *Gateway) write(ctx context.Context, vaultID, key string, prepare func(*
 	return written, failed
 }
 
-type mutation func(context.Context, sdk.ItemsAPI) (sdk.Item, error)
+// mutation is a call that writes an item with some tags and fields.
+type mutation struct {
+	tags   []string
+	fields []sdk.ItemField
+	send   func(context.Context, sdk.ItemsAPI) (sdk.Item, error)
+}
+
+// explain finds what the SDK has refused by looking at the item, since its own text may quote a value.
+func (m mutation) explain(failed *problem) *problem {
+	if failed == nil || (failed.Kind != wire.InvalidInput && failed.Kind != wire.Failed) {
+		return failed
+	}
+	ids := sets.New[string]()
+	for _, field := range m.fields {
+		ids.Insert(field.ID)
+	}
+	switch {
+	case sets.New(m.tags...).Len() < len(m.tags), strings.ContainsFunc(strings.Join(m.tags, ""), func(r rune) bool { return r > unicode.MaxASCII }):
+		return &problem{Kind: wire.InvalidTags}
+	case ids.Len() < len(m.fields):
+		return &problem{Kind: wire.RepeatedFields}
+	}
+	return failed
+}
 
 // mayWrite keeps writes within their share, and leaves half of the reserve to reads.
 func (g *Gateway) mayWrite(last *problem) *problem {
@@ -77,10 +121,11 @@ func (g *Gateway) mayWrite(last *problem) *problem {
 	return withinShare(g.writes)
 }
 
-func (g *Gateway) create(ctx context.Context, vaultID string, in itemJSON) (sdk.Item, *problem) {
-	return g.write(ctx, vaultID, in.Title, func(v *vault) (_ mutation, failed *problem) {
+func (g *Gateway) create(ctx context.Context, request writeRequest, in itemJSON) (sdk.Item, *problem) {
+	vaultID := request.vaultID
+	return g.write(ctx, request, func(v *vault) (_ mutation, failed *problem) {
 		if failed = g.list(vaultID, v); failed != nil {
-			return nil, failed
+			return mutation{}, failed
 		}
 		g.locked(func() {
 			for _, overview := range v.items {
@@ -93,7 +138,7 @@ func (g *Gateway) create(ctx context.Context, vaultID string, in itemJSON) (sdk.
 		for _, field := range in.Fields {
 			params.Fields = append(params.Fields, newField(field))
 		}
-		return func(ctx context.Context, items sdk.ItemsAPI) (sdk.Item, error) { return items.Create(ctx, params) }, failed
+		return mutation{params.Tags, params.Fields, func(ctx context.Context, items sdk.ItemsAPI) (sdk.Item, error) { return items.Create(ctx, params) }}, failed
 	})
 }
 
@@ -102,14 +147,15 @@ func newField(in fieldJSON) sdk.ItemField {
 }
 
 // update applies an edit to the item's JSON, unless the item is no longer at the base version.
-func (g *Gateway) update(ctx context.Context, vaultID, id string, base uint32, edit func(*itemJSON) bool) (sdk.Item, *problem) {
-	return g.write(ctx, vaultID, id, func(v *vault) (mutation, *problem) {
+func (g *Gateway) update(ctx context.Context, request writeRequest, base uint32, edit func(*itemJSON) bool) (sdk.Item, *problem) {
+	vaultID, id := request.vaultID, request.key
+	return g.write(ctx, request, func(v *vault) (mutation, *problem) {
 		var item sdk.Item
 		if failed := g.account.call("get item", func(ctx context.Context, client *sdk.Client) (err error) {
 			item, err = client.Items().Get(ctx, vaultID, id)
 			return err
 		}); failed != nil {
-			return nil, failed
+			return mutation{}, failed
 		}
 		if item.Version != base {
 			g.locked(func() {
@@ -117,12 +163,12 @@ func (g *Gateway) update(ctx context.Context, vaultID, id string, base uint32, e
 				v.outdated = true
 				g.changed(v)
 			})
-			return nil, &problem{Kind: wire.Conflict}
+			return mutation{}, &problem{Kind: wire.Conflict}
 		}
 		if edited := asConnect(&item); !edit(&edited) || !applyTo(&item, edited) {
-			return nil, &problem{Kind: wire.Unsupported}
+			return mutation{}, &problem{Kind: wire.Unsupported}
 		}
-		return func(ctx context.Context, items sdk.ItemsAPI) (sdk.Item, error) { return items.Put(ctx, item) }, nil
+		return mutation{item.Tags, item.Fields, func(ctx context.Context, items sdk.ItemsAPI) (sdk.Item, error) { return items.Put(ctx, item) }}, nil
 	})
 }
 
@@ -156,6 +202,12 @@ func applyTo(item *sdk.Item, edited itemJSON) bool {
 			item.Fields[i].Value = field.Value
 		case field.ID == notesID:
 			item.Notes = field.Value
+		}
+	}
+	for i, field := range item.Fields {
+		// Get gives a field outside any section an empty ID, which Put refuses.
+		if field.SectionID != nil && *field.SectionID == "" {
+			item.Fields[i].SectionID = nil
 		}
 	}
 	item.Tags = edited.Tags

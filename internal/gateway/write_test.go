@@ -19,7 +19,7 @@ var setPassword = onepassword.Edit{Fields: []onepassword.Field{{ID: "password", 
 
 // update makes an edit as the operator's writer does, and calls meanwhile before it sends it.
 func (f *fixture) update(edit onepassword.Edit, meanwhile func()) error {
-	client, _, base := f.client("0")
+	client, _, base := f.client()
 	write, err := client.PrepareUpdate(context.Background(), base, edit)
 	f.Expect(err).NotTo(HaveOccurred())
 	meanwhile()
@@ -51,7 +51,7 @@ func TestAWriteNeverUndoesWhatTheCacheHasMissed(t *testing.T) {
 	run(t, gateway.Options{}, func(f *fixture) {
 		f.fill(1, 1)
 		f.Expect(connect.StatusOf(f.update(setPassword, func() { f.Set("v0", "0", "theirs") }))).To(Equal(http.StatusConflict))
-		client, vault, item := f.client("0")
+		client, vault, item := f.client()
 		f.Expect(item.Fields[0].Value).To(Equal("theirs"))
 
 		f.Add("v0", fakesdk.NewItem("new"))
@@ -70,7 +70,7 @@ func TestAWriteWhoseReplyIsLostShowsAtOnce(t *testing.T) {
 			return map[bool]int{true: http.StatusBadRequest, false: http.StatusOK}[call == fakesdk.Put && request == 1]
 		})
 		f.Expect(f.update(setPassword, func() {})).To(And(HaveOccurred(), Not(Satisfy(connect.Refused))))
-		_, _, item := f.client("0")
+		_, _, item := f.client()
 		f.Expect(item.Fields[0].Value).To(Equal("pushed"))
 	})
 }
@@ -97,6 +97,49 @@ func TestRefusedWritesCostLittle(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestARefusalNamesItsCause(t *testing.T) {
+	withTags := func(tags ...string) onepassword.Edit { return onepassword.Edit{Tags: tags} }
+	for name, c := range map[string]struct {
+		prepare func(*fixture)
+		edit    onepassword.Edit
+	}{
+		"not ASCII": {func(*fixture) {}, withTags("größe")},
+		"repeated":  {func(f *fixture) { f.Edit("v0", "0", func(item *sdk.Item) { item.Tags = []string{"a", "a"} }) }, setPassword},
+		"the same ID": {func(f *fixture) {
+			f.Edit("v0", "0", func(item *sdk.Item) {
+				item.Fields = append(item.Fields, sdk.ItemField{ID: "x"}, sdk.ItemField{ID: "x"})
+			})
+		}, setPassword},
+		"invalid user input": {func(f *fixture) { f.RefuseWrites("invalid user input: pushed") }, setPassword},
+		"does not support":   {func(f *fixture) { f.RefuseWrites("Editing is not supported for unsupported fields") }, setPassword},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, gateway.Options{}, func(f *fixture) {
+				f.fill(1, 1)
+				c.prepare(f)
+				err := f.update(c.edit, func() {})
+				f.Expect([]bool{connect.Refused(err), connect.Final(c.edit, err)}).To(HaveEach(true))
+				f.Expect(connect.ExplainWrite(f.items[0], c.edit, err)).To(And(
+					HaveField("Tentative", false), MatchError(ContainSubstring(name)), Not(MatchError(ContainSubstring("pushed")))))
+				if name == "not ASCII" {
+					f.Expect(f.update(withTags("size"), func() {})).To(Succeed(), "a corrected write goes at once")
+				}
+			})
+		})
+	}
+}
+
+func TestAConflictInOnePasswordIsWorthARetry(t *testing.T) {
+	run(t, gateway.Options{}, func(f *fixture) {
+		f.fill(1, 1)
+		f.RefuseWrites("error: The submitted item is not up to date", "a conflict occurred on the server")
+		for range 2 {
+			f.Expect(connect.StatusOf(f.update(setPassword, func() {}))).To(Equal(http.StatusConflict))
+		}
+		f.Expect(f.update(setPassword, func() {})).To(Succeed())
+	})
 }
 
 func TestALoopOfWritesStaysWithinItsShare(t *testing.T) {

@@ -78,19 +78,15 @@ func (x *Index) Find(name string) (summary Summary, warning string, found bool) 
 	return summary, warning, true
 }
 
-// FindTagged is like Find, except that of several items with the title, one with the tag wins.
-func (x *Index) FindTagged(name, tag string) (Summary, bool) {
+// Tagged returns an index of those items with a title that have a tag.
+func (x *Index) Tagged(title, tag string) *Index {
 	var tagged []Summary
-	for _, at := range x.byTitle[looseKey(name)] {
+	for _, at := range x.byTitle[looseKey(title)] {
 		if x.summaries[at].Tags.Has(tag) {
 			tagged = append(tagged, x.summaries[at])
 		}
 	}
-	if _, isID := x.Get(name); len(tagged) > 0 && !isID {
-		x = NewIndex(tagged)
-	}
-	summary, _, found := x.Find(name)
-	return summary, found
+	return NewIndex(tagged)
 }
 
 // Without returns an index that lacks one item.
@@ -121,6 +117,11 @@ func itemNotFound(ref ItemRef, suggestion string) *failure.Error {
 func (i *Item) NamedBy(ref ItemRef) bool {
 	return (ref.Vault == i.VaultID || looseKey(ref.Vault) == looseKey(i.VaultName)) &&
 		(ref.Item == i.ID || looseKey(ref.Item) == looseKey(i.Title))
+}
+
+// IsEmpty reports whether the item has no value and no file.
+func (i *Item) IsEmpty() bool {
+	return len(i.Files) == 0 && !slices.ContainsFunc(i.Fields, func(f Field) bool { return f.Value != "" })
 }
 
 // FileTooLarge is the failure for a file that no Secret can hold.

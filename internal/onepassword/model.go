@@ -33,7 +33,10 @@ type Item struct {
 	VaultID   string
 	VaultName string
 	Version   int64
+	CreatedAt time.Time
 	Tags      []string
+	// IsLogin means that the item is of the category Login, which can hold a passkey that Connect does not show.
+	IsLogin bool
 	// IsDocument means that the item is of the category Document, whose content is its file.
 	IsDocument bool
 	// HasSSHKey means that it is an SSH key or has one in a field, which a write through Connect would damage.
@@ -43,7 +46,8 @@ type Item struct {
 	Files     []File
 }
 
-// Section is the section of a field or file. It is the zero value outside any section.
+// Section is the section of a field or file. It has no label outside any section: the app keeps such fields in one
+// with the ID "add more".
 type Section struct {
 	ID    string
 	Label string
@@ -55,6 +59,8 @@ type Field struct {
 	Label   string
 	Value   string
 	Section Section
+	// Format is the field's type if that takes only some values, such as DATE.
+	Format string
 	// Derived marks what only Connect has as a field, such as the notes. It can be chosen by name, but it is not part of
 	// a whole item, since the official operator leaves it out with a service account.
 	Derived bool

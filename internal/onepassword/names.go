@@ -45,6 +45,12 @@ type Precision struct{ normalized, anyCase bool }
 // Precisions are tried in turn, and the first at which anything matches decides.
 var Precisions = []Precision{{}, {anyCase: true}, {normalized: true}, {normalized: true, anyCase: true}}
 
+// Looseness returns the position of the first of the Precisions at which two names match, or -1.
+func Looseness(a, b string) int32 {
+	x, y := NewName(a), NewName(b)
+	return int32(slices.IndexFunc(Precisions, func(p Precision) bool { return p.Match(x, y) })) //nolint:gosec // There are four.
+}
+
 // Match reports whether two names are equal at this precision. An empty name matches nothing.
 func (p Precision) Match(a, b Name) bool {
 	x, y := a.text, b.text

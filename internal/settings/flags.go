@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/secretscluster/operator/internal/glob"
-	"github.com/secretscluster/operator/internal/secret/metadata"
+	"github.com/secretscluster/operator/internal/secretplan"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 // Shaping holds the settings that change what a Secret looks like. The preview has them too.
 type Shaping struct {
 	AllowEmptyValues bool
-	Propagate        metadata.Defaults
+	Propagate        secretplan.MetadataDefaults
 }
 
 // Bind adds the flags to a set.
@@ -57,12 +57,14 @@ func (g *switchOrGlobs) Set(text string) error {
 	return (*globs)(g).Set(text)
 }
 
+func variableFor(f *flag.Flag) string { return strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_")) }
+
 // Parse sets each flag from its variable (--cluster-proxy is CLUSTER_PROXY), and then from the arguments.
 // The flags in noVariable have none.
 func Parse(flags *flag.FlagSet, args []string, env Env, noVariable ...string) error {
 	var errs []error
 	flags.VisitAll(func(f *flag.Flag) {
-		name := strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		name := variableFor(f)
 		value := env.get(name)
 		// An empty variable counts as unset, except where that would widen "no namespace" to "all".
 		if _, set := env(name); !set || slices.Contains(noVariable, f.Name) || (value == "" && f.Name != sharedNamespacesFlag) {

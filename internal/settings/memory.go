@@ -34,15 +34,22 @@ func (b *bytesFlag) Set(text string) error {
 }
 
 // TuneMemory sets Go's memory limit to 80% of the container's, which leaves room for what Go does not count. GOMEMLIMIT
-// and GOGC override it.
+// and GOGC override it. Two thirds are for items.
 func (s *Settings) TuneMemory(env Env) {
 	if env.get("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
-	if limit, err := strconv.ParseInt(env.get("MEMORY_LIMIT"), 10, 64); err == nil && limit > 0 && env.get("GOMEMLIMIT") == "" {
-		if s.ServiceAccount != nil {
-			limit = max(limit-GatewayMemory, limit/2)
-		}
-		debug.SetMemoryLimit(limit / 5 * 4)
+	limit, err := strconv.Atoi(env.get("MEMORY_LIMIT"))
+	if err != nil || limit <= 0 {
+		return
+	}
+	if s.ServiceAccount != nil {
+		limit = max(limit-GatewayMemory, limit/2)
+	}
+	if env.get("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(int64(limit) / 5 * 4)
+	}
+	if s.NamespaceQuota > 0 {
+		s.TotalQuota = limit / 3 * 2
 	}
 }

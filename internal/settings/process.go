@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/go-logr/logr"
@@ -16,8 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
-
-	"github.com/secretscluster/operator/internal/metricsauth"
 )
 
 const (
@@ -38,24 +37,44 @@ type Process struct {
 	logging zap.Options
 }
 
-// Load reads the arguments and the environment. Given --help it writes the usage and returns flag.ErrHelp.
-func Load(args []string, env Env, usage io.Writer) (*Process, error) {
-	p := &Process{logging: zap.Options{StacktraceLevel: zapcore.PanicLevel}}
-	flags := flag.NewFlagSet("manager", flag.ContinueOnError)
+// noVariable lists the flags that cannot be set through the environment.
+var noVariable = []string{"version", config.KubeconfigFlagName}
+
+// VisitFlags calls visit for each of the manager's flags, in order, with its variable if it has one.
+func VisitFlags(visit func(f *flag.Flag, variable string)) {
+	flags, _ := new(Process).flagSet()
+	flags.VisitAll(func(f *flag.Flag) {
+		if slices.Contains(noVariable, f.Name) {
+			visit(f, "")
+		} else {
+			visit(f, variableFor(f))
+		}
+	})
+}
+
+func (p *Process) flagSet() (flags *flag.FlagSet, http2 *bool) {
+	flags = flag.NewFlagSet("manager", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	p.Bind(flags)
 	p.logging.BindFlags(flags)
 	config.RegisterFlags(flags)
 	flags.BoolVar(&p.PrintVersion, "version", false, "Print the version and commit, and exit.")
 	flags.StringVar(&p.Manager.HealthProbeBindAddress, "health-probe-bind-address", ":8081", "The address of /healthz and /readyz.")
-	flags.StringVar(&p.Manager.PprofBindAddress, "pprof-bind-address", "0", "The address of Go's profiler, or 0 for none.")
+	flags.StringVar(&p.Manager.PprofBindAddress, "pprof-bind-address", "0",
+		"The address of Go's profiler, or 0 for none. It has no authentication, so bind it to 127.0.0.1.")
 	flags.BoolVar(&p.Manager.LeaderElection, "leader-elect", false, "Let only one replica at a time poll and write.")
-	http2 := bindMetrics(flags, &p.Manager.Metrics)
+	http2 = bindMetrics(flags, &p.Manager.Metrics)
 	for _, name := range []string{"webhook-cert-path", "webhook-cert-name", "webhook-cert-key", "webhook-port"} {
 		flags.String(name, "", "Accepted for Kubebuilder's sake, and ignored: there are no webhooks.")
 	}
+	return flags, http2
+}
 
-	err := Parse(flags, args, env, "version", config.KubeconfigFlagName)
+// Load reads the arguments and the environment. Given --help it writes the usage and returns flag.ErrHelp.
+func Load(args []string, env Env, usage io.Writer) (*Process, error) {
+	p := &Process{logging: zap.Options{StacktraceLevel: zapcore.PanicLevel}}
+	flags, http2 := p.flagSet()
+	err := Parse(flags, args, env, noVariable...)
 	if errors.Is(err, flag.ErrHelp) {
 		_, _ = fmt.Fprint(usage, "Usage:\n  manager [FLAG...]        run the operator\n"+
 			"  manager render -f FILE   preview the Secrets of a manifest; see manager render --help\n\n"+
@@ -74,7 +93,7 @@ func Load(args []string, env Env, usage io.Writer) (*Process, error) {
 	}
 
 	if p.Manager.Metrics.SecureServing {
-		p.Manager.Metrics.FilterProvider = metricsauth.Provider
+		p.Manager.Metrics.FilterProvider = metricsFilter
 	}
 	if !*http2 {
 		p.Manager.Metrics.TLSOpts = []func(*tls.Config){func(c *tls.Config) { c.NextProtos = []string{"http/1.1"} }}

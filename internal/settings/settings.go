@@ -42,6 +42,8 @@ type Settings struct {
 	AutoRestart     bool
 	// MaxRolloutsPerMinute is for each namespace, and so is NamespaceQuota, in bytes. 0 means no limit.
 	MaxRolloutsPerMinute, NamespaceQuota int
+	// TotalQuota is for all namespaces together. TuneMemory sets it.
+	TotalQuota int
 
 	// Shared is the operator-wide connection, if there is one.
 	Shared *connect.Config
@@ -68,7 +70,7 @@ func (s *Settings) Bind(flags *flag.FlagSet) {
 	flags.IntVar(&s.MaxRolloutsPerMinute, "max-rollouts-per-minute", 0, "The most workloads to restart in one namespace in a minute, or 0 for no limit.")
 	flags.IntVar(&s.DailyRequests, "daily-requests", wire.DefaultDailyRequests, "The most requests to 1Password in any 24 hours with OP_SERVICE_ACCOUNT_TOKEN.")
 	flags.Var((*globs)(&s.AllowedHosts), "allowed-connect-hosts",
-		"Comma-separated globs of the hosts that external.url may name. By default only the host of OP_CONNECT_HOST.")
+		"Comma-separated globs of the hosts that external.url may name. One without a port matches any port. The default is the host of OP_CONNECT_HOST.")
 	flags.Var((*globs)(&s.SharedNamespaces), sharedNamespacesFlag,
 		"Comma-separated globs of the namespaces that OP_CONNECT_TOKEN or OP_SERVICE_ACCOUNT_TOKEN may serve. Empty means none.")
 }

@@ -85,7 +85,7 @@ func (e *entry) listedOlder() bool {
 }
 
 func (e *entry) servedOlder() bool {
-	return e.failure != nil && onepassword.IsOlderVersion(e.failure.Message)
+	return e.failure != nil && e.failure.OlderVersion
 }
 
 // acceptOlder lets the next read go back, but only where that has been reported.

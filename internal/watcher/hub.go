@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
 )
@@ -60,16 +62,21 @@ type Hub struct {
 
 	mu          sync.Mutex
 	connections map[Key]Connection
-	closed      bool
+	// open holds the IDs of their Watchers.
+	open   sets.Set[uint64]
+	closed bool
 }
 
 // NewHub returns a hub with no connections.
 func NewHub(timing Timing, hooks connect.Hooks, listener Listener) *Hub {
-	return &Hub{timing: timing, hooks: hooks, listener: listener, memory: newMemory(), connections: map[Key]Connection{}}
+	return &Hub{timing: timing, hooks: hooks, listener: listener, memory: newMemory(), connections: map[Key]Connection{}, open: sets.New[uint64]()}
 }
 
 // SetQuota bounds the memory that the Watchers hold for one namespace, in bytes. Call it before Open.
 func (h *Hub) SetQuota(bytes int) { h.memory.quota = bytes }
+
+// SetLimit bounds the memory that the Watchers hold for all namespaces together, in bytes. Call it before Open.
+func (h *Hub) SetLimit(bytes int) { h.memory.limit = bytes }
 
 // Start implements manager.Runnable: it closes all connections when the context ends.
 func (h *Hub) Start(ctx context.Context) error {
@@ -121,6 +128,12 @@ func (h *Hub) change(key Key, next func(old Connection) Connection) {
 	if h.connections[key] = now; now.Watcher == nil && now.Failure == nil {
 		delete(h.connections, key)
 	}
+	if old.Watcher != nil {
+		h.open.Delete(old.Watcher.id)
+	}
+	if now.Watcher != nil {
+		h.open.Insert(now.Watcher.id)
+	}
 	h.mu.Unlock()
 
 	if old.Watcher != nil && old.Watcher != now.Watcher {
@@ -147,6 +160,13 @@ func (h *Hub) All() map[Key]Connection {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return maps.Clone(h.connections)
+}
+
+// IsOpen reports whether the Watcher with an ID is running.
+func (h *Hub) IsOpen(id uint64) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.open.Has(id)
 }
 
 func (c Config) equal(other Config) bool {

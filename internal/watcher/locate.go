@@ -16,13 +16,13 @@ type Location struct {
 	Vault onepassword.Vault
 	// Vaults is the list that Vault is from.
 	Vaults *onepassword.Vaults
-	// ItemID is empty if the vault's list has no such item.
-	ItemID string
+	// Index is the vault's item list. Of a large vault, it has only the items that are looked up.
+	Index *onepassword.Index
 }
 
-// Locate returns the vault of a path, whether or not its item exists. Of several items with the title, one with the
-// tag wins. Unlike Item, it never answers from memory in an outage.
-func (s *Session) Locate(ref onepassword.ItemRef, tag string) (Location, error) {
+// Locate returns the vault of a path, whether or not its item exists. Unlike Item, it never answers from memory in an
+// outage.
+func (s *Session) Locate(ref onepassword.ItemRef) (Location, error) {
 	s.w.mu.Lock()
 	defer s.w.mu.Unlock()
 	sub := s.subscribe(target{ref: ref}, nil)
@@ -32,8 +32,7 @@ func (s *Session) Locate(ref onepassword.ItemRef, tag string) (Location, error) 
 	case r.failure.Reason != "" && r.failure.Reason != opv1.ReasonItemNotFound:
 		return Location{}, &r.failure
 	}
-	summary, _ := sub.vault.index.FindTagged(ref.Item, tag)
-	return Location{Vault: sub.vault.Vault, Vaults: s.w.vaultList, ItemID: summary.ID}, nil
+	return Location{Vault: sub.vault.Vault, Vaults: s.w.vaultList, Index: sub.vault.index}, nil
 }
 
 // Go runs a function with the connection's client, in the background. Its context ends when the Watcher stops,

@@ -15,12 +15,13 @@ const userSize, subscriptionSize, includedSize = 4 << 10, 1<<10 + includedSize, 
 
 // memory counts what all Watchers hold.
 type memory struct {
-	// quota is the most for one namespace, or 0 for no limit.
-	quota int
+	// quota is the most for one namespace, and limit the most for all. Either may be 0, for no limit.
+	quota, limit int
 
 	mu sync.Mutex
 	// held is by namespace. What several use counts for one of them.
-	held map[string]int
+	held  map[string]int
+	total int
 	// largeFiles is the size of those that are kept, by namespace, and allLargeFiles the sum.
 	largeFiles    map[string]int
 	allLargeFiles int
@@ -34,30 +35,46 @@ type charge struct {
 	bytes     int
 }
 
+// share is how many times the room that is left for all namespaces one of them may hold. So as that room runs out, the
+// largest is refused first.
+const share = 8
+
 // fits reports whether a namespace has room for a charge in place of another. What is established may go a quarter past
-// the quota, so that only new items are refused, and a rotation is not.
+// the quota, and has the last sixteenth of the limit to itself, so that only new items are refused, and a rotation is not.
 func (m *memory) fits(next, last charge, established bool) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	limit, growth := m.quota, next.bytes
-	if established {
-		limit += limit / 4
-	}
+	growth := next.bytes
 	if last.namespace == next.namespace {
 		growth -= last.bytes
 	}
-	return m.quota == 0 || growth <= 0 || m.held[next.namespace]+growth <= limit
+	held, total := m.held[next.namespace]+growth, m.total+growth
+	switch {
+	case growth <= 0:
+		return true
+	case established:
+		return (m.quota == 0 || held <= m.quota+m.quota/4) && (m.limit == 0 || total <= m.limit)
+	}
+	return (m.quota == 0 || held <= m.quota) && (m.limit == 0 || held <= share*(m.limit-m.limit/16-total))
 }
 
 func (m *memory) add(namespace string, bytes int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.total += bytes
 	if m.held[namespace] += bytes; m.held[namespace] == 0 {
 		delete(m.held, namespace)
 	}
 }
 
-func (m *memory) exceeded() *failure.Error {
+// exceeded explains why a charge does not fit.
+func (m *memory) exceeded(refused charge) *failure.Error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.quota == 0 || m.held[refused.namespace]+refused.bytes <= m.quota {
+		return failure.New(opv1.ReasonQuotaExceeded, "the operator's memory is full, and the namespaces that take the most are refused first; "+
+			"delete some items of this one, or ask the operator's administrator to raise its memory limit")
+	}
 	return failure.New(opv1.ReasonQuotaExceeded, "the items of this namespace take the %d MiB of the operator's memory that one namespace may; "+
 		"delete some, or ask the operator's administrator to raise --namespace-memory-quota", m.quota>>20)
 }
@@ -140,9 +157,13 @@ type refusal struct {
 	began sequence
 }
 
-func (w *Watcher) refuse(t *task, refused refusal) {
+func (w *Watcher) refuse(r resource, refused refusal) {
+	t, wanted := r.state(), charge{bytes: refused.bytes}
+	for wanted.namespace = range payers(r) {
+		break
+	}
 	t.clearFailure()
-	t.failure, t.refused, t.retryAt = w.memory.exceeded(), refused, time.Now().Add(w.timing.MaxRetry)
+	t.failure, t.refused, t.retryAt = w.memory.exceeded(wanted), refused, time.Now().Add(w.timing.MaxRetry)
 }
 
 // worthRetrying reports whether a refused read may now fit, because there is more room or the reply may be another.

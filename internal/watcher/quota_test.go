@@ -165,3 +165,22 @@ func TestOneNamespaceLeavesRoomForAnothersLargeFiles(t *testing.T) {
 		f.Expect(f.readFileIn(in("a", "31"), "doc 31", watcher.NoRefresh)).To(HaveLen(size))
 	})
 }
+
+func TestTheLargestNamespaceIsRefusedFirstWhenAllMemoryRunsOut(t *testing.T) {
+	withQuota(t, func(f *fixture) {
+		f.hub.SetLimit(quota * 3 / 2)
+		admitted := func(namespace string) (count int) {
+			for f.readIn(in(namespace, fmt.Sprint("filler ", count)), "0") != opv1.ReasonQuotaExceeded {
+				count++
+			}
+			return count
+		}
+		first, second := admitted("a"), admitted("b")
+		f.Expect(first).To(Equal(ordinaryItems))
+		f.Expect(second).To(BeNumerically(">", 0))
+		f.Expect(first + second).To(BeNumerically("<", ordinaryItems*3/2))
+		f.Expect(f.readIn(in("small", "new"), "0")).To(Equal("first"))
+		f.Expect(f.readIn(in("b", "one more"), "0")).To(Equal(opv1.ReasonQuotaExceeded))
+		f.Expect(f.readIn(in("b", "synced before"), "0")).To(Equal("first"))
+	})
+}

@@ -84,12 +84,18 @@ func (s *Session) Tagged(selection onepassword.Selection) ([]*onepassword.Item, 
 	s.note(r)
 
 	index := sub.vault.index
+	for _, written := range s.Written {
+		if listed, _ := index.Get(written.ItemID); listed.Version > written.Version && !slices.Contains(r.matches.ids, written.ItemID) {
+			s.Lacking = append(s.Lacking, opv1.ItemVersion{VaultID: written.VaultID, ItemID: written.ItemID, Version: listed.Version})
+		}
+	}
 	var items []*onepassword.Item
 	var errs []error
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.matches.ids, s.unconfirmed(sub.vault))))) {
 		item, err := s.item(onepassword.ItemRef{Vault: selection.Vault, Item: id})
 		_, listed := index.Get(id)
 		switch f := failure.From(err); {
+		case err == nil && slices.ContainsFunc(s.Untagged, func(v opv1.ItemVersion) bool { return v.ItemID == id && item.Version < v.Version }):
 		case err == nil:
 			items = append(items, item)
 		case listed || f == nil || f.Reason != opv1.ReasonItemNotFound:

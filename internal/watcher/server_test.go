@@ -6,6 +6,8 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"fmt"
+
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/testing/standin"
 )
@@ -27,7 +29,8 @@ func TestALostLinkIsReportedAndFailsNoItem(t *testing.T) {
 			f.Expect(upstream()).To(Equal(connect.UpstreamActive), "one read may be a transient failure")
 			pass(15 * time.Second)
 			f.Expect(f.watcher.Health()).To(And(HaveField("Upstream", connect.UpstreamLost), HaveField("Failure", BeNil())))
-			f.Expect(f.takeWoken()).To(BeEmpty())
+			f.Expect(f.takeWoken()).To(ConsistOf("0"), "so that its status says so")
+			f.Expect([]string{f.read("0"), fmt.Sprint(f.watcher.UpstreamLost(false))}).To(HaveExactElements("first", "true"))
 
 			f.server.SetLink(standin.LinkHidden)
 			pass(time.Minute)

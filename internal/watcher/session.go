@@ -49,6 +49,10 @@ type Session struct {
 	// Written is the item versions that the user last wrote. A selection keeps those until they are surely gone,
 	// and the quota prefers a user that has any.
 	Written []opv1.ItemVersion
+	// Untagged is the versions in which items have lost their tags. A selection leaves out any that is older.
+	Untagged []opv1.ItemVersion
+	// Lacking is set to those of Written that a selection's list shows in a newer version, without the tags.
+	Lacking []opv1.ItemVersion
 
 	read []readItem
 	// Warnings are about names that several vaults or items have.
@@ -121,7 +125,7 @@ func (s *Session) note(r result) {
 func (s *Session) subscribe(to target, tagged *onepassword.Selection) *subscription {
 	w, u := s.w, s.w.users[s.key]
 	if !s.payForPath(u) {
-		return &subscription{result: result{failure: *w.memory.exceeded()}}
+		return &subscription{result: result{failure: *w.memory.exceeded(userCharge(s.key, len(u.subs)+1))}}
 	}
 	common := w.subs[to]
 	if u.refreshes {

@@ -6,7 +6,6 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/onepassword"
 )
 
 // sequence is the Watcher's one logical clock. It orders the starts of reads and the requests for them, to
@@ -91,7 +90,7 @@ func (t *task) fail(f *failure.Error, began time.Time, timing Timing) {
 
 	// A confirmed failure keeps its message while its reason stays, so that an outage is one status write.
 	// An older version is reported as such, since the way out of it differs, and so is the time of a next try.
-	telling := onepassword.IsOlderVersion(f.Message) || f.Reason != opv1.ReasonConnectUnavailable
+	telling := f.OlderVersion || f.Reason != opv1.ReasonConnectUnavailable
 	if !t.confirmed() || t.failure.Reason != f.Reason || (telling && f.Message != t.failure.Message) {
 		f.Tentative = !t.confirmed() && (t.failures < failuresToConfirm || time.Since(t.failingSince) < timing.Grace)
 		t.failure = f

@@ -20,6 +20,8 @@ type Timing struct {
 	Upstream time.Duration
 	// WriteWait is how long a write may take to show in reads.
 	WriteWait time.Duration
+	// SourceWait is how long a new CreateOnce item waits before it uses a shared source that it does not name.
+	SourceWait time.Duration
 
 	// overdue is how long after its first attempt a failure is confirmed, however few attempts have ended.
 	overdue time.Duration
@@ -34,7 +36,8 @@ var DefaultTiming = Timing{
 	Relist:     time.Minute,
 	Reread:     6 * time.Hour,
 	Upstream:   time.Minute,
-	WriteWait:  30 * time.Second,
+	WriteWait:  time.Minute,
+	SourceWait: 10 * time.Second,
 }
 
 // at fits the periods to a refresh interval, which takes the place of any that is shorter.

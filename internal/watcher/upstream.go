@@ -23,13 +23,30 @@ func (w *Watcher) upstreamLoop() {
 			suspected, wait = true, w.timing.Grace
 		default:
 			suspected = state == connect.UpstreamLost
-			w.locked(func() {
-				w.upstream = state
-				w.announceHealth()
-			})
+			w.locked(func() { w.setUpstream(state) })
 		}
 		if !w.sleep(wait) {
 			return
 		}
 	}
+}
+
+func (w *Watcher) setUpstream(state connect.Upstream) {
+	w.upstream = state
+	if lost := state == connect.UpstreamLost; lost != w.reportedLost {
+		w.reportedLost = lost
+		for key := range w.users {
+			w.wake(key, PriorityFailure)
+		}
+	}
+	w.announceHealth()
+}
+
+// UpstreamLost reports whether the server has lost its link to 1Password, or returns what the caller presumes while
+// that is not known yet. All users are woken when the answer changes.
+func (w *Watcher) UpstreamLost(presumed bool) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.reportedLost = w.reportedLost || (presumed && w.upstream == connect.UpstreamUnknown)
+	return w.reportedLost
 }

@@ -2,7 +2,7 @@
 // items. One Watcher polls one connection and holds the items in use. Reconcilers read from it without
 // touching the network, so a slow server never holds a worker that another tenant needs.
 //
-// docs/architecture.md explains the states of a read and of a subscription.
+// docs/contributing/architecture.md explains the states of a read and of a subscription.
 package watcher
 
 import (
@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
+
+	"sync/atomic"
 
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
@@ -40,6 +42,8 @@ type Config struct {
 	Connect  connect.Config
 	Interval time.Duration
 	Vaults   onepassword.AllowList
+	// Spent is what a gateway is known to have used of its budget. Only a new Watcher takes it.
+	Spent wire.Hours
 }
 
 // Health is the state of a connection.
@@ -60,6 +64,7 @@ type Health struct {
 
 // Watcher polls one endpoint with one token. Nothing in it is shared with another.
 type Watcher struct {
+	id     uint64
 	cfg    Config
 	timing Timing
 	client *connect.Client
@@ -89,6 +94,8 @@ type Watcher struct {
 	// missingVaults are still in vaultList, although the last polls lacked them.
 	missingVaults map[string]absence
 	upstream      connect.Upstream
+	// reportedLost is what users are told of upstream.
+	reportedLost bool
 	// replicas, warmUpsLeft and reconnectUntil are set by PodsChanged.
 	replicas, warmUpsLeft         int
 	reconnectUntil, reconnectedAt time.Time
@@ -107,14 +114,20 @@ type Watcher struct {
 	awaitingIdle sets.Set[User]
 }
 
+var lastID atomic.Uint64
+
+// ID tells the Watcher from all others, without keeping it in memory. It is never 0.
+func (w *Watcher) ID() uint64 { return w.id }
+
 func start(cfg Config, timing Timing, hooks connect.Hooks, memory *memory, wake func(User, Priority), healthChanged func()) (*Watcher, error) {
 	client, err := connect.New(cfg.Connect, hooks)
 	if err != nil {
 		return nil, err
 	}
+	client.CountFrom(cfg.Spent)
 	timing = timing.at(cfg.Interval)
 	w := &Watcher{
-		cfg: cfg, timing: timing, client: client, wake: wake, healthChanged: healthChanged,
+		id: lastID.Add(1), cfg: cfg, timing: timing, client: client, wake: wake, healthChanged: healthChanged,
 		pollNow:       make(chan struct{}, 1),
 		listWorkers:   newWorkerPool(),
 		readWorkers:   newWorkerPool(),

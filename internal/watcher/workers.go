@@ -133,7 +133,7 @@ func (w *Watcher) takeReply(pool *workerPool, r resource, req request, rep reply
 	}
 	next, fits := w.payer(r, rep.size)
 	if t.refused = (refusal{}); rep.err == nil && !fits {
-		w.refuse(t, refusal{rep.size, req.began})
+		w.refuse(r, refusal{rep.size, req.began})
 		pool.lastSucceeded = true
 		return
 	}

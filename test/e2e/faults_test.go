@@ -92,6 +92,23 @@ var _ = Describe("The built operator", Ordered, func() {
 		Expect(op.Running()).To(BeTrue())
 	})
 
+	It("notices that etcd was restored from a copy", func() {
+		setAll("before the copy")
+		op := operatorWith()
+		expectAll("before the copy")
+		restore, err := plane.BackUp()
+		Expect(err).NotTo(HaveOccurred())
+		setAll("after the copy")
+		expectAll("after the copy")
+		Expect(restore()).To(Succeed())
+		Eventually(holding, time.Minute).WithArguments("after the copy").Should(Equal(items))
+		create(testbed.NewNamespace("later"), testbed.NewItem("later", "new", "op://Prod/0"))
+		Expect(plane.AwaitValue(ctx, "later", "new", "a", "after the copy")).To(Succeed())
+		kubectl("delete", "opi", "new", "-n", "later")
+		expectAll("after the copy")
+		Expect(op.Running()).To(BeTrue())
+	})
+
 	It("polls only as the leader, and hands over when stopped or killed", func() {
 		replicas := []*testbed.Process{operatorWith("--leader-elect"), operatorWith("--leader-elect"), operatorWith("--leader-elect")}
 		leads := func(p *testbed.Process) bool { return strings.Contains(p.Log.String(), `"msg":"Watching"`) }

@@ -22,6 +22,12 @@ var _ = Describe("An upgrade", func() {
 			upgradeFrom(commit)
 		})
 	}
+	// The first release had none of these.
+	for _, commit := range testbed.Releases[1:] {
+		It("from release "+commit+" goes on with pushes, sharing, merged and adopted Secrets, and writes to none of them", func() {
+			upgradeWritersFrom(commit)
+		})
+	}
 })
 
 // secretsByName returns each Secret's UID and data.
@@ -36,12 +42,19 @@ func secretsByName() map[string]corev1.Secret {
 	return found
 }
 
-func upgradeFrom(commit string) {
-	const own, shared, items = "team-own", "team-shared", 6
+// installRelease starts a control plane with a release's CRDs and role, and returns the release's binary.
+func installRelease(commit string) string {
+	GinkgoHelper()
 	release := GinkgoT().TempDir()
 	Expect(testbed.BuildRelease(commit, release)).To(Succeed())
 	startPlane()
 	Expect(plane.InstallFrom(release)).To(Succeed())
+	return filepath.Join(release, "bin", "manager")
+}
+
+func upgradeFrom(commit string) {
+	const own, shared, items = "team-own", "team-shared", 6
+	binary := installRelease(commit)
 
 	By("syncing through the release")
 	accounts := map[string]*standin.Account{own: newTenant(own), shared: connect.NewAccount()}
@@ -62,7 +75,7 @@ func upgradeFrom(commit string) {
 		Expect(rollouts("")).To(And(HaveLen(items), HaveEach(version-1)))
 	}
 	operator := testbed.Operator{
-		Binary: filepath.Join(release, "bin", "manager"), Args: []string{"--leader-elect", "--cluster-proxy=" + connect.URL},
+		Binary: binary, Args: []string{"--leader-elect", "--cluster-proxy=" + connect.URL},
 		Env: sharedConnect(accounts[shared]),
 	}
 	old := start(operator)

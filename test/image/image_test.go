@@ -71,6 +71,7 @@ var _ = Describe("The image", Ordered, func() {
 		Expect(buildah("inspect", "--format={{.OCIv1.Config.User}} {{.OCIv1.Config.Entrypoint}}", container)).To(Equal("65532:65532 [/manager]"))
 		Expect(os.ReadFile(filepath.Join(files, image.Roots))).To(ContainSubstring("BEGIN CERTIFICATE"))
 		Expect(buildah("run", container, "/manager", "--version")).To(Equal("secretscluster v9.9.9 (commit abc123)"))
+		Expect(buildah("run", container, "/manager", "render", "--help")).To(ContainSubstring("Usage: manager render"))
 		Expect(buildah("run", container, "/gateway", "--version")).To(Equal("secretscluster v9.9.9 (commit abc123)"))
 	})
 

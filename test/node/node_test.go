@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/kube/infra"
+	"github.com/secretscluster/operator/internal/infra"
 	"github.com/secretscluster/operator/internal/testing/connectpod"
 	"github.com/secretscluster/operator/internal/testing/fakesdk"
 	"github.com/secretscluster/operator/internal/testing/standin"
@@ -64,7 +64,7 @@ var _ = Describe("On a node", Ordered, ContinueOnFailure, func() {
 
 		shell(testbed.Root(), codeBlock("README.md", "make docker-build"))
 		awaitOperator()
-		Eventually(t.condition).WithArguments(opv1.ConditionUpstreamAvailable).Should(HaveField("Status", metav1.ConditionTrue), "the new operator leads")
+		Eventually(t.kubectl).WithArguments("get", "opi/db", "-o=jsonpath={.status.paths}").ShouldNot(BeEmpty(), "the new operator leads")
 		t.kubectl("rollout", "status", "--timeout=2m", "deployment/main-connect")
 		Eventually(t.serverPods).Should(HaveLen(1))
 		Expect(pods(t.ns, "app", "app")).To(ConsistOf(HaveField("UID", app)))

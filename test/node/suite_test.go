@@ -22,7 +22,7 @@ import (
 	. "github.com/onsi/gomega"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/secretscluster/operator/internal/kube/infra"
+	"github.com/secretscluster/operator/internal/infra"
 	"github.com/secretscluster/operator/internal/testing/connectpod"
 	"github.com/secretscluster/operator/internal/testing/image"
 	"github.com/secretscluster/operator/internal/testing/node"

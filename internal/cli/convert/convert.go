@@ -16,8 +16,9 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/cli/files"
 	"github.com/secretscluster/operator/internal/cli/manifests"
+
+	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
 )
 
@@ -45,7 +46,7 @@ type Items interface {
 
 // Conversion is what takes the place of one object.
 type Conversion struct {
-	From files.Object
+	From manifests.Object
 	// To holds the new objects as JSON, with their variables hidden.
 	To [][]byte
 	// KeepsOriginal marks a store that an object which was left alone still needs.
@@ -55,9 +56,9 @@ type Conversion struct {
 // Result is all that was converted, in the order of the input.
 type Result struct {
 	Conversions []Conversion
-	Findings    []files.Finding
+	Findings    []manifests.Finding
 
-	variables files.Variables
+	variables manifests.Variables
 }
 
 type converter struct {
@@ -72,17 +73,17 @@ type converter struct {
 // source is an object that is being converted.
 type source struct {
 	*converter
-	files.Object
+	manifests.Object
 	meta  metav1.ObjectMeta
 	spec  json.RawMessage
 	notes []string
 }
 
 // Convert converts every object of External Secrets in some files.
-func Convert(input []*files.File, options Options) *Result {
+func Convert(input []*manifests.File, options Options) *Result {
 	c := &converter{Options: options, Result: &Result{}, fromCluster: map[string]*Store{}}
-	var objects []files.Object
-	objects, c.Findings = files.Objects(input, Group)
+	var objects []manifests.Object
+	objects, c.Findings = manifests.Objects(input, Group)
 	c.patches = c.findPatches(input, objects)
 	var sources []*source
 	for _, object := range objects {
@@ -104,7 +105,7 @@ func Convert(input []*files.File, options Options) *Result {
 	return c.Result
 }
 
-func (c *converter) newSource(object files.Object) *source {
+func (c *converter) newSource(object manifests.Object) *source {
 	var parts struct {
 		Metadata metav1.ObjectMeta `json:"metadata"`
 		Spec     json.RawMessage   `json:"spec"`
@@ -154,7 +155,7 @@ func (s *source) convert() Conversion {
 	if err != nil {
 		s.keepStores()
 		// One reason is enough, and those of several keys are often the same.
-		reason, _, _ := strings.Cut(s.variables.Show(err.Error()), ". Also: ")
+		reason := s.variables.Show(failure.First(err))
 		s.Findings = append(s.Findings, s.Error(errors.New("not converted: "+reason)))
 		return Conversion{}
 	}

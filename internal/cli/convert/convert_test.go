@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/secretscluster/operator/internal/cli/convert"
-	"github.com/secretscluster/operator/internal/cli/files"
+	"github.com/secretscluster/operator/internal/cli/manifests"
 )
 
 const stores = `apiVersion: external-secrets.io/v1
@@ -34,11 +34,13 @@ metadata: {name: aws}
 spec: {provider: {aws: {}}}
 `
 
-func read(text string) []*files.File { return files.Read([]string{"-"}, strings.NewReader(text)) }
+func read(text string) []*manifests.File {
+	return manifests.ReadFiles([]string{"-"}, strings.NewReader(text))
+}
 
 // run converts with no cluster and no connection.
-func run(itemsOnly bool, input ...[]*files.File) *convert.Result {
-	var all []*files.File
+func run(itemsOnly bool, input ...[]*manifests.File) *convert.Result {
+	var all []*manifests.File
 	for _, some := range input {
 		all = append(all, some...)
 	}
@@ -49,7 +51,7 @@ func run(itemsOnly bool, input ...[]*files.File) *convert.Result {
 	})
 }
 
-func externalSecret(store, spec string) []*files.File {
+func externalSecret(store, spec string) []*manifests.File {
 	return read("apiVersion: external-secrets.io/v1beta1\nkind: ExternalSecret\nmetadata: {name: app}\n" +
 		"spec: {secretStoreRef: {kind: ClusterSecretStore, name: " + store + "}, " + spec + "}")
 }
@@ -232,7 +234,7 @@ spec:
 			contents, err := run(true, read(stores), input).Rewrite()
 			g.Expect(err).NotTo(HaveOccurred())
 			g.Expect(contents).To(HaveLen(1))
-			g.Expect(files.Lines(contents[input[0]])).To(HaveExactElements(files.Lines(saved(after))))
+			g.Expect(manifests.Lines(contents[input[0]])).To(HaveExactElements(manifests.Lines(saved(after))))
 			g.Expect(run(true, read(stores), read(contents[input[0]])).Conversions).To(BeEmpty(), "a second run changes nothing")
 		})
 	}

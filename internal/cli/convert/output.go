@@ -12,7 +12,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/secretscluster/operator/internal/cli/files"
+	"github.com/secretscluster/operator/internal/cli/manifests"
 )
 
 // SchemaURL returns where the JSON schema of one of the operator's kinds is published.
@@ -57,12 +57,12 @@ func (r *Result) YAML() (string, error) {
 func (r *Result) documents(c Conversion) (string, error) {
 	var lines []string
 	if !c.From.Document.IsList {
-		lines = files.Lines(c.From.Document.Text)
+		lines = manifests.Lines(c.From.Document.Text)
 	}
 	for i, line := range lines {
 		lines[i] = strings.TrimRight(line, "\r\n") + "\n"
 	}
-	start := max(slices.IndexFunc(lines, func(line string) bool { return !files.IsComment(line) }), 0)
+	start := max(slices.IndexFunc(lines, func(line string) bool { return !manifests.IsComment(line) }), 0)
 	end := len(lines)
 	for end > start && (lines[end-1][0] == '#' || lines[end-1] == "\n") {
 		end--
@@ -87,7 +87,7 @@ func (r *Result) documents(c Conversion) (string, error) {
 
 // Rewrite returns the new content of each file that has a conversion. All else in it stays byte for byte. An object
 // that cannot be replaced in its file becomes a finding, and is taken out of Conversions.
-func (r *Result) Rewrite() (map[*files.File]string, error) {
+func (r *Result) Rewrite() (map[*manifests.File]string, error) {
 	r.Conversions = slices.DeleteFunc(r.Conversions, func(c Conversion) bool {
 		inPlace := !c.From.Document.IsList && (!isJSON(c.From.Document) || (len(c.To) == 1 && !c.KeepsOriginal))
 		if !inPlace {
@@ -95,13 +95,13 @@ func (r *Result) Rewrite() (map[*files.File]string, error) {
 		}
 		return !inPlace
 	})
-	texts := map[*files.Document]string{}
+	texts := map[*manifests.Document]string{}
 	for _, c := range r.Conversions {
 		if err := r.replace(c, texts); err != nil {
 			return nil, err
 		}
 	}
-	contents := map[*files.File]string{}
+	contents := map[*manifests.File]string{}
 	for changed := range texts {
 		var content strings.Builder
 		if changed.File.HasBOM {
@@ -115,11 +115,11 @@ func (r *Result) Rewrite() (map[*files.File]string, error) {
 	return contents, nil
 }
 
-func isJSON(d *files.Document) bool { return json.Valid([]byte(d.Text)) }
+func isJSON(d *manifests.Document) bool { return json.Valid([]byte(d.Text)) }
 
 var lineBreak = regexp.MustCompile(`\r\n|\r|\n`)
 
-func (r *Result) replace(c Conversion, texts map[*files.Document]string) error {
+func (r *Result) replace(c Conversion, texts map[*manifests.Document]string) error {
 	d := c.From.Document
 	text, err := r.documents(c)
 	if isJSON(d) {

@@ -9,7 +9,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/secretscluster/operator/internal/cli/files"
+	"github.com/secretscluster/operator/internal/cli/manifests"
 )
 
 // A kustomize patch is written for the old kind. After a conversion it would match nothing, or the wrong fields, and
@@ -35,7 +35,7 @@ var mentionsPatches = regexp.MustCompile(`(?m)^\s*(patches\w*|replacements):`)
 
 // findPatches returns what the input patches. A patch for every object of a kind is only a finding, since that says
 // nothing of which objects its kustomization includes.
-func (c *converter) findPatches(input []*files.File, objects []files.Object) (targets []patchTarget) {
+func (c *converter) findPatches(input []*manifests.File, objects []manifests.Object) (targets []patchTarget) {
 	for _, file := range input {
 		for _, d := range file.Documents {
 			var k kustomization
@@ -46,7 +46,7 @@ func (c *converter) findPatches(input []*files.File, objects []files.Object) (ta
 				if target.place = fmt.Sprint(file.Name, ":", d.FirstLine()); target.Name != "" {
 					targets = append(targets, target)
 				} else if slices.Contains([]string{"ExternalSecret", "PushSecret", kindStore, kindClusterStore}, target.Kind) {
-					c.Findings = append(c.Findings, files.Finding{File: file.Name, Line: d.FirstLine(),
+					c.Findings = append(c.Findings, manifests.Finding{File: file.Name, Line: d.FirstLine(),
 						Message: "it patches every " + target.Kind + ", and no longer applies to those that are converted; rewrite the patch for the new kind"})
 				}
 			}
@@ -55,7 +55,7 @@ func (c *converter) findPatches(input []*files.File, objects []files.Object) (ta
 	return targets
 }
 
-func (k *kustomization) targets(dir string, objects []files.Object) (targets []patchTarget) {
+func (k *kustomization) targets(dir string, objects []manifests.Object) (targets []patchTarget) {
 	bodies := k.PatchesStrategicMerge
 	for _, patch := range slices.Concat(k.Patches, k.PatchesJSON6902) {
 		targets, bodies = append(targets, patch.Target), append(bodies, patch.Path, patch.Patch)

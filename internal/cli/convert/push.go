@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/kube/workload"
 	"github.com/secretscluster/operator/internal/onepassword"
+	"github.com/secretscluster/operator/internal/workload"
 )
 
 // pushBuilder converts one PushSecret, into a push for each item that it writes.

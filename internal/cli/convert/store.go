@@ -16,7 +16,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/cli/files"
+	"github.com/secretscluster/operator/internal/cli/manifests"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/gateway/wire"
 	"github.com/secretscluster/operator/internal/onepassword"
@@ -121,7 +121,7 @@ func (s *source) locate(store *Store, title string) (onepassword.ItemRef, *onepa
 		return first, nil, errors.New("a key is empty; name an item")
 	case len(store.vaults) == 1, onepassword.IsID(title):
 		return first, nil, nil
-	case files.HasHidden(title + strings.Join(store.vaults, "")):
+	case manifests.HasHidden(title + strings.Join(store.vaults, "")):
 		return first, nil, fmt.Errorf("store %q searches several vaults, and a variable hides which of them has %q; write this one by hand", store.Name, title)
 	}
 	items, err := s.Connect(store)
@@ -145,8 +145,8 @@ type notInAnyVault struct{ error }
 
 // hasSuccessor reports whether an earlier run has put a store's SecretsCluster in its file.
 func (s *Store) hasSuccessor() bool {
-	return slices.ContainsFunc(s.source.Document.File.Documents, func(d *files.Document) bool {
-		return slices.ContainsFunc(d.Objects, func(o files.Object) bool { return o.Kind == opv1.KindSecretsCluster && o.Name == s.source.Name })
+	return slices.ContainsFunc(s.source.Document.File.Documents, func(d *manifests.Document) bool {
+		return slices.ContainsFunc(d.Objects, func(o manifests.Object) bool { return o.Kind == opv1.KindSecretsCluster && o.Name == s.source.Name })
 	})
 }
 
@@ -165,7 +165,7 @@ func (s *source) cluster(store *Store) ([]opv1.SecretsCluster, error) {
 			"set serviceAccount.dailyRequests to fit your plan", wire.DefaultDailyRequests)
 	} else if host, err := url.Parse(store.Host); err == nil && host.Hostname() != "" {
 		s.note("the operator must be allowed to reach the server: add %s to its --allowed-connect-hosts", host.Hostname())
-		if !strings.ContainsAny(host.Hostname(), ".:") && !files.HasHidden(host.Hostname()) {
+		if !strings.ContainsAny(host.Hostname(), ".:") && !manifests.HasHidden(host.Hostname()) {
 			s.note("the host %s is looked up in the operator's namespace; if the server is elsewhere, write %[1]s.NAMESPACE.svc", host.Hostname())
 		}
 	}

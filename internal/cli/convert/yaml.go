@@ -16,7 +16,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	kyaml "sigs.k8s.io/yaml"
 
-	"github.com/secretscluster/operator/internal/cli/files"
+	"github.com/secretscluster/operator/internal/cli/manifests"
 )
 
 // The functions in this file write a new object as YAML, with the comments and the order of keys of the old one.
@@ -31,7 +31,7 @@ var moves = [][2]string{
 
 // layout is a new object as nodes.
 type layout struct {
-	variables *files.Variables
+	variables *manifests.Variables
 	root      *yaml.Node
 	// keys holds each key, and each entry of a list, by its path.
 	keys map[string]*yaml.Node
@@ -121,7 +121,7 @@ func (l *layout) scalar(text string) *yaml.Node {
 	var plain map[string]any
 	switch {
 	// A variable may be filled in with a number.
-	case l.quoteAll, files.IsHidden(text):
+	case l.quoteAll, manifests.IsHidden(text):
 	case strings.Contains(text, "\n"):
 		node.Style = yaml.LiteralStyle
 		node.Value = astral.ReplaceAllStringFunc(node.Value, func(character string) string { return fmt.Sprintf("\ue000%x\ue000", character) })
@@ -201,7 +201,7 @@ func (l *layout) sort(node *yaml.Node, path string) {
 // withMissingComments puts first any line of comment that the YAML library has lost on the way.
 func withMissingComments(text, original string, values []byte) string {
 	var missing strings.Builder
-	for _, line := range files.Lines(original) {
+	for _, line := range manifests.Lines(original) {
 		line = strings.TrimSpace(line)
 		// A line of a template may look like a comment too.
 		quoted, _ := json.Marshal(line)

@@ -14,24 +14,23 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/cli/admission"
-	"github.com/secretscluster/operator/internal/cli/files"
-	"github.com/secretscluster/operator/internal/secret/metadata"
-	"github.com/secretscluster/operator/internal/secret/pushplan"
-	"github.com/secretscluster/operator/internal/secret/render"
+
+	"github.com/secretscluster/operator/internal/pushplan"
+	"github.com/secretscluster/operator/internal/render"
+	"github.com/secretscluster/operator/internal/secretplan"
 )
 
 // Manifest is an object that has passed its checks. At most one of its kinds is set.
 type Manifest struct {
-	files.Object
+	Object
 	Item *opv1.OnePasswordItem
 	Push *opv1.OnePasswordPush
 }
 
 // Load returns the operator's objects that would be accepted, and findings for the others. With variables, the
 // ${VARIABLES} that Flux fills in count as valid, and the result holds placeholders for them.
-func Load(input []*files.File, variables bool) (valid []Manifest, findings []files.Finding) {
-	objects, findings := files.Objects(input, opv1.GroupVersion.Group)
+func Load(input []*File, variables bool) (valid []Manifest, findings []Finding) {
+	objects, findings := Objects(input, opv1.GroupVersion.Group)
 	kinds := []string{opv1.KindOnePasswordItem, opv1.KindOnePasswordPush}
 	for _, object := range objects {
 		// A misspelt kind or group must not pass for someone else's.
@@ -39,7 +38,7 @@ func Load(input []*files.File, variables bool) (valid []Manifest, findings []fil
 			continue
 		}
 		m, errs := Check(object.JSON)
-		if hidden := (&files.Variables{}); len(errs) > 0 && variables {
+		if hidden := (&Variables{}); len(errs) > 0 && variables {
 			m, errs = Check(hidden.Hide(object.JSON))
 			errs = withoutVariables(errs, hidden)
 		}
@@ -54,10 +53,10 @@ func Load(input []*files.File, variables bool) (valid []Manifest, findings []fil
 }
 
 // withoutVariables drops the errors about a value that is nothing but a variable, such as a duration or a number.
-func withoutVariables(errs []error, hidden *files.Variables) []error {
+func withoutVariables(errs []error, hidden *Variables) []error {
 	var kept []error
 	for _, err := range errs {
-		if found := wholeValue.FindStringSubmatch(err.Error()); found == nil || !files.IsHidden(found[1]) {
+		if found := wholeValue.FindStringSubmatch(err.Error()); found == nil || !IsHidden(found[1]) {
 			kept = append(kept, errors.New(hidden.Show(err.Error())))
 		}
 	}
@@ -68,7 +67,7 @@ var wholeValue = regexp.MustCompile(`value: "(\w+)"`)
 
 // Check validates an object against its CRD, and then makes the operator's own checks that need no connection.
 func Check(text []byte) (m Manifest, errs []error) {
-	stored, errs := admission.Admit(text)
+	stored, errs := Admit(text)
 	var kind metav1.TypeMeta
 	if len(errs) > 0 || json.Unmarshal(stored, &kind) != nil {
 		return m, errs
@@ -79,7 +78,7 @@ func Check(text []byte) (m Manifest, errs []error) {
 		m.Item = &opv1.OnePasswordItem{}
 		if err = json.Unmarshal(stored, m.Item); err == nil {
 			_, planErr := render.NewPlan(m.Item, false)
-			_, metadataErr := metadata.Wanted(m.Item, metadata.Defaults{})
+			_, metadataErr := secretplan.WantedMetadata(m.Item, secretplan.MetadataDefaults{})
 			err = cmp.Or(planErr, metadataErr)
 		}
 	case opv1.KindOnePasswordPush:
@@ -95,7 +94,7 @@ func Check(text []byte) (m Manifest, errs []error) {
 }
 
 // RepeatedKeys returns an error for each manifest that has a key twice, which kubectl accepts and kustomize does not.
-func RepeatedKeys(all []Manifest) (findings []files.Finding) {
+func RepeatedKeys(all []Manifest) (findings []Finding) {
 	for _, m := range all {
 		var content any
 		if repeated, ok := errors.AsType[*yaml.TypeError](yaml.Unmarshal([]byte(m.Document.Text), &content)); ok && !m.Document.IsList {
@@ -106,14 +105,14 @@ func RepeatedKeys(all []Manifest) (findings []files.Finding) {
 }
 
 // Warnings returns what may surprise about valid manifests, alone or together.
-func Warnings(all []Manifest) []files.Finding {
-	var findings []files.Finding
+func Warnings(all []Manifest) []Finding {
+	var findings []Finding
 	writers := map[string]Manifest{}
 	for _, m := range all {
 		if m.Item == nil {
 			continue
 		}
-		wanted, _ := metadata.Wanted(m.Item, metadata.Defaults{})
+		wanted, _ := secretplan.WantedMetadata(m.Item, secretplan.MetadataDefaults{})
 		findings = append(findings, m.Warnings(wanted.Warnings...)...)
 		// Only a warning, since the input may hold the overlays of several clusters.
 		secret := m.Item.Namespace + "/" + m.Item.SecretName()

@@ -18,11 +18,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/cli/live"
 )
 
 // patcher returns a command that patches one object or many. then gets those that were patched.
-func (p *plugin) patcher(verb, short string, among []kind, patch func() string, then func(context.Context, *live.Cluster, []client.Object) error) *cobra.Command {
+func (p *plugin) patcher(verb, short string, among []kind, patch func() string, then func(context.Context, *liveCluster, []client.Object) error) *cobra.Command {
 	command := &cobra.Command{
 		Use: verb + " (KIND/NAME... | KIND --all | KIND -l SELECTOR)", Short: short, Args: cobra.MinimumNArgs(1), ValidArgsFunction: p.complete(among),
 		Example: fmt.Sprintf("  kubectl onepassword %s opi/db opi/cache\n  kubectl onepassword %[1]s opi --all -A", verb),
@@ -64,7 +63,7 @@ type selection struct {
 	selector string
 }
 
-func (s *selection) objects(ctx context.Context, cluster *live.Cluster, targets []target) ([]client.Object, error) {
+func (s *selection) objects(ctx context.Context, cluster *liveCluster, targets []target) ([]client.Object, error) {
 	selector, err := labels.Parse(s.selector)
 	var objects []client.Object
 	for i := 0; i < len(targets) && err == nil; i++ {
@@ -91,7 +90,7 @@ func (p *plugin) setSuspend(suspend bool) *cobra.Command {
 		verb, done, short, value = "suspend", "suspended", "Suspend items, pushes or SecretsClusters, and leave their Secrets as they are", "true"
 	}
 	return p.patcher(verb, short, ownKinds, func() string { return `{"spec":{"suspend":` + value + `}}` },
-		func(_ context.Context, _ *live.Cluster, objects []client.Object) error {
+		func(_ context.Context, _ *liveCluster, objects []client.Object) error {
 			type change struct {
 				Kind      string `json:"kind"`
 				Namespace string `json:"namespace"`
@@ -100,7 +99,7 @@ func (p *plugin) setSuspend(suspend bool) *cobra.Command {
 			}
 			var changes []change
 			for _, object := range objects {
-				s := live.StateOf(object)
+				s := stateOf(object)
 				changes = append(changes, change{s.Kind, s.Namespace, s.Name, s.Suspended})
 			}
 			return printRows(p, changes, "", func(c change) []string { return []string{c.Namespace, strings.ToLower(c.Kind) + "/" + c.Name, done} })
@@ -114,29 +113,29 @@ func (p *plugin) refresh() *cobra.Command {
 		func() string {
 			return fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, opv1.AnnotationRefresh, value)
 		},
-		func(ctx context.Context, cluster *live.Cluster, objects []client.Object) error {
+		func(ctx context.Context, cluster *liveCluster, objects []client.Object) error {
 			states, err := awaitRefresh(ctx, cluster, objects, value, timeout)
-			return cmp.Or(err, p.printStates(states), findingIf(slices.ContainsFunc(states, func(s live.State) bool { return !s.Healthy })))
+			return cmp.Or(err, p.printStates(states), findingIf(slices.ContainsFunc(states, func(s objectState) bool { return !s.Healthy })))
 		})
 	command.Flags().DurationVar(&timeout, "timeout", time.Minute, "How long to wait for the result.")
 	return command
 }
 
 // awaitRefresh returns each object's state once the refresh is carried out, or else when the time is up.
-func awaitRefresh(ctx context.Context, cluster *live.Cluster, objects []client.Object, value string, timeout time.Duration) ([]live.State, error) {
-	done := func(s live.State) bool {
+func awaitRefresh(ctx context.Context, cluster *liveCluster, objects []client.Object, value string, timeout time.Duration) ([]objectState, error) {
+	done := func(s objectState) bool {
 		return s.Suspended || (s.LastRefresh == value && s.Reason != opv1.ReasonWriting)
 	}
 	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, timeout, false, func(context.Context) (bool, error) {
 		all := true
 		for i, object := range objects {
-			if !done(live.StateOf(object)) {
+			if !done(stateOf(object)) {
 				// Reading into the old object would keep the fields that are gone.
 				objects[i] = reflect.New(reflect.TypeOf(object).Elem()).Interface().(client.Object)
 				if err := cluster.Get(ctx, client.ObjectKeyFromObject(object), objects[i]); err != nil {
 					return false, err
 				}
-				all = all && done(live.StateOf(objects[i]))
+				all = all && done(stateOf(objects[i]))
 			}
 		}
 		return all, nil
@@ -144,9 +143,9 @@ func awaitRefresh(ctx context.Context, cluster *live.Cluster, objects []client.O
 	if err != nil && (!wait.Interrupted(err) || ctx.Err() != nil) {
 		return nil, err
 	}
-	states := make([]live.State, len(objects))
+	states := make([]objectState, len(objects))
 	for i, object := range objects {
-		switch states[i] = live.StateOf(object); {
+		switch states[i] = stateOf(object); {
 		case states[i].Suspended:
 			states[i].Healthy = false
 		case !done(states[i]) && states[i].Healthy:

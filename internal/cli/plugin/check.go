@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/secretscluster/operator/internal/cli/files"
 	"github.com/secretscluster/operator/internal/cli/manifests"
 )
 
@@ -24,9 +23,9 @@ func (p *plugin) check() *cobra.Command {
 		}
 		valid, findings := manifests.Load(input, true)
 		findings = slices.Concat(findings, manifests.RepeatedKeys(valid), manifests.Warnings(valid))
-		err = printRows(p, findings, "", func(f files.Finding) []string { return []string{f.String()} })
-		p.say("%d valid, %d errors.", len(valid), files.CountErrors(findings))
-		return cmp.Or(err, findingIf(files.CountErrors(findings) > 0))
+		err = printRows(p, findings, "", func(f manifests.Finding) []string { return []string{f.String()} })
+		p.say("%d valid, %d errors.", len(valid), manifests.CountErrors(findings))
+		return cmp.Or(err, findingIf(manifests.CountErrors(findings) > 0))
 	}
 	return command
 }

@@ -15,10 +15,10 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/cli/convert"
-	"github.com/secretscluster/operator/internal/cli/direct"
-	"github.com/secretscluster/operator/internal/cli/files"
-	"github.com/secretscluster/operator/internal/cli/live"
-	"github.com/secretscluster/operator/internal/kube/infra"
+	"github.com/secretscluster/operator/internal/cli/manifests"
+	"github.com/secretscluster/operator/internal/cli/preview"
+
+	"github.com/secretscluster/operator/internal/infra"
 )
 
 func (p *plugin) convert() *cobra.Command {
@@ -36,7 +36,7 @@ func (p *plugin) convert() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if *write && slices.ContainsFunc(input, func(f *files.File) bool { return f.Name == files.Stdin }) {
+		if *write && slices.ContainsFunc(input, func(f *manifests.File) bool { return f.Name == manifests.Stdin }) {
 			return errors.New("--write needs files; leave it out to convert standard input")
 		}
 		result := convert.Convert(input, p.convertOptions(command.Context(), *itemsOnly))
@@ -46,7 +46,7 @@ func (p *plugin) convert() *cobra.Command {
 			err = p.printConverted(result)
 		}
 		finding := p.report(result.Findings)
-		p.say("%d converted, %d left as they are.", len(result.Conversions), files.CountErrors(result.Findings))
+		p.say("%d converted, %d left as they are.", len(result.Conversions), manifests.CountErrors(result.Findings))
 		return cmp.Or(err, finding)
 	}
 	return command
@@ -63,11 +63,11 @@ func (p *plugin) printConverted(result *convert.Result) error {
 	return err
 }
 
-func (p *plugin) writeFiles(input []*files.File, result *convert.Result) error {
+func (p *plugin) writeFiles(input []*manifests.File, result *convert.Result) error {
 	contents, err := result.Rewrite()
 	for _, file := range input {
 		if content, changed := contents[file]; changed && err == nil {
-			if err = files.Replace(file.Name, content); err == nil {
+			if err = manifests.Replace(file.Name, content); err == nil {
 				_, err = fmt.Fprintln(p.Out, "rewrote", file.Name)
 			}
 		}
@@ -84,7 +84,7 @@ func (p *plugin) convertOptions(ctx context.Context, itemsOnly bool) convert.Opt
 	return convert.Options{
 		ItemsOnly: itemsOnly,
 		// The output must not depend on whichever cluster happens to be current.
-		OperatorNamespace: cmp.Or(p.operatorNamespace, live.DefaultOperatorNamespace),
+		OperatorNamespace: cmp.Or(p.operatorNamespace, defaultOperatorNamespace),
 		FindStore:         func(kind, namespace, name string) ([]byte, error) { return p.findStore(ctx, kind, namespace, name) },
 		Connect: func(store *convert.Store) (convert.Items, error) {
 			if opened[store] == nil {
@@ -114,27 +114,27 @@ func (p *plugin) findStore(ctx context.Context, kind, namespace, name string) ([
 }
 
 // connectStore uses the variables, or the store's SecretsCluster if that exists already, or the store's own server.
-func (p *plugin) connectStore(ctx context.Context, store *convert.Store) (*direct.Source, error) {
+func (p *plugin) connectStore(ctx context.Context, store *convert.Store) (*preview.Source, error) {
 	if from, err := p.fromEnv(); from != nil || err != nil {
 		return from, err
 	}
 	cluster, err := p.cluster()
 	if err != nil {
-		return nil, fmt.Errorf("%w, %s", err, live.OrUseVariables)
+		return nil, fmt.Errorf("%w, %s", err, orUseVariables)
 	}
 	own := cmp.Or(store.Namespace, p.namespace())
 	successor, key := &opv1.SecretsCluster{}, client.ObjectKey{Namespace: own, Name: store.Name}
 	if store.Shared {
 		key.Namespace, own = cluster.OperatorFor(own).Namespace, cmp.Or(store.Token.Namespace, own)
 	}
-	var from *direct.Source
+	var from *preview.Source
 	if cluster.Get(ctx, key, successor) == nil {
 		from, err = cluster.Open(ctx, successor)
 	} else {
 		from, err = cluster.OpenService(ctx, store.Host, own, infra.Input{Secret: store.Token.Name, Keys: []string{store.Token.Key}})
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w; apply its SecretsCluster first, %s", err, live.OrUseVariables)
+		return nil, fmt.Errorf("%w; apply its SecretsCluster first, %s", err, orUseVariables)
 	}
 	return from, nil
 }

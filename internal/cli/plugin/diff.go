@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -17,14 +18,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/cli/direct"
-	"github.com/secretscluster/operator/internal/cli/live"
-	"github.com/secretscluster/operator/internal/cli/manifests"
 	"github.com/secretscluster/operator/internal/cli/preview"
-	"github.com/secretscluster/operator/internal/secret/merged"
-	"github.com/secretscluster/operator/internal/secret/ownership"
-	"github.com/secretscluster/operator/internal/secret/record"
-	"github.com/secretscluster/operator/internal/secret/write"
+
+	"github.com/secretscluster/operator/internal/cli/manifests"
+
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/secretplan"
 )
 
 // comparison is how a live Secret compares with what an item would give.
@@ -32,7 +32,7 @@ type comparison struct {
 	Namespace string `json:"namespace"`
 	Secret    string `json:"secret"`
 	Item      string `json:"item"`
-	// Result is same, differs, missing, conflict, or kept for a Secret that CreateOnce leaves as it is.
+	// Result is same, differs, missing, conflict, or kept for one that differs and that the operator leaves as it is.
 	Result string `json:"result"`
 	// Message is a difference of type, or the SecretConflict that the item would get.
 	Message string      `json:"message,omitempty"`
@@ -87,11 +87,19 @@ func (p *plugin) diff() *cobra.Command {
 	return command
 }
 
-func (b *builder) compare(ctx context.Context, cluster *live.Cluster, item *opv1.OnePasswordItem) (comparison, error) {
+func (b *builder) compare(ctx context.Context, cluster *liveCluster, item *opv1.OnePasswordItem) (comparison, error) {
 	c := comparison{Namespace: item.Namespace, Secret: item.SecretName(), Item: item.Name, Result: same}
 	from, err := b.sourceOf(ctx, item)
 	if err != nil {
 		return c, err
+	}
+	applied := &opv1.OnePasswordItem{}
+	if err := cluster.Get(ctx, client.ObjectKeyFromObject(item), applied); client.IgnoreNotFound(err) != nil {
+		return c, err
+	}
+	item.UID, item.Status = applied.UID, applied.Status
+	if !ptr.Equal(item.Spec.SecretsClusterRef, applied.Spec.SecretsClusterRef) {
+		item.Status.Paths = nil
 	}
 	built, err := b.build(item, from, cluster)
 	if err != nil {
@@ -103,41 +111,53 @@ func (b *builder) compare(ctx context.Context, cluster *live.Cluster, item *opv1
 		return c, client.IgnoreNotFound(err)
 	}
 
-	own, merges := secret, item.WritePolicy() == opv1.WritePolicyMerge
-	if merges {
-		own = merged.View(item.Name, secret, built.Secret.Data)
+	decision, err := decide(ctx, cluster, item, secret, built, from)
+	own := func(s *corev1.Secret) map[string][]byte { return s.Data }
+	if item.WritePolicy() == opv1.WritePolicyMerge {
+		own = func(s *corev1.Secret) map[string][]byte {
+			return secretplan.ViewOf(item.Name, s, built.Secret.Data).Data
+		}
 	}
-	c.Keys = b.changes(own.Data, built.Secret.Data)
-	if !merges && secret.Type != built.Secret.Type {
-		c.Message = fmt.Sprintf("its type is %s, and would be %s", secret.Type, built.Secret.Type)
-	}
-	differs := c.Message != "" || !write.SameData(own.Data, built.Secret.Data)
-	switch conflict := claim(ctx, cluster, item, secret, built, from); {
-	case differs && item.WritePolicy() == opv1.WritePolicyCreateOnce:
-		c.Result = kept
-	case differs:
+	c.Keys = b.changes(own(secret), built.Secret.Data)
+	differs := !secretplan.SameData(own(secret), built.Secret.Data)
+	switch {
+	case err != nil && !failure.Has(err, opv1.ReasonSecretConflict):
+		return c, err
+	case err != nil && differs:
+		c.Result, c.Message = "differs", err.Error()
+	case err != nil:
+		c.Result, c.Message = "conflict", err.Error()
+	case decision.Action == secretplan.Replace:
+		c.Result, c.Message = "differs", fmt.Sprintf("its type is %s, and would be %s", secret.Type, decision.Secret.Type)
+	case !secretplan.SameData(secret.Data, decision.Secret.Data):
 		c.Result = "differs"
-	case conflict != nil && item.WritePolicy() != opv1.WritePolicyCreateOnce:
-		c.Result, c.Message = "conflict", conflict.Error()
+		c.Keys = slices.DeleteFunc(c.Keys, func(k keyChange) bool {
+			_, stays := decision.Secret.Data[k.Key]
+			return k.Change == "removed" && stays
+		})
+	case differs:
+		c.Result = kept
 	}
 	return c, nil
 }
 
-// claim makes the operator's check whether a Secret is the item's to write.
-func claim(ctx context.Context, cluster *live.Cluster, item *opv1.OnePasswordItem, secret *corev1.Secret, built preview.Result, from *direct.Source) error {
-	find := func(name string) *opv1.OnePasswordItem {
-		if found := (&opv1.OnePasswordItem{}); cluster.Get(ctx, client.ObjectKey{Namespace: item.Namespace, Name: name}, found) == nil {
-			return found
-		}
-		return nil
+// decide makes the operator's own decision on a Secret that exists.
+func decide(ctx context.Context, cluster *liveCluster, item *opv1.OnePasswordItem, secret *corev1.Secret, built preview.Result, from *preview.Source) (secretplan.Decision, error) {
+	if item.WritePolicy() == opv1.WritePolicyCreateOnce || item.Spec.Suspend {
+		return secretplan.Decision{Secret: secret}, nil
 	}
-	if applied := find(item.Name); applied != nil {
-		item.UID = applied.UID
+	digest := func(data map[string][]byte) string { return secretplan.Digest(from.MAC(), item.UID, data) }
+	desired := secretplan.Desired{Inputs: built.Inputs, Type: built.Secret.Type, Frozen: secretplan.IsFrozen(item, secret, built.Inputs)}
+	if !desired.Frozen {
+		desired.Content, desired.Digest = built.Content, digest(built.Content.Data)
 	}
-	return ownership.Claim{
-		Item: item, Secret: secret, Primary: built.Inputs.Primary, Type: built.Secret.Type, Data: built.Secret.Data, Find: find,
-		Digest: func(data map[string][]byte) string { return record.Digest(from.MAC(), item.UID, data) },
-	}.Check()
+	claim := desired.Claim(item, secret, digest)
+	if err := kube.CheckClaim(ctx, cluster, claim); err != nil {
+		return secretplan.Decision{}, err
+	}
+	return secretplan.Decide(secretplan.Input{
+		Item: item, Desired: desired, Current: secret, Last: secretplan.LastRecord(item, secret), Adopts: claim.Adopts(), Digest: digest, Now: time.Now(),
+	})
 }
 
 func (b *builder) changes(present, wanted map[string][]byte) []keyChange {
@@ -169,16 +189,20 @@ func (p *plugin) printComparisons(results []comparison) error {
 	var text strings.Builder
 	for _, c := range results {
 		fmt.Fprintf(&text, "%s/%s: %s", c.Namespace, c.Secret, c.Result)
+		changed := slices.DeleteFunc(slices.Clone(c.Keys), func(k keyChange) bool { return k.Change == same })
 		if c.Result == same {
 			fmt.Fprintf(&text, " (%d keys)", len(c.Keys))
-		} else if c.Message != "" {
+		} else if c.Message != "" && len(changed) == 0 {
 			text.WriteString(": " + c.Message)
 		}
-		for _, key := range slices.DeleteFunc(c.Keys, func(k keyChange) bool { return k.Change == same }) {
+		for _, key := range changed {
 			fmt.Fprintf(&text, "\n  %-7s  %s", key.Change, key.Key)
 			if key.Live != nil || key.Wanted != nil {
 				fmt.Fprintf(&text, "  %q -> %q", ptr.Deref(key.Live, ""), ptr.Deref(key.Wanted, ""))
 			}
+		}
+		if c.Message != "" && len(changed) > 0 {
+			text.WriteString("\n  " + c.Message)
 		}
 		text.WriteString("\n")
 	}

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/cli/live"
-	"github.com/secretscluster/operator/internal/kube/workload"
+
+	"github.com/secretscluster/operator/internal/workload"
 )
 
 // kind is a kind that a command line can name.
@@ -82,7 +82,7 @@ func targetsOf(among []kind, args []string) ([]target, error) {
 	return targets, nil
 }
 
-func (k kind) all(ctx context.Context, cluster *live.Cluster, options ...client.ListOption) ([]client.Object, error) {
+func (k kind) all(ctx context.Context, cluster *liveCluster, options ...client.ListOption) ([]client.Object, error) {
 	found := k.list.DeepCopyObject().(client.ObjectList)
 	if err := cluster.List(ctx, found, options...); err != nil {
 		return nil, err
@@ -96,7 +96,7 @@ func (k kind) all(ctx context.Context, cluster *live.Cluster, options ...client.
 }
 
 // get returns the object, which has its name even if it cannot be read.
-func (t target) get(ctx context.Context, cluster *live.Cluster, namespace string) (client.Object, error) {
+func (t target) get(ctx context.Context, cluster *liveCluster, namespace string) (client.Object, error) {
 	object := t.object.DeepCopyObject().(client.Object)
 	object.SetName(t.objectName)
 	return object, cluster.Get(ctx, client.ObjectKey{Namespace: namespace, Name: t.objectName}, object)

@@ -22,9 +22,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/yaml"
 
-	"github.com/secretscluster/operator/internal/cli/direct"
-	"github.com/secretscluster/operator/internal/cli/files"
-	"github.com/secretscluster/operator/internal/cli/live"
+	"github.com/secretscluster/operator/internal/cli/manifests"
+	"github.com/secretscluster/operator/internal/cli/preview"
+
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/gateway"
 	"github.com/secretscluster/operator/internal/settings"
@@ -42,8 +42,8 @@ type plugin struct {
 
 	operatorNamespace, output string
 	// cluster and fromEnv connect when they are first called.
-	cluster func() (*live.Cluster, error)
-	fromEnv func() (*direct.Source, error)
+	cluster func() (*liveCluster, error)
+	fromEnv func() (*preview.Source, error)
 }
 
 // Run runs one command line.
@@ -51,9 +51,9 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams,
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	p := &plugin{IOStreams: streams, env: env, kube: genericclioptions.NewConfigFlags(true)}
-	p.cluster = sync.OnceValues(func() (*live.Cluster, error) { return p.connect(ctx) })
-	p.fromEnv = sync.OnceValues(func() (*direct.Source, error) {
-		from, err := direct.FromEnv(env, func(account *settings.ServiceAccount) (string, error) {
+	p.cluster = sync.OnceValues(func() (*liveCluster, error) { return p.connect(ctx) })
+	p.fromEnv = sync.OnceValues(func() (*preview.Source, error) {
+		from, err := preview.FromEnv(env, func(account *settings.ServiceAccount) (string, error) {
 			return gateway.Serve(ctx, gateway.Options{
 				ServiceAccount: account.Token, ClientToken: connect.LocalGateway("", account.Token).Token, PollInterval: account.PollInterval, DailyRequests: account.DailyRequests,
 			})
@@ -82,7 +82,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams,
 	flags := root.PersistentFlags()
 	p.kube.AddFlags(flags)
 	flags.StringVarP(&p.output, "output", "o", "", "Print json or yaml.")
-	flags.StringVar(&p.operatorNamespace, "operator-namespace", "", "The operator's namespace. By default it is looked for, or else "+live.DefaultOperatorNamespace+".")
+	flags.StringVar(&p.operatorNamespace, "operator-namespace", "", "The operator's namespace. By default it is looked for, or else "+defaultOperatorNamespace+".")
 	root.AddCommand(p.convert(), p.diff(), p.check(), p.render(), p.status(), p.why(), p.uses(), p.refresh(), p.setSuspend(true), p.setSuspend(false))
 	root.SetArgs(args)
 	root.SetIn(streams.In)
@@ -103,7 +103,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams,
 
 var formats = []string{"json", "yaml"}
 
-func (p *plugin) connect(ctx context.Context) (*live.Cluster, error) {
+func (p *plugin) connect(ctx context.Context) (*liveCluster, error) {
 	// Without any kubeconfig, client-go would try localhost:8080.
 	if raw, err := p.kube.ToRawKubeConfigLoader().RawConfig(); err == nil && len(raw.Clusters) == 0 && *p.kube.APIServer == "" {
 		if _, inCluster := p.env("KUBERNETES_SERVICE_HOST"); !inCluster {
@@ -123,7 +123,7 @@ func (p *plugin) connect(ctx context.Context) (*live.Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return live.New(ctx, config, mapper, p.operatorNamespace)
+	return newCluster(ctx, config, mapper, p.operatorNamespace)
 }
 
 // namespace returns that of the flag or the context.
@@ -145,25 +145,25 @@ func (p *plugin) scope(command *cobra.Command) func() string {
 
 // inputs adds -f, and returns the function that reads the files. The shell makes `-f a.yaml b.yaml` of `-f *.yaml`,
 // so the arguments count as files too.
-func (p *plugin) inputs(command *cobra.Command) func(args []string) ([]*files.File, error) {
+func (p *plugin) inputs(command *cobra.Command) func(args []string) ([]*manifests.File, error) {
 	paths := command.Flags().StringArrayP("filename", "f", nil, "A YAML or JSON file, a directory of them, or - for standard input. May be repeated.")
 	command.Flags().BoolP("recursive", "R", true, "Accepted as by kubectl. Directories are always read with all below them.")
-	return func(args []string) ([]*files.File, error) {
+	return func(args []string) ([]*manifests.File, error) {
 		if len(*paths)+len(args) == 0 {
 			return nil, errors.New("name a file or a directory with -f, or use -f - for standard input")
 		}
-		return files.Read(slices.Concat(*paths, args), p.In), nil
+		return manifests.ReadFiles(slices.Concat(*paths, args), p.In), nil
 	}
 }
 
 func (p *plugin) say(format string, args ...any) { _, _ = fmt.Fprintf(p.ErrOut, format+"\n", args...) }
 
 // report prints the findings, and fails if any is an error.
-func (p *plugin) report(findings []files.Finding) error {
+func (p *plugin) report(findings []manifests.Finding) error {
 	for _, finding := range findings {
 		p.say("%s", finding)
 	}
-	return findingIf(files.CountErrors(findings) > 0)
+	return findingIf(manifests.CountErrors(findings) > 0)
 }
 
 func findingIf(found bool) error {

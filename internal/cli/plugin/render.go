@@ -10,9 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/cli/direct"
-	"github.com/secretscluster/operator/internal/cli/live"
 	"github.com/secretscluster/operator/internal/cli/preview"
+
 	"github.com/secretscluster/operator/internal/settings"
 )
 
@@ -42,13 +41,13 @@ func (p *plugin) newBuilder(command *cobra.Command) *builder {
 }
 
 // sourceOf returns the connection of the variables, or else that of the item's source in the cluster.
-func (p *plugin) sourceOf(ctx context.Context, item *opv1.OnePasswordItem) (*direct.Source, error) {
+func (p *plugin) sourceOf(ctx context.Context, item *opv1.OnePasswordItem) (*preview.Source, error) {
 	if from, err := p.fromEnv(); from != nil || err != nil {
 		return from, err
 	}
 	cluster, err := p.cluster()
 	if err != nil {
-		return nil, fmt.Errorf("%w, %s", err, live.OrUseVariables)
+		return nil, fmt.Errorf("%w, %s", err, orUseVariables)
 	}
 	placed := *item
 	placed.Namespace = cmp.Or(item.Namespace, p.namespace())
@@ -56,11 +55,11 @@ func (p *plugin) sourceOf(ctx context.Context, item *opv1.OnePasswordItem) (*dir
 }
 
 func (p *plugin) sources(ctx context.Context) preview.SourceOf {
-	return func(item *opv1.OnePasswordItem) (*direct.Source, error) { return p.sourceOf(ctx, item) }
+	return func(item *opv1.OnePasswordItem) (*preview.Source, error) { return p.sourceOf(ctx, item) }
 }
 
 // build adds the operator's own flags where it is given the cluster.
-func (b *builder) build(item *opv1.OnePasswordItem, from *direct.Source, cluster *live.Cluster) (preview.Result, error) {
+func (b *builder) build(item *opv1.OnePasswordItem, from *preview.Source, cluster *liveCluster) (preview.Result, error) {
 	shaping := b.shaping
 	if cluster != nil {
 		operator := cluster.OperatorFor(cmp.Or(item.Namespace, b.namespace()))
@@ -79,8 +78,8 @@ func (p *plugin) render() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		secrets, findings := preview.Render(input, b.reveal, p.sources(command.Context()), func(item *opv1.OnePasswordItem, from *direct.Source) (preview.Result, error) {
-			var cluster *live.Cluster
+		secrets, findings := preview.Render(input, b.reveal, p.sources(command.Context()), func(item *opv1.OnePasswordItem, from *preview.Source) (preview.Result, error) {
+			var cluster *liveCluster
 			if fromEnv, _ := p.fromEnv(); fromEnv == nil {
 				cluster, _ = p.cluster()
 			}

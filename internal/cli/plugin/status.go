@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/cli/live"
-	"github.com/secretscluster/operator/internal/secret/source"
+
+	"github.com/secretscluster/operator/internal/source"
 )
 
 func (p *plugin) status() *cobra.Command {
@@ -25,9 +25,9 @@ func (p *plugin) status() *cobra.Command {
 			return err
 		}
 		// The sort is stable, so a source still comes before what depends on it.
-		rank := func(s live.State) int { return slices.Index([]bool{!s.Healthy, s.Suspended, true}, true) }
-		slices.SortStableFunc(states, func(a, b live.State) int { return cmp.Compare(rank(a), rank(b)) })
-		failing := len(slices.DeleteFunc(slices.Clone(states), func(s live.State) bool { return s.Healthy }))
+		rank := func(s objectState) int { return slices.Index([]bool{!s.Healthy, s.Suspended, true}, true) }
+		slices.SortStableFunc(states, func(a, b objectState) int { return cmp.Compare(rank(a), rank(b)) })
+		failing := len(slices.DeleteFunc(slices.Clone(states), func(s objectState) bool { return s.Healthy }))
 		err = p.printStates(states)
 		p.say("%d of %d need attention.", failing, len(states))
 		return cmp.Or(err, findingIf(failing > 0))
@@ -35,8 +35,8 @@ func (p *plugin) status() *cobra.Command {
 	return command
 }
 
-func (p *plugin) printStates(states []live.State) error {
-	return printRows(p, states, "NAMESPACE NAME REASON MESSAGE", func(s live.State) []string {
+func (p *plugin) printStates(states []objectState) error {
+	return printRows(p, states, "NAMESPACE NAME REASON MESSAGE", func(s objectState) []string {
 		if s.Healthy {
 			s.Message = ""
 		}
@@ -44,17 +44,17 @@ func (p *plugin) printStates(states []live.State) error {
 	})
 }
 
-func (p *plugin) states(ctx context.Context, namespace string) ([]live.State, error) {
+func (p *plugin) states(ctx context.Context, namespace string) ([]objectState, error) {
 	cluster, err := p.cluster()
 	if err != nil {
 		return nil, err
 	}
-	var states []live.State
+	var states []objectState
 	if namespace != metav1.NamespaceAll {
 		// The listing below reports an error.
 		available, _ := cluster.Sources(ctx, namespace)
 		for _, name := range available.SharedClusters {
-			states = append(states, live.StateOf(available.Objects[source.Source{Cluster: name, Shared: true}]))
+			states = append(states, stateOf(available.Objects[source.Source{Cluster: name, Shared: true}]))
 		}
 	}
 	for _, kind := range ownKinds {
@@ -63,7 +63,7 @@ func (p *plugin) states(ctx context.Context, namespace string) ([]live.State, er
 			return nil, err
 		}
 		for _, object := range objects {
-			states = append(states, live.StateOf(object))
+			states = append(states, stateOf(object))
 		}
 	}
 	return states, nil

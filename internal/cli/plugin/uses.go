@@ -11,11 +11,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/cli/direct"
-	"github.com/secretscluster/operator/internal/cli/live"
+	"github.com/secretscluster/operator/internal/cli/preview"
+
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
-	"github.com/secretscluster/operator/internal/secret/render"
+	"github.com/secretscluster/operator/internal/render"
 )
 
 // use is one object that depends on a vault or an item.
@@ -44,7 +44,7 @@ func (p *plugin) uses() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		found, err := (&usage{plugin: p, wanted: wanted, ids: map[*direct.Source]onepassword.ItemRef{}}).find(command.Context(), cluster, scope())
+		found, err := (&usage{plugin: p, wanted: wanted, ids: map[*preview.Source]onepassword.ItemRef{}}).find(command.Context(), cluster, scope())
 		if err != nil {
 			return err
 		}
@@ -78,12 +78,12 @@ type usage struct {
 	*plugin
 	wanted onepassword.ItemRef
 	// ids holds what wanted is by IDs in each source, or the zero value where that source has no such thing.
-	ids map[*direct.Source]onepassword.ItemRef
+	ids map[*preview.Source]onepassword.ItemRef
 	// offline is why a source could not be asked.
 	offline error
 }
 
-func (u *usage) find(ctx context.Context, cluster *live.Cluster, namespace string) ([]use, error) {
+func (u *usage) find(ctx context.Context, cluster *liveCluster, namespace string) ([]use, error) {
 	var items opv1.OnePasswordItemList
 	workloads, workloadsErr := cluster.Workloads(ctx, namespace)
 	pushes, pushesErr := cluster.Pushes(ctx, client.InNamespace(namespace))

@@ -8,8 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/secretscluster/operator/internal/cli/why"
 )
 
 func (p *plugin) why() *cobra.Command {
@@ -28,15 +26,15 @@ func (p *plugin) why() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			chain := &why.Chain{Cluster: cluster, Namespace: p.namespace()}
+			chain := &Chain{Cluster: cluster, Namespace: p.namespace()}
 			// That a Secret is missing is a question worth asking.
 			object, err := targets[0].get(command.Context(), cluster, chain.Namespace)
 			if _, isSecret := object.(*corev1.Secret); err != nil && !isSecret {
 				return fmt.Errorf("in namespace %q: %w", chain.Namespace, err)
 			}
 			chain.Explain(command.Context(), object)
-			err = printRows(p, chain.Links, "", func(l why.Link) []string { return []string{string(l.Verdict), l.Object, l.Detail} })
-			return cmp.Or(err, findingIf(slices.ContainsFunc(chain.Links, func(l why.Link) bool { return l.Verdict == why.Broken })))
+			err = printRows(p, chain.Links, "", func(l Link) []string { return []string{string(l.Verdict), l.Object, l.Detail} })
+			return cmp.Or(err, findingIf(slices.ContainsFunc(chain.Links, func(l Link) bool { return l.Verdict == verdictBroken })))
 		},
 	}
 }

@@ -9,9 +9,8 @@ import (
 	"io"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/cli/direct"
-	"github.com/secretscluster/operator/internal/cli/files"
-	"github.com/secretscluster/operator/internal/gateway/child"
+
+	"github.com/secretscluster/operator/internal/cli/manifests"
 	"github.com/secretscluster/operator/internal/settings"
 )
 
@@ -43,13 +42,15 @@ func (c Command) Run(args []string) error {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	from, err := direct.FromEnv(c.Env, func(account *settings.ServiceAccount) (string, error) { return child.Start(ctx, account, c.Err) })
+	from, err := FromEnv(c.Env, func(account *settings.ServiceAccount) (string, error) {
+		return settings.StartGateway(ctx, account, c.Err)
+	})
 	if from == nil || err != nil {
 		return cmp.Or(err, errors.New("set OP_CONNECT_HOST and OP_CONNECT_TOKEN to the Connect server to read from, or OP_SERVICE_ACCOUNT_TOKEN"))
 	}
 	defer from.Close()
-	secrets, findings := Render(files.Read(r.paths, c.In), r.reveal, func(*opv1.OnePasswordItem) (*direct.Source, error) { return from, nil },
-		func(item *opv1.OnePasswordItem, from *direct.Source) (Result, error) {
+	secrets, findings := Render(manifests.ReadFiles(r.paths, c.In), r.reveal, func(*opv1.OnePasswordItem) (*Source, error) { return from, nil },
+		func(item *opv1.OnePasswordItem, from *Source) (Result, error) {
 			return Build(item, r.Shaping, from)
 		})
 	return Print(secrets, findings, c.Out, c.Err)

@@ -11,12 +11,12 @@ import (
 	"sigs.k8s.io/yaml"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/cli/direct"
-	"github.com/secretscluster/operator/internal/cli/files"
+
 	"github.com/secretscluster/operator/internal/cli/manifests"
-	"github.com/secretscluster/operator/internal/secret/metadata"
-	"github.com/secretscluster/operator/internal/secret/record"
-	"github.com/secretscluster/operator/internal/secret/render"
+
+	"github.com/secretscluster/operator/internal/secretplan"
+
+	"github.com/secretscluster/operator/internal/render"
 	"github.com/secretscluster/operator/internal/settings"
 )
 
@@ -27,23 +27,26 @@ const Mask = "********"
 type Result struct {
 	Secret   *corev1.Secret
 	Inputs   *render.Inputs
+	Content  render.Result
 	Warnings []string
 }
 
 // Build reads an item's inputs, and builds its Secret as the operator would.
-func Build(item *opv1.OnePasswordItem, shaping settings.Shaping, from *direct.Source) (Result, error) {
+func Build(item *opv1.OnePasswordItem, shaping settings.Shaping, from *Source) (Result, error) {
 	plan, planErr := render.NewPlan(item, shaping.AllowEmptyValues)
-	wanted, metadataErr := metadata.Wanted(item, shaping.Propagate)
+	wanted, metadataErr := secretplan.WantedMetadata(item, shaping.Propagate)
 	if err := cmp.Or(planErr, metadataErr); err != nil {
 		return Result{}, err
 	}
-	inputs, err := plan.Read(from)
+	// An item that is applied keeps to the 1Password items that its status records.
+	last := secretplan.LastRecord(item, nil)
+	inputs, err := plan.Read(last.PathsThrough(from, last.Source, item, false))
 	result := Result{Inputs: inputs, Warnings: from.TakeWarnings()}
 	if err != nil {
 		return result, err
 	}
 	content, err := inputs.Build()
-	result.Warnings = append(result.Warnings, content.Warnings...)
+	result.Content, result.Warnings = content, append(result.Warnings, content.Warnings...)
 	result.Secret = &corev1.Secret{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
 		ObjectMeta: metav1.ObjectMeta{Name: item.SecretName(), Namespace: item.Namespace, Labels: wanted.Labels, Annotations: wanted.Annotations},
@@ -52,7 +55,7 @@ func Build(item *opv1.OnePasswordItem, shaping settings.Shaping, from *direct.So
 	if item.Spec.Immutable {
 		result.Secret.Immutable = new(true)
 	}
-	record.SetVersions(&result.Secret.ObjectMeta, inputs.Versions(), inputs.Primary != nil)
+	secretplan.SetVersions(&result.Secret.ObjectMeta, inputs.Versions(), inputs.Primary != nil)
 	return result, err
 }
 
@@ -81,7 +84,7 @@ func survivesYAML(value []byte) bool {
 }
 
 // SourceOf returns the connection that an item reads through.
-type SourceOf func(*opv1.OnePasswordItem) (*direct.Source, error)
+type SourceOf func(*opv1.OnePasswordItem) (*Source, error)
 
 // Announce tells each source what some manifests are about to read from it.
 func Announce(all []manifests.Manifest, sourceOf SourceOf) {
@@ -97,7 +100,7 @@ func Announce(all []manifests.Manifest, sourceOf SourceOf) {
 }
 
 // Render builds the readable Secret of each item among some manifests, and has findings for the rest.
-func Render(input []*files.File, reveal bool, sourceOf SourceOf, build func(*opv1.OnePasswordItem, *direct.Source) (Result, error)) ([]*corev1.Secret, []files.Finding) {
+func Render(input []*manifests.File, reveal bool, sourceOf SourceOf, build func(*opv1.OnePasswordItem, *Source) (Result, error)) ([]*corev1.Secret, []manifests.Finding) {
 	all, findings := manifests.Load(input, false)
 	findings = append(findings, manifests.Warnings(all)...)
 	var secrets []*corev1.Secret
@@ -121,7 +124,7 @@ func Render(input []*files.File, reveal bool, sourceOf SourceOf, build func(*opv
 }
 
 // Print writes Secrets as YAML to out and findings to errOut, and fails if any of those is an error.
-func Print(secrets []*corev1.Secret, findings []files.Finding, out, errOut io.Writer) error {
+func Print(secrets []*corev1.Secret, findings []manifests.Finding, out, errOut io.Writer) error {
 	for _, secret := range secrets {
 		text, err := yaml.Marshal(secret)
 		if err == nil {
@@ -134,7 +137,7 @@ func Print(secrets []*corev1.Secret, findings []files.Finding, out, errOut io.Wr
 	for _, finding := range findings {
 		_, _ = fmt.Fprintln(errOut, finding)
 	}
-	if failed := files.CountErrors(findings); failed > 0 {
+	if failed := manifests.CountErrors(findings); failed > 0 {
 		return fmt.Errorf("%d rendered, %d failed", len(secrets), failed)
 	}
 	if len(secrets) == 0 {

@@ -26,6 +26,13 @@ const (
 	HeaderBaseVersion = "Gateway-Base-Version"
 )
 
+// HeaderHours is an Hours. In a reply it is the gateway's count. In a request it is the last count that the operator
+// has seen, from which a new pod starts.
+const HeaderHours = "Gateway-Hours"
+
+// PathTrial takes a POST of another service account token, and answers with the vaults that it sees.
+const PathTrial = "/gateway/trial"
+
 // The headers of a reply.
 const (
 	// HeaderProblem is a Problem. Retry-After then has the date of the next try, if that is known.
@@ -52,7 +59,16 @@ const (
 	Conflict      Problem = "conflict"
 	Unsupported   Problem = "unsupported"
 	Failed        Problem = "failed"
+
+	InvalidInput   Problem = "invalid-input"
+	InvalidTags    Problem = "invalid-tags"
+	RepeatedFields Problem = "repeated-fields"
 )
+
+// IsRefusal reports whether a write was refused for its content, so that the same write would be refused again.
+func (p Problem) IsRefusal() bool {
+	return p == Unsupported || p == InvalidInput || p == InvalidTags || p == RepeatedFields
+}
 
 // Budget is a gateway's use of 1Password. The zero value means that it is not known.
 type Budget struct {
@@ -60,6 +76,7 @@ type Budget struct {
 	Used, Limit int
 	// Interval is the present time between polls.
 	Interval time.Duration
+	Hours    Hours
 }
 
 // Reserve is the part of the budget that refreshes may not use, and within which polls slow down.

@@ -35,6 +35,9 @@ const (
 // costs holds how many requests a call makes, where that is not one. They are estimates.
 var costs = map[string]int{SignIn: 3, ListItems: 2, Create: 2, Put: 2}
 
+// sessionIdle is the time without calls after which the SDK signs in again, within the next call.
+const sessionIdle = 30 * time.Minute
+
 // Account is a gateway.SDK, and the http.RoundTripper that answers its requests.
 type Account struct {
 	// Token is one of the right shape, which opens nothing real.
@@ -48,6 +51,11 @@ type Account struct {
 	// hourly and daily are the rate limits.
 	hourly, daily int
 	fault         Fault
+	// otherTokens sign in too.
+	otherTokens []credentials.Token
+	// calledAt is the time of the last call, and refusals holds the errors of the next writes.
+	calledAt time.Time
+	refusals []string
 }
 
 type vault struct {
@@ -88,6 +96,16 @@ func (a *Account) locked(change func()) {
 
 // SetFault replaces the fault, which may be nil.
 func (a *Account) SetFault(fault Fault) { a.locked(func() { a.fault = fault }) }
+
+// Grant returns another token that signs in.
+func (a *Account) Grant() credentials.Token {
+	token := New().Token
+	a.locked(func() { a.otherTokens = append(a.otherTokens, token) })
+	return token
+}
+
+// RefuseWrites makes the next writes fail, each with one of these texts.
+func (a *Account) RefuseWrites(texts ...string) { a.locked(func() { a.refusals = texts }) }
 
 // SetLimits replaces the rate limits.
 func (a *Account) SetLimits(hourly, daily int) {
@@ -144,9 +162,20 @@ var texts = map[int]string{
 	http.StatusTooManyRequests: "rate limit exceeded", http.StatusUnauthorized: "not authenticated", http.StatusForbidden: "you lack the right permissions",
 }
 
-// call makes a call's requests. Its effect comes with the first, so a later one that fails loses only the reply.
-func (a *Account) call(ctx context.Context, name string, effect func() error) (err error) {
-	a.locked(func() { a.calls[name]++ })
+// call makes a call, with a new sign-in if the session has been idle.
+func (a *Account) call(ctx context.Context, name string, effect func() error) error {
+	var idle time.Duration
+	a.locked(func() { a.calls[name], idle, a.calledAt = a.calls[name]+1, time.Since(a.calledAt), time.Now() })
+	if name != SignIn && idle > sessionIdle {
+		if err := a.send(ctx, SignIn, func() error { return nil }); err != nil {
+			return err
+		}
+	}
+	return a.send(ctx, name, effect)
+}
+
+// send makes a call's requests. Its effect comes with the first, so a later one that fails loses only the reply.
+func (a *Account) send(ctx context.Context, name string, effect func() error) (err error) {
 	for i := 0; i < max(costs[name], 1) && err == nil; i++ {
 		request, _ := http.NewRequestWithContext(ctx, http.MethodGet, "https://fake.1password.com/"+name+"?"+strings.Repeat("n", i), nil)
 		response, sendErr := http.DefaultClient.Do(request)
@@ -166,7 +195,7 @@ func (a *Account) call(ctx context.Context, name string, effect func() error) (e
 // SignIn implements gateway.SDK.
 func (a *Account) SignIn(ctx context.Context, token credentials.Token) (*sdk.Client, error) {
 	if err := a.call(ctx, SignIn, func() error {
-		if token != a.Token {
+		if token != a.Token && !slices.Contains(a.otherTokens, token) {
 			return errors.New("invalid service account token")
 		}
 		return nil

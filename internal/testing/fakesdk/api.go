@@ -5,6 +5,11 @@ import (
 	"errors"
 	"slices"
 
+	"cmp"
+	"fmt"
+	"strings"
+	"unicode"
+
 	sdk "github.com/1password/onepassword-sdk-go"
 )
 
@@ -59,7 +64,7 @@ func (i items) Get(ctx context.Context, vaultID, id string) (item sdk.Item, err 
 		if found == nil {
 			return errNotFound
 		}
-		item = clone(*found)
+		item = asRead(*found)
 		return nil
 	})
 	return item, err
@@ -73,7 +78,7 @@ func (i items) GetAll(ctx context.Context, vaultID string, ids []string) (all sd
 		for _, id := range ids {
 			response := sdk.Response[sdk.Item, sdk.ItemsGetAllError]{Error: new(sdk.NewItemsGetAllErrorTypeVariantItemNotFound())}
 			if found := i.account.vault(vaultID).find(id); found != nil {
-				response.Content, response.Error = new(clone(*found)), nil
+				response.Content, response.Error = new(asRead(*found)), nil
 			}
 			all.IndividualResponses = append(all.IndividualResponses, response)
 		}
@@ -84,7 +89,11 @@ func (i items) GetAll(ctx context.Context, vaultID string, ids []string) (all sd
 
 func (i items) Create(ctx context.Context, p sdk.ItemCreateParams) (item sdk.Item, err error) {
 	err = i.account.call(ctx, Create, func() error {
-		item = i.account.vault(p.VaultID).add(sdk.Item{Title: p.Title, Category: p.Category, Fields: p.Fields, Tags: p.Tags})
+		item = sdk.Item{Title: p.Title, Category: p.Category, Fields: p.Fields, Tags: p.Tags}
+		if err := i.account.checkWrite(item); err != nil {
+			return err
+		}
+		item = i.account.vault(p.VaultID).add(item)
 		return nil
 	})
 	return item, err
@@ -92,11 +101,48 @@ func (i items) Create(ctx context.Context, p sdk.ItemCreateParams) (item sdk.Ite
 
 func (i items) Put(ctx context.Context, item sdk.Item) (saved sdk.Item, err error) {
 	err = i.account.call(ctx, Put, func() error {
-		// Whether the real one refuses a stale version is not known, so this one does not.
+		if err := i.account.checkWrite(item); err != nil {
+			return err
+		}
+		if i.account.vault(item.VaultID).find(item.ID).Version != item.Version {
+			return errors.New("error: The submitted item is not up to date")
+		}
 		saved = i.account.vault(item.VaultID).edit(item.ID, func(stored *sdk.Item) { *stored = clone(item) })
 		return nil
 	})
 	return saved, err
+}
+
+// asRead gives each field outside any section an empty section ID, as the SDK does.
+func asRead(item sdk.Item) sdk.Item {
+	item = clone(item)
+	for i, field := range item.Fields {
+		item.Fields[i].SectionID = cmp.Or(field.SectionID, new(""))
+	}
+	return item
+}
+
+// checkWrite refuses what the SDK is known to refuse. Like the SDK's, its errors may quote the item.
+func (a *Account) checkWrite(item sdk.Item) error {
+	if len(a.refusals) > 0 {
+		text := a.refusals[0]
+		a.refusals = a.refusals[1:]
+		return errors.New(text)
+	}
+	for i, tag := range item.Tags {
+		if slices.Contains(item.Tags[:i], tag) || strings.ContainsFunc(tag, func(r rune) bool { return r > unicode.MaxASCII }) {
+			return fmt.Errorf("invalid user input: tag %q", tag)
+		}
+	}
+	for i, field := range item.Fields {
+		switch {
+		case field.FieldType == sdk.ItemFieldTypeUnsupported:
+			return errors.New("invalid user input: Editing is not supported for unsupported fields")
+		case slices.ContainsFunc(item.Fields[:i], func(f sdk.ItemField) bool { return f.ID == field.ID }), field.SectionID != nil && *field.SectionID == "":
+			return fmt.Errorf("invalid user input: field %+v", field)
+		}
+	}
+	return nil
 }
 
 func (i items) Files() sdk.ItemsFilesAPI { return files{account: i.account} }

@@ -55,8 +55,8 @@ var Large = []Workload{
 	{Name: "namespaces", About: "WATCH_NAMESPACE with 200 namespaces of one item each", Items: 200, Namespaces: 200, Scoped: true, TargetMiB: 180},
 	{Name: "deployments", About: "10 items beside 3,000 unrelated Deployments of 18 kB", Items: 10, Namespaces: 10, Deployments: 3000, TargetMiB: 110},
 	{Name: "files", About: "300 files of 900 kB in 10 namespaces", Items: 300, Namespaces: 10, FileSize: 900_000, TargetMiB: 200},
-	{Name: "quota", About: "One namespace with 500 values of 900 kB, which is past its quota", Items: 500, Namespaces: 1, PastQuota: true},
-	{Name: "items", About: "10,000 items in 10 namespaces and vaults, on one connection", Items: 10_000, Namespaces: 10, TargetMiB: 150},
+	{Name: "quota", About: "Two namespaces with 250 values of 900 kB each, which is past their quotas", Items: 500, Namespaces: 2, PastQuota: true},
+	{Name: "items", About: "10,000 items in 10 namespaces and vaults, on one connection", Items: 10_000, Namespaces: 10, TargetMiB: 120},
 }
 
 // Installation is a Workload in a cluster.

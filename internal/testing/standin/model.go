@@ -32,6 +32,8 @@ type Item struct {
 	Sections []Section `json:"sections,omitempty"`
 	Fields   []Field   `json:"fields,omitempty"`
 	Files    []File    `json:"files,omitempty"`
+	// Passkey is never served, and a PUT destroys it.
+	Passkey bool `json:"passkey,omitempty"`
 	// Unknown stands for the keys that a client does not know.
 	Unknown   json.RawMessage `json:"unknown,omitempty"`
 	CreatedAt time.Time       `json:"createdAt,omitzero"`

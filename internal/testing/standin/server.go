@@ -170,7 +170,7 @@ func reply(op Operation, r *http.Request, vaults []Vault, quirks Quirks) ([]byte
 	if op == ListItems {
 		summaries := make([]Item, len(items))
 		for i, item := range items {
-			item.Sections, item.Fields, item.Files = nil, nil, nil
+			item.Sections, item.Fields, item.Files, item.Passkey = nil, nil, nil, false
 			if quirks.BareSummaries {
 				item.Version, item.CreatedAt, item.UpdatedAt = 0, time.Time{}, time.Time{}
 			}
@@ -190,7 +190,7 @@ func reply(op Operation, r *http.Request, vaults []Vault, quirks Quirks) ([]byte
 }
 
 func replyWithItem(op Operation, item Item, fileID string) ([]byte, int) {
-	item.Files = slices.Clone(item.Files)
+	item.Files, item.Passkey = slices.Clone(item.Files), false
 	for i, file := range item.Files {
 		if op == GetFile && file.ID == fileID {
 			return file.Content, http.StatusOK

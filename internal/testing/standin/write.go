@@ -3,8 +3,11 @@ package standin
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"slices"
 	"time"
 )
@@ -16,6 +19,8 @@ type Writes struct {
 	ReadOnly bool
 	// Takes is how long a write is under way. Another to the same vault meanwhile gets 409.
 	Takes time.Duration
+	// OnlyReplaces answers 400 to a PATCH with any other operation, since only that one is reported to work.
+	OnlyReplaces bool
 	// ShowsAfter is how long a write takes to reach the local copy, which reads come from.
 	ShowsAfter time.Duration
 }
@@ -119,8 +124,8 @@ func (a *Account) write(r *http.Request) ([]byte, int) {
 	if at := v.find(r.PathValue("item")); at >= 0 {
 		before = v.Items[at]
 	}
-	item, ok := itemFor(r.Method, body, before)
-	if !ok || item.Vault.ID != vaultID || (r.Method != http.MethodPost && before.ID == "") {
+	item, ok := itemFor(r.Method, body, before, a.writes)
+	if !ok || slices.ContainsFunc(item.Fields, isMalformed) || item.Vault.ID != vaultID || (r.Method != http.MethodPost && before.ID == "") {
 		return nil, http.StatusBadRequest
 	}
 	item.ID, item.CreatedAt, item.UpdatedAt, item.Version = before.ID, before.CreatedAt, time.Now(), 1
@@ -137,9 +142,9 @@ func (a *Account) write(r *http.Request) ([]byte, int) {
 }
 
 // itemFor returns the item that a request's body makes of another.
-func itemFor(method string, body []byte, before Item) (item Item, ok bool) {
+func itemFor(method string, body []byte, before Item, writes Writes) (item Item, ok bool) {
 	if method == http.MethodPatch {
-		return patched(before.clone(), body)
+		return patched(before.clone(), body, writes)
 	}
 	if json.Unmarshal(body, &item) != nil || item.Category == "" || (method == http.MethodPost && slices.Contains([]string{"DOCUMENT", "CUSTOM"}, item.Category)) {
 		return item, false
@@ -156,18 +161,45 @@ func itemFor(method string, body []byte, before Item) (item Item, ok bool) {
 	return item, true
 }
 
-// patched knows the one operation that is reported to work: replacing the value of a field by its ID.
-func patched(item Item, body []byte) (Item, bool) {
-	var patch []struct{ Op, Path, Value string }
+var formats = map[string]*regexp.Regexp{"MONTH_YEAR": regexp.MustCompile(`^(\d{6})?$`), "DATE": regexp.MustCompile(`^(\d*|\d{4}-\d\d-\d\d)$`)}
+
+func isMalformed(field Field) bool {
+	return formats[field.Type] != nil && !formats[field.Type].MatchString(field.Value)
+}
+
+type patchStep struct {
+	Op, Path string
+	Value    json.RawMessage
+}
+
+// patched knows the operations of the API description that set a value, add a field or add a tag.
+func patched(item Item, body []byte, writes Writes) (Item, bool) {
+	var patch []patchStep
 	if json.Unmarshal(body, &patch) != nil {
 		return item, false
 	}
 	for _, step := range patch {
-		at := slices.IndexFunc(item.Fields, func(f Field) bool { return step.Path == "/fields/"+f.ID+"/value" && f.Value != "" })
-		if step.Op != "replace" || at < 0 {
+		if (writes.OnlyReplaces && step.Op != "replace") || step.apply(&item) != nil {
 			return item, false
 		}
-		item.Fields[at].Value = step.Value
 	}
 	return item, true
+}
+
+func (s patchStep) apply(item *Item) error {
+	at := slices.IndexFunc(item.Fields, func(f Field) bool { return s.Path == "/fields/"+f.ID+"/value" })
+	switch {
+	case at >= 0 && (s.Op == "add" || (s.Op == "replace" && item.Fields[at].Value != "")):
+		return json.Unmarshal(s.Value, &item.Fields[at].Value)
+	case s.Op != "add":
+	case s.Path == "/fields":
+		item.Fields = append(item.Fields, Field{})
+		return json.Unmarshal(s.Value, &item.Fields[len(item.Fields)-1])
+	case s.Path == "/tags":
+		return json.Unmarshal(s.Value, &item.Tags)
+	case len(item.Tags) > 0 && s.Path == fmt.Sprint("/tags/", len(item.Tags)):
+		item.Tags = append(item.Tags, "")
+		return json.Unmarshal(s.Value, &item.Tags[len(item.Tags)-1])
+	}
+	return errors.ErrUnsupported
 }

@@ -89,6 +89,7 @@ func (c *ControlPlane) start(configure func(*envtest.APIServer) error) error {
 	}
 	plane := &c.environment.ControlPlane
 	plane.Etcd, plane.KubectlPath = &envtest.Etcd{Path: Path("bin", "k8s", "etcd")}, Path("bin", "k8s", "kubectl")
+	plane.Etcd.DataDir = filepath.Join(c.Dir, "etcd")
 	server := plane.GetAPIServer()
 	server.Path, server.CertDir = Path("bin", "k8s", "kube-apiserver"), c.Dir
 	server.Configure().
@@ -169,6 +170,18 @@ func (c *ControlPlane) RestartAPIServer(meanwhile func()) error {
 	}
 	meanwhile()
 	return server.Start()
+}
+
+// BackUp copies etcd's data, and returns the function that restores the copy. Both restart etcd and the API server.
+func (c *ControlPlane) BackUp() (restore func() error, _ error) {
+	etcd, backup := c.environment.ControlPlane.Etcd, filepath.Join(c.Dir, "etcd-backup")
+	replace := func(target, source string) (err error) {
+		restartErr := c.RestartAPIServer(func() {
+			err = errors.Join(etcd.Stop(), os.RemoveAll(target), os.CopyFS(target, os.DirFS(source)), etcd.Start())
+		})
+		return errors.Join(err, restartErr)
+	}
+	return func() error { return replace(etcd.DataDir, backup) }, replace(backup, etcd.DataDir)
 }
 
 // As returns the config of a ServiceAccount.

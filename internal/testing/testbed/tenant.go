@@ -13,6 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/util/retry"
+
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/testing/standin"
 )
@@ -51,10 +54,11 @@ func TenantObjects(namespace string, account *standin.Account) []client.Object {
 	}
 }
 
-// Create creates objects in order.
+// Create creates objects in order. It waits for a kind whose CRD has only just been applied.
 func (c *ControlPlane) Create(ctx context.Context, objects ...client.Object) error {
 	for _, object := range objects {
-		if err := c.Client.Create(ctx, object); err != nil {
+		err := retry.OnError(wait.Backoff{Steps: 300, Duration: 100 * time.Millisecond}, meta.IsNoMatchError, func() error { return c.Client.Create(ctx, object) })
+		if err != nil {
 			return err
 		}
 	}

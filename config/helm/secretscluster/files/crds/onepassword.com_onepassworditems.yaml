@@ -80,14 +80,14 @@ spec:
             properties:
               adopt:
                 description: |-
-                  adopt takes over an existing Secret that is no other item's, if its type and data already equal what this
-                  item would write. It has no effect under the write policies Merge and CreateOnce.
+                  adopt takes over a Secret that belongs to no other item, if it already has the type and data that this item would
+                  write. It has no effect with `Merge` and `CreateOnce`.
                 type: boolean
               allowEmptyValues:
                 description: |-
-                  allowEmptyValues keeps keys whose value is empty. Without it, an empty field of the whole item or of
-                  from is left out, and an empty key of data or template.data is an error, unless its template reads nothing from
-                  1Password. The default is --allow-empty-values.
+                  allowEmptyValues keeps keys whose value is empty. Without it, an empty field of the whole item or of `from` is
+                  left out, and an empty key of `data` or `template.data` is an error, unless its template reads nothing from
+                  1Password. The default is the operator's `--allow-empty-values`.
                 type: boolean
               data:
                 additionalProperties:
@@ -108,8 +108,8 @@ spec:
                     rule: 'self.matches(''^\\s*["\'']?op://'') ? self.matches(''^[^?]*([?]ssh-format=openssh["\'']?\\s*)?$'')
                       : (!self.matches(''[?][^? ]*=[^? ]*$'') || self.endsWith(''?ssh-format=openssh''))'
                 description: |-
-                  data maps a key of the Secret to a field, file or URL of itemPath (LABEL or SECTION/LABEL, or their
-                  IDs), or to a reference op://VAULT/ITEM/[SECTION/]FIELD. ?ssh-format=openssh converts a private key.
+                  data maps up to 500 keys of the Secret to a field, URL or file of `itemPath` (`LABEL`, `SECTION/LABEL` or IDs),
+                  or to `op://VAULT/ITEM/[SECTION/]FIELD`. Add `?ssh-format=openssh` to convert a private key.
                 maxProperties: 500
                 type: object
                 x-kubernetes-validations:
@@ -122,32 +122,33 @@ spec:
                     && k != '.' && !k.startsWith('..'))
               deletionPolicy:
                 description: |-
-                  deletionPolicy says what happens to the Secret when this object is deleted or secretName changes:
-                  Delete (the default) or Retain. Under the write policies Merge and CreateOnce, the Secret always stays.
+                  deletionPolicy says what happens to the Secret when this object is deleted or `secretName` changes: `Delete` or
+                  `Retain`. The default is `Delete`, or `Retain` for a Secret that had no owner when it was taken over. With
+                  `Merge` and `CreateOnce`, the Secret is always kept.
                 enum:
                 - Delete
                 - Retain
                 type: string
               from:
                 description: |-
-                  from gives one flat set of values from several items, in which later entries win. Templates see them as
-                  {{ .KEY }}, and they go into the Secret where includeAllFields holds.
+                  from combines up to 100 entries into one flat set of values. A later entry overrides an earlier one, even with an
+                  empty value.
                 items:
                   description: |-
                     ItemSource is an entry of from: one item, or the items of a vault that have some tags. An item gives its fields
                     by label, and a Document its files by name.
                   properties:
                     decode:
-                      description: 'decode says how the values are encoded in 1Password:
-                        None (the default), Base64 or Base64URL.'
+                      description: 'decode is the encoding of the values in 1Password:
+                        `None` (the default), `Base64` or `Base64URL`.'
                       enum:
                       - None
                       - Base64
                       - Base64URL
                       type: string
                     itemPath:
-                      description: itemPath is the 1Password item, as vaults/VAULT/items/ITEM
-                        or op://VAULT/ITEM, by titles or IDs.
+                      description: itemPath is one 1Password item. Set either this,
+                        or `vault` and `tags`.
                       maxLength: 1024
                       type: string
                       x-kubernetes-validations:
@@ -155,20 +156,20 @@ spec:
                           a single field goes under data
                         rule: self.matches('^(?s)vaults/.+/items/.+$') || self.matches('^\\s*(op://[^/?]+/[^/?]+|"op://[^/?]+/[^/?]+"|\'op://[^/?]+/[^/?]+\')\\s*$')
                     prefix:
-                      description: prefix is put before each name, after rename. Each
-                        character that is invalid in a key then becomes '_'.
+                      description: prefix is put before each name, after `rename`.
+                        Each character that is invalid in a key then becomes `_`.
                       maxLength: 252
                       type: string
                     rename:
-                      description: rename rewrites each label, one rule after the
-                        other.
+                      description: rename rewrites each label with up to 20 rules,
+                        in order. A field that gets the empty name is left out.
                       items:
                         description: RenameRule replaces every match of a regular
                           expression in a name.
                         properties:
                           match:
                             description: match is a regular expression in RE2 syntax,
-                              such as ^S3_(.*).
+                              such as `^S3_(.*)`.
                             maxLength: 256
                             minLength: 1
                             type: string
@@ -177,9 +178,8 @@ spec:
                                 as ^S3_(.*)
                               rule: '''''.find(self) == '''''
                           to:
-                            description: to replaces each match, and may be empty.
-                              $1 is the first group; write ${1} before a letter, digit
-                              or '_'.
+                            description: to replaces each match. `$1` is the first
+                              group. Write `${1}` before a letter, digit or `_`.
                             maxLength: 256
                             type: string
                             x-kubernetes-validations:
@@ -193,8 +193,8 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     tags:
-                      description: tags selects every item of the vault that has all
-                        of them, in any letter case. It may select up to 100 items.
+                      description: tags selects the items that have all of these tags,
+                        ignoring case. Up to 20 tags may select up to 100 items.
                       items:
                         maxLength: 256
                         type: string
@@ -206,7 +206,7 @@ spec:
                           [web, prod]'
                         rule: size(self) > 0 && self.all(tag, tag.trim() != '')
                     vault:
-                      description: vault is the name or ID of the vault in which tags
+                      description: vault is the name or ID of the vault in which `tags`
                         selects items.
                       maxLength: 256
                       minLength: 1
@@ -225,18 +225,18 @@ spec:
                     from'
                   rule: size(self) > 0
               immutable:
-                description: 'immutable creates an immutable Secret. It needs writePolicy:
-                  CreateOnce.'
+                description: 'immutable creates an immutable Secret. It needs `writePolicy:
+                  CreateOnce`.'
                 type: boolean
               includeAllFields:
                 description: |-
-                  includeAllFields copies every field, URL and file of itemPath under its label, and then the values of from.
-                  The default is true only where neither data nor template.data is set. Keys of those two override these.
+                  includeAllFields copies every field, URL and file of `itemPath`, and then the values of `from`. Keys of `data`
+                  and `template.data` override them. The default is true only if neither of those is set.
                 type: boolean
               itemPath:
                 description: |-
-                  itemPath is the 1Password item, as vaults/VAULT/items/ITEM or op://VAULT/ITEM, by titles or IDs.
-                  It is optional with from, and where data and template.data use op:// references alone.
+                  itemPath is the 1Password item, as `vaults/VAULT/items/ITEM` or `op://VAULT/ITEM`, by titles or IDs. It is
+                  optional with `from`, or if all keys use `op://` references.
                 type: string
                 x-kubernetes-validations:
                 - message: write vaults/VAULT/items/ITEM or op://VAULT/ITEM; a single
@@ -244,11 +244,12 @@ spec:
                   rule: self.matches('^(?s)vaults/.+/items/.+$') || self.matches('^\\s*(op://[^/?]+/[^/?]+|"op://[^/?]+/[^/?]+"|\'op://[^/?]+/[^/?]+\')\\s*$')
               propagate:
                 description: propagate copies labels and annotations of this object
-                  to the Secret. By default none are copied.
+                  to the Secret. By default only those that the operator's flags name
+                  are copied.
                 properties:
                   annotations:
-                    description: annotations are globs over the keys of this object's
-                      annotations.
+                    description: annotations are glob patterns for the annotations
+                      to copy.
                     items:
                       maxLength: 317
                       type: string
@@ -256,7 +257,7 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   labels:
-                    description: labels are globs over the keys of this object's labels.
+                    description: labels are glob patterns for the labels to copy.
                     items:
                       maxLength: 317
                       type: string
@@ -265,7 +266,8 @@ spec:
                     x-kubernetes-list-type: atomic
                 type: object
               secretName:
-                description: secretName is the Secret's name, by default this object's.
+                description: secretName is the Secret's name. The default is this
+                  object's name.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
@@ -274,9 +276,9 @@ spec:
                   rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
               secretsClusterRef:
                 description: |-
-                  secretsClusterRef names the SecretsCluster to read through. The default is the namespace's only one, or the
-                  one named default. Where it has none, the same rule picks among those that the operator's namespace shares
-                  with it, and the operator's shared Connect comes last.
+                  secretsClusterRef names the SecretsCluster to read through. The default is the namespace's only one or the one
+                  named `default`, then a shared one, then the operator's shared Connect. An item that has synced stays with its
+                  source.
                 properties:
                   name:
                     description: name is the SecretsCluster's name.
@@ -284,14 +286,15 @@ spec:
                     minLength: 1
                     type: string
                   shared:
-                    description: shared looks for it in the operator's namespace.
-                      Its shareWith must match this namespace.
+                    description: shared refers to a SecretsCluster that the operator's
+                      namespace shares with this one.
                     type: boolean
                 required:
                 - name
                 type: object
               suspend:
-                description: suspend stops syncing and repairing the Secret.
+                description: suspend stops syncing, repairing and restarting workloads.
+                  The `Ready` condition keeps its last value.
                 type: boolean
               template:
                 description: template sets the Secret's labels and annotations, and
@@ -300,9 +303,8 @@ spec:
                   annotations:
                     additionalProperties:
                       type: string
-                    description: 'annotations are set on the Secret as they are: they
-                      are not templates. One that is taken out here is removed from
-                      it.'
+                    description: annotations are set on the Secret. They are not rendered
+                      as templates.
                     maxProperties: 100
                     type: object
                     x-kubernetes-validations:
@@ -316,8 +318,8 @@ spec:
                     additionalProperties:
                       type: string
                     description: |-
-                      data maps a key of the Secret to a Go template over .Fields, .Sections, .Files and .URLs of itemPath,
-                      and the values of from. {{ op://VAULT/ITEM/FIELD }} and op "op://VAULT/ITEM/FIELD" read any item.
+                      data maps up to 500 keys of the Secret to Go templates, which can read `.Fields`, `.Sections`, `.Files`, `.URLs`,
+                      the values of `from`, and `op://` references.
                     maxProperties: 500
                     type: object
                     x-kubernetes-validations:
@@ -338,8 +340,7 @@ spec:
                           '.', and starts and ends with a letter or digit; it is not
                           a template
                         rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$')
-                    description: labels are set on the Secret. One that is taken out
-                      here is removed from it.
+                    description: labels are set on the Secret.
                     maxProperties: 100
                     type: object
                     x-kubernetes-validations:
@@ -349,8 +350,8 @@ spec:
                 type: object
               writePolicy:
                 description: |-
-                  writePolicy says how much of the Secret is this item's. With Sync (the default), all of its data is. With
-                  Merge, only the item's own keys are. With CreateOnce, the Secret is written only when it does not exist.
+                  writePolicy is `Sync` (the default) to write all of the Secret's data, `Merge` to write only this item's keys, or
+                  `CreateOnce` to write the Secret only when it does not exist.
                 enum:
                 - Sync
                 - Merge
@@ -388,8 +389,15 @@ spec:
             description: status is what the operator last wrote, and what keeps it
               from writing.
             properties:
+              adopted:
+                description: adopted is a copy of the Secret's `adopted` annotation.
+                type: boolean
+              argoRolloutsUnlisted:
+                description: argoRolloutsUnlisted is true if `pendingRollouts` may
+                  be incomplete because listing Argo Rollouts failed.
+                type: boolean
               conditions:
-                description: conditions holds Ready.
+                description: conditions holds the `Ready` condition.
                 items:
                   description: |-
                     ItemCondition is a metav1.Condition whose reason, message and time may be absent, as they are in
@@ -423,9 +431,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               dataDigest:
-                description: |-
-                  dataDigest tells a repair from a change of data when the Secret itself was edited or deleted. It is
-                  keyed with the Connect token, so it cannot be used to guess a value.
+                description: dataDigest is a digest, keyed with the token, that distinguishes
+                  a repair from a change of data.
                 type: string
               items:
                 description: items are the versions of the 1Password items that the
@@ -433,6 +440,10 @@ spec:
                 items:
                   description: ItemVersion identifies one version of a 1Password item.
                   properties:
+                    empty:
+                      description: empty means that this version has no value and
+                        no file.
+                      type: boolean
                     itemID:
                       description: itemID is the item's ID.
                       type: string
@@ -455,17 +466,55 @@ spec:
                 format: date-time
                 type: string
               lastRefresh:
-                description: lastRefresh is the last value of the annotation operator.1password.io/refresh
-                  that was carried out.
+                description: lastRefresh is the last value of the refresh annotation
+                  that was handled.
                 type: string
               observedGeneration:
                 description: observedGeneration is the generation that this status
-                  describes, or -1 before the first.
+                  describes, or -1 at first.
                 format: int64
                 type: integer
+              olderVersion:
+                description: olderVersion is true while Connect serves an older version
+                  than before, which a refresh accepts.
+                type: boolean
+              paths:
+                description: paths are the 1Password items that the spec's paths have
+                  led to.
+                items:
+                  description: ResolvedPath records the 1Password item that a path
+                    has led to.
+                  properties:
+                    createdAt:
+                      description: createdAt is when that item was created.
+                      format: date-time
+                      type: string
+                    itemID:
+                      description: itemID is the ID of one of status.items.
+                      type: string
+                    looseness:
+                      description: looseness is 0 for an exact match of the title,
+                        and higher the more differences were ignored.
+                      format: int32
+                      type: integer
+                    path:
+                      description: path is the vault and the item as the spec names
+                        them.
+                      type: string
+                    source:
+                      description: source is what it was read through, as in the annotation
+                        operator.1password.io/source.
+                      type: string
+                  required:
+                  - itemID
+                  - path
+                  - source
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               pendingRollouts:
-                description: pendingRollouts are the workloads that have yet to roll
-                  for this revision.
+                description: pendingRollouts are the workloads that still have to
+                  be restarted.
                 items:
                   description: WorkloadRef identifies a workload in the same namespace.
                   properties:
@@ -487,28 +536,56 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               revision:
-                description: revision mirrors the Secret's annotation operator.1password.io/revision.
+                description: revision is a copy of the Secret's `revision` annotation.
                 type: string
               secretName:
                 description: secretName is the Secret that was last written.
                 type: string
               secretType:
-                description: secretType is that Secret's type under writePolicy Merge,
-                  with which it is put back if it is deleted.
+                description: secretType is the type with which a merged Secret is
+                  created again if it is deleted.
+                type: string
+              secretUID:
+                description: secretUID identifies that Secret under Sync, even if
+                  an edit strips its metadata.
                 type: string
               secretsCluster:
-                description: |-
-                  secretsCluster is the SecretsCluster that the Secret was last synced through. While it names one of this
-                  namespace, no shared source is used unless secretsClusterRef names it.
+                description: secretsCluster is the SecretsCluster that the Secret
+                  was last synced through.
                 type: string
               shared:
-                description: shared means that secretsCluster is in the operator's
-                  namespace.
+                description: shared is true if that SecretsCluster is a shared one.
                 type: boolean
+              untagged:
+                description: untagged is a copy of the Secret's annotation untagged-versions.
+                items:
+                  description: ItemVersion identifies one version of a 1Password item.
+                  properties:
+                    empty:
+                      description: empty means that this version has no value and
+                        no file.
+                      type: boolean
+                    itemID:
+                      description: itemID is the item's ID.
+                      type: string
+                    vaultID:
+                      description: vaultID is the ID of the item's vault.
+                      type: string
+                    version:
+                      description: version is the item's version.
+                      format: int64
+                      type: integer
+                  required:
+                  - itemID
+                  - vaultID
+                  - version
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
           type:
-            description: type is the Secret's type, by default Opaque. Changing it
-              replaces the Secret.
+            description: type is the Secret's type, by default `Opaque`. Changing
+              it replaces the Secret.
             type: string
             x-kubernetes-validations:
             - message: a Secret of this type grants access to the cluster, so it is

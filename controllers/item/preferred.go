@@ -1,0 +1,63 @@
+package item
+
+import (
+	"context"
+	"errors"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/secretplan"
+	"github.com/secretscluster/operator/internal/source"
+
+	"github.com/secretscluster/operator/internal/watcher"
+)
+
+// tryPreferred moves an item to the source that a new one would get, once that gives the data which the Secret has.
+// It comes after the sync through the recorded source, so that an outdated Secret is never what is compared.
+func (j *job) tryPreferred(ctx context.Context, choice source.Choice, synced outcome) outcome {
+	var w *watcher.Watcher
+	if choice.Preferred != (source.Source{}) {
+		// A source that is not ready wakes the item once it is.
+		w, _ = j.Connections.WatcherOf(choice.Preferred, j.available)
+		synced.warnings = append(synced.warnings, choice.Note(j.item))
+	}
+	if tried := j.state.preferred; tried != nil && tried != w && tried != j.state.watcher {
+		tried.Forget(j.key)
+	}
+	j.state.preferred = w
+	if f := failure.From(synced.err); w == nil || j.store.wrote || errors.Is(synced.err, failure.ErrPending) || (f != nil && f.Tentative) || !j.givesSameData(ctx, w) {
+		return synced
+	}
+	plan, err := j.newPlan()
+	if err != nil {
+		return synced
+	}
+	j.store.verifiedRecord = nil
+	if moved := j.syncThrough(ctx, choice.MoveToPreferred(), plan); moved.err == nil {
+		return moved
+	}
+	// The watcher has changed, so the recorded source must be read again.
+	return outcome{err: failure.ErrOutdated}
+}
+
+// givesSameData leaves the item a user of the watcher, so that it is woken when the answer may have changed.
+func (j *job) givesSameData(ctx context.Context, w *watcher.Watcher) bool {
+	session := w.Begin(j.key, watcher.NoRefresh)
+	defer session.End()
+	plan, err := j.newPlan()
+	if err != nil {
+		return false
+	}
+	inputs, err := plan.Read(session)
+	if err != nil || session.Stale != nil {
+		return false
+	}
+	endTurn := j.templateTurn(j.item)
+	built, buildErr := inputs.Build()
+	endTurn()
+	current, err := j.store.current(ctx)
+	if j.item.WritePolicy() == opv1.WritePolicyMerge {
+		current = secretplan.ViewOf(j.item.Name, current, built.Data)
+	}
+	return buildErr == nil && err == nil && current != nil && secretplan.SameData(current.Data, built.Data)
+}

@@ -1,0 +1,94 @@
+package kube
+
+import (
+	"context"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/failure"
+
+	"github.com/secretscluster/operator/internal/settings"
+	"github.com/secretscluster/operator/internal/source"
+	"github.com/secretscluster/operator/internal/watcher"
+)
+
+// This file finds the sources that a namespace can use, and their watchers.
+
+// Connections reads the cache and the hub.
+type Connections struct {
+	Settings *settings.Settings
+	Cached   Cache
+	Hub      *watcher.Hub
+}
+
+// Sources is what a namespace can use, as the cache has it now.
+type Sources struct {
+	source.Available
+	// Objects must not be changed.
+	Objects map[source.Source]*opv1.SecretsCluster
+}
+
+// In returns the sources of a namespace.
+func (r *Connections) In(ctx context.Context, namespace string) (Sources, error) {
+	return ListSources(ctx, r.Cached, r.Settings, namespace)
+}
+
+// ListSources returns the sources of a namespace, under an operator's settings.
+func ListSources(ctx context.Context, from client.Reader, operator *settings.Settings, namespace string) (Sources, error) {
+	home := operator.Namespace
+	s := Sources{Objects: map[source.Source]*opv1.SecretsCluster{}}
+	s.SharedExists, s.SharedAllowed = operator.Shared != nil, operator.SharedNamespaces.Match(namespace)
+	var own, shared opv1.SecretsClusterList
+	if s.IsOperators = namespace == home; !s.IsOperators && home != "" {
+		s.SharingOff = from.List(ctx, &shared, client.InNamespace(home), client.UnsafeDisableDeepCopy) != nil
+	}
+	s.SharingOff = s.SharingOff || home == ""
+	for i := range shared.Items {
+		if cluster := &shared.Items[i]; source.Serves(cluster, home, namespace) {
+			s.SharedClusters = append(s.SharedClusters, cluster.Name)
+			s.Objects[source.Source{Cluster: cluster.Name, Shared: true}] = cluster
+		}
+	}
+	err := from.List(ctx, &own, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)
+	for i := range own.Items {
+		s.Clusters = append(s.Clusters, own.Items[i].Name)
+		s.Objects[source.Source{Cluster: own.Items[i].Name}] = &own.Items[i]
+	}
+	return s, err
+}
+
+// WatcherOf returns the watcher of one of the sources.
+func (r *Connections) WatcherOf(chosen source.Source, available Sources) (*watcher.Watcher, error) {
+	if chosen == source.SharedConnect {
+		config := watcher.Config{Connect: *r.Settings.Shared, Interval: r.Settings.Interval}
+		if config.Connect.Gateway {
+			config.Interval = r.Settings.GatewayInterval()
+		}
+		return r.Hub.Open(watcher.Shared, watcher.Origin{}, config)
+	}
+	cluster := available.Objects[chosen]
+	switch connection := r.Hub.Get(client.ObjectKeyFromObject(cluster)); {
+	case cluster.DeletionTimestamp != nil:
+		return nil, failure.New(opv1.ReasonSourceNotReady, "%s is being deleted; create another", chosen.Title())
+	case connection.Origin != watcher.OriginOf(cluster), connection.Failure != nil && connection.Failure.Reason == "":
+		return nil, failure.ErrPending
+	case connection.Failure != nil:
+		f := failure.New(opv1.ReasonSourceNotReady, "%s is not ready: %s", chosen.Title(), connection.Failure)
+		f.Tentative = connection.Failure.Tentative
+		return nil, f
+	default:
+		return connection.Watcher, nil
+	}
+}
+
+// UpstreamLostText is what an item or a push says while UpstreamLost holds.
+const UpstreamLostText = "Connect has lost its link to 1Password, so changes do not arrive; check its route to 1Password and its logs"
+
+// UpstreamLost reports whether a server has lost its link to 1Password. Until a new watcher knows, the status of the
+// SecretsCluster, which may be nil, still holds.
+func UpstreamLost(w *watcher.Watcher, cluster *opv1.SecretsCluster) bool {
+	return w.UpstreamLost(cluster != nil && meta.IsStatusConditionFalse(cluster.Status.Conditions, opv1.ConditionUpstreamAvailable))
+}

@@ -1,0 +1,115 @@
+package kube
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"errors"
+
+	"github.com/secretscluster/operator/internal/fair"
+	"github.com/secretscluster/operator/internal/workload"
+)
+
+// This file finds the workloads that use a Secret. Kubernetes' own kinds come from the cache. Argo Rollouts
+// are read from the API server when they are needed, so that they cost nothing while no Secret changes, and need
+// no right to watch for their CRD.
+
+// Consumers finds workloads.
+type Consumers struct {
+	Cached Cache
+	Live   client.Reader
+	// Recheck is how long the CRD of Argo Rollouts counts as absent, so that a burst of changes asks only once.
+	Recheck time.Duration
+	// Timeout bounds listing them, which the other workloads wait for.
+	Timeout time.Duration
+
+	turns       fair.Turns
+	comparisons States[comparison]
+	absentUntil atomic.Pointer[time.Time]
+}
+
+// ErrArgoUnlisted comes with all workloads but the Argo Rollouts.
+var ErrArgoUnlisted = errors.New("cannot list Argo Rollouts")
+
+// Of returns the workloads that use a Secret, with or without the Argo Rollouts. With current, it does not trust the cache.
+func (f *Consumers) Of(ctx context.Context, namespace, secret string, withArgo, current bool) (found []workload.Workload, err error) {
+	var missed []unseen
+	if current {
+		// This comes first, since the cache may catch up meanwhile.
+		if missed, err = f.compare(ctx, namespace); err != nil {
+			return nil, err
+		}
+	}
+	found, err = f.Cached.Workloads(ctx, workload.Kinds, namespace, BySecret, secret)
+	found = f.withUnseen(ctx, found, missed, secret)
+	if err != nil || !withArgo {
+		return found, err
+	}
+	rollouts, err := f.rollouts(ctx, namespace)
+	return WithRollouts(ctx, f.Cached, found, rollouts, func(w workload.Workload) bool { return slices.Contains(w.Secrets(), secret) }), err
+}
+
+// WithRollouts adds some of the Argo Rollouts to other workloads, and links each with the Deployment of its workloadRef.
+func WithRollouts(ctx context.Context, from client.Reader, found []workload.Workload, rollouts []workload.Rollout, wanted func(workload.Workload) bool) []workload.Workload {
+	for i := range rollouts {
+		w, _ := workload.Of(&rollouts[i])
+		if w = resolve(ctx, from, w); w.GetDeletionTimestamp() != nil || !wanted(w) {
+			continue
+		}
+		for j := range found {
+			if w.TemplateOf != nil && found[j].GetUID() == w.TemplateOf.GetUID() {
+				found[j].TemplateFor = w.GetName()
+			}
+		}
+		found = append(found, w)
+	}
+	return found
+}
+
+func (f *Consumers) rollouts(ctx context.Context, namespace string) ([]workload.Rollout, error) {
+	if until := f.absentUntil.Load(); until != nil && time.Now().Before(*until) {
+		return nil, nil
+	}
+	var list workload.RolloutList
+	ctx, cancel := context.WithTimeout(ctx, f.Timeout)
+	defer cancel()
+	switch err := f.Live.List(ctx, &list, client.InNamespace(namespace)); {
+	case apierrors.IsNotFound(err):
+		f.absentUntil.Store(new(time.Now().Add(f.Recheck)))
+	case err != nil:
+		log.FromContext(ctx).Info("Cannot list Argo Rollouts", "reason", apierrors.ReasonForError(err))
+		return nil, ErrArgoUnlisted
+	}
+	return list.Items, nil
+}
+
+// Get returns one workload, from the cache unless it must be current or is not cached.
+func (f *Consumers) Get(ctx context.Context, kind *workload.Kind, key client.ObjectKey, current bool) (workload.Workload, error) {
+	var from client.Reader = f.Cached
+	if current || kind == workload.ArgoRollout {
+		from = f.Live
+	}
+	w := kind.New()
+	err := from.Get(ctx, key, w.Object)
+	if apierrors.IsNotFound(err) && !current && kind != workload.ArgoRollout {
+		// The cache may not have seen it yet.
+		err = f.Live.Get(ctx, key, w.Object)
+	}
+	return resolve(ctx, f.Cached, w), err
+}
+
+// resolve gives a Rollout the template that its workloadRef leads to. Without that Deployment it has no pods.
+func resolve(ctx context.Context, from client.Reader, w workload.Workload) workload.Workload {
+	deployment, name := &appsv1.Deployment{}, w.ReferencedDeployment()
+	if name == "" || from.Get(ctx, client.ObjectKey{Namespace: w.GetNamespace(), Name: name}, deployment) != nil {
+		return w
+	}
+	return w.WithTemplateOf(deployment)
+}

@@ -1,0 +1,28 @@
+package kube
+
+import (
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Superseded remembers the resourceVersion that a reconciler's last status write has replaced.
+type Superseded struct {
+	resourceVersion string
+	at              time.Time
+}
+
+// CacheDelay is how long a reconciler waits for the cache to show its write. A restore of etcd can undo that write.
+const CacheDelay = 5 * time.Second
+
+// Note takes in a write.
+func (s *Superseded) Note(before, after client.Object) {
+	if before.GetResourceVersion() != after.GetResourceVersion() {
+		*s = Superseded{before.GetResourceVersion(), time.Now()}
+	}
+}
+
+// Is reports whether the cache has yet to see that write.
+func (s *Superseded) Is(cached client.Object) bool {
+	return cached.GetResourceVersion() == s.resourceVersion && time.Since(s.at) < CacheDelay
+}

@@ -1,0 +1,158 @@
+// Package render turns 1Password items into the data of a Secret. It is pure: all it knows comes from
+// a OnePasswordItem and a Source.
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/onepassword"
+	"github.com/secretscluster/operator/internal/sandbox"
+)
+
+// maxItems bounds what one Secret makes a watcher follow.
+const maxItems = 500
+
+// Source gives items and files. Its errors are failures, or failure.ErrPending.
+type Source interface {
+	Item(ref onepassword.ItemRef) (*onepassword.Item, error)
+	// Tagged returns the items that may belong to a selection. Their own tags say whether they do.
+	Tagged(selection onepassword.Selection) ([]*onepassword.Item, error)
+	File(item *onepassword.Item, file onepassword.File) ([]byte, error)
+}
+
+// Plan is a checked spec. It is good for one Read and one Build, as its templates spend a budget.
+type Plan struct {
+	// Type is the Secret's type.
+	Type corev1.SecretType
+
+	// primary is the zero value where there is no itemPath.
+	primary    onepassword.ItemRef
+	allFields  bool
+	allowEmpty bool
+	// partial means that others may add the keys which the Secret's type requires.
+	partial   bool
+	from      []fromEntry
+	selectors map[string]onepassword.FieldRef
+	templates map[string]*sandbox.Template
+	// items holds each path to read once, itemPath first.
+	items []onepassword.ItemRef
+}
+
+// NewPlan checks a spec and parses its paths, references and templates. It repeats the CRD's rules, which
+// objects stored by the official operator and manifests in a preview have not been through.
+func NewPlan(item *opv1.OnePasswordItem, allowEmptyByDefault bool) (*Plan, error) {
+	spec := &item.Spec
+	templates := ptr.Deref(spec.Template, opv1.SecretTemplate{}).Data
+	picked := len(spec.Data) > 0 || len(templates) > 0
+	p := &Plan{
+		Type:       cmp.Or(corev1.SecretType(item.Type), corev1.SecretTypeOpaque),
+		allFields:  ptr.Deref(spec.IncludeAllFields, !picked),
+		allowEmpty: ptr.Deref(spec.AllowEmptyValues, allowEmptyByDefault),
+		partial:    spec.WritePolicy == opv1.WritePolicyMerge,
+		selectors:  map[string]onepassword.FieldRef{},
+		templates:  map[string]*sandbox.Template{},
+	}
+	if err := checkTypeAllowed(p.Type); err != nil {
+		return nil, err
+	}
+	switch {
+	case spec.ItemPath != "":
+		var err error
+		if p.primary, err = onepassword.ParseItem(spec.ItemPath); err != nil {
+			return nil, failure.New(opv1.ReasonItemNotFound, "spec.itemPath: %v", err)
+		}
+		p.items = append(p.items, p.primary)
+	case p.allFields && len(spec.From) == 0:
+		return nil, failure.New(opv1.ReasonItemNotFound, "spec.itemPath is not set; write vaults/VAULT/items/ITEM")
+	}
+	if !p.allFields && !picked {
+		return nil, invalid("includeAllFields: false leaves the Secret empty; add data or template.data, or remove it")
+	}
+
+	var errs []error
+	for i, entry := range spec.From {
+		errs = append(errs, failure.At(fromPlace(i), p.addFrom(entry)))
+	}
+	for _, key := range slices.Sorted(maps.Keys(spec.Data)) {
+		errs = append(errs, failure.At(dataPlace(key), p.addSelector(key, spec.Data[key])))
+	}
+	var set sandbox.Set
+	for _, key := range slices.Sorted(maps.Keys(templates)) {
+		errs = append(errs, failure.At(templatePlace(key), p.addTemplate(&set, key, templates[key])))
+	}
+	if err := failure.Join(errs...); err != nil {
+		return nil, err
+	}
+	if len(p.items) > maxItems {
+		return nil, errTooManyItems
+	}
+	return p, nil
+}
+
+var errTooManyItems = invalid("more than %d items are referenced; split the Secret", maxItems)
+
+// Paths returns the item paths that the spec names.
+func (p *Plan) Paths() []onepassword.ItemRef { return p.items }
+
+// Selections returns the spec's selections by tags.
+func (p *Plan) Selections() []onepassword.Selection {
+	var selections []onepassword.Selection
+	for _, entry := range p.from {
+		if entry.byTags() {
+			selections = append(selections, entry.selection)
+		}
+	}
+	return selections
+}
+
+func fromPlace(i int) string          { return fmt.Sprintf("from[%d]", i) }
+func dataPlace(key string) string     { return fmt.Sprintf("data[%s]", key) }
+func templatePlace(key string) string { return fmt.Sprintf("template.data[%s]", key) }
+
+func (p *Plan) addSelector(key string, selector opv1.FieldSelector) error {
+	if err := checkKey(key); err != nil {
+		return err
+	}
+	field, err := onepassword.ParseSelector(string(selector))
+	if err != nil {
+		return failure.New(opv1.ReasonFieldNotFound, "%v", err)
+	}
+	if field.Item = cmp.Or(field.Item, p.primary); field.Item == (onepassword.ItemRef{}) {
+		return failure.New(opv1.ReasonFieldNotFound, "set spec.itemPath, or write op://VAULT/ITEM/[SECTION/]FIELD")
+	}
+	p.selectors[key] = field
+	p.need(field.Item)
+	return nil
+}
+
+func (p *Plan) addTemplate(set *sandbox.Set, key, text string) error {
+	if err := checkKey(key); err != nil {
+		return err
+	}
+	if _, taken := p.selectors[key]; taken {
+		return invalid("the key is in data too; keep it in one of them")
+	}
+	template, err := set.Parse(text)
+	if err != nil {
+		return err
+	}
+	p.templates[key] = template
+	for _, ref := range template.References {
+		p.need(ref.Item)
+	}
+	return nil
+}
+
+func (p *Plan) need(item onepassword.ItemRef) {
+	if len(p.items) <= maxItems && !slices.Contains(p.items, item) {
+		p.items = append(p.items, item)
+	}
+}

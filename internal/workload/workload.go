@@ -1,0 +1,201 @@
+// Package workload gives one view of Deployments, StatefulSets, DaemonSets, CronJobs and Argo Rollouts: which
+// Secrets they use, which they ask for, and whether they roll.
+package workload
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+)
+
+// Workload is an object of one of the Kinds, or an Argo Rollout.
+type Workload struct {
+	client.Object
+	Kind     *Kind
+	Template *corev1.PodTemplateSpec
+	// TemplateOf is the Deployment that holds a Rollout's Template, if its workloadRef names one.
+	TemplateOf client.Object
+	// TemplateFor names a Rollout whose workloadRef is this Deployment.
+	TemplateFor string
+}
+
+// Of returns the view of an object, and whether it is a workload.
+func Of(object client.Object) (Workload, bool) {
+	for _, kind := range allKinds {
+		if reflect.TypeOf(object) == reflect.TypeOf(kind.object) {
+			return kind.view(object), true
+		}
+	}
+	return Workload{}, false
+}
+
+// ReferencedDeployment returns the name of the Deployment that a Rollout takes its template from, or "".
+func (w Workload) ReferencedDeployment() string {
+	if rollout, ok := w.Object.(*Rollout); ok && rollout.Spec.WorkloadRef.Kind == "Deployment" {
+		return rollout.Spec.WorkloadRef.Name
+	}
+	return ""
+}
+
+// WithTemplateOf returns the view of a Rollout with the template of its ReferencedDeployment.
+func (w Workload) WithTemplateOf(deployment *appsv1.Deployment) Workload {
+	w.Template, w.TemplateOf = &deployment.Spec.Template, deployment
+	return w
+}
+
+// Selector returns what selects the workload's pods, or nil if its kind has none.
+func (w Workload) Selector() *metav1.LabelSelector {
+	switch o := w.Object.(type) {
+	case *appsv1.Deployment:
+		return o.Spec.Selector
+	case *appsv1.StatefulSet:
+		return o.Spec.Selector
+	case *appsv1.DaemonSet:
+		return o.Spec.Selector
+	case *Rollout:
+		return o.Spec.Selector
+	}
+	return nil
+}
+
+// Ref identifies the workload.
+func (w Workload) Ref() opv1.WorkloadRef {
+	return opv1.WorkloadRef{Kind: w.Kind.Name, Name: w.GetName(), UID: w.GetUID()}
+}
+
+// Key names a workload within its namespace, as KIND/NAME.
+func Key(ref opv1.WorkloadRef) string { return ref.Kind + "/" + ref.Name }
+
+// OwnerReference makes the workload one of an object's owners.
+func (w Workload) OwnerReference() metav1.OwnerReference {
+	return metav1.OwnerReference{APIVersion: w.Kind.APIVersion, Kind: w.Kind.Name, Name: w.GetName(), UID: w.GetUID()}
+}
+
+// Secrets returns the names of the Secrets that the workload uses, sorted.
+func (w Workload) Secrets() []string {
+	names := []string{SecretName(w.annotation(opv1.AnnotationItemName)), w.Request().Name}
+	pod := &w.Template.Spec
+	for _, c := range slices.Concat(pod.Containers, pod.InitContainers) {
+		for _, env := range c.Env {
+			if env.ValueFrom != nil && env.ValueFrom.SecretKeyRef != nil {
+				names = append(names, env.ValueFrom.SecretKeyRef.Name)
+			}
+		}
+		for _, from := range c.EnvFrom {
+			if from.SecretRef != nil {
+				names = append(names, from.SecretRef.Name)
+			}
+		}
+	}
+	for _, volume := range pod.Volumes {
+		if volume.Secret != nil {
+			names = append(names, volume.Secret.SecretName)
+		}
+		if volume.Projected == nil {
+			continue
+		}
+		for _, source := range volume.Projected.Sources {
+			if source.Secret != nil {
+				names = append(names, source.Secret.Name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
+}
+
+// annotation reads the object's annotation, or else that of its pod template's holder, or else the template's.
+func (w Workload) annotation(key string) string {
+	if w.TemplateOf != nil {
+		return cmp.Or(w.GetAnnotations()[key], w.TemplateOf.GetAnnotations()[key], w.Template.Annotations[key])
+	}
+	return cmp.Or(w.GetAnnotations()[key], w.Template.Annotations[key])
+}
+
+// AutoRestart returns the workload's auto-restart annotation.
+func (w Workload) AutoRestart() string { return w.annotation(opv1.AnnotationAutoRestart) }
+
+// Request is the Secret that a workload asks for by annotation.
+type Request struct {
+	// Path is the 1Password item. It is empty where the workload asks for nothing.
+	Path string
+	// Name is the Secret's, made valid. It is empty where nothing valid is left of it.
+	Name string
+}
+
+// Request returns what the annotations item-path and item-name ask for. Both must be in one place.
+func (w Workload) Request() Request {
+	for _, annotations := range []map[string]string{w.GetAnnotations(), w.Template.Annotations} {
+		if path, name := annotations[opv1.AnnotationItemPath], annotations[opv1.AnnotationItemName]; path != "" && name != "" {
+			return Request{Path: path, Name: SecretName(name)}
+		}
+	}
+	return Request{}
+}
+
+var notInName = regexp.MustCompile(`[^-.a-z0-9]+`)
+
+// SecretName makes a Secret's name of an item-name annotation, as the official operator does.
+func SecretName(text string) string {
+	name := notInName.ReplaceAllString(strings.ToLower(text), "-")
+	name = strings.Trim(name[:min(len(name), validation.DNS1123SubdomainMaxLength)], "-.")
+	// Dots with a dash or another dot beside them, which the official operator fails on.
+	labels := strings.Split(name, ".")
+	for i := range labels {
+		labels[i] = strings.Trim(labels[i], "-")
+	}
+	return strings.Join(slices.DeleteFunc(labels, func(label string) bool { return label == "" }), ".")
+}
+
+// Trimmed returns a copy with only what the methods of Workload read. It must only ever be
+// patched, never sent whole.
+func (w Workload) Trimmed() client.Object {
+	t := w.Kind.New()
+	t.SetName(w.GetName())
+	t.SetNamespace(w.GetNamespace())
+	t.SetUID(w.GetUID())
+	t.SetResourceVersion(w.GetResourceVersion())
+	t.SetCreationTimestamp(w.GetCreationTimestamp())
+	t.SetDeletionTimestamp(w.GetDeletionTimestamp())
+	t.SetFinalizers(w.GetFinalizers())
+	t.SetAnnotations(ownAnnotations(w.GetAnnotations()))
+	t.Template.Annotations = ownAnnotations(w.Template.Annotations)
+	switch from := w.Object.(type) {
+	case *appsv1.Deployment:
+		spec := &t.Object.(*appsv1.Deployment).Spec
+		spec.Paused, spec.Replicas = from.Spec.Paused, from.Spec.Replicas
+	case *appsv1.StatefulSet:
+		t.Object.(*appsv1.StatefulSet).Spec.UpdateStrategy.Type = from.Spec.UpdateStrategy.Type
+	case *appsv1.DaemonSet:
+		t.Object.(*appsv1.DaemonSet).Spec.UpdateStrategy.Type = from.Spec.UpdateStrategy.Type
+	}
+	for _, name := range w.Secrets() {
+		t.Template.Spec.Volumes = append(t.Template.Spec.Volumes,
+			corev1.Volume{VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name}}})
+	}
+	return t.Object
+}
+
+func ownAnnotations(all map[string]string) map[string]string {
+	var own map[string]string
+	for key := range maps.Keys(all) {
+		if strings.HasPrefix(key, opv1.AnnotationPrefix) {
+			if own == nil {
+				own = map[string]string{}
+			}
+			own[key] = all[key]
+		}
+	}
+	return own
+}
