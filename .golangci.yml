@@ -41,7 +41,7 @@ linters:
           - {pkg: github.com/secretscluster/operator, desc: it is in a later layer}
         decisions:
           list-mode: lax
-          files: ["**/internal/{sandbox,render,source,secretplan,pushplan,workload,infra}/*.go", "!$test"]
+          files: ["**/internal/{snapshot,sandbox,render,source,secretplan,pushplan,workload,infra}/*.go", "!$test"]
           allow:
           - github.com/secretscluster/operator/api/v1
           - github.com/secretscluster/operator/internal/failure
@@ -50,6 +50,7 @@ linters:
           - github.com/secretscluster/operator/internal/credentials
           - github.com/secretscluster/operator/internal/onepassword
           - github.com/secretscluster/operator/internal/gateway/wire
+          - github.com/secretscluster/operator/internal/snapshot
           - github.com/secretscluster/operator/internal/sandbox
           - github.com/secretscluster/operator/internal/render
           - github.com/secretscluster/operator/internal/source

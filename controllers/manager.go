@@ -125,7 +125,7 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 	hub.SetQuota(s.NamespaceQuota)
 	hub.SetLimit(s.TotalQuota)
 	policy := &kube.RestartPolicy{Cached: caches, Live: live, Default: s.AutoRestart, Namespace: s.Namespace, Remember: options.Timing.FirstRetry}
-	tracker := rollout.NewProgress(woken.wakeRollouts, woken.wakeItems)
+	rolled := &kube.Rolled{}
 	finder := &kube.Consumers{Cached: caches, Live: live, Recheck: options.Timing.FirstRetry, Timeout: timeout / 3}
 
 	sources := &kube.Connections{Settings: s, Cached: caches, Hub: hub}
@@ -135,7 +135,7 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 		Platform: infra.Platform{OpenShift: openShift, OperatorNamespace: s.Namespace, APIImage: s.APIImage, SyncImage: s.SyncImage, GatewayImage: s.GatewayImage},
 	}
 	items := &item.Reconciler{
-		Settings: s, Cached: caches, Live: live, Connections: sources, Events: recorder, Policy: policy, Progress: tracker, Consumers: finder,
+		Settings: s, Cached: caches, Live: live, Connections: sources, Events: recorder, Policy: policy, Rolled: rolled, Consumers: finder,
 		Pushes: pushCaches, Wake: woken.wakeItems, SourceWait: options.Timing.SourceWait, Grace: grace, Timeout: timeout,
 	}
 	pushes := &push.Reconciler{
@@ -143,7 +143,8 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 		Writer: &push.Writer{Wait: options.Timing.WriteWait, Pause: options.Timing.FirstRetry, Leads: leads},
 	}
 	rollouts := &rollout.Reconciler{
-		Cached: caches, Live: live, Events: recorder, Observe: exported.ObserveRollout, Policy: policy, Progress: tracker, Consumers: finder, Pace: fair.PerMinute(s.MaxRolloutsPerMinute),
+		Cached: caches, Live: live, Events: recorder, Observe: exported.ObserveRollout, Policy: policy, Consumers: finder,
+		Items: items, WakeItem: woken.wakeItems, Rolled: rolled, Pace: fair.PerMinute(s.MaxRolloutsPerMinute),
 	}
 	exported.ItemsByReason, exported.Connections, exported.Namespaces = items.CountByReason, hub.All, caches.Watched
 	exported.PushesByReason, exported.PushNamespaces = pushes.CountByReason, pushCaches.Watched
@@ -155,7 +156,7 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 		addController(mgr, "secretscluster", 4, backoff(), clusters, &woken.clusters),
 		addController(mgr, "onepassworditem", 16, items.Backoff(), watched(items), &woken.items),
 		addController(mgr, "onepasswordpush", 4, backoff(), watched(pushes), &woken.pushes),
-		addController(mgr, "rollout", 8, backoff(), watched(rollouts), &woken.rollouts),
+		addController(mgr, "rollout", 8, backoff(), watched(rollouts)),
 		addController(mgr, "generateditem", 2, backoff(), watched(&generated.Reconciler{Cached: caches, Live: live, Events: recorder})),
 		addController(mgr, "deploymentfinalizer", 2, backoff(), watched(&generated.FinalizerRemover{Kind: &appsv1.Deployment{}, Cached: caches, Live: live})),
 		addController(mgr, "itemfinalizer", 2, backoff(), watched(&generated.FinalizerRemover{Kind: &opv1.OnePasswordItem{}, Cached: caches, Live: live})),

@@ -206,6 +206,7 @@ var _ = Describe("Rollouts", func() {
 
 		It("do not bring back an annotation that was stripped, until the next change", func() {
 			t.rotate(two)
+			t.settle()
 			later := t.app("Deployment", "later", optIn, usesDB)
 			t.expectRollouts(map[app]int64{web: 1, later: 0})
 			edit(t, "web", func(d *appsv1.Deployment) { delete(d.Spec.Template.Annotations, opv1.AnnotationRollout) })

@@ -23,8 +23,8 @@ var priorities = map[watcher.Priority]int{
 
 // wakeups is the hub's watcher.Listener, and passes what it hears on to the controllers' queues.
 type wakeups struct {
-	cached, cachedPushes              kube.Cache
-	items, pushes, clusters, rollouts kube.Trigger
+	cached, cachedPushes    kube.Cache
+	items, pushes, clusters kube.Trigger
 }
 
 func (w *wakeups) Wake(user watcher.User, priority watcher.Priority) {
@@ -52,5 +52,3 @@ func (w *wakeups) ConnectionChanged(key watcher.Key, priority watcher.Priority) 
 func (w *wakeups) wakePush(request reconcile.Request) { w.pushes.Add(0, request) }
 
 func (w *wakeups) wakeItems(requests ...reconcile.Request) { w.items.Add(0, requests...) }
-
-func (w *wakeups) wakeRollouts(requests ...reconcile.Request) { w.rollouts.Add(0, requests...) }

@@ -5,6 +5,10 @@ import (
 	"context"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,6 +54,7 @@ func (r *run) guardService(ctx context.Context) {
 // repaired while they restart.
 func (r *run) open(connectConfig connect.Config, deployment *appsv1.Deployment) error {
 	config := watcher.Config{Connect: connectConfig, Interval: r.Settings.Interval, Vaults: r.cluster.Spec.Vaults}
+	config.LinkLost = meta.IsStatusConditionFalse(r.cluster.Status.Conditions, opv1.ConditionUpstreamAvailable)
 	if interval := r.cluster.Spec.RefreshInterval; interval != nil {
 		config.Interval = interval.Duration
 	} else if connectConfig.Gateway {

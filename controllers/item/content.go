@@ -4,18 +4,20 @@ import (
 	"context"
 	"slices"
 
+	"github.com/secretscluster/operator/internal/snapshot"
+
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/render"
 	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/source"
-	"github.com/secretscluster/operator/internal/watcher"
 )
 
 // built is what the last rendering was made from, and what it gave, less the data.
 type built struct {
 	generation int64
 	items      []*onepassword.Item
+	files      []snapshot.FileSum
 	digest     string
 	warnings   []string
 }
@@ -29,18 +31,17 @@ func (r *Reconciler) templateTurn(item *opv1.OnePasswordItem) (end func()) {
 }
 
 // fill reads the items, and builds the data unless the Secret is frozen or is known to hold it.
-func (j *job) fill(ctx context.Context, desired *secretplan.Desired, plan *render.Plan, session *watcher.Session, paths *source.Paths) (err error) {
+func (j *job) fill(ctx context.Context, desired *secretplan.Desired, plan *render.Plan, reading *snapshot.Reading, paths *source.Paths) (err error) {
 	store, s := j.store, j.state
-	// A session that ends early lets go of its files, so the next one has to ask for them again.
 	last := s.built
 	s.built = built{}
 	if desired.Inputs, err = plan.Read(paths); err != nil {
 		return err
 	}
 	for _, item := range desired.Inputs.Untagged {
-		session.Lacking = append(session.Lacking, opv1.ItemVersion{VaultID: item.VaultID, ItemID: item.ID, Version: item.Version})
+		reading.Lacking = append(reading.Lacking, opv1.ItemVersion{VaultID: item.VaultID, ItemID: item.ID, Version: item.Version})
 	}
-	desired.Paths, desired.Untagged = paths.Resolved, j.last.UntaggedAfter(desired.Inputs.Versions(), session.Lacking)
+	desired.Paths, desired.Untagged = paths.Resolved, j.last.UntaggedAfter(desired.Inputs.Versions(), reading.Lacking)
 	// A source that replaces another must show the same data, whatever its tags.
 	if desired.Inputs.FrozenBy() != nil && desired.Source.Replaces == nil {
 		current, err := store.current(ctx)
@@ -51,7 +52,7 @@ func (j *job) fill(ctx context.Context, desired *secretplan.Desired, plan *rende
 	// Each status write brings another reconcile, which then needs neither templates nor files.
 	if last.generation == store.item.Generation && !s.refresh.underWay && slices.Equal(last.items, desired.Inputs.Items) {
 		desired.Digest, desired.Content.Warnings = last.digest, last.warnings
-		if store.verify(ctx, *desired) && session.KeepFiles() {
+		if store.verify(ctx, *desired) && reading.Follow(last.files) {
 			s.built = last
 			return nil
 		}
@@ -60,7 +61,7 @@ func (j *job) fill(ctx context.Context, desired *secretplan.Desired, plan *rende
 	store.verifiedRecord = nil
 	if desired.Content, err = desired.Inputs.Build(); err == nil {
 		desired.Digest = store.digest(desired.Content.Data)
-		s.built = built{store.item.Generation, desired.Inputs.Items, desired.Digest, desired.Content.Warnings}
+		s.built = built{store.item.Generation, desired.Inputs.Items, reading.Files(), desired.Digest, desired.Content.Warnings}
 	}
 	return err
 }

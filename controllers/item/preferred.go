@@ -1,8 +1,12 @@
 package item
 
 import (
+	"cmp"
 	"context"
 	"errors"
+
+	"github.com/secretscluster/operator/internal/render"
+	"github.com/secretscluster/operator/internal/snapshot"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
@@ -42,22 +46,27 @@ func (j *job) tryPreferred(ctx context.Context, choice source.Choice, synced out
 
 // givesSameData leaves the item a user of the watcher, so that it is woken when the answer may have changed.
 func (j *job) givesSameData(ctx context.Context, w *watcher.Watcher) bool {
-	session := w.Begin(j.key, watcher.NoRefresh)
-	defer session.End()
-	plan, err := j.newPlan()
-	if err != nil {
+	reading := w.Snapshot().Read(snapshot.Terms{Namespace: j.item.Namespace})
+	built, buildErr := j.build(reading)
+	if cmp.Or(w.Want(j.key, reading), buildErr) != nil || reading.Stale != nil {
 		return false
 	}
-	inputs, err := plan.Read(session)
-	if err != nil || session.Stale != nil {
-		return false
-	}
-	endTurn := j.templateTurn(j.item)
-	built, buildErr := inputs.Build()
-	endTurn()
 	current, err := j.store.current(ctx)
 	if j.item.WritePolicy() == opv1.WritePolicyMerge {
 		current = secretplan.ViewOf(j.item.Name, current, built.Data)
 	}
-	return buildErr == nil && err == nil && current != nil && secretplan.SameData(current.Data, built.Data)
+	return err == nil && current != nil && secretplan.SameData(current.Data, built.Data)
+}
+
+func (j *job) build(reading *snapshot.Reading) (render.Result, error) {
+	plan, err := j.newPlan()
+	if err != nil {
+		return render.Result{}, err
+	}
+	inputs, err := plan.Read(reading)
+	if err != nil {
+		return render.Result{}, err
+	}
+	defer j.templateTurn(j.item)()
+	return inputs.Build()
 }

@@ -24,7 +24,6 @@ import (
 	"github.com/secretscluster/operator/internal/fair"
 	"github.com/secretscluster/operator/internal/kube"
 
-	"github.com/secretscluster/operator/controllers/rollout"
 	"github.com/secretscluster/operator/internal/settings"
 	"github.com/secretscluster/operator/internal/watcher"
 	"github.com/secretscluster/operator/internal/workload"
@@ -43,7 +42,7 @@ type Reconciler struct {
 	Connections    *kube.Connections
 	Events         *kube.Recorder
 	Policy         *kube.RestartPolicy
-	Progress       *rollout.Progress
+	Rolled         *kube.Rolled
 	Consumers      *kube.Consumers
 	// Wake queues items.
 	Wake func(...reconcile.Request)
@@ -75,6 +74,8 @@ type state struct {
 	reason             kube.Reason
 	// countedBy is the ID of the watcher that the quota has counted the item in.
 	countedBy atomic.Uint64
+	// lastRun is nil during a reconcile.
+	lastRun atomic.Pointer[lastRun]
 }
 
 // Sources returns the events that start a reconcile.
@@ -111,13 +112,13 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		r.states.Forget(key)
 	}
 	if err != nil || item.DeletionTimestamp != nil {
-		r.Progress.Forget(key)
+		r.Rolled.Forget(key)
 		return r.retries.Result(request, kube.IgnoreAbsent(err))
 	}
 
 	s := r.states.For(key)
 	s.uid = item.UID
-	r.Progress.Begin(key)
+	s.lastRun.Store(nil)
 	if s.superseded.Is(item) {
 		return reconcile.Result{RequeueAfter: kube.CacheDelay}, nil
 	}
@@ -132,9 +133,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	s.noteCounted(result.failure)
 	reportErr := r.report(ctx, item, s, result)
 	if f := result.failure; reportErr == nil && (f == nil || (f != failure.ErrPending && !f.Tentative)) {
-		r.Progress.Finish(key, s.reads(), item.Status.Revision)
+		s.lastRun.Store(&lastRun{watcher: s.watcher, finished: true, revision: item.Status.Revision})
 	} else if f == failure.ErrPending {
-		r.Progress.Pause(key, s.reads())
+		s.lastRun.Store(&lastRun{watcher: s.watcher})
 	}
 
 	next, err := r.retries.Result(request, cmp.Or(reportErr, result.err))
@@ -170,11 +171,4 @@ func (s *state) stop(key client.ObjectKey) {
 	}
 	s.preferred, s.trial = nil, nil
 	s.use(key, nil)
-}
-
-func (s *state) reads() rollout.Reads {
-	if s.watcher == nil {
-		return nil
-	}
-	return s.watcher
 }

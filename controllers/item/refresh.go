@@ -3,37 +3,41 @@ package item
 import (
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/secretplan"
+	"github.com/secretscluster/operator/internal/snapshot"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
-// refreshes passes the values of the refresh annotation to the watcher.
+// refreshes turns the values of the refresh annotation into the moment after which a snapshot must have been read.
 type refreshes struct {
-	// sent is the last value that the watcher was given, and underWay means that its reads have not ended.
-	sent     string
+	after snapshot.Moment
+	// taken is the last value that was taken in, and underWay means that its reads have not ended.
+	taken    string
 	underWay bool
 }
 
-// refreshOf returns what the refresh annotation asks for, if it has a value that was not yet carried out.
-func refreshOf(item *opv1.OnePasswordItem) watcher.Refresh {
-	switch {
-	case !secretplan.IsRefreshing(item):
-		return watcher.NoRefresh
-	case item.Status.OlderVersion:
-		return watcher.RefreshAcceptOlder
-	}
-	return watcher.RefreshAll
-}
-
-// send passes on each value only once, and only after the last one's reads have ended. Otherwise an annotation that
+// take takes in each value only once, and only after the last one's reads have ended. Otherwise an annotation that
 // keeps changing would keep every read from being used.
-func (r *refreshes) send(item *opv1.OnePasswordItem, refresh watcher.Refresh) watcher.Refresh {
-	if r.underWay || !r.hasNewer(item) {
-		return watcher.NoRefresh
+func (r *refreshes) take(item *opv1.OnePasswordItem) snapshot.Moment {
+	if !r.underWay && r.hasNewer(item) {
+		if r.taken, r.underWay = item.Annotations[opv1.AnnotationRefresh], secretplan.IsRefreshing(item); r.underWay {
+			r.after = watcher.Now()
+		}
 	}
-	r.sent, r.underWay = item.Annotations[opv1.AnnotationRefresh], refresh != watcher.NoRefresh
-	return refresh
+	return r.after
 }
 
 func (r *refreshes) hasNewer(item *opv1.OnePasswordItem) bool {
-	return item.Annotations[opv1.AnnotationRefresh] != r.sent
+	return item.Annotations[opv1.AnnotationRefresh] != r.taken
+}
+
+// terms returns those on which the item reads a snapshot.
+func (j *job) terms() snapshot.Terms {
+	terms := snapshot.Terms{Namespace: j.item.Namespace, After: j.state.refresh.take(j.item), Written: j.last.Versions}
+	if terms.AcceptOlder = secretplan.IsRefreshing(j.item) && j.item.Status.OlderVersion; terms.AcceptOlder {
+		j.last.Untagged = nil
+	}
+	if terms.Untagged = j.last.Untagged; hasResult(j.item) {
+		terms.WrittenAt = j.last.Revision.Time
+	}
+	return terms
 }

@@ -92,11 +92,11 @@ func (r *Reconciler) chooseRollouts(ctx context.Context, item *opv1.OnePasswordI
 			// Right after the write, all that the cache holds is older than the change, whatever the clocks say.
 			return !changed && w.GetCreationTimestamp().After(chosen.revision.Time)
 		}
-		if w.Awaits(next) && r.Progress.HasRolled(item, w) {
+		if w.Awaits(next) && r.Rolled.Has(item, w) {
 			chosen.rolled++
 		}
 		missed := next.ArgoRolloutsUnlisted && w.DependsOnArgo() && !w.GetCreationTimestamp().After(chosen.revision.Time)
-		return (!w.Awaits(next) && !missed) || r.Progress.HasRolled(item, w)
+		return (!w.Awaits(next) && !missed) || r.Rolled.Has(item, w)
 	})
 	var summary workload.Summary
 	decide := r.Policy.For(ctx, item, next)

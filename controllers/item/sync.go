@@ -17,8 +17,6 @@ import (
 
 	"github.com/secretscluster/operator/internal/render"
 	"github.com/secretscluster/operator/internal/source"
-
-	"github.com/secretscluster/operator/internal/watcher"
 )
 
 // outcome is what a sync has to report.
@@ -152,38 +150,30 @@ func (j *job) syncThrough(ctx context.Context, choice source.Choice, plan *rende
 		return *waiting
 	}
 
-	refresh := refreshOf(item)
-	session := w.Begin(j.key, s.refresh.send(item, refresh))
-	defer session.End()
-	if refresh == watcher.RefreshAcceptOlder {
-		j.last.Untagged = nil
-	}
-	session.Written, session.Untagged = j.last.Versions, j.last.Untagged
-	if hasResult(item) {
-		session.Expect(j.last.Versions, j.last.Revision.Time)
-	}
+	reading := w.Snapshot().Read(j.terms())
 	desired := secretplan.Desired{Source: choice, Type: plan.Type, Metadata: j.wanted}
-	paths := j.last.PathsThrough(session, choice.Source, item, hasResult(item))
+	paths := j.last.PathsThrough(reading, choice.Source, item, hasResult(item))
 	store.digest = func(data map[string][]byte) string { return secretplan.Digest(w.MAC(), item.UID, data) }
-	err = j.fill(ctx, &desired, plan, session, paths)
+	err = j.fill(ctx, &desired, plan, reading, paths)
+	err = cmp.Or(w.Want(j.key, reading), err)
 	if s.refresh.underWay = s.refresh.underWay && errors.Is(err, failure.ErrPending); err != nil {
 		return outcome{err: choice.Explain(err)}
 	}
 
 	cluster := j.available.Objects[choice.Source]
 	store.beforeWrite = func(next *corev1.Secret) error { return j.checkToken(cluster, next, desired.Inputs.Items) }
-	result := store.write(ctx, desired, j.available.Available, refresh == watcher.RefreshAcceptOlder)
+	result := store.write(ctx, desired, j.available.Available, reading.Terms.AcceptOlder)
 	if len(paths.Warnings) > 0 {
-		// Those of the session would say that the oldest match is used.
-		session.Warnings = paths.Warnings
+		// Those of the reading would say that the oldest match is used.
+		reading.Warnings = paths.Warnings
 	}
-	result.warnings = slices.Concat(session.Warnings, desired.Content.Warnings, j.wanted.Warnings)
-	result.upstreamLost = kube.UpstreamLost(w, cluster)
+	result.warnings = slices.Concat(reading.Warnings, desired.Content.Warnings, j.wanted.Warnings)
+	result.upstreamLost = w.Health().LinkLost
 	if desired.Frozen {
 		result.frozenBy = desired.Inputs.FrozenBy().Title
 	}
-	if result.err == nil && session.Stale != nil {
-		result.err = session.Stale
+	if result.err == nil && reading.Stale != nil {
+		result.err = reading.Stale
 	}
 	return result
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/secretscluster/operator/internal/snapshot"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -12,7 +14,6 @@ import (
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/kube"
 	"github.com/secretscluster/operator/internal/onepassword"
-	"github.com/secretscluster/operator/internal/watcher"
 )
 
 // The functions in this file keep an item that is gone from being created again, with new passwords, unasked.
@@ -27,14 +28,14 @@ func (r *run) whileMissing(f *failure.Error) error {
 
 // checkNothingHeld stands in for the record that a new push lacks. It fails if a Secret of the namespace holds values
 // from an item that is gone, and that may have been the push's.
-func (r *run) checkNothingHeld(ctx context.Context, session *watcher.Session) error {
+func (r *run) checkNothingHeld(ctx context.Context, reading *snapshot.Reading) error {
 	secrets, err := r.listSecrets(ctx)
 	if err != nil {
 		return err
 	}
 	var errs []error
 	for _, held := range r.wanted.MayHoldGenerated(r.ref, r.vault.ID, secrets, func(name string) *opv1.OnePasswordItem { return r.findReader(ctx, name) }) {
-		_, err := session.Item(onepassword.ItemRef{Vault: r.ref.Vault, Item: held.ItemID})
+		_, err := reading.Item(onepassword.ItemRef{Vault: r.ref.Vault, Item: held.ItemID})
 		if failure.Has(err, opv1.ReasonItemNotFound) {
 			return r.awaitRefresh(failure.From(err), fmt.Sprintf("vault %q has no item %q, and Secret %q holds values from an item (%s) that is no longer there",
 				r.ref.Vault, r.ref.Item, held.Secret, held.ItemID))

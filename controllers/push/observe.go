@@ -3,6 +3,8 @@ package push
 import (
 	"cmp"
 
+	"github.com/secretscluster/operator/internal/snapshot"
+
 	"context"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
@@ -12,14 +14,19 @@ import (
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
-// observe finds the push's vault and item in what the watcher holds, and records the item.
+// observe finds the push's vault and item in the watcher's snapshot, and records the item.
 func (r *run) observe(ctx context.Context) error {
-	session := r.watcher.Begin(userOf(r.key), r.refreshToSend())
-	defer session.End()
+	terms := snapshot.Terms{Namespace: r.push.Namespace, After: r.readAfter(), AcceptOlder: r.acceptsOlder()}
 	if r.status.ItemID != "" {
-		session.Written = []opv1.ItemVersion{{VaultID: r.status.VaultID, ItemID: r.status.ItemID, Version: r.status.ItemVersion}}
+		terms.Written = []opv1.ItemVersion{{VaultID: r.status.VaultID, ItemID: r.status.ItemID, Version: r.status.ItemVersion}}
 	}
-	location, err := session.Locate(r.ref)
+	reading := r.watcher.Snapshot().Read(terms)
+	err := r.find(ctx, reading)
+	return cmp.Or(r.watcher.Want(userOf(r.key), reading), err)
+}
+
+func (r *run) find(ctx context.Context, reading *snapshot.Reading) error {
+	location, err := reading.Locate(r.ref)
 	if err != nil {
 		return r.withOlderVersion(err)
 	}
@@ -28,23 +35,23 @@ func (r *run) observe(ctx context.Context) error {
 		return failure.New(opv1.ReasonVaultNotAllowed, "vault %q is not among the writableVaults of %s; add it there, or use another vault",
 			r.ref.Vault, r.source.Title())
 	}
-	id, err := r.findItem(session)
+	id, err := r.findItem(reading)
 	switch {
 	case err != nil:
 		return err
 	case id != "":
-		return r.readItem(session, id)
+		return r.readItem(reading, id)
 	case onepassword.IsID(r.ref.Item):
 		return failure.New(opv1.ReasonItemNotFound, "vault %q has no item with the ID %s; correct spec.itemPath, or write a title to have the item created",
 			r.ref.Vault, r.ref.Item)
 	case r.status.ItemPath == "" && len(r.push.Spec.Generate) > 0:
-		return r.checkNothingHeld(ctx, session)
+		return r.checkNothingHeld(ctx, reading)
 	}
 	return nil
 }
 
 // findItem returns the ID of the push's item, or "" if it has none.
-func (r *run) findItem(session *watcher.Session) (string, error) {
+func (r *run) findItem(reading *snapshot.Reading) (string, error) {
 	atPath, tagged := r.wanted.AtPath(r.ref, r.index)
 	if r.pathHasChanged() && (atPath == "" || atPath != r.status.ItemID) {
 		r.forgetItem()
@@ -52,7 +59,7 @@ func (r *run) findItem(session *watcher.Session) (string, error) {
 	if !r.isNew() || tagged || len(r.push.Spec.Generate) == 0 || onepassword.IsID(r.ref.Item) {
 		return cmp.Or(r.status.ItemID, atPath), nil
 	}
-	candidates, err := session.Tagged(onepassword.Selection{Vault: r.ref.Vault, Tags: []string{pushplan.Tag(r.push)}})
+	candidates, err := reading.Tagged(onepassword.Selection{Vault: r.ref.Vault, Tags: []string{pushplan.Tag(r.push)}})
 	if err != nil && !failure.Has(err, opv1.ReasonItemNotFound) {
 		return "", err
 	}
@@ -69,15 +76,15 @@ func (r *run) pathHasChanged() bool {
 	return err == nil && (was.Item != is.Item || (was.Vault != is.Vault && r.vault.ID != r.status.VaultID))
 }
 
-func (r *run) readItem(session *watcher.Session, id string) error {
-	item, err := session.Item(onepassword.ItemRef{Vault: r.ref.Vault, Item: id})
+func (r *run) readItem(reading *snapshot.Reading, id string) error {
+	item, err := reading.Item(onepassword.ItemRef{Vault: r.ref.Vault, Item: id})
 	switch {
 	case failure.Has(err, opv1.ReasonItemNotFound) && r.status.ItemID != "":
 		return r.whileMissing(failure.From(err))
 	case err != nil:
 		return r.withOlderVersion(err)
-	case session.Stale != nil:
-		return r.withOlderVersion(session.Stale)
+	case reading.Stale != nil:
+		return r.withOlderVersion(reading.Stale)
 	case item.Version < r.status.ItemVersion && !r.acceptsOlder():
 		return r.withOlderVersion(onepassword.OlderVersion(item, r.status.ItemVersion).Transient())
 	}
@@ -115,16 +122,12 @@ func (r *run) withOlderVersion(err error) error {
 	return err
 }
 
-// refreshToSend passes each value of the refresh annotation to the watcher only once.
-func (r *run) refreshToSend() watcher.Refresh {
-	value, reread := r.push.Annotations[opv1.AnnotationRefresh], r.reread
-	asked := r.refreshing() && value != r.refreshSent
-	r.refreshSent, r.reread = value, false
-	switch {
-	case asked && r.acceptsOlder():
-		return watcher.RefreshAcceptOlder
-	case asked, reread:
-		return watcher.RefreshAll
+// readAfter takes in each value of the refresh annotation only once.
+func (r *run) readAfter() snapshot.Moment {
+	value := r.push.Annotations[opv1.AnnotationRefresh]
+	if r.reread || (r.refreshing() && value != r.refreshTaken) {
+		r.refreshed = watcher.Now()
 	}
-	return watcher.NoRefresh
+	r.refreshTaken, r.reread = value, false
+	return r.refreshed
 }

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/secretscluster/operator/internal/snapshot"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -51,8 +53,9 @@ type state struct {
 	uid        types.UID
 	superseded kube.Superseded
 	watcher    *watcher.Watcher
-	// refreshSent is the last value of the refresh annotation that the watcher was given.
-	refreshSent string
+	// refreshTaken is the last value of the refresh annotation, and refreshed the moment before which no read counts.
+	refreshTaken string
+	refreshed    snapshot.Moment
 	// reread asks the watcher to read the item again, as a write has found its copy outdated.
 	reread bool
 	grace  kube.Grace
@@ -146,7 +149,7 @@ func (s *state) use(key client.ObjectKey, w *watcher.Watcher) {
 		}
 		// A write that was made for one source must not be sent once the push has left it.
 		s.cancelWrite()
-		s.watcher, s.refreshSent, s.failed = w, "", nil
+		s.watcher, s.refreshTaken, s.refreshed, s.failed = w, "", snapshot.Moment{}, nil
 	}
 }
 

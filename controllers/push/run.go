@@ -188,7 +188,7 @@ func (r *run) decide(ctx context.Context) error {
 	r.noteRefreshed()
 	retitled, duplicate := r.wanted.CheckTitle(r.ref, r.index, r.item)
 	r.notes = append(decision.Notes, retitled)
-	if kube.UpstreamLost(r.watcher, r.cluster) {
+	if r.watcher.Health().LinkLost {
 		r.notes = append(r.notes, kube.UpstreamLostText)
 	}
 	if f := cmp.Or(decision.Unwritten, duplicate); f != nil {

@@ -39,7 +39,9 @@ type Reconciler struct {
 	Live      client.Client
 	Events    *kube.Recorder
 	Policy    *kube.RestartPolicy
-	Progress  *Progress
+	Items     Items
+	WakeItem  func(...reconcile.Request)
+	Rolled    *kube.Rolled
 	Consumers *kube.Consumers
 	Pace      *fair.Pace
 	// Observe counts an attempt to roll a workload of a kind.
@@ -47,6 +49,12 @@ type Reconciler struct {
 
 	waits   kube.States[wait]
 	retries kube.Retries
+}
+
+// Items is the item reconciler.
+type Items interface {
+	HasSeen(item client.ObjectKey) (seen, queued bool)
+	IsCurrent(item *opv1.OnePasswordItem) bool
 }
 
 // wait is when a pending rollout was first seen, and when one of its items was last seen in a queue.
@@ -98,7 +106,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	return r.retries.Result(request, err)
 }
 
-// awaitItems returns how long to wait for the changes of a workload's items, unless it is woken before.
+// awaitItems returns how long to wait until all of a workload's items have seen the same snapshot, so that it rolls once
+// for Secrets that change together.
 func (r *Reconciler) awaitItems(request reconcile.Request, items []reconcile.Request) time.Duration {
 	w, now := r.waits.For(request.NamespacedName), time.Now()
 	if w.since.IsZero() {
@@ -107,15 +116,18 @@ func (r *Reconciler) awaitItems(request reconcile.Request, items []reconcile.Req
 	if waited := now.Sub(w.since); waited < batchWindow {
 		return batchWindow - waited
 	}
-	unsettled := slices.DeleteFunc(slices.Clone(items), func(item reconcile.Request) bool { return r.Progress.Settled(item.NamespacedName, request) })
-	if slices.ContainsFunc(unsettled, func(item reconcile.Request) bool { return r.Progress.Queued(item.NamespacedName) }) && now.Sub(w.since) < maxQueued {
-		w.queuedAt = now
+	allSeen := true
+	for _, item := range items {
+		seen, queued := r.Items.HasSeen(item.NamespacedName)
+		if allSeen = allSeen && seen; queued && now.Sub(w.since) < maxQueued {
+			w.queuedAt = now
+		}
 	}
-	if len(unsettled) == 0 {
+	if allSeen {
 		return 0
 	}
-	// It looks again in between, since an item that has left its queue may be just about to finish.
-	return min(w.queuedAt.Add(maxWait).Sub(now), maxWait/3)
+	// The longer it has waited, the less often it looks.
+	return min(w.queuedAt.Add(maxWait).Sub(now), now.Sub(w.since)/10, 2*time.Second)
 }
 
 // pending returns the workload and, if it has yet to roll for any of them, the items whose Secrets it uses.

@@ -28,7 +28,7 @@ func (r *Reconciler) roll(ctx context.Context, seen workload.Workload, items []r
 	var optedOut error
 	for _, request := range items {
 		item := &opv1.OnePasswordItem{}
-		if r.Cached.Get(ctx, request.NamespacedName, item) != nil || !r.Progress.IsCurrent(item) {
+		if r.Cached.Get(ctx, request.NamespacedName, item) != nil || !r.Items.IsCurrent(item) {
 			item = &opv1.OnePasswordItem{}
 			if err := r.Live.Get(ctx, request.NamespacedName, item); client.IgnoreNotFound(err) != nil {
 				return err
@@ -56,7 +56,7 @@ func (r *Reconciler) roll(ctx context.Context, seen workload.Workload, items []r
 // isDue reports whether a workload should roll for an item now. While the item is suspended it waits, but a rollout for
 // another item serves for both.
 func (r *Reconciler) isDue(ctx context.Context, item *opv1.OnePasswordItem, w workload.Workload) bool {
-	return w.Awaits(&item.Status) && !r.Progress.HasRolled(item, w) && !r.Policy.Suspended(ctx, item)
+	return w.Awaits(&item.Status) && !r.Rolled.Has(item, w) && !r.Policy.Suspended(ctx, item)
 }
 
 func announcement(w workload.Workload, secrets []string) string {
@@ -71,7 +71,7 @@ func (r *Reconciler) patch(ctx context.Context, w workload.Workload, waiting []*
 	var statuses []*opv1.OnePasswordItemStatus
 	var secrets []string
 	for _, item := range waiting {
-		if statuses = append(statuses, &item.Status); !r.Progress.HasRolled(item, w) {
+		if statuses = append(statuses, &item.Status); !r.Rolled.Has(item, w) {
 			secrets = append(secrets, item.Status.SecretName)
 		}
 	}
@@ -93,7 +93,10 @@ func (r *Reconciler) patch(ctx context.Context, w workload.Workload, waiting []*
 	r.Observe(w.Kind.Name, err)
 	if err == nil {
 		for _, item := range waiting {
-			r.Progress.NoteRolled(item, w)
+			if r.Rolled.Note(item, w); w.Kind == workload.ArgoRollout {
+				// No watch reports it.
+				r.WakeItem(kube.Request(item.Namespace, item.Name))
+			}
 		}
 		r.Events.Normal(ctx, w.Object, "RolledOut", "%s", announcement(w, secrets))
 		return nil

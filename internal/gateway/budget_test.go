@@ -77,7 +77,7 @@ func TestTwoEditsWithinOneSecond(t *testing.T) {
 			// The refresh has the item listed and read between the edits, or as soon after as the gateway will.
 			pass(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
 			f.Set("v0", "0", "outdated")
-			f.read(0, watcher.RefreshAll)
+			f.read(0, true)
 			pass(time.Duration(random.IntN(999)) * time.Millisecond)
 			f.Set("v0", "0", fmt.Sprint(i))
 			pass(arrival)
@@ -92,13 +92,13 @@ func TestRefreshesReachOnePasswordWithinTheirShare(t *testing.T) {
 		f.startOperator()
 		f.TakeCalls()
 		f.Set("v0", "0", "second")
-		f.Expect(f.read(0, watcher.RefreshAll)).To(Equal("pending"))
+		f.Expect(f.read(0, true)).To(Equal("pending"))
 		pass(5 * time.Second)
 		f.Expect(f.value(0)).To(Equal("second"))
 		f.Expect(f.TakeCalls()).To(Equal(calls{fakesdk.ListVaults: 1, fakesdk.ListItems: 1, fakesdk.GetAll: 1}))
 
 		for range 720 {
-			f.read(0, watcher.RefreshAll)
+			f.read(0, true)
 			pass(10 * time.Second)
 		}
 		f.Expect(f.watcher.Health().Budget.Used).To(BeNumerically("<", 150))
@@ -313,7 +313,7 @@ func TestManyRefreshesShareCalls(t *testing.T) {
 		f.startOperator()
 		f.TakeCalls()
 		for i := range f.items {
-			f.read(i, watcher.RefreshAll)
+			f.read(i, true)
 			pass(100 * time.Millisecond)
 		}
 		pass(time.Minute)

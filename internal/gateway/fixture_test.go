@@ -11,6 +11,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/secretscluster/operator/internal/snapshot"
+
 	. "github.com/onsi/gomega"
 
 	"github.com/secretscluster/operator/internal/connect"
@@ -39,12 +41,13 @@ type calls = map[string]int
 type fixture struct {
 	*WithT
 	*fakesdk.Account
-	options gateway.Options
-	gateway atomic.Pointer[gateway.Gateway]
-	config  connect.Config
-	hooks   connect.Hooks
-	hub     *watcher.Hub
-	watcher *watcher.Watcher
+	options   gateway.Options
+	gateway   atomic.Pointer[gateway.Gateway]
+	config    connect.Config
+	hooks     connect.Hooks
+	hub       *watcher.Hub
+	watcher   *watcher.Watcher
+	refreshed map[int]snapshot.Moment
 	// spent is what the next operator finds in the status.
 	spent wire.Hours
 
@@ -105,10 +108,11 @@ func (f *fixture) fill(items, vaults int) {
 func (f *fixture) startOperator() {
 	f.hub.Remove(watcher.Shared)
 	var err error
+	f.refreshed = map[int]snapshot.Moment{}
 	f.watcher, err = f.hub.Open(watcher.Shared, watcher.Origin{}, watcher.Config{Connect: f.config, Interval: tick, Spent: f.spent})
 	f.Expect(err).NotTo(HaveOccurred())
 	for i := range f.items {
-		f.read(i, watcher.NoRefresh)
+		f.read(i, false)
 	}
 	pass(tick)
 }
@@ -119,22 +123,25 @@ func pass(d time.Duration) {
 }
 
 // read returns an item's first value, and then the failure that its status would have.
-func (f *fixture) read(i int, refresh watcher.Refresh) string {
-	session := f.watcher.Begin(watcher.User{Name: fmt.Sprint(i)}, refresh)
-	defer session.End()
-	item, err := session.Item(f.items[i])
+func (f *fixture) read(i int, refresh bool) string {
+	if refresh {
+		f.refreshed[i] = watcher.Now()
+	}
+	reading := f.watcher.Snapshot().Read(snapshot.Terms{After: f.refreshed[i]})
+	item, err := reading.Item(f.items[i])
+	f.Expect(f.watcher.Want(watcher.User{Name: fmt.Sprint(i)}, reading)).To(Succeed())
 	switch failed := failure.From(err); {
 	case failed != nil:
 		return failed.Reason + ": " + failed.Message
 	case err != nil:
 		return "pending"
-	case session.Stale != nil:
-		return item.Fields[0].Value + ", " + session.Stale.Reason + ": " + session.Stale.Message
+	case reading.Stale != nil:
+		return item.Fields[0].Value + ", " + reading.Stale.Reason + ": " + reading.Stale.Message
 	}
 	return item.Fields[0].Value
 }
 
-func (f *fixture) value(i int) string { return f.read(i, watcher.NoRefresh) }
+func (f *fixture) value(i int) string { return f.read(i, false) }
 
 // client returns a client that waits for each reply, with the first vault and its item "0".
 func (f *fixture) client() (*connect.Client, onepassword.Vault, *onepassword.Item) {

@@ -5,8 +5,6 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
 
@@ -84,11 +82,5 @@ func (r *Connections) WatcherOf(chosen source.Source, available Sources) (*watch
 	}
 }
 
-// UpstreamLostText is what an item or a push says while UpstreamLost holds.
+// UpstreamLostText is what an item or a push says while its watcher's Health has LinkLost.
 const UpstreamLostText = "Connect has lost its link to 1Password, so changes do not arrive; check its route to 1Password and its logs"
-
-// UpstreamLost reports whether a server has lost its link to 1Password. Until a new watcher knows, the status of the
-// SecretsCluster, which may be nil, still holds.
-func UpstreamLost(w *watcher.Watcher, cluster *opv1.SecretsCluster) bool {
-	return w.UpstreamLost(cluster != nil && meta.IsStatusConditionFalse(cluster.Status.Conditions, opv1.ConditionUpstreamAvailable))
-}

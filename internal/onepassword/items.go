@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
@@ -47,8 +48,15 @@ func (x *Index) Same(other *Index) bool {
 	})
 }
 
-// Shared reports whether several items have this title, at some Precision.
-func (x *Index) Shared(title string) bool { return len(x.byTitle[looseKey(title)]) > 1 }
+// Newest returns when the newest item was created.
+func (x *Index) Newest() (newest time.Time) {
+	for _, s := range x.summaries {
+		if s.CreatedAt.After(newest) {
+			newest = s.CreatedAt
+		}
+	}
+	return newest
+}
 
 // Find tries the ID, and then the title at each Precision. The oldest match wins, with a warning if there
 // were several.

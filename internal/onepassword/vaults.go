@@ -58,7 +58,12 @@ func (x *Vaults) matches(name string) (byName, byID []Vault) {
 }
 
 // All returns the whole list.
-func (x *Vaults) All() []Vault { return x.all }
+func (x *Vaults) All() []Vault {
+	if x == nil {
+		return nil
+	}
+	return x.all
+}
 
 // Lists reports whether a list of names and IDs has a vault, by the rules of an allow-list. An empty one has none.
 func (x *Vaults) Lists(list []string, id string) bool {

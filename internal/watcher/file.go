@@ -5,180 +5,117 @@ import (
 	"crypto/sha256"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/ptr"
-
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/onepassword"
+	"github.com/secretscluster/operator/internal/snapshot"
 )
 
-// file is a file that some user needs, of one version of an item. Its task reads the content.
-type file struct {
-	onepassword.File
-	task
-	entry *entry
-	item  *onepassword.Item
-	// content is nil before the first read, and for a large file that was dropped. sum is that of the last read.
-	content []byte
-	sum     [sha256.Size]byte
+// Large files are kept only while there is room for them. Any other is downloaded when a user needs it, and dropped
+// once that has had it. Only a few users do so at a time, since downloads are faster than the writes of Secrets.
+const (
+	largeFile = 64 << 10
+	// maxLargeFiles is for all Watchers together, and maxLargeFilesEach for one namespace.
+	maxLargeFiles, maxLargeFilesEach = 32 << 20, 8 << 20
+)
+
+// fileReader reads a file of one version of an item.
+type fileReader struct {
+	*snapshot.FileRef
 	// kept is the room that it takes among the large files.
 	kept charge
-	// waiting holds those of the users that have asked for the content in vain.
-	users, waiting sets.Set[User]
-	// announced is the failure that the users were last woken for.
-	announced *failure.Error
 }
 
-// File returns the content of a file of an item that this session has read.
-func (s *Session) File(item *onepassword.Item, meta onepassword.File) ([]byte, error) {
-	w := s.w
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	sub := s.read[slices.IndexFunc(s.read, func(read readItem) bool { return read.item == item })].sub
-	e := sub.entry
-	if e == nil || e.item != item {
-		return nil, failure.ErrPending
-	}
-	u, f := w.users[s.key], e.files[meta.ID]
-	wanted := f == nil || (f.content == nil && !f.due())
-	if wanted {
-		if meta.Size > largeFile && s.Stale == nil && !w.admit(s.key) {
-			u.awaitsFile = true
-			return nil, failure.ErrPending
+func (r *fileReader) note(w *Watcher, t *task, x *want, _ snapshot.Need) bool {
+	r.FileRef = x.File
+	r.trim(w, t)
+	if t.Content == nil || t.Content.Bytes == nil {
+		if !x.Followed && r.Size > largeFile && !w.admit(x.user) {
+			return false
 		}
-		f = e.want(w, meta)
+		t.outdated = t.outdated || (!x.Followed && t.Refused == nil)
 	}
-	if !slices.Contains(u.files, f) {
-		f.users.Insert(s.key)
-		u.files = append(u.files, f)
+	if t.Content != nil {
+		item := w.tasks[snapshot.Key{Kind: snapshot.KindItem, Vault: t.Vault, ID: t.ID}]
+		t.required = max(t.required, item.reader.(*itemReader).filesAfter)
 	}
-	if wanted || !sub.mayUse(&f.task) {
-		sub.requireRefresh(&f.task)
-		w.update(sub)
-	}
-
-	// While a file is read again, only a refresh waits for that.
-	if f.content != nil && !f.confirmed() && sub.mayUse(&f.task) {
-		return f.content, nil
-	}
-	switch f.waiting.Insert(s.key); {
-	case s.Stale != nil && f.content != nil:
-		return f.content, nil
-	case s.Stale != nil:
-		return nil, s.Stale
-	case f.failure != nil && !f.reconsidered():
-		return nil, f.failure
-	}
-	u.awaitsFile, f.announced = true, nil
-	return nil, failure.ErrPending
-}
-
-// KeepFiles goes on following the files of the user's last session, without reading them. It reports false, and does
-// nothing, if one of them has a failure to report or a read under way.
-func (s *Session) KeepFiles() bool {
-	s.w.mu.Lock()
-	defer s.w.mu.Unlock()
-	if slices.ContainsFunc(s.last.files, func(f *file) bool { return f.due() || f.entry.files[f.ID] != f }) {
-		return false
-	}
-	s.w.users[s.key].files = s.last.files
 	return true
 }
 
-// want has a file of the entry's item read.
-func (e *entry) want(w *Watcher, meta onepassword.File) *file {
-	if e.files == nil {
-		e.files = map[string]*file{}
-	}
-	if e.files[meta.ID] == nil {
-		e.files[meta.ID] = &file{File: meta, entry: e, item: e.item, users: sets.New[User](), waiting: sets.New[User]()}
-	}
-	e.files[meta.ID].require(w.nextSequence())
-	return e.files[meta.ID]
+func (r *fileReader) explain(err error) *failure.Error {
+	return connect.ExplainFile(r.Item, r.File, err)
 }
 
-// drop forgets a file.
-func (f *file) drop(w *Watcher) {
-	if f.entry.files[f.ID] == f {
-		delete(f.entry.files, f.ID)
-		f.unkeep(w)
-		w.setCharge(&f.charge, charge{})
-		f.content = nil
-	}
-}
-
-// readFiles queues the files of a subscription's item that are due.
-func (w *Watcher) readFiles(s *subscription) {
-	for _, f := range s.entry.files {
-		if f.due() {
-			if f.stuckIn(w.readWorkers, w.timing) {
-				f.failure = connect.ExplainFile(f.item, f.File, connect.ErrTimeout)
-			}
-			f.confirmAfter(w.timing.overdue)
-			f.announceFailure(w)
-			w.enqueue(s, w.readWorkers, f)
+func (r *fileReader) request(w *Watcher, _ *task) func(context.Context) reply {
+	file := r.FileRef
+	return func(ctx context.Context) reply {
+		bytes, err := w.client.File(ctx, file.Item, file.File)
+		if bytes == nil {
+			bytes = []byte{}
 		}
-	}
-}
-
-func (f *file) announceFailure(w *Watcher) {
-	if !f.reconsidered() && !ptr.Equal(f.failure, f.announced) {
-		f.announced = f.failure
-		w.wakeEach(f.users.UnsortedList(), PriorityFailure)
-	}
-}
-
-func (f *file) subscribers() sets.Set[*subscription] {
-	if f.entry.files[f.ID] != f {
-		return nil
-	}
-	return f.entry.subs
-}
-
-func (f *file) usedIn(namespace string) bool {
-	for key := range f.users {
-		if key.Namespace == namespace {
-			return true
+		content := &snapshot.Content{Bytes: bytes, Sum: sha256.Sum256(bytes)}
+		rep := reply{err: err, store: func(next *snapshot.Entry, _ snapshot.Tick) *failure.Error {
+			w.largeFiles.set(&r.kept, charge{})
+			next.Content = content
+			return nil
+		}}
+		if !isLarge(file, content) {
+			rep.size = len(bytes)
 		}
+		return rep
 	}
-	return false
 }
 
-func (f *file) request(*Watcher) request { return request{item: f.item, file: f.File} }
-
-func (*file) fetch(ctx context.Context, client *connect.Client, req request) reply {
-	content, err := client.File(ctx, req.item, req.file)
-	if content == nil {
-		content = []byte{}
-	}
-	rep := reply{content: content, sum: sha256.Sum256(content), err: err}
-	if len(content) <= largeFile || req.file.Size <= largeFile {
-		rep.size = len(content)
-	}
-	return rep
+// isLarge is false for a file that was listed as small, which the quota counts.
+func isLarge(file *snapshot.FileRef, content *snapshot.Content) bool {
+	return content != nil && min(len(content.Bytes), file.Size) > largeFile
 }
 
-func (f *file) store(w *Watcher, _ request, rep reply) *failure.Error {
-	if rep.err != nil {
-		return connect.ExplainFile(f.item, f.File, rep.err)
+// trim drops the content of a large file, unless there is room to keep it or a user is about to need it.
+func (r *fileReader) trim(w *Watcher, t *task) {
+	if r.kept.bytes > 0 || !isLarge(r.FileRef, t.Content) {
+		return
 	}
-	if f.reads > 0 && f.sum != rep.sum {
-		// The file has changed although its item's version has not. Users tell a change by the item.
-		f.entry.item = new(*f.entry.item)
+	needed := false
+	for x := range t.wants {
+		if room := (charge{x.user.key.Namespace, len(t.Content.Bytes)}); w.largeFiles.hasRoom(room) {
+			w.largeFiles.set(&r.kept, room)
+			return
+		}
+		needed = needed || !x.Followed
 	}
-	f.unkeep(w)
-	f.content, f.sum = rep.content, rep.sum
-	f.trim(w)
-	return nil
+	if !needed {
+		w.edit(t).Content = &snapshot.Content{Sum: t.Content.Sum}
+	}
 }
 
-func (f *file) notify(w *Watcher) {
-	// It may be due again already, for the refresh of another user.
-	if f.reads > 0 && f.failure == nil && !f.postponed() {
-		f.announced = nil
-		w.wakeEach(f.waiting.UnsortedList(), PriorityChange)
-		f.waiting.Clear()
+// admit reports whether it is a user's turn to have large files downloaded. While reads fail, nobody waits, so that
+// all learn of the failure.
+func (w *Watcher) admit(u *user) bool {
+	line := w.downloads[u.key.Namespace]
+	at := slices.Index(line, u)
+	if at < 0 {
+		at, w.downloads[u.key.Namespace] = len(line), append(line, u)
 	}
-	w.updateEach(f.entry.subs)
+	return at < w.downloaders() || !w.readWorkers.lastSucceeded
+}
+
+func (w *Watcher) downloaders() int { return max(connect.Concurrency/max(len(w.downloads), 1), 1) }
+
+// dismiss notes that a user no longer waits for a large file, and gives the next one its turn.
+func (w *Watcher) dismiss(u *user) {
+	line := w.downloads[u.key.Namespace]
+	at := slices.Index(line, u)
+	if at < 0 {
+		return
+	}
+	line = slices.Delete(line, at, at+1)
+	if w.downloads[u.key.Namespace] = line; len(line) == 0 {
+		delete(w.downloads, u.key.Namespace)
+	}
+	if w.readWorkers.lastSucceeded {
+		line = line[:min(len(line), w.downloaders())]
+	}
+	for _, next := range line {
+		w.outdated.Insert(next.wants...)
+	}
 }

@@ -1,6 +1,7 @@
 package watcher_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/secretscluster/operator/internal/snapshot"
 
 	. "github.com/onsi/gomega"
 
@@ -34,6 +37,7 @@ type fixture struct {
 	hub     *watcher.Hub
 	watcher *watcher.Watcher
 	dials   atomic.Int32
+	records map[watcher.User]snapshot.Terms
 
 	mu    sync.Mutex
 	woken []string
@@ -65,7 +69,7 @@ func run(t *testing.T, interval time.Duration, items int, test func(*fixture)) {
 	synctest.Test(t, func(t *testing.T) {
 		server := standin.New()
 		defer server.Close()
-		f := &fixture{WithT: NewWithT(t), Account: server.NewAccount(), server: server}
+		f := &fixture{WithT: NewWithT(t), Account: server.NewAccount(), server: server, records: map[watcher.User]snapshot.Terms{}}
 		for i := range items {
 			f.Add("Prod", standin.NewItem(fmt.Sprint(i), "k", "first"))
 		}
@@ -86,6 +90,9 @@ func run(t *testing.T, interval time.Duration, items int, test func(*fixture)) {
 		// Just past the second list of the vault.
 		pass(interval + time.Millisecond)
 		f.Expect(f.takeWoken()).To(HaveLen(items))
+		for i := range items {
+			f.read(fmt.Sprint(i))
+		}
 		test(f)
 	})
 }
@@ -100,28 +107,76 @@ func (f *fixture) read(title string) string { return f.readAs(title, title) }
 
 func (f *fixture) readAs(user, title string) string { return f.readIn(watcher.User{Name: user}, title) }
 
-// begin starts a session. A user whose name starts with "synced" has written its Secret before.
-func (f *fixture) begin(user watcher.User, refresh watcher.Refresh) *watcher.Session {
-	session := f.watcher.Begin(user, refresh)
-	if strings.HasPrefix(user.Name, "synced") {
-		session.Written = []opv1.ItemVersion{{Version: 1}}
+// refresh is what a user asks for with a reading.
+type refresh int
+
+const (
+	noRefresh refresh = iota
+	refreshAll
+	refreshAcceptOlder
+)
+
+// with makes one reading, and keeps a user's record as a reconciler would. A user whose name starts with "synced" has
+// written its Secret before.
+func (f *fixture) with(user watcher.User, how refresh, read func(*snapshot.Reading) error) error {
+	terms := f.records[user]
+	if terms.Namespace = user.Namespace; terms.Written == nil && strings.HasPrefix(user.Name, "synced") {
+		terms.Written = []opv1.ItemVersion{{Version: 1}}
 	}
-	return session
+	if how != noRefresh {
+		terms.After, terms.AcceptOlder = watcher.Now(), how == refreshAcceptOlder
+	}
+	reading := f.watcher.Snapshot().Read(terms)
+	err := read(reading)
+	if err = cmp.Or(f.watcher.Want(user, reading), err); err == nil && reading.Stale == nil {
+		terms.Written, terms.WrittenAt, terms.AcceptOlder = nil, time.Now(), false
+		for _, asked := range reading.Asked {
+			if item := asked.Item; item != nil {
+				terms.Written = append(terms.Written, opv1.ItemVersion{VaultID: item.VaultID, ItemID: item.ID, Version: item.Version})
+			}
+		}
+		// The write of the status brings another reading.
+		reading.Terms = terms
+		err = f.watcher.Want(user, reading)
+	}
+	f.records[user] = terms
+	return err
+}
+
+func outcome(value string, err error) string {
+	if errors.Is(err, failure.ErrPending) {
+		return "pending"
+	} else if err != nil {
+		return failure.From(err).Reason
+	}
+	return value
 }
 
 func (f *fixture) readIn(user watcher.User, title string) string {
-	session := f.begin(user, watcher.NoRefresh)
-	defer session.End()
-	item, err := session.Item(onepassword.ItemRef{Vault: "prod", Item: title})
-	switch {
-	case errors.Is(err, failure.ErrPending):
-		return "pending"
-	case err != nil:
-		return failure.From(err).Reason
-	case session.Stale != nil:
-		return item.Fields[0].Value + " " + session.Stale.Reason
-	}
-	return item.Fields[0].Value
+	return f.readWith(user, title, noRefresh)
+}
+
+func (f *fixture) readWith(user watcher.User, title string, how refresh) (value string) {
+	err := f.with(user, how, func(r *snapshot.Reading) error {
+		item, err := r.Item(onepassword.ItemRef{Vault: "prod", Item: title})
+		if err == nil && len(item.Fields) > 0 {
+			if value = item.Fields[0].Value; r.Stale != nil {
+				value += " " + r.Stale.Reason
+			}
+		}
+		return err
+	})
+	return outcome(value, err)
+}
+
+func (f *fixture) hasSeen(user watcher.User) bool {
+	seen, _ := f.watcher.Seen(user)
+	return seen
+}
+
+func (f *fixture) isQueued(user watcher.User) bool {
+	_, queued := f.watcher.Seen(user)
+	return queued
 }
 
 func (f *fixture) requestsIn(d time.Duration) standin.Requests {
@@ -135,8 +190,4 @@ func (f *fixture) requestsIn(d time.Duration) standin.Requests {
 }
 
 // refresh asks for the item "0" to be read again.
-func (f *fixture) refresh(how watcher.Refresh) {
-	session := f.watcher.Begin(watcher.User{Name: "0"}, how)
-	defer session.End()
-	_, _ = session.Item(onepassword.ItemRef{Vault: "prod", Item: "0"})
-}
+func (f *fixture) refresh(how refresh) { f.readWith(watcher.User{Name: "0"}, "0", how) }

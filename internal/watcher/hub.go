@@ -58,7 +58,8 @@ type Hub struct {
 	timing   Timing
 	hooks    connect.Hooks
 	listener Listener
-	memory   *memory
+	// memory is what the quota counts. largeFiles has limits of its own.
+	memory, largeFiles ledger
 
 	mu          sync.Mutex
 	connections map[Key]Connection
@@ -69,7 +70,10 @@ type Hub struct {
 
 // NewHub returns a hub with no connections.
 func NewHub(timing Timing, hooks connect.Hooks, listener Listener) *Hub {
-	return &Hub{timing: timing, hooks: hooks, listener: listener, memory: newMemory(), connections: map[Key]Connection{}, open: sets.New[uint64]()}
+	return &Hub{
+		timing: timing, hooks: hooks, listener: listener, connections: map[Key]Connection{}, open: sets.New[uint64](),
+		memory: ledger{held: map[string]int{}}, largeFiles: ledger{quota: maxLargeFilesEach, limit: maxLargeFiles, held: map[string]int{}},
+	}
 }
 
 // SetQuota bounds the memory that the Watchers hold for one namespace, in bytes. Call it before Open.
@@ -101,7 +105,7 @@ func (h *Hub) Open(key Key, origin Origin, cfg Config) (*Watcher, error) {
 		case old.Watcher != nil && old.Origin.UID == origin.UID && old.Config.equal(cfg):
 			w = old.Watcher
 		default:
-			w, err = start(cfg, h.timing, h.hooks, h.memory, h.listener.Wake, func() { h.listener.HealthChanged(key) })
+			w, err = h.start(key, cfg)
 		}
 		if err != nil {
 			return Connection{}

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/secretscluster/operator/internal/snapshot"
+
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -13,7 +15,6 @@ import (
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/testing/standin"
-	"github.com/secretscluster/operator/internal/watcher"
 )
 
 const largeFile = 70_000
@@ -21,17 +22,17 @@ const largeFile = 70_000
 // reports reads the files of some items as a template does, up to the first that it lacks. It returns whether that is
 // for a confirmed outage.
 func (f *fixture) reports(user string, titles ...string) bool {
-	session := f.begin(in("a", user), watcher.NoRefresh)
-	defer session.End()
-	items, errs := make([]*onepassword.Item, len(titles)), make([]error, len(titles))
-	for i, title := range titles {
-		items[i], errs[i] = session.Item(onepassword.ItemRef{Vault: "Prod", Item: title})
-	}
-	err := failure.Join(errs...)
-	for i := 0; i < len(items) && err == nil; i++ {
-		_, err = session.File(items[i], items[i].Files[0])
-	}
-	failed := failure.From(err)
+	failed := failure.From(f.with(in("a", user), noRefresh, func(r *snapshot.Reading) error {
+		items, errs := make([]*onepassword.Item, len(titles)), make([]error, len(titles))
+		for i, title := range titles {
+			items[i], errs[i] = r.Item(onepassword.ItemRef{Vault: "Prod", Item: title})
+		}
+		err := failure.Join(errs...)
+		for i := 0; i < len(items) && err == nil; i++ {
+			_, err = r.File(items[i], items[i].Files[0])
+		}
+		return err
+	}))
 	return failed != nil && failed.Reason == opv1.ReasonConnectUnavailable && !failed.Tentative
 }
 
@@ -96,9 +97,7 @@ func TestARefreshDuringADownloadDoesNotHoldUpItsUser(t *testing.T) {
 		pass(time.Millisecond)
 
 		f.server.SetLatency(0)
-		session := f.begin(in("busy", "refresher"), watcher.RefreshAll)
-		_, _ = session.Item(onepassword.ItemRef{Vault: "Prod", Item: "doc"})
-		session.End()
+		f.readWith(in("busy", "refresher"), "doc", refreshAll)
 		pass(time.Second)
 		f.takeWoken()
 		f.server.SetLatency(download)

@@ -32,7 +32,7 @@ func TestANamespaceDoesNotWaitForAnothersReads(t *testing.T) {
 			pass(slowReply / 2)
 		}
 		f.Expect(f.Requests()[standin.GetItem] - before).To(BeNumerically("<=", 24))
-		f.Expect(f.watcher.Queued(watcher.User{Name: "0"})).To(BeTrue())
+		f.Expect(f.isQueued(watcher.User{Name: "0"})).To(BeTrue())
 		pass(time.Minute)
 		f.Expect(f.Requests()[standin.GetItem]-before).To(Equal(501), "an item of two namespaces is read once")
 		f.server.SetLatency(0)
@@ -43,7 +43,7 @@ func TestANamespaceDoesNotWaitForAnothersReads(t *testing.T) {
 func TestRefreshesNeitherWakeNorHoldUpOtherUsers(t *testing.T) {
 	run(t, tick, 1, func(f *fixture) {
 		f.readAs("other", "0")
-		f.refresh(watcher.RefreshAll)
+		f.refresh(refreshAll)
 		f.Expect(f.readAs("other", "0")).To(Equal("first"))
 		f.Expect(f.requestsIn(time.Second)[standin.GetItem]).To(Equal(1))
 		f.Expect(f.takeWoken()).To(ConsistOf("0"))
@@ -51,7 +51,7 @@ func TestRefreshesNeitherWakeNorHoldUpOtherUsers(t *testing.T) {
 		f.server.SetLatency(slowReply)
 		f.Set("Prod", "0", "k", "second")
 		for range 10 {
-			f.refresh(watcher.RefreshAll)
+			f.refresh(refreshAll)
 			pass(slowReply)
 		}
 		f.Expect(f.readAs("other", "0")).To(Equal("second"))
@@ -66,9 +66,7 @@ func TestARefreshFindsAFileThatChangedWithoutItsVersion(t *testing.T) {
 		f.Expect(f.awaitFile("a")).To(Equal("first"))
 		refresh := func() []string {
 			f.takeWoken()
-			session := f.watcher.Begin(watcher.User{Name: "refresher"}, watcher.RefreshAll)
-			_, _ = session.Item(onepassword.ItemRef{Vault: "Prod", Item: "doc"})
-			session.End()
+			f.readWith(watcher.User{Name: "refresher"}, "doc", refreshAll)
 			pass(time.Second)
 			return f.takeWoken()
 		}
@@ -135,7 +133,7 @@ func TestARefreshOfASharedFileEndsWhileTheListLags(t *testing.T) {
 			pass(slowReply / 20)
 		}
 		pass(slowReply / 2)
-		f.readFileIn(watcher.User{Name: "a"}, "doc", watcher.RefreshAll)
+		f.readFileIn(watcher.User{Name: "a"}, "doc", refreshAll)
 		pass(2 * time.Second)
 		f.Expect(f.awaitFile("a")).To(Equal("second"))
 		f.server.SetLatency(0)

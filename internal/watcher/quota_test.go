@@ -6,10 +6,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/secretscluster/operator/internal/snapshot"
+
 	. "github.com/onsi/gomega"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/testing/standin"
 	"github.com/secretscluster/operator/internal/watcher"
@@ -79,14 +80,12 @@ func TestEachItemOfASelectionCounts(t *testing.T) {
 			pass(2 * tick)
 			results := map[string]int{}
 			for i := range users {
-				session := f.begin(in("a", fmt.Sprint(i)), watcher.NoRefresh)
-				items, err := session.Tagged(onepassword.Selection{Vault: "Tagged", Tags: []string{fmt.Sprint(i)}})
-				if failed := failure.From(err); failed != nil {
-					results[failed.Reason]++
-				} else {
-					results[fmt.Sprint(len(items))]++
-				}
-				session.End()
+				var items []*onepassword.Item
+				err := f.with(in("a", fmt.Sprint(i)), noRefresh, func(r *snapshot.Reading) (err error) {
+					items, err = r.Tagged(onepassword.Selection{Vault: "Tagged", Tags: []string{fmt.Sprint(i)}})
+					return err
+				})
+				results[outcome(fmt.Sprint(len(items)), err)]++
 			}
 			return results
 		}
@@ -121,11 +120,11 @@ func TestFilesCountOnlyForNamespacesThatUseThem(t *testing.T) {
 		f.Add("Prod", standin.NewItem("own", "k", strings.Repeat("x", 700_000)))
 		f.Expect(f.await(in("fields", "own"))).To(HaveLen(700_000))
 
-		f.Expect(f.readFileIn(in("other", "a"), "doc 29", watcher.NoRefresh)).To(Equal("pending"), "not another namespace's refusal")
+		f.Expect(f.readFileIn(in("other", "a"), "doc 29", noRefresh)).To(Equal("pending"), "not another namespace's refusal")
 		f.takeWoken()
 		pass(time.Second)
 		f.Expect(f.takeWoken()).To(ContainElement("a"))
-		f.Expect(f.readFileIn(in("other", "a"), "doc 29", watcher.NoRefresh)).To(HaveLen(60_000))
+		f.Expect(f.readFileIn(in("other", "a"), "doc 29", noRefresh)).To(HaveLen(60_000))
 	})
 }
 
@@ -152,17 +151,17 @@ func TestOneNamespaceLeavesRoomForAnothersLargeFiles(t *testing.T) {
 			f.addFile(fmt.Sprint("doc ", i), size)
 			f.Expect(f.awaitFileIn(in("a", fmt.Sprint(i)), fmt.Sprint("doc ", i))).To(HaveLen(size))
 		}
-		f.Expect(f.readFileIn(in("a", "32"), "doc 32", watcher.NoRefresh)).To(Equal("pending"))
-		f.Expect(f.watcher.Queued(in("a", "32"))).To(BeTrue())
+		f.Expect(f.readFileIn(in("a", "32"), "doc 32", noRefresh)).To(Equal("pending"))
+		f.Expect(f.isQueued(in("a", "32"))).To(BeTrue())
 		f.addFile("doc", size)
 		f.awaitFileIn(in("b", "doc"), "doc")
-		f.Expect(f.readFileIn(in("b", "doc"), "doc", watcher.NoRefresh)).To(HaveLen(size))
+		f.Expect(f.readFileIn(in("b", "doc"), "doc", noRefresh)).To(HaveLen(size))
 
 		// A file that it no longer uses leaves it room, although another namespace still does.
 		f.awaitFileIn(in("b", "0"), "doc 0")
 		f.watcher.Forget(in("a", "0"))
 		f.awaitFileIn(in("a", "31"), "doc 31")
-		f.Expect(f.readFileIn(in("a", "31"), "doc 31", watcher.NoRefresh)).To(HaveLen(size))
+		f.Expect(f.readFileIn(in("a", "31"), "doc 31", noRefresh)).To(HaveLen(size))
 	})
 }
 

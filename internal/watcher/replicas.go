@@ -15,24 +15,20 @@ const (
 // PodsChanged says that the server's pods have changed, and how many are available. The Watcher then warms
 // them up, polls, and for a while uses a new connection for each poll.
 func (w *Watcher) PodsChanged(replicas int) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.ctx.Err() != nil {
-		return
-	}
-	w.reconnectUntil = time.Now().Add(w.timing.Outage)
-	running := w.warmUpsLeft > 0
-	w.replicas, w.warmUpsLeft = replicas, min(max(replicas, 1)*warmUpsPerReplica, maxWarmUps)
-	if !running {
-		w.running.Go(w.warmUp)
-	}
+	w.change(func() {
+		if w.warmUpsLeft == 0 {
+			w.running.Go(w.warmUp)
+		}
+		w.reconnectUntil = time.Now().Add(w.timing.Outage)
+		w.replicas, w.warmUpsLeft = replicas, min(max(replicas, 1)*warmUpsPerReplica, maxWarmUps)
+	})
 	w.PollNow()
 }
 
 // warmUp spreads its requests over some seconds, as a Service takes a moment to learn of a new pod.
 func (w *Watcher) warmUp() {
 	for left := 1; left > 0 && w.sleep(w.timing.spacing()); {
-		w.locked(func() {
+		w.change(func() {
 			w.warmUpsLeft--
 			// The polls reach an only replica.
 			if left = w.warmUpsLeft; w.replicas > 1 {

@@ -30,7 +30,7 @@ func TestALostLinkIsReportedAndFailsNoItem(t *testing.T) {
 			pass(15 * time.Second)
 			f.Expect(f.watcher.Health()).To(And(HaveField("Upstream", connect.UpstreamLost), HaveField("Failure", BeNil())))
 			f.Expect(f.takeWoken()).To(ConsistOf("0"), "so that its status says so")
-			f.Expect([]string{f.read("0"), fmt.Sprint(f.watcher.UpstreamLost(false))}).To(HaveExactElements("first", "true"))
+			f.Expect([]string{f.read("0"), fmt.Sprint(f.watcher.Health().LinkLost)}).To(HaveExactElements("first", "true"))
 
 			f.server.SetLink(standin.LinkHidden)
 			pass(time.Minute)

@@ -1,14 +1,14 @@
 package watcher_test
 
 import (
-	"errors"
 	"testing"
 	"time"
+
+	"github.com/secretscluster/operator/internal/snapshot"
 
 	. "github.com/onsi/gomega"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/testing/standin"
 	"github.com/secretscluster/operator/internal/watcher"
@@ -16,23 +16,19 @@ import (
 
 // readFile returns the content of the only file of the item "doc" for a user, or the reason why there is none.
 func (f *fixture) readFile(user string) string {
-	return f.readFileIn(watcher.User{Name: user}, "doc", watcher.NoRefresh)
+	return f.readFileIn(watcher.User{Name: user}, "doc", noRefresh)
 }
 
-func (f *fixture) readFileIn(user watcher.User, title string, refresh watcher.Refresh) string {
-	session := f.begin(user, refresh)
-	defer session.End()
-	item, err := session.Item(onepassword.ItemRef{Vault: "Prod", Item: title})
+func (f *fixture) readFileIn(user watcher.User, title string, how refresh) string {
 	var content []byte
-	if err == nil {
-		content, err = session.File(item, item.Files[0])
-	}
-	if errors.Is(err, failure.ErrPending) {
-		return "pending"
-	} else if err != nil {
-		return failure.From(err).Reason
-	}
-	return string(content)
+	err := f.with(user, how, func(r *snapshot.Reading) error {
+		item, err := r.Item(onepassword.ItemRef{Vault: "Prod", Item: title})
+		if err == nil {
+			content, err = r.File(item, item.Files[0])
+		}
+		return err
+	})
+	return outcome(string(content), err)
 }
 
 // awaitFile reads as a reconciler would: once to ask for the item, and once for the file.
@@ -42,10 +38,10 @@ func (f *fixture) awaitFile(user string) string {
 
 func (f *fixture) awaitFileIn(user watcher.User, title string) string {
 	for range 2 {
-		f.readFileIn(user, title, watcher.NoRefresh)
+		f.readFileIn(user, title, noRefresh)
 		pass(time.Second)
 	}
-	return f.readFileIn(user, title, watcher.NoRefresh)
+	return f.readFileIn(user, title, noRefresh)
 }
 
 func addDocument(f *fixture) {

@@ -2,118 +2,149 @@ package watcher
 
 import (
 	"cmp"
+	"context"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/snapshot"
 )
 
-// sequence is the Watcher's one logical clock. It orders the starts of reads and the requests for them, to
-// answer one question: did this read begin after that request?
-type sequence uint64
-
-func (w *Watcher) nextSequence() sequence {
-	w.sequence++
-	return w.sequence
+// task keeps one entry of the snapshot up to date, for as long as a want depends on it.
+type task struct {
+	// Entry is changed only through Watcher.edit.
+	*snapshot.Entry
+	// reader is nil for the vault list, which the poll reads, and for an absence.
+	reader
+	wants sets.Set[*want]
+	// reads counts the good reads.
+	reads int
+	// required asks for a read that begins after it. refreshedAt is the time of a refresh that no read has served yet,
+	// which a gateway must not answer from its cache.
+	required    snapshot.Tick
+	refreshedAt time.Time
+	// outdated asks for any read. busy means that one is queued or running.
+	outdated, busy, running bool
+	// since is when the read was queued, or when the absence began.
+	since time.Time
+	// delay is nil for a task that may be read at once.
+	delay  *delay
+	charge charge
 }
 
-// task is the state of one recurring read: of the vault list, an item list, an item or a file.
-type task struct {
-	// lastRead is when the last successful read began, and reads counts the successful reads.
-	lastRead sequence
-	reads    int
-	// required is when a new read was last asked for.
-	required sequence
-	// refreshedAt is the time of the last refresh, which a gateway must not answer from its cache.
-	refreshedAt time.Time
-	// postponedSince is when a gateway first answered that it is about to read the item.
-	postponedSince time.Time
-
-	// busy means that a read is running, or has been in the queue since queuedAt.
-	busy, running bool
-	queuedAt      time.Time
-
-	failure      *failure.Error
+// delay is why and for how long a task's next read has to wait.
+type delay struct {
+	until time.Time
+	// failures counts the attempts that have failed, of which the first began at failingSince.
 	failures     int
 	failingSince time.Time
-	retryAt      time.Time
-	// rationedAt is the task's place among the retries of a connection whose reads keep failing.
-	rationedAt time.Time
+	// rationed means that until is the task's place among the retries of a connection whose reads keep failing.
+	rationed bool
+	// postponedSince is when a gateway first answered that it is about to read the item.
+	postponedSince time.Time
+	// refusedBytes is the size of the reply that the quota had no room for.
+	refusedBytes int
+}
 
-	// charge is the memory of the last good read.
-	charge  charge
-	refused refusal
+// reader is what differs between the tasks for an item list, an item and a file.
+type reader interface {
+	// note takes in what a lookup has found out, and reports whether the want may have the task read.
+	note(w *Watcher, t *task, x *want, need snapshot.Need) bool
+	// request returns a function that makes the request without the lock.
+	request(w *Watcher, t *task) func(context.Context) reply
+	explain(err error) *failure.Error
+}
+
+type reply struct {
+	err error
+	// size is the memory that keeping it takes.
+	size int
+	// store runs with the lock held, and returns a failure if the reply is unusable.
+	store func(next *snapshot.Entry, began snapshot.Tick) *failure.Error
+}
+
+func (w *Watcher) newReader(need snapshot.Need) reader {
+	switch need.Kind {
+	case snapshot.KindList:
+		return &listReader{Vault: need.Vault, listNextTick: true}
+	case snapshot.KindItem:
+		return &itemReader{}
+	case snapshot.KindFile:
+		return &fileReader{}
+	}
+	return nil
 }
 
 // failuresToConfirm is how many attempts must fail before a failure is more than tentative. Retries up to
 // that number do not wait for a ration.
 const failuresToConfirm = 3
 
-func (t *task) state() *task { return t }
+func (t *task) due() bool { return t.outdated || t.Read < t.required || t.Failure != nil }
 
-// require asks for a read that begins after the given point.
-func (t *task) require(after sequence) { t.required = max(t.required, after) }
+func (t *task) delayed() *delay {
+	if t.delay == nil {
+		t.delay = &delay{}
+	}
+	return t.delay
+}
 
-func (t *task) due() bool { return t.reads == 0 || t.lastRead < t.required }
+func (t *task) postponed() bool { return t.delay != nil && !t.delay.postponedSince.IsZero() }
 
-func (t *task) succeed(began sequence, beganAt time.Time) {
-	if t.lastRead = began; !beganAt.Before(t.refreshedAt) {
+func (t *task) confirmed() bool { return t.Failure != nil && !t.Failure.Tentative }
+
+// refreshFor asks for a read that begins after a refresh, and reports whether that is news.
+func (t *task) refreshFor(refresh snapshot.Moment) bool {
+	if refresh.Tick <= t.Read || (refresh.Tick <= t.required && !refresh.Time.After(t.refreshedAt)) {
+		return false
+	}
+	t.required, t.refreshedAt = max(t.required, refresh.Tick), later(t.refreshedAt, refresh.Time)
+	t.hurryIfOlder()
+	return true
+}
+
+// hurryIfOlder ends the wait for another try at an item that was served in an older version.
+func (t *task) hurryIfOlder() {
+	if t.Failure != nil && t.Failure.OlderVersion {
+		t.delay = &delay{failures: 1, failingSince: t.delay.failingSince}
+	}
+}
+
+func (w *Watcher) succeed(t *task, began snapshot.Moment) {
+	e := w.edit(t)
+	e.Read, e.Failure, e.Refused = began.Tick, nil, nil
+	if t.reads, t.outdated, t.delay = t.reads+1, false, nil; !began.Time.Before(t.refreshedAt) {
 		t.refreshedAt = time.Time{}
 	}
-	t.reads++
-	t.clearFailure()
 }
-
-func (t *task) clearFailure() {
-	t.failure, t.failures, t.postponedSince, t.refused = nil, 0, time.Time{}, refusal{}
-}
-
-func (t *task) wasRefused() bool { return t.refused.began > 0 }
-
-// reconsidered reports whether a refusal is in doubt, as when a namespace with room has joined.
-func (t *task) reconsidered() bool { return t.wasRefused() && t.busy }
-
-func (t *task) postponed() bool { return !t.postponedSince.IsZero() }
 
 // postpone has the read made again soon, and reports false if that has gone on for too long.
-func (t *task) postpone(timing Timing) bool {
-	t.postponedSince, t.retryAt = cmp.Or(t.postponedSince, time.Now()), time.Now().Add(2*timing.FirstRetry)
-	return time.Since(t.postponedSince) < timing.Outage
+func (w *Watcher) postpone(t *task) bool {
+	d := t.delayed()
+	d.postponedSince, d.until = cmp.Or(d.postponedSince, time.Now()), time.Now().Add(2*w.timing.FirstRetry)
+	return time.Since(d.postponedSince) < w.timing.Outage
 }
 
-func (t *task) fail(f *failure.Error, began time.Time, timing Timing) {
-	if t.failure == nil {
-		t.failingSince = began
-	}
-	t.failures, t.postponedSince = t.failures+1, time.Time{}
-	t.retryAt = time.Now().Add(jitter(min(timing.FirstRetry<<min(t.failures-1, 20), timing.MaxRetry)))
+func (w *Watcher) fail(t *task, f *failure.Error, began time.Time) {
+	last := t.delayed()
+	d := &delay{failures: last.failures + 1, failingSince: cmp.Or(last.failingSince, began)}
+	t.delay, d.until = d, time.Now().Add(jitter(min(w.timing.FirstRetry<<min(last.failures, 20), w.timing.MaxRetry)))
 
 	// A confirmed failure keeps its message while its reason stays, so that an outage is one status write.
 	// An older version is reported as such, since the way out of it differs, and so is the time of a next try.
+	confirmed := t.confirmed() && t.Refused == nil
 	telling := f.OlderVersion || f.Reason != opv1.ReasonConnectUnavailable
-	if !t.confirmed() || t.failure.Reason != f.Reason || (telling && f.Message != t.failure.Message) {
-		f.Tentative = !t.confirmed() && (t.failures < failuresToConfirm || time.Since(t.failingSince) < timing.Grace)
-		t.failure = f
-	}
-}
-
-func (t *task) confirmed() bool { return t.failure != nil && !t.failure.Tentative }
-
-// confirm makes a tentative failure final.
-func (t *task) confirm() {
-	if t.failure != nil && t.failure.Tentative {
-		t.failure = t.failure.Confirmed()
+	if !confirmed || t.Failure.Reason != f.Reason || (telling && f.Message != t.Failure.Message) {
+		f.Tentative = !confirmed && (d.failures < failuresToConfirm || time.Since(d.failingSince) < w.timing.Grace)
+		e := w.edit(t)
+		e.Failure, e.Refused = f, nil
 	}
 }
 
 // confirmAfter confirms a failure that has lasted for some time, however few attempts have ended by then.
-func (t *task) confirmAfter(lasted time.Duration) {
-	if time.Since(t.failingSince) >= lasted {
-		t.confirm()
+func (w *Watcher) confirmAfter(t *task, lasted time.Duration) {
+	if t.Failure != nil && t.Failure.Tentative && time.Since(t.delay.failingSince) >= lasted {
+		w.edit(t).Failure = t.Failure.Confirmed()
 	}
-}
-
-// stuckIn reports whether the task has waited for too long behind reads that hang.
-func (t *task) stuckIn(pool *workerPool, timing Timing) bool {
-	return t.busy && t.failure == nil && !pool.lastSucceeded && time.Since(t.queuedAt) >= timing.overdue
 }

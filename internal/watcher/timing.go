@@ -76,23 +76,9 @@ func nextDue(period time.Duration, first bool) time.Time {
 	return time.Now().Add(period)
 }
 
-// absence tracks something that the latest lists have lacked. A replica that lags leaves things out, so one
-// list proves nothing. The zero value means that it is not missing.
-type absence struct {
-	// firstList is the number of the first list that lacked it.
-	firstList int
-	since     time.Time
-	confirmed bool
-}
-
-const listsToBeGone = 3
-
-// gone notes that a task's last list lacks it too, and reports whether that is final. Time must have passed as
-// well, so that polls ahead of their tick do not hurry the result.
-func (a *absence) gone(list *task, interval time.Duration) bool {
-	if a.firstList == 0 {
-		a.firstList, a.since = list.reads, time.Now()
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
 	}
-	a.confirmed = a.confirmed || (list.reads-a.firstList+1 >= listsToBeGone && time.Since(a.since) >= interval*3/2)
-	return a.confirmed
+	return b
 }

@@ -7,7 +7,7 @@ import "github.com/secretscluster/operator/internal/connect"
 func (w *Watcher) upstreamLoop() {
 	for suspected, unreadable := false, 0; ; {
 		var paused bool
-		w.locked(func() { paused = w.paused() })
+		w.change(func() { paused = w.paused() })
 		state, wait := connect.UpstreamUnknown, w.timing.Upstream
 		if !paused {
 			state = w.client.Upstream(w.ctx)
@@ -23,7 +23,7 @@ func (w *Watcher) upstreamLoop() {
 			suspected, wait = true, w.timing.Grace
 		default:
 			suspected = state == connect.UpstreamLost
-			w.locked(func() { w.setUpstream(state) })
+			w.change(func() { w.setUpstream(state) })
 		}
 		if !w.sleep(wait) {
 			return
@@ -32,21 +32,11 @@ func (w *Watcher) upstreamLoop() {
 }
 
 func (w *Watcher) setUpstream(state connect.Upstream) {
-	w.upstream = state
-	if lost := state == connect.UpstreamLost; lost != w.reportedLost {
-		w.reportedLost = lost
+	w.state.Upstream = state
+	if lost := state == connect.UpstreamLost; lost != w.state.LinkLost {
+		w.state.LinkLost = lost
 		for key := range w.users {
 			w.wake(key, PriorityFailure)
 		}
 	}
-	w.announceHealth()
-}
-
-// UpstreamLost reports whether the server has lost its link to 1Password, or returns what the caller presumes while
-// that is not known yet. All users are woken when the answer changes.
-func (w *Watcher) UpstreamLost(presumed bool) bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.reportedLost = w.reportedLost || (presumed && w.upstream == connect.UpstreamUnknown)
-	return w.reportedLost
 }

@@ -1,27 +1,26 @@
-// Package watcher finds changes in 1Password at a cost that follows the changes and not the number of
-// items. One Watcher polls one connection and holds the items in use. Reconcilers read from it without
-// touching the network, so a slow server never holds a worker that another tenant needs.
-//
-// docs/contributing/architecture.md explains the states of a read and of a subscription.
+// Package watcher finds changes in 1Password at a cost that follows the changes and not the number of items. One Watcher
+// polls one connection. It is given the references that its users want, fetches what is missing or has changed, and
+// publishes snapshots. Reconcilers read those, so a slow server never holds a worker that another tenant needs.
 package watcher
 
 import (
+	"cmp"
 	"context"
 	"hash"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
-
-	"sync/atomic"
 
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/gateway/wire"
 	"github.com/secretscluster/operator/internal/onepassword"
+	"github.com/secretscluster/operator/internal/snapshot"
 )
 
 // User is whoever reads through a Watcher: a OnePasswordItem or a OnePasswordPush.
@@ -32,7 +31,7 @@ type Priority int
 
 // The priorities, from lowest to highest.
 const (
-	PriorityFailure Priority = iota
+	PriorityFailure Priority = iota + 1
 	PriorityFirstRead
 	PriorityChange
 )
@@ -42,8 +41,12 @@ type Config struct {
 	Connect  connect.Config
 	Interval time.Duration
 	Vaults   onepassword.AllowList
-	// Spent is what a gateway is known to have used of its budget. Only a new Watcher takes it.
-	Spent wire.Hours
+	// Spent is what a gateway is known to have used of its budget, and LinkLost that the server is known to have lost its
+	// link to 1Password. Only a new Watcher takes them.
+	Spent    wire.Hours
+	LinkLost bool
+	// Once is for a command, which believes the first list that it gets.
+	Once bool
 }
 
 // Health is the state of a connection.
@@ -58,6 +61,8 @@ type Health struct {
 	LastPoll time.Time
 	// Upstream is the state of the server's link to 1Password. It fails no read.
 	Upstream connect.Upstream
+	// LinkLost is what users are to say of that. All are woken when it changes.
+	LinkLost bool
 	// Budget is that of a gateway.
 	Budget wire.Budget
 }
@@ -79,74 +84,68 @@ type Watcher struct {
 
 	// Lists have their own workers, so that a change is noticed while a long first sync is under way.
 	listWorkers, readWorkers *workerPool
-	// retries holds the subscriptions that have a read to try again.
-	retries workqueue.TypedDelayingInterface[*subscription]
-	memory  *memory
+	memory, largeFiles       *ledger
+	published                atomic.Pointer[snapshot.Snapshot]
 
-	// mu guards the rest, and all that it leads to. It is never held during a request.
-	mu       sync.Mutex
-	sequence sequence
+	// mu guards the rest, and all that it leads to. It is never held during a request, or to read a snapshot.
+	mu sync.Mutex
+	// draft is the next snapshot, and edited means that it differs from the last.
+	draft  *snapshot.Draft
+	edited bool
+	users  map[User]*user
+	tasks  map[snapshot.Key]*task
+	poll   *task
+	lists  map[*task]*listReader
+	// outdated holds the wants to evaluate before the next snapshot is published, and informed the users with news.
+	outdated sets.Set[*want]
+	informed sets.Set[*user]
+	// unfinished holds the tasks that are due or busy, and sweeping means that sweep is running.
+	unfinished sets.Set[*task]
+	sweeping   bool
+	// downloads holds the users that need large files, by namespace and in turn.
+	downloads map[string][]*user
 
-	poll         task
-	emptyPolls   int
-	lastPollTime time.Time
-	vaultList    *onepassword.Vaults
-	// missingVaults are still in vaultList, although the last polls lacked them.
-	missingVaults map[string]absence
-	upstream      connect.Upstream
-	// reportedLost is what users are told of upstream.
-	reportedLost bool
+	emptyPolls int
+	// missingVaults are still in the vault list, although the last polls lacked them.
+	missingVaults map[string]missingVault
 	// replicas, warmUpsLeft and reconnectUntil are set by PodsChanged.
 	replicas, warmUpsLeft         int
 	reconnectUntil, reconnectedAt time.Time
-	// announced is the health that the listener last received.
-	announced Health
-
-	vaults map[string]*vault
-	subs   map[target]*subscription
-	// homeless holds the subscriptions that have no vault.
-	homeless sets.Set[*subscription]
-	users    map[User]*user
-	// charged and largeFiles are this Watcher's part of memory, by namespace.
-	charged, largeFiles map[string]int
-	downloads           map[string]*downloads
-	// awaitingIdle holds the users to wake once none of their reads is under way.
-	awaitingIdle sets.Set[User]
+	// state has those fields of Health that nothing else holds. announced is what the listener last received.
+	state, announced Health
 }
 
-var lastID atomic.Uint64
+var lastTick atomic.Uint64
+
+// Now returns a moment that is later than every one before it.
+func Now() snapshot.Moment {
+	return snapshot.Moment{Tick: snapshot.Tick(lastTick.Add(1)), Time: time.Now()}
+}
 
 // ID tells the Watcher from all others, without keeping it in memory. It is never 0.
 func (w *Watcher) ID() uint64 { return w.id }
 
-func start(cfg Config, timing Timing, hooks connect.Hooks, memory *memory, wake func(User, Priority), healthChanged func()) (*Watcher, error) {
-	client, err := connect.New(cfg.Connect, hooks)
+func (h *Hub) start(key Key, cfg Config) (*Watcher, error) {
+	client, err := connect.New(cfg.Connect, h.hooks)
 	if err != nil {
 		return nil, err
 	}
-	client.CountFrom(cfg.Spent)
-	timing = timing.at(cfg.Interval)
-	w := &Watcher{
-		id: lastID.Add(1), cfg: cfg, timing: timing, client: client, wake: wake, healthChanged: healthChanged,
-		pollNow:       make(chan struct{}, 1),
-		listWorkers:   newWorkerPool(),
-		readWorkers:   newWorkerPool(),
-		retries:       workqueue.NewTypedDelayingQueue[*subscription](),
-		memory:        memory,
-		charged:       map[string]int{},
-		largeFiles:    map[string]int{},
-		downloads:     map[string]*downloads{},
-		homeless:      sets.New[*subscription](),
-		vaultList:     onepassword.NewVaults(nil, nil),
-		missingVaults: map[string]absence{},
-		vaults:        map[string]*vault{},
-		subs:          map[target]*subscription{},
-		users:         map[User]*user{},
-		awaitingIdle:  sets.New[User](),
+	if !cfg.Once {
+		client.CountFrom(cfg.Spent)
 	}
+	w := &Watcher{
+		id: uint64(Now().Tick), cfg: cfg, timing: h.timing.at(cfg.Interval), client: client,
+		wake: h.listener.Wake, healthChanged: func() { h.listener.HealthChanged(key) }, pollNow: make(chan struct{}, 1),
+		listWorkers: newWorkerPool(), readWorkers: newWorkerPool(), memory: &h.memory, largeFiles: &h.largeFiles,
+		draft: snapshot.NewDraft(), users: map[User]*user{}, lists: map[*task]*listReader{}, downloads: map[string][]*user{},
+		poll:     &task{Entry: &snapshot.Entry{}, wants: sets.New[*want]()},
+		outdated: sets.New[*want](), informed: sets.New[*user](), unfinished: sets.New[*task](),
+		missingVaults: map[string]missingVault{}, state: Health{LinkLost: cfg.LinkLost},
+	}
+	w.tasks = map[snapshot.Key]*task{{}: w.poll}
+	w.published.Store(w.draft.Publish())
 	w.ctx, w.cancel = context.WithCancel(context.Background())
 	w.running.Go(w.pollLoop)
-	w.running.Go(w.retryLoop)
 	w.running.Go(func() { w.runWorkers(w.listWorkers) })
 	w.running.Go(func() { w.runWorkers(w.readWorkers) })
 	return w, nil
@@ -154,22 +153,67 @@ func start(cfg Config, timing Timing, hooks connect.Hooks, memory *memory, wake 
 
 // stop returns once no request or connection of the Watcher is left.
 func (w *Watcher) stop() {
-	w.locked(func() {
+	w.change(func() {
 		w.cancel()
-		w.releaseMemory()
+		for _, u := range w.users {
+			w.memory.set(&u.charge, charge{})
+		}
+		for _, t := range w.tasks {
+			clear(t.wants)
+			w.reassign(t)
+		}
+		w.outdated = emptied(w.outdated)
 	})
-	w.retries.ShutDown()
 	w.listWorkers.queue.ShutDown()
 	w.readWorkers.queue.ShutDown()
 	w.running.Wait()
 	w.client.Close()
 }
 
-// locked runs a function with the lock held.
-func (w *Watcher) locked(change func()) {
+// Snapshot returns all that the Watcher has read so far.
+func (w *Watcher) Snapshot() *snapshot.Snapshot { return w.published.Load() }
+
+// change runs a function with the lock held, unless the Watcher has stopped. It then evaluates the wants that this
+// affects, publishes the draft, and tells those that have news.
+func (w *Watcher) change(apply func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	change()
+	if w.ctx.Err() != nil {
+		return
+	}
+	for apply(); w.outdated.Len() > 0; {
+		outdated := w.outdated.UnsortedList()
+		w.outdated = emptied(w.outdated)
+		// In the order in which they were asked for, since that is how their reads are queued.
+		slices.SortFunc(outdated, func(a, b *want) int { return cmp.Compare(a.since, b.since) })
+		for _, x := range outdated {
+			w.evaluate(x)
+		}
+	}
+	if w.edited {
+		w.published.Store(w.draft.Publish())
+		w.edited = false
+	}
+	w.wakeInformed()
+	w.announceHealth()
+}
+
+// edit returns a task's next entry, which may be changed until the lock is released.
+func (w *Watcher) edit(t *task) *snapshot.Entry {
+	t.Entry, w.edited = new(*t.Entry), true
+	w.draft.Put(t.Entry)
+	for x := range t.wants {
+		w.outdated.Insert(x)
+	}
+	return t.Entry
+}
+
+// emptied empties a set. One that has grown is replaced, since it would keep its memory and stay slow to go through.
+func emptied[T comparable](set sets.Set[T]) sets.Set[T] {
+	if set.Len() > 8 {
+		return sets.New[T]()
+	}
+	return set.Clear()
 }
 
 // Health returns the state of the connection.
@@ -180,37 +224,35 @@ func (w *Watcher) Health() Health {
 }
 
 func (w *Watcher) health() Health {
-	health := Health{Answered: w.poll.reads > 0, Failure: w.poll.failure, Vaults: w.vaultList.Allowed(), LastPoll: w.lastPollTime, Upstream: w.upstream, Budget: w.client.Budget()}
-	if health.Failure == nil {
-		health.Failure = w.everyVaultFails()
-	}
+	health := w.state
+	health.Failure, health.Budget = cmp.Or(w.poll.Failure, w.everyVaultFails()), w.client.Budget()
 	return health
 }
 
 func (w *Watcher) announceHealth() {
 	before, after := w.announced, w.health()
-	w.announced = after
-	if before.Answered != after.Answered || before.Vaults != after.Vaults || before.Upstream != after.Upstream || before.Budget != after.Budget ||
-		!ptr.Equal(before.Failure, after.Failure) {
+	sameFailure := ptr.Equal(before.Failure, after.Failure)
+	before.LastPoll, before.Failure, w.announced = after.LastPoll, after.Failure, after
+	if before != after || !sameFailure {
 		w.healthChanged()
 	}
 }
 
 // everyVaultFails returns a failure if the vault list is all that Connect still serves.
 func (w *Watcher) everyVaultFails() *failure.Error {
-	var first *vault
-	for _, v := range w.vaults {
-		if !v.confirmed() || !isOutage(v.failure) {
+	var first *task
+	for t := range w.lists {
+		if !t.confirmed() || !snapshot.IsOutage(t.Failure) {
 			return nil
 		}
-		if first == nil || v.ID < first.ID {
-			first = v
+		if first == nil || t.Vault < first.Vault {
+			first = t
 		}
 	}
 	if first == nil {
 		return nil
 	}
-	return first.failure
+	return first.Failure
 }
 
 // PollNow asks for a poll ahead of the next tick or retry.
@@ -223,3 +265,15 @@ func (w *Watcher) PollNow() {
 
 // MAC returns a digest that is keyed with the connection's token.
 func (w *Watcher) MAC() hash.Hash { return w.cfg.Connect.Token.MAC() }
+
+// Go runs a function with the connection's client, in the background. Its context ends when the Watcher stops,
+// and has ended already if that is past.
+func (w *Watcher) Go(use func(context.Context, *connect.Client)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.ctx.Err() != nil {
+		go use(w.ctx, w.client)
+		return
+	}
+	w.running.Go(func() { use(w.ctx, w.client) })
+}

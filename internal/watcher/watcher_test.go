@@ -6,10 +6,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/secretscluster/operator/internal/snapshot"
+
 	. "github.com/onsi/gomega"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/testing/standin"
 	"github.com/secretscluster/operator/internal/watcher"
 )
@@ -30,9 +31,9 @@ func TestAChangeCostsOneReadAndWakesOnlyItsUsers(t *testing.T) {
 		f.Set("Prod", "3", "k", "second")
 		f.Expect(f.requestsIn(tick)).To(Equal(standin.Requests{standin.ListVaults: 1, standin.ListItems: 1, standin.GetItem: 1}))
 		f.Expect(f.takeWoken()).To(ConsistOf("3"))
-		f.Expect(f.watcher.Idle(watcher.User{Name: "3"})).To(BeFalse())
+		f.Expect(f.hasSeen(watcher.User{Name: "3"})).To(BeFalse())
 		f.Expect(f.read("3")).To(Equal("second"))
-		f.Expect(f.watcher.Idle(watcher.User{Name: "3"})).To(BeTrue())
+		f.Expect(f.hasSeen(watcher.User{Name: "3"})).To(BeTrue())
 		f.Expect(f.requestsIn(tick)).To(Equal(standin.Requests{standin.ListVaults: 1, standin.ListItems: 1}), "one more list")
 		f.Expect(f.requestsIn(tick)).To(Equal(standin.Requests{standin.ListVaults: 1}))
 	})
@@ -154,7 +155,7 @@ func TestALaggingListDoesNotUndoASwapOfTitles(t *testing.T) {
 func TestARefreshReportsADeletedItemAtOnce(t *testing.T) {
 	run(t, time.Hour, 1, func(f *fixture) {
 		f.Delete("Prod", "0")
-		f.refresh(watcher.RefreshAll)
+		f.refresh(refreshAll)
 		pass(time.Second)
 		f.Expect(f.read("0")).To(Equal(opv1.ReasonItemNotFound))
 	})
@@ -164,7 +165,7 @@ func TestARefreshInAnOutageKeepsTheLastGoodCopy(t *testing.T) {
 	run(t, tick, 1, func(f *fixture) {
 		f.Break(standin.Fault{How: standin.FirstSync})
 		pass(time.Minute)
-		f.refresh(watcher.RefreshAll)
+		f.refresh(refreshAll)
 		pass(tick)
 		f.Expect(f.read("0")).To(Equal("first ConnectUnavailable"))
 	})
@@ -288,12 +289,13 @@ func TestAVersionThatGoesBackIsReportedAndThenAcceptedOnRequest(t *testing.T) {
 		run(t, tick, 1, func(f *fixture) {
 			f.Edit("Prod", "0", func(i *standin.Item) { i.Version = 5; i.Set("k", "fifth") })
 			pass(2 * tick)
+			f.read("0")
 			f.SetQuirks(c.quirks)
 			f.Edit("Prod", "0", func(i *standin.Item) { i.Version, i.Title = 1, c.title; i.Set("k", "first") })
-			f.refresh(watcher.RefreshAcceptOlder)
+			f.refresh(refreshAll)
 			pass(75 * time.Second)
-			f.Expect(f.read("0")).To(Equal("fifth ConnectUnavailable"), "not before it was reported; %+v", c)
-			f.refresh(watcher.RefreshAcceptOlder)
+			f.Expect(f.read("0")).To(Equal("fifth ConnectUnavailable"), "%+v", c)
+			f.refresh(refreshAcceptOlder)
 			pass(3 * tick)
 			f.Expect(f.read("0")).To(Equal(map[bool]string{true: "first", false: opv1.ReasonItemNotFound}[c.title == "0"]), "%+v", c)
 		})
@@ -304,6 +306,7 @@ func TestAVersionThatGoesBackIsReportedEvenIfNoCounterMoves(t *testing.T) {
 	run(t, tick, 1, func(f *fixture) {
 		f.Edit("Prod", "0", func(i *standin.Item) { i.Version = 5 })
 		pass(2 * tick)
+		f.read("0")
 		// Just after one of the lists that come every minute, which is the worst time.
 		for f.requestsIn(tick)[standin.ListItems] == 0 {
 			continue
@@ -319,7 +322,7 @@ func TestARecoveryBetweenTwoPollsIsAnnounced(t *testing.T) {
 	run(t, time.Hour, 1, func(f *fixture) {
 		f.Break(standin.Fault{How: standin.Status, Status: 500, Only: []standin.Operation{standin.ListItems}})
 		before := f.healthChanges.Load()
-		f.refresh(watcher.RefreshAll)
+		f.refresh(refreshAll)
 		pass(time.Minute)
 		f.Expect(f.watcher.Health().Failure).To(HaveField("Tentative", false))
 		f.Expect(f.healthChanges.Load()).To(Equal(before + 1))
@@ -330,16 +333,16 @@ func TestARecoveryBetweenTwoPollsIsAnnounced(t *testing.T) {
 	})
 }
 
-func TestAUserThatIsNotIdleIsWokenEvenIfNothingChanges(t *testing.T) {
+func TestAUserHasNotSeenTheSnapshotWhileAReadMayChangeIt(t *testing.T) {
 	run(t, tick, 2, func(f *fixture) {
-		f.read("0")
 		f.Break(standin.Fault{How: standin.Hang, Only: []standin.Operation{standin.ListItems}})
 		f.Set("Prod", "1", "k", "second")
 		pass(tick)
-		f.Expect(f.watcher.Idle(watcher.User{Name: "0"})).To(BeFalse())
+		f.Expect(f.hasSeen(watcher.User{Name: "0"})).To(BeFalse())
 		f.Heal()
 		pass(time.Second)
-		f.Expect(f.takeWoken()).To(ConsistOf("0", "1"))
+		f.Expect([]bool{f.hasSeen(watcher.User{Name: "0"}), f.hasSeen(watcher.User{Name: "1"})}).To(HaveExactElements(true, false))
+		f.Expect(f.takeWoken()).To(ConsistOf("1"))
 	})
 }
 
@@ -355,10 +358,8 @@ func TestANewWatcherDoesNotGoBackToAnItemThatWasReplaced(t *testing.T) {
 				// The step back is real, so it is followed once three lists have shown it.
 				f.Break(standin.Fault{How: standin.Lag})
 			}
-			session := f.watcher.Begin(watcher.User{Name: "0"}, watcher.NoRefresh)
-			session.Expect([]opv1.ItemVersion{{VaultID: next.Vault.ID, ItemID: next.ID, Version: 1}}, time.Now())
-			f.Expect(session.Item(onepassword.ItemRef{Vault: "prod", Item: "0"})).Error().To(HaveOccurred())
-			session.End()
+			f.records[watcher.User{Name: "0"}] = snapshot.Terms{Written: []opv1.ItemVersion{{VaultID: next.Vault.ID, ItemID: next.ID, Version: 1}}, WrittenAt: time.Now()}
+			f.Expect(f.read("0")).To(Equal("pending"))
 			pass(time.Second)
 			f.Expect(f.read("0")).To(Equal(opv1.ReasonItemNotFound), "which is tentative")
 			pass(2 * tick)

@@ -1,0 +1,140 @@
+package preview
+
+import (
+	"cmp"
+	"errors"
+	"hash"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/snapshot"
+	"github.com/secretscluster/operator/internal/watcher"
+
+	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/onepassword"
+	"github.com/secretscluster/operator/internal/render"
+	"github.com/secretscluster/operator/internal/settings"
+)
+
+// Source is a render.Source for a command. It has the operator's watcher, and waits for what that lacks.
+type Source struct {
+	hub     *watcher.Hub
+	watcher *watcher.Watcher
+	woken   woken
+	// Each reading is a user of its own, so that the watcher keeps all that it has read.
+	readings int
+	warnings []string
+}
+
+// woken is a watcher.Listener.
+type woken chan struct{}
+
+func (w woken) Wake(watcher.User, watcher.Priority) {
+	select {
+	case w <- struct{}{}:
+	default:
+	}
+}
+func (woken) HealthChanged(watcher.Key)                       {}
+func (woken) ConnectionChanged(watcher.Key, watcher.Priority) {}
+
+// StartGateway starts a gateway that runs for as long as the command does, and returns its URL.
+type StartGateway func(*settings.ServiceAccount) (string, error)
+
+// FromEnv returns the source at OP_CONNECT_HOST and OP_CONNECT_TOKEN, or else that of OP_SERVICE_ACCOUNT_TOKEN. It is
+// nil if there is no such token.
+func FromEnv(env settings.Env, start StartGateway) (*Source, error) {
+	config, connectErr := settings.SharedConnect(env)
+	account, err := settings.ServiceAccountFrom(env)
+	if account != nil && connectErr == nil {
+		var url string
+		url, err = start(account)
+		config = new(connect.LocalGateway(url, account.Token))
+	}
+	if err = cmp.Or(connectErr, err); err != nil || config == nil {
+		return nil, err
+	}
+	return NewSource(*config, nil, connect.Hooks{})
+}
+
+// NewSource returns a source that reads only the allowed vaults.
+func NewSource(config connect.Config, allowed onepassword.AllowList, hooks connect.Hooks) (*Source, error) {
+	if expired := connect.Expired(config.Token); expired != nil {
+		return nil, expired
+	}
+	// A failure counts after three quick attempts, or after one that has run into the timeout.
+	timing := watcher.DefaultTiming
+	timing.FirstRetry, timing.Grace, timing.Outage = 200*time.Millisecond, 0, 2*cmp.Or(config.Timeout, connect.DefaultTimeout)
+	s := &Source{woken: make(woken, 1)}
+	s.hub = watcher.NewHub(timing, hooks, s.woken)
+	var err error
+	s.watcher, err = s.hub.Open(watcher.Shared, watcher.Origin{}, watcher.Config{Connect: config, Vaults: allowed, Interval: time.Hour, Once: true})
+	return s, err
+}
+
+// Close closes the source's connections.
+func (s *Source) Close() { s.hub.Remove(watcher.Shared) }
+
+// MAC returns a digest that is keyed with the token.
+func (s *Source) MAC() hash.Hash { return s.watcher.MAC() }
+
+// TakeWarnings returns the warnings since the last call.
+func (s *Source) TakeWarnings() []string {
+	warnings := s.warnings
+	s.warnings = nil
+	return warnings
+}
+
+func (s *Source) newUser() watcher.User {
+	s.readings++
+	return watcher.User{Name: strconv.Itoa(s.readings)}
+}
+
+// await repeats a reading until its result is final.
+func await[T any](s *Source, read func(*snapshot.Reading) (T, error)) (T, error) {
+	for user := s.newUser(); ; <-s.woken {
+		reading := s.watcher.Snapshot().Read(snapshot.Terms{})
+		value, err := read(reading)
+		// A command has no quota.
+		_ = s.watcher.Want(user, reading)
+		if f := failure.From(err); errors.Is(err, failure.ErrPending) || (f != nil && f.Tentative) {
+			continue
+		}
+		for _, warning := range reading.Warnings {
+			if !slices.Contains(s.warnings, warning) {
+				s.warnings = append(s.warnings, warning)
+			}
+		}
+		return value, err
+	}
+}
+
+// Announce has the items of a plan read in the background, so that a gateway can read them in batches.
+func (s *Source) Announce(plan *render.Plan) {
+	reading := s.watcher.Snapshot().Read(snapshot.Terms{})
+	// Any failure shows when they are read.
+	_, _ = plan.Read(reading)
+	_ = s.watcher.Want(s.newUser(), reading)
+}
+
+// Vault returns the vault with a name or ID.
+func (s *Source) Vault(name string) (onepassword.Vault, error) {
+	place, err := await(s, func(r *snapshot.Reading) (snapshot.Location, error) {
+		return r.Locate(onepassword.ItemRef{Vault: name})
+	})
+	return place.Vault, err
+}
+
+func (s *Source) Tagged(selection onepassword.Selection) ([]*onepassword.Item, error) {
+	return await(s, func(r *snapshot.Reading) ([]*onepassword.Item, error) { return r.Tagged(selection) })
+}
+
+func (s *Source) Item(ref onepassword.ItemRef) (*onepassword.Item, error) {
+	return await(s, func(r *snapshot.Reading) (*onepassword.Item, error) { return r.Item(ref) })
+}
+
+func (s *Source) File(item *onepassword.Item, file onepassword.File) ([]byte, error) {
+	return await(s, func(r *snapshot.Reading) ([]byte, error) { return r.File(item, file) })
+}
