@@ -15,7 +15,7 @@ import (
 	"github.com/secretscluster/operator/internal/testing/testbed"
 )
 
-var _ = Describe("Admission", func() {
+var _ = Describe("Admission", onEnvtest, func() {
 	It("refuses a wrong item, and says how to write it", func() {
 		const path = "itemPath: vaults/V/items/I"
 		for rest, want := range map[string]string{
@@ -151,7 +151,7 @@ var _ = Describe("Admission", func() {
 	})
 })
 
-var _ = Describe("The shipped RBAC", func() {
+var _ = Describe("The shipped RBAC", onEnvtest, func() {
 	It("has no wildcard and nothing on namespaces, so the operator cannot create or delete one", func() {
 		for _, rule := range shippedRole().Rules {
 			Expect(append(append(rule.Verbs, rule.APIGroups...), rule.Resources...)).NotTo(ContainElement(MatchRegexp(`\*|namespaces`)))

@@ -29,6 +29,7 @@ func installCRD(group, version, kind string) {
 // externalSecret creates an ExternalSecret "db" and the Secret that External Secrets would give it.
 func (n *tenant) externalSecret(keysAndValues ...string) (*unstructured.Unstructured, *corev1.Secret) {
 	GinkgoHelper()
+	installCRD("external-secrets.io", "v1", "ExternalSecret")
 	former := n.parse("{apiVersion: external-secrets.io/v1, kind: ExternalSecret, metadata: {name: db}}")
 	create(former)
 	secret := testbed.NewSecret(n.ns, "db", keysAndValues...)
@@ -39,9 +40,8 @@ func (n *tenant) externalSecret(keysAndValues ...string) (*unstructured.Unstruct
 	return former, secret
 }
 
-var _ = Describe("Taking over a live Secret", Ordered, ContinueOnFailure, func() {
+var _ = Describe("Taking over a live Secret", onEnvtest, func() {
 	var web app
-	BeforeAll(func() { installCRD("external-secrets.io", "v1", "ExternalSecret") })
 	BeforeEach(func() {
 		web = t.app("Deployment", "web", optIn, usesDB)
 		w.startShared()

@@ -23,7 +23,7 @@ func (n *tenant) argoRollout(name, annotations, spec string) app {
 	return a
 }
 
-var _ = Describe("Argo Rollouts", func() {
+var _ = Describe("Argo Rollouts", onEnvtest, func() {
 	const template = "template: {spec: {" + usesDB + "}}"
 	install := func() { installCRD("argoproj.io", "v1alpha1", "Rollout") }
 

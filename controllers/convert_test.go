@@ -31,7 +31,7 @@ type externalSecretsCases struct {
 	}
 }
 
-var _ = Describe("Converting from External Secrets", func() {
+var _ = Describe("Converting from External Secrets", onEnvtest, func() {
 	var recorded externalSecretsCases
 	var home *tenant
 	var env data

@@ -51,7 +51,7 @@ var _ = Describe("Faults", func() {
 			t.expectReason("db", opv1.ReasonSynced)
 			Expect(w.connect.Strays()).To(BeZero())
 		}, append(outages(standin.Hang, standin.Drop, standin.FirstSync, standin.HTML, standin.CutOff, standin.Nulls, standin.Redirect, standin.Endless),
-			Entry("refused connections", func() { w.connect.Close() }, func() { Expect(w.connect.Listen()).To(Succeed()) })))
+			Entry("refused connections", onEnvtest, func() { w.connect.Close() }, func() { Expect(w.connect.Listen()).To(Succeed()) })))
 
 		It("lose nothing where only the item or a list comes back wrong", func() {
 			// No counter moves when a wrong list is corrected.
@@ -128,7 +128,7 @@ var _ = Describe("Faults", func() {
 	Context("of the API server", func() {
 		BeforeEach(func() { w.startShared() })
 
-		It("are named where a quota refuses the Secret, and recover", func() {
+		It("are named where a quota refuses the Secret, and recover", onEnvtest, func() {
 			quota := t.parse(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: none}, spec: {hard: {secrets: "0"}}}`)
 			create(quota)
 			Eventually(dryRun(testbed.NewSecret(t.ns, "probe"))).Should(MatchError(ContainSubstring("exceeded quota")))
@@ -138,7 +138,7 @@ var _ = Describe("Faults", func() {
 			t.expectReason("db", opv1.ReasonSynced)
 		})
 
-		It("do not repeat a policy's message, which may quote the data", func() {
+		It("do not repeat a policy's message, which may quote the data", onEnvtest, func() {
 			t.syncDB()
 			allow := t.refuse("secrets", "true", "'refused ' + string(object.data.password)", dryRun(testbed.NewSecret(t.ns, "probe", "password", "x")))
 			t.Set("Prod", "db", "password", two)
@@ -149,7 +149,7 @@ var _ = Describe("Faults", func() {
 		})
 	})
 
-	It("leave nothing behind when a namespace is deleted with everything in it", func() {
+	It("leave nothing behind when a namespace is deleted with everything in it", onEnvtest, func() {
 		doomed := w.newTenant()
 		w.start()
 		doomed.managed("")
@@ -164,7 +164,7 @@ var _ = Describe("Faults", func() {
 		Expect(w.log.String()).NotTo(ContainSubstring(`"level":"error"`))
 	})
 
-	It("leave no goroutine, connection or series when SecretsClusters come and go", func() {
+	It("leave no goroutine, connection or series when SecretsClusters come and go", onEnvtest, func() {
 		// A cache is ready after its list, and opens its watch later. Those goroutines belong to the baseline.
 		var mu sync.Mutex
 		watched := map[string]bool{}

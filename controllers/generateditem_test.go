@@ -33,7 +33,7 @@ var _ = Describe("Workload annotations", func() {
 		}).Should(ConsistOf(names))
 	}
 
-	It("give one item that all kinds own jointly, and a Secret that goes with the last of them", func() {
+	It("give one item that all kinds own jointly, and a Secret that goes with the last of them", onEnvtest, func() {
 		last := t.app("Deployment", "web", asksFor(dbPath, "_DB!")+", "+optIn, plain)
 		others := []app{
 			t.app("StatefulSet", "set", asksFor(dbPath, "db"), plain), t.app("DaemonSet", "daemon", asksFor("op://prod/db", "db"), plain),
@@ -95,7 +95,7 @@ var _ = Describe("Workload annotations", func() {
 		t.expectPassword(three)
 	})
 
-	DescribeTable("yield to an item that a user applies over theirs", func(flags ...string) {
+	DescribeTable("yield to an item that a user applies over theirs", onEnvtest, func(flags ...string) {
 		web := t.app("Deployment", "web", asksFor(dbPath, "db"), plain)
 		t.expectPassword(one)
 		manifest := "apiVersion: onepassword.com/v1\nkind: OnePasswordItem\nmetadata: {name: db}\nspec: {itemPath: " + dbPath + "}"

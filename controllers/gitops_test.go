@@ -139,7 +139,7 @@ var _ = Describe("Flux and Argo CD", func() {
 		w.start()
 		create(testbed.TenantObjects(t.ns, t.Account)...)
 		t.expectCluster(opv1.ReasonPodsUnavailable)
-		Expect(plane.Kubectl("", "patch", "-n", t.ns, "deployment", server, "--subresource=status", "-p", fmt.Sprintf(
+		Expect(plane.Kubectl("", "patch", "-n", t.ns, "deployment", server, "--subresource=status", "--type=merge", "-p", fmt.Sprintf(
 			`{"status":{"observedGeneration":1,"conditions":[{"type":%q,"status":"False","lastTransitionTime":%q}]}}`, condition, time.Now().Add(-age).Format(time.RFC3339)),
 		)).Error().NotTo(HaveOccurred())
 		Eventually(clusterHealth).Should(Equal("Failed Degraded"))
@@ -157,7 +157,7 @@ var _ = Describe("Flux and Argo CD", func() {
 		t.expectCluster(opv1.ReasonPodsUnavailable)
 		Consistently(clusterHealth).Should(Equal("InProgress Progressing"))
 		watch.thaw()
-		Expect(plane.Kubectl("", "patch", "-n", t.ns, "deployment", server, "--subresource=status", "-p",
+		Expect(plane.Kubectl("", "patch", "-n", t.ns, "deployment", server, "--subresource=status", "--type=merge", "-p",
 			`{"status":{"observedGeneration":2,"conditions":[{"type":"Progressing","status":"True","reason":"ReplicaSetUpdated"}]}}`)).Error().NotTo(HaveOccurred())
 		Consistently(clusterHealth).Should(Equal("InProgress Progressing"))
 		t.podsAvailable(1)

@@ -239,7 +239,7 @@ var _ = Describe("The operator removes only what it put there:", func() {
 		Eventually(gone[corev1.Secret](t, "db")).Should(BeTrue())
 	})
 
-	It("a merged key that another writer has set stays when the item drops it", func() {
+	It("a merged key that another writer has set stays when the item drops it", onEnvtest, func() {
 		const password = "op://Prod/db/password"
 		t.theirs("db", "before", "theirs")
 		t.item("db", "writePolicy: Merge, data: {before: "+password+", changed: "+password+", applied: "+password+", own: "+password+", last: "+password+"}")

@@ -63,7 +63,7 @@ var _ = Describe("A OnePasswordItem", func() {
 	Context("on the shared Connect", func() {
 		BeforeEach(func() { w.startShared() })
 
-		It("becomes a Secret that follows 1Password, and none of its labels or annotations (op#178)", func() {
+		It("becomes a Secret that follows 1Password, and none of its labels or annotations (op#178)", onEnvtest, func() {
 			item := testbed.NewItem(t.ns, "db", "op://Prod/db")
 			item.Labels, item.Annotations = data{"applyset.kubernetes.io/part-of": "set", "team": "a"}, data{"note": "x"}
 			create(item)

@@ -72,7 +72,7 @@ var _ = Describe("Ownership", func() {
 		Consistently(t.data).WithArguments("db").Should(HaveKeyWithValue("password", one))
 	})
 
-	It("respects a deletion that orphans the Secret", func() {
+	It("respects a deletion that orphans the Secret", onEnvtest, func() {
 		t.syncDB()
 		Expect(k8s.Delete(ctx, get[opv1.OnePasswordItem](t, "db"), client.PropagationPolicy(metav1.DeletePropagationOrphan))).To(Succeed())
 		Eventually(gone[opv1.OnePasswordItem](t, "db")).Should(BeTrue())

@@ -67,7 +67,7 @@ func withItem(name, spec string) command {
 	return command{stdin: fmt.Sprintf("apiVersion: onepassword.com/v1\nkind: OnePasswordItem\nmetadata: {name: %s}\nspec: {%s}\n", name, spec)}
 }
 
-var _ = Describe("The plugin", func() {
+var _ = Describe("The plugin", onEnvtest, func() {
 	var cli command
 	BeforeEach(func() {
 		t.writable("")

@@ -79,7 +79,7 @@ var _ = Describe("A push", func() {
 		t.expectPush("tls", opv1.ReasonSynced)
 	}
 
-	It("creates a tagged item, follows the Secret, and is quiet otherwise, also after a restart", func() {
+	It("creates a tagged item, follows the Secret, and is quiet otherwise, also after a restart", onEnvtest, func() {
 		pushTLS("tags: [backup]")
 		t.expectPush("tls", opv1.ReasonSynced, `"ca.crt" are empty`)
 		Expect(t.stored("tls")).To(Equal(data{"tls.crt": one, "tls.key": two}))
@@ -339,7 +339,7 @@ var _ = Describe("A push", func() {
 		}).WithPolling(200 * time.Millisecond).Should(ContainSubstring("slowed down"))
 	})
 
-	It("is handled once its CRD is installed, and items sync until then", func() {
+	It("is handled once its CRD is installed, and items sync until then", onEnvtest, func() {
 		Expect(plane.Kubectl("", "delete", "crd", "onepasswordpushes.onepassword.com")).Error().NotTo(HaveOccurred())
 		DeferCleanup(plane.Install)
 		w.start()

@@ -17,7 +17,7 @@ import (
 	"github.com/secretscluster/operator/internal/testing/testbed"
 )
 
-var _ = Describe("The page on rebuilding a cluster", func() {
+var _ = Describe("The page on rebuilding a cluster", onEnvtest, func() {
 	const certificate, database = "wildcard-tls", "shop-db"
 
 	newCertificate := func() *corev1.Secret {

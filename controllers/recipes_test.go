@@ -42,7 +42,7 @@ func runRecipe(text string, oldAndNew ...string) {
 	Expect(testbed.Run(plane.Command("bash", "-ec", strings.NewReplacer(oldAndNew...).Replace(string(script))))).Error().NotTo(HaveOccurred())
 }
 
-var _ = Describe("The manual", func() {
+var _ = Describe("The manual", onEnvtest, func() {
 	It("has examples of every kind that the API server accepts", func() {
 		for _, page := range []string{"secretscluster.md", "onepassworditem.md", "onepasswordpush.md", "sharing.md", "service-accounts.md"} {
 			Expect(plane.Kubectl(manifestsIn(page)[0], "apply", "--dry-run=server", "-n", t.ns, "-f", "-")).Error().NotTo(HaveOccurred())

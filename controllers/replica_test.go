@@ -41,13 +41,23 @@ func (w *world) launch(options manager.Options) *replica {
 	GinkgoHelper()
 	r := &replica{registry: prometheus.NewRegistry(), audit: plane.Audit(), exited: make(chan struct{})}
 	restConfig := rest.CopyConfig(w.config)
-	restConfig.Dial = r.apiServer.dial
+	dialAPIServer, dialConnect := restConfig.Dial, w.connect.Dial
+	if isOnEnvtest() {
+		dialAPIServer, dialConnect = new(net.Dialer).DialContext, new(net.Dialer).DialContext
+	}
+	restConfig.Dial = r.apiServer.around(dialAPIServer)
 	restConfig.Wrap(func(next http.RoundTripper) http.RoundTripper { return interceptedTransport{w, next} })
 	options.Logger, options.Metrics = zap.New(zap.WriteTo(w.log)), metricsserver.Options{BindAddress: "0"}
 	options.Controller = config.Controller{SkipNameValidation: new(true)}
+	operator := w.settings
+	for _, n := range w.tenants {
+		if w.scoped && n.ns != operator.Namespace {
+			operator.WatchNamespaces = append(operator.WatchNamespaces, n.ns)
+		}
+	}
 	mgr, err := controllers.NewManager(restConfig, controllers.Options{
-		Settings: w.settings, Timing: w.timing, ScopeRetry: 200 * time.Millisecond, Registry: r.registry, Manager: options,
-		DialConnect: r.connect.dial,
+		Settings: operator, Timing: w.timing, ScopeRetry: 200 * time.Millisecond, Registry: r.registry, Manager: options,
+		DialConnect: r.connect.around(dialConnect),
 	})
 	Expect(err).NotTo(HaveOccurred())
 	r.elected = mgr.Elected()
@@ -90,33 +100,32 @@ func (r *replica) resume() {
 }
 
 // freezer dials connections on which nothing is sent or received while it is frozen.
-type freezer struct {
-	gate   sync.RWMutex
-	frozen atomic.Bool
-}
+type freezer struct{ thawed atomic.Pointer[chan struct{}] }
 
-func (f *freezer) freeze() {
-	f.gate.Lock()
-	f.frozen.Store(true)
-}
+func (f *freezer) freeze() { f.thawed.CompareAndSwap(nil, new(make(chan struct{}))) }
 
 func (f *freezer) thaw() {
-	if f.frozen.Swap(false) {
-		f.gate.Unlock()
+	if thawed := f.thawed.Swap(nil); thawed != nil {
+		close(*thawed)
 	}
 }
 
 func (f *freezer) wait() {
-	f.gate.RLock()
-	defer f.gate.RUnlock()
+	if thawed := f.thawed.Load(); thawed != nil {
+		<-*thawed
+	}
 }
 
-func (f *freezer) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, network, address)
-	if err != nil {
-		return nil, err
+type dialer = func(ctx context.Context, network, address string) (net.Conn, error)
+
+func (f *freezer) around(dial dialer) dialer {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return freezableConn{conn, f}, nil
 	}
-	return freezableConn{conn, f}, nil
 }
 
 type freezableConn struct {

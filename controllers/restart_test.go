@@ -83,7 +83,7 @@ var _ = Describe("A restart changes no outcome:", func() {
 		Eventually(secrets).Should(Equal("secret/db\n"))
 	})
 
-	It("a change of type goes without that copy where a quota has room for only one more Secret", func() {
+	It("a change of type goes without that copy where a quota has room for only one more Secret", onEnvtest, func() {
 		w.startShared()
 		t.syncDB()
 		create(t.parse(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: two}, spec: {hard: {secrets: "2"}}}`))

@@ -227,7 +227,7 @@ var _ = Describe("Rollouts", func() {
 			t.expectRollouts(map[app]int64{web: 2})
 		})
 
-		It("are retried and reported where the patch is refused", func() {
+		It("are retried and reported where the patch is refused", onEnvtest, func() {
 			allow := t.refuse("deployments", "object.metadata.name in ['web', 'probe']", "'change freeze'", dryRun(t.newApp("Deployment", "probe", "", plain).Unstructured))
 			other := t.app("Deployment", "other", optIn, usesDB)
 			w.start()
@@ -409,7 +409,7 @@ var _ = Describe("Rollouts", func() {
 			expectOnly(yes, setYes)
 		})
 
-		It("goes on without the Namespace's, and says so once", func() {
+		It("goes on without the Namespace's, and says so once", onEnvtest, func() {
 			annotateNamespace()
 			withItemSetting("")
 			expectOnly(yes, setYes)
@@ -418,7 +418,7 @@ var _ = Describe("Rollouts", func() {
 			Expect(strings.Count(w.log.String(), "namespace-auto-restart")).To(Equal(1))
 		})
 
-		It("takes the Namespace's yes for Deployments, given the component", func() {
+		It("takes the Namespace's yes for Deployments, given the component", onEnvtest, func() {
 			const component = "config/components/namespace-auto-restart/rbac.yaml"
 			Expect(plane.Kubectl("", "apply", "-f", component)).Error().NotTo(HaveOccurred())
 			DeferCleanup(func() { Expect(plane.Kubectl("", "delete", "-f", component)).Error().NotTo(HaveOccurred()) })

@@ -12,7 +12,7 @@ import (
 	opv1 "github.com/secretscluster/operator/api/v1"
 )
 
-var _ = Describe("An operator with Roles only", func() {
+var _ = Describe("An operator with Roles only", onEnvtest, func() {
 	bind := func(n *tenant, rules []rbacv1.PolicyRule, name string) {
 		GinkgoHelper()
 		create(&rbacv1.Role{ObjectMeta: metav1.ObjectMeta{Namespace: n.ns, Name: name}, Rules: rules}, &rbacv1.RoleBinding{
@@ -25,6 +25,7 @@ var _ = Describe("An operator with Roles only", func() {
 		var err error
 		w.config, err = plane.As(t.ns, "operator")
 		Expect(err).NotTo(HaveOccurred())
+		w.scoped = true
 		bind(t, shippedRole().Rules, "all")
 	})
 
@@ -93,10 +94,8 @@ var _ = Describe("An operator with Roles only", func() {
 	})
 })
 
-var _ = Describe("An operator that watches all namespaces", func() {
+var _ = Describe("An operator that watches all namespaces", onEnvtest, func() {
 	It("serves a namespace that is created later, and keeps tenants apart", func() {
-		// Earlier specs have left their objects. With no shared Connect, and their stand-ins gone, they only fail.
-		w.settings.WatchNamespaces = nil
 		w.start()
 		t.managed("")
 		t.syncDB()

@@ -37,7 +37,7 @@ func expectAdmitted() {
 func variable(name, value string) corev1.EnvVar { return corev1.EnvVar{Name: name, Value: value} }
 
 var _ = Describe("A managed server", func() {
-	It("is deployed from an empty spec, and is Ready once its pods are available and a read has succeeded", func() {
+	It("is deployed from an empty spec, and is Ready once its pods are available and a read has succeeded", onEnvtest, func() {
 		w.start()
 		create(testbed.TenantObjects(t.ns, t.Account)...)
 		t.item("db", "itemPath: "+dbPath)
@@ -81,7 +81,7 @@ var _ = Describe("A managed server", func() {
 		t.expectCluster(opv1.ReasonPodsUnavailable)
 	})
 
-	It("follows the whole spec, removes what is no longer asked for, and needs no write after a restart", func() {
+	It("follows the whole spec, removes what is no longer asked for, and needs no write after a restart", onEnvtest, func() {
 		w.settings.APIImage, w.settings.SyncImage = "mirror.example/api@sha256:1", "mirror.example/sync@sha256:2"
 		w.start()
 		t.managed(`connect: {replicas: 2, logLevel: debug, syncTimeout: 30s, version: 1.9.0,
@@ -117,7 +117,7 @@ var _ = Describe("A managed server", func() {
 			HaveField("Spec.Containers", HaveExactElements(HaveField("Image", w.settings.APIImage), HaveField("Image", w.settings.SyncImage)))))
 	})
 
-	It("is put back when edited or deleted, without rolling its pods", func() {
+	It("is put back when edited or deleted, without rolling its pods", onEnvtest, func() {
 		w.start()
 		t.managed("connect: {replicas: 2}")
 		pod, credentials := serverPod(), t.data(server)
@@ -167,7 +167,7 @@ var _ = Describe("A managed server", func() {
 		Consistently(t.Requests).Should(Equal(t.Requests()))
 	})
 
-	It("reports a pod that the API server refuses", func() {
+	It("reports a pod that the API server refuses", onEnvtest, func() {
 		w.start()
 		t.inputs()
 		create(t.manifest(opv1.KindSecretsCluster, "main", `spec: {connect: {pod: {labels: {"not a key": x}}}}`))
@@ -177,13 +177,13 @@ var _ = Describe("A managed server", func() {
 	It("warns when new pods do not come up while an old one answers", func() {
 		w.start()
 		t.managed("")
-		Expect(plane.Kubectl("", "patch", "-n", t.ns, "deployment", server, "--subresource=status", "-p",
+		Expect(plane.Kubectl("", "patch", "-n", t.ns, "deployment", server, "--subresource=status", "--type=merge", "-p",
 			`{"status":{"conditions":[{"type":"Progressing","status":"False","message":"timed out progressing"}]}}`)).Error().NotTo(HaveOccurred())
 		t.expectCluster(opv1.ReasonConnected, "timed out progressing")
 		t.expectEvent("Warning RolloutStuck")
 	})
 
-	It("has no fixed uid on OpenShift", func() {
+	It("has no fixed uid on OpenShift", onEnvtest, func() {
 		crd := `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
 metadata: {name: securitycontextconstraints.security.openshift.io}, spec: {group: security.openshift.io, scope: Cluster,
   names: {kind: SecurityContextConstraints, plural: securitycontextconstraints},
@@ -232,7 +232,7 @@ metadata: {name: securitycontextconstraints.security.openshift.io}, spec: {group
 		t.rotate(two)
 	})
 
-	It("goes with its SecretsCluster, and leaves the user's Secrets and the synced ones", func() {
+	It("goes with its SecretsCluster, and leaves the user's Secrets and the synced ones", onEnvtest, func() {
 		w.start()
 		t.managed("")
 		t.syncDB()
@@ -244,7 +244,7 @@ metadata: {name: securitycontextconstraints.security.openshift.io}, spec: {group
 		t.expectReason("db", opv1.ReasonSourceNotFound)
 	})
 
-	It("is removed when the spec turns to an external one", func() {
+	It("is removed when the spec turns to an external one", onEnvtest, func() {
 		w.start()
 		t.managed("")
 		t.BindTo("")
@@ -279,7 +279,7 @@ var _ = Describe("Credentials and tokens", func() {
 		Expect(t.data(server)).To(HaveKeyWithValue(credentialsKey, string(rotated)))
 	})
 
-	It("names what is wrong before it deploys anything, and goes on once it is corrected (connect#18)", func() {
+	It("names what is wrong before it deploys anything, and goes on once it is corrected (connect#18)", onEnvtest, func() {
 		create(t.manifest(opv1.KindSecretsCluster, "main", "spec: {}"))
 		t.expectCluster(opv1.ReasonSecretNotFound, "onepassword-token")
 		create(testbed.NewSecret(t.ns, "onepassword-token", "Token", "ops_"+marker))
@@ -341,7 +341,7 @@ var _ = Describe("Credentials and tokens", func() {
 		Expect(w.metric("token_expiry_timestamp_seconds")).To(HaveKeyWithValue(t.ns+"/main", float64(expiry.Unix())))
 	})
 
-	It("is not Ready while /health is 200 and reads fail (connect#93)", func() {
+	It("is not Ready while /health is 200 and reads fail (connect#93)", onEnvtest, func() {
 		t.Break(standin.Fault{How: standin.FirstSync})
 		t.external("main", t.Account, "")
 		t.expectCluster(opv1.ReasonConnectUnavailable)
@@ -399,7 +399,7 @@ var _ = Describe("A SecretsCluster", func() {
 		Consistently(t.Requests).Should(BeZero())
 	})
 
-	It("trusts an external server's CA only where it is given", func() {
+	It("trusts an external server's CA only where it is given", onEnvtest, func() {
 		url, ca, err := w.connect.ListenTLS()
 		Expect(err).NotTo(HaveOccurred())
 		w.start()

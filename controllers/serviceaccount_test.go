@@ -60,7 +60,7 @@ var _ = Describe("A service account", func() {
 		})
 	})
 
-	It("needs only one Secret, runs one restricted pod, and syncs, rolls and reports its budget", func() {
+	It("needs only one Secret, runs one restricted pod, and syncs, rolls and reports its budget", onEnvtest, func() {
 		web := t.app("Deployment", "web", optIn, usesDB)
 		w.start()
 		t.serviceAccount(account, "")
@@ -199,7 +199,7 @@ var _ = Describe("A service account", func() {
 		t.expectCluster(opv1.ReasonInvalidToken, "holds a service account token", "set spec.serviceAccount")
 	})
 
-	It("as the operator's own takes over the official operator's Secret, and rolls nothing", func(running SpecContext) {
+	It("as the operator's own takes over the official operator's Secret, and rolls nothing", onEnvtest, func(running SpecContext) {
 		account.Edit("Prod", "db", func(i *sdk.Item) { i.Notes = "notes" })
 		stored := account.Titled("Prod", "db")[0]
 		secret := testbed.NewSecret(t.ns, "db", "password", one)

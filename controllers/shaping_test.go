@@ -147,7 +147,7 @@ var _ = Describe("Shaping a Secret", func() {
 			Expect(get[corev1.Secret](t, "db")).To(And(HaveField("Type", corev1.SecretTypeTLS), HaveField("Labels", before.Labels), HaveField("Data", before.Data)))
 		})
 
-		It("does not touch it where the dry run is refused", func() {
+		It("does not touch it where the dry run is refused", onEnvtest, func() {
 			probe := testbed.NewSecret(t.ns, "probe", "tls.crt", "", "tls.key", "")
 			probe.Type = corev1.SecretTypeTLS
 			t.refuse("secrets", "object.type == 'kubernetes.io/tls'", "'no'", dryRun(probe))
@@ -156,7 +156,7 @@ var _ = Describe("Shaping a Secret", func() {
 			Expect(get[corev1.Secret](t, "db").ResourceVersion).To(Equal(before.ResourceVersion))
 		})
 
-		It("restores it where only the real write is refused, and does not try again at once", func() {
+		It("restores it where only the real write is refused, and does not try again at once", onEnvtest, func() {
 			probe := testbed.NewSecret(t.ns, "probe", "tls.crt", "", "tls.key", "")
 			probe.Type = corev1.SecretTypeTLS
 			t.refuse("secrets", "object.type == 'kubernetes.io/tls' && (!request.dryRun || object.metadata.name == 'probe')", "'no'", dryRun(probe))
@@ -179,7 +179,7 @@ var _ = Describe("Shaping a Secret", func() {
 			Consistently(now[corev1.Secret](t, "db")).Should(HaveField("UID", restored.UID))
 		})
 
-		It("has it back once the spec is corrected, even if the old one stays refused", func() {
+		It("has it back once the spec is corrected, even if the old one stays refused", onEnvtest, func() {
 			probe := testbed.NewSecret(t.ns, "probe")
 			t.refuse("secrets", "object.type != 'example.com/allowed' && (!request.dryRun || object.metadata.name == 'probe')", "'no'", dryRun(probe))
 			editDB(func(i *opv1.OnePasswordItem) { i.Type = tls })

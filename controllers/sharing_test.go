@@ -73,9 +73,7 @@ var _ = Describe("A shared SecretsCluster", func() {
 	})
 
 	DescribeTable("stops the syncs of a namespace that is withdrawn, and keeps its Secrets", func(watchAll bool) {
-		if watchAll {
-			w.settings.WatchNamespaces = nil
-		}
+		w.scoped = !watchAll
 		home.external("main", home.Account, sharedWith(t.ns, other.ns))
 		w.start()
 		t.syncDB()
@@ -149,6 +147,7 @@ var _ = Describe("A shared SecretsCluster", func() {
 	})
 
 	It("is all that the operator handles in its own namespace, unless it watches that", func() {
+		w.scoped = true
 		home.external("main", home.Account, sharedWith("*"))
 		home.external("unshared", home.Account, "")
 		home.item("db", sharedMain)
@@ -164,7 +163,7 @@ var _ = Describe("A shared SecretsCluster", func() {
 		home.expectCluster(opv1.ReasonSuspended, "without spec.shareWith")
 
 		remove(get[opv1.SecretsCluster](home, "unshared"))
-		w.settings.WatchNamespaces = []string{home.ns}
+		w.scoped, w.settings.WatchNamespaces = false, []string{home.ns}
 		w.start()
 		home.expectPassword(two)
 	})

@@ -2,9 +2,17 @@ package controllers_test
 
 import (
 	"context"
+	"errors"
+	"flag"
 	"fmt"
+	"os"
+	"slices"
+	"sync"
 	"testing"
 	"time"
+
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"sigs.k8s.io/yaml"
 
 	"github.com/go-logr/logr"
 	. "github.com/onsi/ginkgo/v2"
@@ -20,38 +28,59 @@ import (
 	"github.com/secretscluster/operator/internal/testing/testbed"
 )
 
-// The suite shares one control plane. Each spec has namespaces, a stand-in and an operator of its own, and
-// that operator holds only the shipped RBAC.
+// Each spec has namespaces, a stand-in and an operator of its own. By default it runs on a fake clock, with an API server in
+// memory. A spec with the label onEnvtest shares a real control plane, in which the operator holds only the shipped RBAC.
 var (
 	ctx        = context.Background()
 	plane      *testbed.ControlPlane
 	k8s        client.Client
 	asOperator *rest.Config
-	allAudit   *testbed.Audit
+
+	onEnvtest    = Label("envtest")
+	allOnEnvtest = flag.Bool("all-on-envtest", false, "Run every spec on envtest, which checks the API server in memory against the real one.")
+
+	suite *testing.T
+	// envtestPlane is started by the first spec that needs it.
+	envtestPlane *testbed.ControlPlane
 )
 
 func TestControllers(t *testing.T) {
+	suite = t
+	log.SetLogger(logr.Discard())
+	klog.SetLogger(logr.Discard())
+	// One of them sleeps by the time since the last error, which may have been on another clock.
+	utilruntime.ErrorHandlers = nil
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(30 * time.Second)
 	SetDefaultEventuallyPollingInterval(25 * time.Millisecond)
 	SetDefaultConsistentlyDuration(time.Second)
 	SetDefaultConsistentlyPollingInterval(50 * time.Millisecond)
-	RunSpecs(t, "Controllers")
+	RunSpecs(t, "Controllers", AroundNode(onTheSpecsClock))
 }
 
-var _ = BeforeSuite(func() {
-	log.SetLogger(logr.Discard())
-	klog.SetLogger(logr.Discard())
+func isOnEnvtest() bool {
+	return *allOnEnvtest || slices.Contains(CurrentSpecReport().Labels(), onEnvtest[0])
+}
+
+// usePlane gives the spec its control plane.
+func usePlane() {
 	var err error
-	plane, err = testbed.Start()
+	if !isOnEnvtest() {
+		plane, err = testbed.StartInMemory()
+		DeferCleanup(plane.Stop)
+	} else if plane = envtestPlane; plane == nil {
+		plane, err = testbed.Start()
+		Expect(err).NotTo(HaveOccurred())
+		envtestPlane = plane
+		Expect(plane.Install()).To(Succeed())
+		err = plane.StartControllerManager("garbagecollector", "namespace", "resourcequota", "clusterrole-aggregation")
+	}
 	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(plane.Stop)
-	k8s, allAudit = plane.Client, plane.Audit()
-	Expect(plane.Install()).To(Succeed())
-	Expect(plane.StartControllerManager("garbagecollector", "namespace", "resourcequota", "clusterrole-aggregation")).To(Succeed())
+	k8s = plane.Client
 	asOperator, err = plane.As(testbed.OperatorNamespace, testbed.OperatorName)
 	Expect(err).NotTo(HaveOccurred())
-})
+	DeferCleanup(noteRights, plane.Audit())
+}
 
 // The suite may run in several processes, each with a control plane of its own. They report what their specs have used.
 const (
@@ -60,24 +89,38 @@ const (
 	judgedReasons = "reasons whose health was judged"
 )
 
-var _ = AfterSuite(func() {
-	if plane == nil {
-		return
-	}
-	requests, err := allAudit.Requests(func(r testbed.Request) bool { return r.UserAgent == "secretscluster" })
+var used = sets.New[string]()
+
+// noteRights stands in for RBAC where the API server has none.
+func noteRights(audit *testbed.Audit) {
+	requests, err := audit.Requests(func(r testbed.Request) bool { return r.UserAgent == "secretscluster" })
 	Expect(err).NotTo(HaveOccurred())
-	shipped, used := sets.New[string](), sets.New[string]()
 	for _, request := range requests {
-		used.Insert(request.Verb + " " + request.Resource())
+		right := request.Verb + " " + request.Resource()
+		// The lease has a Role of its own, and the operator goes on where it may not read a namespace.
+		if used.Insert(right); !isOnEnvtest() && request.Resource() != "leases" && right != "get namespaces" && !shipped().Has(right) {
+			Fail("the shipped role lacks the right to " + right)
+		}
 	}
+}
+
+var shipped = sync.OnceValue(func() sets.Set[string] {
+	rights := sets.New[string]()
 	for _, rule := range shippedRole().Rules {
 		for _, resource := range rule.Resources {
 			for _, verb := range rule.Verbs {
-				shipped.Insert(verb + " " + resource)
+				rights.Insert(verb + " " + resource)
 			}
 		}
 	}
-	for name, values := range map[string]sets.Set[string]{shippedRights: shipped, usedRights: used, judgedReasons: judged} {
+	return rights
+})
+
+var _ = AfterSuite(func() {
+	if envtestPlane != nil {
+		Expect(envtestPlane.Stop()).To(Succeed())
+	}
+	for name, values := range map[string]sets.Set[string]{shippedRights: shipped(), usedRights: used, judgedReasons: judged} {
 		for value := range values {
 			AddReportEntry(name, value, ReportEntryVisibilityNever)
 		}
@@ -105,6 +148,7 @@ var _ = ReportAfterSuite("Every right was needed, and every documented reason wa
 func shippedRole() *rbacv1.ClusterRole {
 	GinkgoHelper()
 	role := &rbacv1.ClusterRole{}
-	Expect(k8s.Get(ctx, client.ObjectKey{Name: "secretscluster-system-secretscluster-manager"}, role)).To(Succeed())
+	manifest, err := os.ReadFile(testbed.Path("config", "rbac", "role.yaml"))
+	Expect(errors.Join(err, yaml.Unmarshal(manifest, role))).To(Succeed())
 	return role
 }

@@ -73,7 +73,7 @@ var _ = Describe("Taking over from the official operator", func() {
 	const spec = "spec: {itemPath: " + dbPath + "}"
 	BeforeEach(func() { w.settings.AutoRestart = true })
 
-	It("keeps a Secret's UID, data and labels, less the tracking labels, and restarts nothing", func() {
+	It("keeps a Secret's UID, data and labels, less the tracking labels, and restarts nothing", onEnvtest, func() {
 		var before *corev1.Secret
 		underOfficialCRD(func() {
 			before = officialSecret(officialItem("db", spec, data{"team": "a", "applyset.kubernetes.io/part-of": "set", "app.kubernetes.io/instance": "i"}))
@@ -103,7 +103,7 @@ var _ = Describe("Taking over from the official operator", func() {
 		t.expectRollouts(map[app]int64{web: 1})
 	})
 
-	It("syncs on its CRD, and warns that this needs an upgrade", func() {
+	It("syncs on its CRD, and warns that this needs an upgrade", onEnvtest, func() {
 		underOfficialCRD(func() {
 			w.startShared()
 			t.item("db", "itemPath: "+dbPath)
@@ -137,7 +137,7 @@ var _ = Describe("Taking over from the official operator", func() {
 		Eventually(now[appsv1.Deployment](t, "kept")).Should(And(HaveField("Finalizers", ConsistOf("example.com/theirs")), HaveField("Generation", int64(1))))
 	})
 
-	It("strands no object that its CRD accepted and ours would refuse", func() {
+	It("strands no object that its CRD accepted and ours would refuse", onEnvtest, func() {
 		stored := map[string][2]string{
 			"no-spec":    {"", opv1.ReasonItemNotFound},
 			"empty-spec": {"spec: {}", opv1.ReasonItemNotFound},

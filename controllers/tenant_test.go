@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -217,7 +218,10 @@ func runCommandIn(message string) {
 	GinkgoHelper()
 	_, arguments, found := strings.Cut(message, "with: kubectl ")
 	Expect(found).To(BeTrue())
-	Expect(testbed.Run(plane.Command("bash", "-c", "kubectl "+arguments))).Error().NotTo(HaveOccurred())
+	// The shell splits the words, and takes the time from the spec's clock.
+	words, err := testbed.Run(plane.Command("bash", "-c", fmt.Sprintf(`date() { echo %d; }; printf '%%s\n' %s`, time.Now().UnixMilli(), arguments)))
+	Expect(err).NotTo(HaveOccurred())
+	Expect(plane.Kubectl("", strings.Split(strings.TrimSpace(words), "\n")...)).Error().NotTo(HaveOccurred())
 }
 
 // requested reports whether the operator has read or written a Secret since an audit began.

@@ -5,11 +5,16 @@ import (
 	"fmt"
 	"net/http"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -48,6 +53,8 @@ type world struct {
 	timing   watcher.Timing
 	config   *rest.Config
 	tenants  []*tenant
+	// scoped has the operator watch only the tenants' namespaces and not its own, each with a cache of its own.
+	scoped bool
 
 	log *testbed.Log
 	// replica is the operator that start has started last.
@@ -64,8 +71,19 @@ var (
 )
 
 var _ = BeforeEach(func() {
+	if !isOnEnvtest() {
+		startFakeClock(suite)
+	}
+})
+
+var _ = BeforeEach(func() {
+	usePlane()
 	w = &world{connect: standin.New(), timing: quick, config: asOperator, log: &testbed.Log{}, replica: &replica{stop: func() {}}}
-	Expect(w.connect.Listen()).To(Succeed())
+	if isOnEnvtest() {
+		Expect(w.connect.Listen()).To(Succeed())
+	} else {
+		w.connect.URL = "http://127.0.0.1:0"
+	}
 	w.settings = settings.Settings{
 		Namespace: testbed.OperatorNamespace, Interval: 100 * time.Millisecond, ClusterProxy: w.connect.URL,
 		SharedNamespaces: glob.List{"*"}, AllowedHosts: glob.List{"127.0.0.1"},
@@ -77,26 +95,39 @@ var _ = BeforeEach(func() {
 		w.intercept(cutOff)
 		w.connect.Close()
 		GinkgoWriter.Print(w.log.String())
+		defer w.removeWork()
 		w.expectNothingLeaked()
 	})
 })
 
-// newTenant returns a namespace that the next operator watches, with an account that holds dbPath.
+// removeWork leaves the next spec's operator, which may watch all namespaces, nothing to do in this one's.
+func (w *world) removeWork() {
+	for _, n := range w.tenants {
+		for _, kind := range []client.Object{&appsv1.Deployment{}, &appsv1.StatefulSet{}, &appsv1.DaemonSet{}, &batchv1.CronJob{},
+			&opv1.OnePasswordItem{}, &opv1.OnePasswordPush{}, &opv1.SecretsCluster{}} {
+			if isOnEnvtest() {
+				Expect(k8s.DeleteAllOf(ctx, kind, client.InNamespace(n.ns))).To(Succeed())
+			}
+		}
+	}
+}
+
+// newTenant returns a namespace with an account that holds dbPath.
 func (w *world) newTenant() *tenant {
 	GinkgoHelper()
 	namespaces++
 	n := &tenant{ns: fmt.Sprintf("tenant-%d", namespaces), Account: w.connect.NewAccount()}
 	n.db = n.Add("Prod", standin.NewItem("db", "username", "app", "password", one))
 	create(testbed.NewNamespace(n.ns))
-	w.tenants, w.settings.WatchNamespaces = append(w.tenants, n), append(w.settings.WatchNamespaces, n.ns)
+	w.tenants = append(w.tenants, n)
 	return n
 }
 
-// newHome returns a namespace that the next operator takes for its own, and does not watch.
+// newHome returns a namespace that the next operator takes for its own.
 func (w *world) newHome() *tenant {
 	GinkgoHelper()
 	home := w.newTenant()
-	w.settings.Namespace, w.settings.WatchNamespaces = home.ns, slices.DeleteFunc(w.settings.WatchNamespaces, func(ns string) bool { return ns == home.ns })
+	w.settings.Namespace = home.ns
 	return home
 }
 

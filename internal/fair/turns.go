@@ -9,7 +9,7 @@ type Turns struct {
 }
 
 type turn struct {
-	sync.Mutex
+	taken  chan struct{}
 	wanted int
 }
 
@@ -20,15 +20,15 @@ func (t *Turns) Take(namespace string) (end func()) {
 		t.locks = map[string]*turn{}
 	}
 	if t.locks[namespace] == nil {
-		t.locks[namespace] = &turn{}
+		t.locks[namespace] = &turn{taken: make(chan struct{}, 1)}
 	}
 	lock := t.locks[namespace]
 	lock.wanted++
 	t.mu.Unlock()
 
-	lock.Lock()
+	lock.taken <- struct{}{}
 	return func() {
-		lock.Unlock()
+		<-lock.taken
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		if lock.wanted--; lock.wanted == 0 {

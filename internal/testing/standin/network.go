@@ -15,7 +15,6 @@ import (
 	"net"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
 )
 
@@ -23,7 +22,7 @@ import (
 type network struct {
 	servers []*http.Server
 	// direct takes the connections that no socket brings.
-	direct       *handOver
+	direct       *Pipe
 	certificates map[string]*tls.Certificate
 }
 
@@ -92,16 +91,12 @@ func (s *Server) Dial(context.Context, string, string) (net.Conn, error) {
 func (s *Server) accept(conn net.Conn) {
 	s.mu.Lock()
 	if s.direct == nil {
-		s.direct = &handOver{conns: make(chan net.Conn), closed: make(chan struct{})}
+		s.direct = NewPipe()
 		s.start(s.direct)
 	}
 	direct := s.direct
 	s.mu.Unlock()
-	select {
-	case direct.conns <- conn:
-	case <-direct.closed:
-		_ = conn.Close()
-	}
+	direct.handOver(conn)
 }
 
 // ServeTLS sets the certificate with which the proxy answers for a host.
@@ -132,29 +127,6 @@ func (s *Server) tunnel(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\n\r\n")
 	s.accept(tls.Server(conn, &tls.Config{Certificates: []tls.Certificate{*certificate}, MinVersion: tls.VersionTLS12}))
 }
-
-// handOver is a listener that is given its connections.
-type handOver struct {
-	conns  chan net.Conn
-	closed chan struct{}
-	once   sync.Once
-}
-
-func (h *handOver) Accept() (net.Conn, error) {
-	select {
-	case conn := <-h.conns:
-		return conn, nil
-	case <-h.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-func (h *handOver) Close() error {
-	h.once.Do(func() { close(h.closed) })
-	return nil
-}
-
-func (*handOver) Addr() net.Addr { return &net.TCPAddr{} }
 
 // NewCertificate returns a self-signed certificate for a host or address, and its key, in PEM.
 func NewCertificate(host string) (cert, key []byte) {

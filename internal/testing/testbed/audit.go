@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -42,8 +43,28 @@ func (r Request) Writes() bool { return !slices.Contains([]string{"get", "list",
 // Routine reports whether it is a watch or for a lease, which even an idle operator makes.
 func (r Request) Routine() bool { return r.Verb == "watch" || r.Object.Resource == "leases" }
 
+// auditLog is the audit log of a control plane in memory.
+type auditLog struct {
+	mu       sync.Mutex
+	requests []Request
+}
+
+func (l *auditLog) add(r Request) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.requests = append(l.requests, r)
+}
+
+func (l *auditLog) from(offset int64) []Request {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.requests[offset:]
+}
+
 // Audit follows the audit log from some point on.
 type Audit struct {
+	// log takes the place of the file at path for a control plane in memory.
+	log      *auditLog
 	path     string
 	offset   int64
 	requests []Request
@@ -51,6 +72,9 @@ type Audit struct {
 
 // Audit starts to follow the audit log from now.
 func (c *ControlPlane) Audit() *Audit {
+	if m := c.inMemory; m != nil {
+		return &Audit{log: &m.log, offset: int64(len(m.log.from(0)))}
+	}
 	a := &Audit{path: c.auditLog()}
 	if info, err := os.Stat(a.path); err == nil {
 		a.offset = info.Size()
@@ -60,7 +84,9 @@ func (c *ControlPlane) Audit() *Audit {
 
 // Requests returns the requests so far for which keep is true.
 func (a *Audit) Requests(keep func(Request) bool) ([]Request, error) {
-	if err := a.read(); err != nil && !errors.Is(err, os.ErrNotExist) {
+	if a.log != nil {
+		a.requests = a.log.from(a.offset)
+	} else if err := a.read(); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return nil, err
 	}
 	return slices.DeleteFunc(slices.Clone(a.requests), func(r Request) bool { return !keep(r) }), nil

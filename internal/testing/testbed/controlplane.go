@@ -14,6 +14,8 @@ import (
 	"sync"
 	"time"
 
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -60,7 +62,14 @@ type ControlPlane struct {
 
 	environment *envtest.Environment
 	processes   []*Process
+	inMemory    *inMemory
 }
+
+var scheme = sync.OnceValue(func() *runtime.Scheme {
+	all := runtime.NewScheme()
+	utilruntime.Must(errors.Join(clientgoscheme.AddToScheme(all), apiextensionsv1.AddToScheme(all), opv1.AddToScheme(all)))
+	return all
+})
 
 // Start starts an empty control plane. Its audit log records the requests of ServiceAccounts.
 func Start() (*ControlPlane, error) { return StartWith(func(*envtest.APIServer) error { return nil }) }
@@ -109,11 +118,7 @@ func (c *ControlPlane) start(configure func(*envtest.APIServer) error) error {
 		return err
 	}
 	c.Config.QPS, c.Config.WarningHandler = -1, rest.NoWarnings{}
-	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), apiextensionsv1.AddToScheme(scheme), opv1.AddToScheme(scheme)); err != nil {
-		return err
-	}
-	if c.Client, err = client.New(c.Config, client.Options{Scheme: scheme}); err != nil {
+	if c.Client, err = client.New(c.Config, client.Options{Scheme: scheme()}); err != nil {
 		return err
 	}
 	c.Kubeconfig, err = c.WriteKubeconfig("admin", c.Config)
@@ -122,6 +127,9 @@ func (c *ControlPlane) start(configure func(*envtest.APIServer) error) error {
 
 // Stop ends every process and removes every file.
 func (c *ControlPlane) Stop() error {
+	if c.inMemory != nil {
+		return c.inMemory.server.Close()
+	}
 	for _, p := range c.processes {
 		p.Kill()
 	}
@@ -186,6 +194,11 @@ func (c *ControlPlane) BackUp() (restore func() error, _ error) {
 
 // As returns the config of a ServiceAccount.
 func (c *ControlPlane) As(namespace, name string) (*rest.Config, error) {
+	if c.inMemory != nil {
+		config := rest.CopyConfig(c.Config)
+		config.BearerToken = name
+		return config, nil
+	}
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(7 * 24 * 3600))}}
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
 	if err := c.Client.SubResource("token").Create(context.Background(), account, request); err != nil {
@@ -242,6 +255,9 @@ func Run(cmd *exec.Cmd) (string, error) {
 
 // Kubectl runs kubectl with this standard input.
 func (c *ControlPlane) Kubectl(stdin string, args ...string) (string, error) {
+	if c.inMemory != nil {
+		return c.kubectlInMemory(args)
+	}
 	cmd := c.Command(Path("bin", "k8s", "kubectl"), args...)
 	cmd.Stdin = strings.NewReader(stdin)
 	return Run(cmd)
