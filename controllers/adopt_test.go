@@ -29,7 +29,6 @@ func installCRD(group, version, kind string) {
 // externalSecret creates an ExternalSecret "db" and the Secret that External Secrets would give it.
 func (n *tenant) externalSecret(keysAndValues ...string) (*unstructured.Unstructured, *corev1.Secret) {
 	GinkgoHelper()
-	installCRD("external-secrets.io", "v1", "ExternalSecret")
 	former := n.parse("{apiVersion: external-secrets.io/v1, kind: ExternalSecret, metadata: {name: db}}")
 	create(former)
 	secret := testbed.NewSecret(n.ns, "db", keysAndValues...)

@@ -73,6 +73,9 @@ func usePlane() {
 		Expect(err).NotTo(HaveOccurred())
 		envtestPlane = plane
 		Expect(plane.Install()).To(Succeed())
+		// The garbage collector would need 30 s to learn of a kind that comes later.
+		Expect(plane.Kubectl(testbed.ForeignCRD("external-secrets.io", "v1", "ExternalSecret", "Namespaced"), "apply", "-f", "-")).Error().NotTo(HaveOccurred())
+		Eventually(plane.Kubectl).WithArguments("", "get", "externalsecrets", "-o=name").Should(BeEmpty())
 		err = plane.StartControllerManager("garbagecollector", "namespace", "resourcequota", "clusterrole-aggregation")
 	}
 	Expect(err).NotTo(HaveOccurred())

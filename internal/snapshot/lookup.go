@@ -230,6 +230,7 @@ func (l *lookup) path(vault onepassword.Vault, list *List, path onepassword.Item
 	absence := l.use(Need{Key: Key{Kind: KindAbsence, Vault: vault.ID, ID: path.Item}})
 	if held != nil && !absence.Final {
 		if l.use(Need{Key: held.Key}); held.Read > l.after {
+			l.check(held, held.Failure)
 			return Answer{Item: held.Item}
 		}
 		// A refresh reports what its own list found.
@@ -246,8 +247,10 @@ func (l *lookup) path(vault onepassword.Vault, list *List, path onepassword.Item
 func (l *lookup) item(vault onepassword.Vault, listed onepassword.Summary, warning string) Answer {
 	e := l.use(Need{Key: Key{Kind: KindItem, Vault: vault.ID, ID: listed.ID}, Vault: vault, Listed: listed})
 	item, f := e.Item, e.Failure
-	if f != nil && f.OlderVersion && !f.Tentative && !l.Behind(e.Key, e.Older.Version) {
-		item, f = e.Older, nil
+	if e.Older != nil && f != nil && !f.Tentative && !l.Behind(e.Key, e.Older.Version) {
+		if item = e.Older; f.OlderVersion {
+			f = nil
+		}
 	}
 	l.check(e, f)
 	return Answer{Item: item, warnings: [2]string{1: warning}}

@@ -11,7 +11,7 @@ import (
 
 // Terms are what an answer depends on beside the snapshot. All but After comes from the reader's stored record.
 //
-// One rule deals with a replica that lags: what is behind the record is doubted until it has lasted. Meanwhile, the
+// They give the rule for a replica that lags: what is behind the record is doubted until it has lasted. Meanwhile, the
 // reader gets the last copy.
 type Terms struct {
 	Namespace string

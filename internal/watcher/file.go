@@ -29,7 +29,7 @@ func (r *fileReader) note(w *Watcher, t *task, x *want, _ snapshot.Need) bool {
 	r.FileRef = x.File
 	r.trim(w, t)
 	if t.Content == nil || t.Content.Bytes == nil {
-		if !x.Followed && r.Size > largeFile && !w.admit(x.user) {
+		if !x.Followed && r.Size > largeFile && t.Failure == nil && !w.admit(x.user) {
 			return false
 		}
 		t.outdated = t.outdated || (!x.Followed && t.Refused == nil)

@@ -82,6 +82,9 @@ func (l *listReader) request(w *Watcher, t *task) func(context.Context) reply {
 			if l.nextList = nextDue(w.timing.Relist, l.nextList.IsZero() || time.Now().Before(l.nextList)); list != nil {
 				l.store(t, list, began)
 				next.List = list
+			} else {
+				// The probes say nothing about what only former users looked up.
+				next.List = &snapshot.List{Index: t.List.Index, Only: needs.Lookups(), Known: t.List.Known}
 			}
 			return nil
 		}}

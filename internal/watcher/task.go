@@ -135,7 +135,7 @@ func (w *Watcher) fail(t *task, f *failure.Error, began time.Time) {
 	// An older version is reported as such, since the way out of it differs, and so is the time of a next try.
 	confirmed := t.confirmed() && t.Refused == nil
 	telling := f.OlderVersion || f.Reason != opv1.ReasonConnectUnavailable
-	if !confirmed || t.Failure.Reason != f.Reason || (telling && f.Message != t.Failure.Message) {
+	if !confirmed || t.Failure.Reason != f.Reason || t.Failure.OlderVersion != f.OlderVersion || (telling && f.Message != t.Failure.Message) {
 		f.Tentative = !confirmed && (d.failures < failuresToConfirm || time.Since(d.failingSince) < w.timing.Grace)
 		e := w.edit(t)
 		e.Failure, e.Refused = f, nil

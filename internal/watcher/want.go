@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/snapshot"
 )
 
@@ -64,6 +65,7 @@ func (w *Watcher) Forget(key User) {
 	})
 }
 
+// replaceWants takes in a reading's references. incomplete means that the user will read again for what it lacks.
 func (w *Watcher) replaceWants(u *user, asked []snapshot.Asked, incomplete bool) {
 	former, next := u.wants, make([]*want, 0, len(asked))
 	for _, a := range asked {
@@ -75,13 +77,17 @@ func (w *Watcher) replaceWants(u *user, asked []snapshot.Asked, incomplete bool)
 			x.since, x.polls = Now().Tick, w.poll.reads
 		}
 		x.Ref, x.gist, next = a.Ref, a.Gist(), append(next, x)
-		x.Followed = x.File != nil && (x.Followed || !incomplete)
+		if x.File != nil && !x.Followed && !incomplete {
+			// Where following the file gives another answer, the user would be woken for that for ever.
+			x.Followed = true
+			x.Followed = w.draft.Find(x.Ref, &u.terms, func(snapshot.Need) {}).Gist() == x.gist
+		}
 		w.evaluate(x)
 	}
+	stoppedShort := incomplete || slices.ContainsFunc(asked, func(a snapshot.Asked) bool { return a.Failure != nil && a.Failure.Tentative })
 	for _, x := range former {
-		if incomplete && x.File != nil && len(x.tasks) > 0 {
-			// A template stops at the file that it lacks. Those that it did not get to keep their content or failure.
-			x.Followed, next = true, append(next, x)
+		if stoppedShort && x.outlastsAShortReading() {
+			x.Followed, next = x.File != nil, append(next, x)
 			w.evaluate(x)
 		} else {
 			w.dependOn(x, nil)
@@ -91,6 +97,15 @@ func (w *Watcher) replaceWants(u *user, asked []snapshot.Asked, incomplete bool)
 	if u.wants = next; !incomplete {
 		w.dismiss(u)
 	}
+}
+
+// outlastsAShortReading reports whether a want is one that only another answer leads to: a file, or an item of a
+// selection. A reading that has not got that far must not lose the last copy.
+func (x *want) outlastsAShortReading() bool {
+	if x.File != nil {
+		return len(x.tasks) > 0
+	}
+	return slices.ContainsFunc(x.user.terms.Written, func(written opv1.ItemVersion) bool { return x.Selection == nil && written.ItemID == x.Path.Item })
 }
 
 // evaluate answers a want from the draft, has what it lacks read, and notes any news for its user. It depends only on
