@@ -72,6 +72,14 @@ linters:
           deny:
           - {pkg: github.com/secretscluster/operator/internal/cli, desc: it is in a later layer}
           - {pkg: github.com/secretscluster/operator/internal/testing, desc: it is for tests}
+        manager:
+          files: ["${base-path}/main.go"]
+          deny:
+          - {pkg: github.com/secretscluster/operator/internal/cli, desc: it would link CEL and the API server's libraries}
+        programs:
+          files: ["${base-path}/main.go", "**/cmd/**.go", "**/internal/cli/**.go", "!$test"]
+          deny:
+          - {pkg: github.com/secretscluster/operator/internal/testing, desc: it is for tests}
     gocyclo:
       min-complexity: 20
     nolintlint:

@@ -9,8 +9,9 @@ DEFAULT_CHANNEL ?= stable
 PLATFORMS ?= linux/amd64,linux/arm64,linux/ppc64le,linux/s390x
 PLUGIN_PLATFORMS ?= linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64,windows/arm64
 CONTAINER_TOOL ?= docker
-# The envtest specs mostly wait, so they run on several control planes at once.
+# The specs on envtest mostly wait, so several control planes run at once.
 TEST_PROCS ?= 3
+CONCURRENT_PACKAGES = $(addprefix ./internal/,connect fair gateway kube sandbox settings watcher)
 # These compile the SDK's WebAssembly or simulate whole days, which takes many times as long with the race detector.
 LONG_TESTS = TheRealCore|ManyFailingItems|BusyVaults|ReplacedTwiceADay|AnIdleDay|RenewTheBudget|PollsSlowDown|RefreshesReach|FullReadsAreSpread|CountersAreBackedUp
 
@@ -50,11 +51,16 @@ demo: manager ## Show the operator at work, with no cluster or account. KEEP=1 l
 	@exec bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
 
 .PHONY: test
-test: ## Run the unit and envtest suites, all but LONG_TESTS with the race detector.
+test: ## Run the unit tests, and the specs on a fake clock and on envtest.
 	@hack/tools.sh controller-manager
-	go test -count=1 -run '$(LONG_TESTS)' ./internal/gateway ./internal/watcher
-	CGO_ENABLED=1 go test -race -count=1 -timeout=30m -skip '$(LONG_TESTS)' $$(go list ./... | grep -v '/test/\|/controllers$$')
-	CGO_ENABLED=1 go tool ginkgo --race --procs=$(TEST_PROCS) --timeout=30m --fail-on-pending ./controllers
+	go test -count=1 $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -v '/test/\|/controllers$$')
+	go tool ginkgo --procs=$(TEST_PROCS) --timeout=30m --fail-on-pending ./controllers
+
+.PHONY: test-race
+test-race: export CGO_ENABLED = 1
+test-race: ## Run the tests of concurrent code with the race detector, which needs a C compiler.
+	go test -race -count=1 -timeout=30m -skip '$(LONG_TESTS)' $(CONCURRENT_PACKAGES)
+	go tool ginkgo --race --procs=2 --timeout=30m --label-filter='!envtest' ./controllers
 
 .PHONY: test-e2e
 test-e2e: build ## Test the built binary: make deploy, Helm, the OLM bundle, faults and the demo.

@@ -345,7 +345,7 @@ var _ = Describe("A push", func() {
 		w.start()
 		t.syncDB()
 		Eventually(w.log.String).Should(ContainSubstring("onepasswordpushes.onepassword.com is installed"))
-		Expect(w.metric("pushes_watched")).To(Equal(map[string]float64{t.ns: 0}))
+		Expect(w.metric("pushes_watched")).To(Equal(map[string]float64{"*": 0}))
 		Expect(plane.Install()).To(Succeed())
 		t.push("tls", "tls", "secretName: tls")
 		t.expectPush("tls", opv1.ReasonSynced)

@@ -63,6 +63,8 @@ type Reconciler struct {
 type state struct {
 	uid        types.UID
 	superseded kube.Superseded
+	// lateWrite runs while the cache has yet to show the last status write.
+	lateWrite *time.Timer
 	// preferred is that of a source which is only compared with the recorded one.
 	watcher, preferred *watcher.Watcher
 	trial              *tokenTrial
@@ -70,8 +72,9 @@ type state struct {
 	built              built
 	grace              kube.Grace
 	secret             secretState
-	rollouts           chosenRollouts
-	reason             kube.Reason
+	// rollouts is nil until the data has changed.
+	rollouts *chosenRollouts
+	reason   kube.Reason
 	// countedBy is the ID of the watcher that the quota has counted the item in.
 	countedBy atomic.Uint64
 	// lastRun is nil during a reconcile.
@@ -119,8 +122,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	s := r.states.For(key)
 	s.uid = item.UID
 	s.lastRun.Store(nil)
-	if s.superseded.Is(item) {
-		return reconcile.Result{RequeueAfter: kube.CacheDelay}, nil
+	if s.awaitsOwnWrite(item, func() { r.Wake(request) }) {
+		return reconcile.Result{}, nil
 	}
 
 	began := time.Now()
@@ -152,6 +155,18 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 // Backoff returns the delays for the errors that Reconcile returns.
 func (r *Reconciler) Backoff() workqueue.TypedRateLimiter[reconcile.Request] {
 	return r.retries.Limiter()
+}
+
+// awaitsOwnWrite reports whether the cache has yet to show the last status write, and then wakes the item if it never
+// does. A requeue could not be taken back, and would cost every item another reconcile.
+func (s *state) awaitsOwnWrite(item *opv1.OnePasswordItem, wake func()) bool {
+	if s.lateWrite != nil {
+		s.lateWrite.Stop()
+	}
+	if s.lateWrite = nil; s.superseded.Is(item) {
+		s.lateWrite = time.AfterFunc(kube.CacheDelay, wake)
+	}
+	return s.lateWrite != nil
 }
 
 // use makes the item a user of this watcher, or of none, and of no other.

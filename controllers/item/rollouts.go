@@ -33,12 +33,12 @@ type chosenRollouts struct {
 const longList, shortenEvery = 10, time.Second
 
 func (c *chosenRollouts) tooSoon(pending []opv1.WorkloadRef) bool {
-	return len(pending) > longList && time.Since(c.madeAt) < shortenEvery
+	return c != nil && len(pending) > longList && time.Since(c.madeAt) < shortenEvery
 }
 
 // putOff returns when to shorten the list, or 0 if that is not outstanding.
 func (c *chosenRollouts) putOff() time.Duration {
-	if !c.skipped {
+	if c == nil || !c.skipped {
 		return 0
 	}
 	return max(time.Until(c.madeAt.Add(shortenEvery)), time.Millisecond)
@@ -52,7 +52,7 @@ const argoUnlisted = "Argo Rollouts cannot be listed, so none is restarted for t
 func (r *Reconciler) updateRollouts(ctx context.Context, item *opv1.OnePasswordItem, s *state, next *opv1.OnePasswordItemStatus, changed bool) error {
 	revision, isNew := secretplan.ParseRevision(next.Revision), next.Revision != item.Status.Revision
 	switch {
-	case isNew && s.rollouts.revision == revision:
+	case isNew && s.rollouts != nil && s.rollouts.revision == revision:
 		next.PendingRollouts, next.ArgoRolloutsUnlisted = s.rollouts.workloads, s.rollouts.argoUnlisted
 	case isNew && (revision.Count <= 1 || (!changed && predates(revision, item))):
 		next.PendingRollouts, next.ArgoRolloutsUnlisted = nil, false
@@ -71,7 +71,7 @@ func (r *Reconciler) updateRollouts(ctx context.Context, item *opv1.OnePasswordI
 		} else if err != nil {
 			return err
 		}
-		s.rollouts, next.PendingRollouts, next.ArgoRolloutsUnlisted = chosen, chosen.workloads, chosen.argoUnlisted
+		s.rollouts, next.PendingRollouts, next.ArgoRolloutsUnlisted = &chosen, chosen.workloads, chosen.argoUnlisted
 	}
 	return nil
 }
@@ -125,7 +125,7 @@ func predates(revision secretplan.Revision, item *opv1.OnePasswordItem) bool {
 
 // announceRollouts says, once the status lists them, which workloads roll for a new revision and why others do not.
 func (r *Reconciler) announceRollouts(ctx context.Context, item *opv1.OnePasswordItem, s *state) {
-	if s.rollouts.summary != "" && s.rollouts.revision.String() == item.Status.Revision {
+	if s.rollouts != nil && s.rollouts.summary != "" && s.rollouts.revision.String() == item.Status.Revision {
 		r.Events.Normal(ctx, item, "Rollouts", "The data of Secret %q changed. %s", item.Status.SecretName, s.rollouts.summary)
 	}
 }

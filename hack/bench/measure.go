@@ -81,6 +81,7 @@ func (b *bench) firstSync(ctx context.Context, op *operator, floor time.Duration
 	}
 	took := slices.MaxFunc(writes, func(a, b testbed.Request) int { return a.Answered.Compare(b.Answered) }).Answered.Sub(op.started)
 	report("Floor", "%.1f s", floor.Seconds(), noTarget)
+	report("First status write, from process start", "%.1f s", writes[0].Answered.Sub(op.started).Seconds(), noTarget)
 	report("First sync, from process start", "%.1f s", took.Seconds(), noTarget)
 	report("First sync, over the floor", "%.2f x", took.Seconds()/floor.Seconds(), map[bool]float64{false: 1.4, true: noTarget}[b.Own])
 	report("First sync: the operator's CPU", "%.1f s", usage.cpuSeconds, noTarget)
@@ -155,7 +156,7 @@ func (b *bench) memory(ctx context.Context, op *operator) error {
 		}
 	}
 	if err == nil && usage.peakMiB > op.limitMiB {
-		err = fmt.Errorf("that is over the shipped memory limit of %.0f MiB", op.limitMiB)
+		err = fmt.Errorf("that is over the memory limit of %.0f MiB", op.limitMiB)
 	}
 	return err
 }

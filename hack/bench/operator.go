@@ -39,12 +39,15 @@ func (b *bench) startOperator() (*operator, error) {
 		return nil, err
 	}
 	limit := shipped.Spec.Template.Spec.Containers[0].Resources.Limits.Memory().Value()
+	if b.Installation != nil && b.LimitMiB > 0 {
+		limit = b.LimitMiB << 20
+	}
 	o := testbed.Operator{
 		Args: []string{"--leader-elect", "--metrics-secure=false", "--metrics-bind-address=" + metrics, "--cluster-proxy=" + b.connect.URL},
 		Env:  []string{fmt.Sprintf("MEMORY_LIMIT=%d", limit)},
 	}
 	if b.profiles != "" {
-		o.Args = append(o.Args, "--pprof-bind-address="+profiler)
+		o.Args, o.Env = append(o.Args, "--pprof-bind-address="+profiler), append(o.Env, "GODEBUG=memprofilerate=1024")
 	}
 	o.Env = append(o.Env, b.env...)
 	op := &operator{audit: b.Audit(), started: time.Now(), metrics: metrics, profiler: profiler, limitMiB: float64(limit >> 20)}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"unique"
 
 	sdkmodel "github.com/1Password/connect-sdk-go/onepassword"
 
@@ -84,7 +85,11 @@ func itemFromSDK(vault onepassword.Vault, summary onepassword.Summary, in *sdkmo
 		return onepassword.Section{ID: s.ID, Label: labels[s.ID]}
 	}
 	for i, f := range in.Fields {
-		item.Fields[i] = onepassword.Field{ID: f.ID, Label: f.Label, Value: f.Value, Section: section(f.Section), Derived: f.Purpose == wire.PurposeDerived}
+		item.Fields[i] = onepassword.Field{
+			// Many items have the same labels.
+			ID: f.ID, Label: unique.Make(f.Label).Value(), Value: f.Value,
+			Section: section(f.Section), Derived: f.Purpose == wire.PurposeDerived,
+		}
 		if !slices.Contains(textTypes, f.Type) {
 			item.Fields[i].Format = string(f.Type)
 		}

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -51,7 +52,9 @@ func (c *Caches) newInformer(kind client.Object, namespace string) (*informer, e
 		}
 		indexers[index.Field] = func(object any) (keys []string, _ error) {
 			for _, value := range index.Values(object.(client.Object)) {
-				keys = append(keys, indexKey(object.(client.Object).GetNamespace(), value))
+				if value != object.(client.Object).GetName() {
+					keys = append(keys, indexKey(object.(client.Object).GetNamespace(), value))
+				}
 			}
 			return keys, nil
 		}
@@ -65,6 +68,18 @@ func (c *Caches) newInformer(kind client.Object, namespace string) (*informer, e
 }
 
 func indexKey(namespace, value string) string { return namespace + "/" + value }
+
+// byField returns the objects of a namespace that have a value in an index. Most items write the Secret of their own
+// name, so to save memory, the indexer holds no value that is its object's name.
+func (i *informer) byField(field, namespace, value string) ([]any, error) {
+	held, err := i.ByIndex(field, indexKey(namespace, value))
+	if named := i.held(indexKey(namespace, value)); named != nil && slices.ContainsFunc(i.caches.Indexes, func(index Index) bool {
+		return index.Field == field && typeOf(index.Kind) == typeOf(named) && slices.Contains(index.Values(named), value)
+	}) {
+		held = append(held, named)
+	}
+	return held, err
+}
 
 // run lists and watches until the context ends, with client-go's delays after an error.
 func (i *informer) run(ctx context.Context, onError toolscache.WatchErrorHandlerWithContext) {

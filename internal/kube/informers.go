@@ -59,7 +59,7 @@ func (all informers) List(_ context.Context, list client.ObjectList, opts ...cli
 	case options.LabelSelector != nil || (fields != nil && len(fields.Requirements()) != 1):
 		err = errors.New("the cache selects only by one field")
 	case fields != nil:
-		held, err = i.ByIndex(fields.Requirements()[0].Field, indexKey(options.Namespace, fields.Requirements()[0].Value))
+		held, err = i.byField(fields.Requirements()[0].Field, options.Namespace, fields.Requirements()[0].Value)
 	case options.Namespace != "":
 		held, err = i.ByIndex(toolscache.NamespaceIndex, options.Namespace)
 	default:

@@ -1,7 +1,7 @@
 package kube
 
 import (
-	"slices"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -17,17 +17,25 @@ import (
 
 // trim keeps of each object only what the reconcilers read.
 func trim(object client.Object) client.Object {
-	if item, ok := object.(*opv1.OnePasswordItem); ok && secretplan.IsGenerated(item) {
-		// Its managed fields tell whether a user has taken it over.
-		return item
+	if item, ok := object.(*opv1.OnePasswordItem); ok {
+		if shareTexts(item); secretplan.IsGenerated(item) {
+			// Its managed fields tell whether a user has taken it over.
+			return item
+		}
+		if delete(item.Annotations, corev1.LastAppliedConfigAnnotation); len(item.Annotations) == 0 {
+			item.Annotations = nil
+		}
 	}
 	object.SetManagedFields(nil)
 	if secret, ok := object.(*metav1.PartialObjectMetadata); ok {
 		// Annotations go too: kubectl keeps a copy of the data in one.
-		owned := slices.ContainsFunc(secret.OwnerReferences, func(o metav1.OwnerReference) bool { return secretplan.IsOwnerOfKind(o, opv1.KindOnePasswordItem) })
 		owners := secret.OwnerReferences
-		if secret.ObjectMeta = identity(secret); owned {
-			secret.OwnerReferences = owners
+		secret.TypeMeta, secret.ObjectMeta = SecretMetadata().TypeMeta, identity(secret)
+		for _, o := range owners {
+			if secretplan.IsOwnerOfKind(o, opv1.KindOnePasswordItem) {
+				share(&o.APIVersion, &o.Kind)
+				secret.OwnerReferences = append(secret.OwnerReferences, metav1.OwnerReference{APIVersion: o.APIVersion, Kind: o.Kind, Name: o.Name, UID: o.UID})
+			}
 		}
 		return secret
 	}
@@ -51,5 +59,23 @@ func trim(object client.Object) client.Object {
 }
 
 func identity(o client.Object) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Name: o.GetName(), Namespace: o.GetNamespace(), ResourceVersion: o.GetResourceVersion()}
+	return metav1.ObjectMeta{Name: o.GetName(), Namespace: unique.Make(o.GetNamespace()).Value(), ResourceVersion: o.GetResourceVersion()}
+}
+
+// shareTexts has an item use one copy of each text that many items have.
+func shareTexts(item *opv1.OnePasswordItem) {
+	status := &item.Status
+	share(&item.APIVersion, &item.Kind, &item.Namespace, &status.SecretsCluster)
+	for i := range status.Conditions {
+		share(&status.Conditions[i].Type, &status.Conditions[i].Reason, &status.Conditions[i].Message)
+	}
+	for i := range status.Items {
+		share(&status.Items[i].VaultID)
+	}
+}
+
+func share(texts ...*string) {
+	for _, text := range texts {
+		*text = unique.Make(*text).Value()
+	}
 }

@@ -2,19 +2,21 @@ package settings
 
 import (
 	"errors"
+	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 const (
-	// DefaultNamespaceQuota has room for about 18,000 ordinary items.
+	// DefaultNamespaceQuota has room for about 21,000 ordinary items.
 	DefaultNamespaceQuota = 128 << 20
 	// GatewayMemory is the part of the pod's memory that a gateway in it may take.
 	GatewayMemory = 192 << 20
-	// gcPercent trades a little CPU time for a smaller heap.
-	gcPercent = 30
+	// gcPercent trades CPU time for a smaller heap. A small heap may grow by minGrowth, or it would be collected all the time.
+	gcPercent, minGrowth = 30, 12 << 20
 )
 
 // bytesFlag is a size as Kubernetes writes it.
@@ -37,7 +39,7 @@ func (b *bytesFlag) Set(text string) error {
 // and GOGC override it. Two thirds are for items.
 func (s *Settings) TuneMemory(env Env) {
 	if env.get("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
+		paceCollector()
 	}
 	limit, err := strconv.Atoi(env.get("MEMORY_LIMIT"))
 	if err != nil || limit <= 0 {
@@ -52,4 +54,12 @@ func (s *Settings) TuneMemory(env Env) {
 	if s.NamespaceQuota > 0 {
 		s.TotalQuota = limit / 3 * 2
 	}
+}
+
+// paceCollector sets GOGC for the heap as it is now, and again after each collection.
+func paceCollector() {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	debug.SetGCPercent(max(gcPercent, int(100*minGrowth/max(live[0].Value.Uint64(), minGrowth)))) //nolint:gosec // It is at most 100.
+	runtime.AddCleanup(new(*byte), func(struct{}) { paceCollector() }, struct{}{})
 }

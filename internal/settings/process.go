@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	uberzap "go.uber.org/zap"
+
 	"github.com/go-logr/logr"
 	"go.uber.org/zap/zapcore"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
@@ -124,5 +126,12 @@ func (p *Process) Logger(to io.Writer) logr.Logger {
 	if options.Level != nil && options.Level.Enabled(mostVerbose) {
 		options.Level = mostVerbose
 	}
-	return zap.New(zap.UseFlagOptions(&options), zap.WriteTo(to))
+	return zap.New(zap.UseFlagOptions(&options), zap.WriteTo(to), zap.RawZapOpts(uberzap.WrapCore(func(core zapcore.Core) zapcore.Core { return lazyCore{core} })))
+}
+
+// lazyCore encodes a logger's values only once it logs. Each reconcile gets a logger of its own, and few use it.
+type lazyCore struct{ zapcore.Core }
+
+func (c lazyCore) With(fields []zapcore.Field) zapcore.Core {
+	return lazyCore{zapcore.NewLazyWith(c.Core, fields)}
 }

@@ -76,7 +76,7 @@ func (r *fileReader) trim(w *Watcher, t *task) {
 		return
 	}
 	needed := false
-	for x := range t.wants {
+	for x := range t.wants.all {
 		if room := (charge{x.user.key.Namespace, len(t.Content.Bytes)}); w.largeFiles.hasRoom(room) {
 			w.largeFiles.set(&r.kept, room)
 			return

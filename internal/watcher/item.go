@@ -96,7 +96,7 @@ func (r *itemReader) check(t *task, item *onepassword.Item, listed onepassword.S
 	if t.Item != nil && (!t.confirmed() || !t.Failure.OlderVersion) {
 		known = t.Item.Version
 	}
-	for x := range t.wants {
+	for x := range t.wants.all {
 		if x.user.terms.Behind(t.Key, item.Version) {
 			known = max(known, x.user.terms.Expects(t.Key))
 		}

@@ -139,7 +139,7 @@ const (
 
 func needsOf(list *task) *onepassword.Needs {
 	needs := onepassword.NewNeeds()
-	for x := range list.wants {
+	for x := range list.wants.all {
 		if x.Selection != nil {
 			needs.AddSelection(*x.Selection)
 		} else {
@@ -161,7 +161,7 @@ func (l *listReader) probes(w *Watcher, list *task) map[string]*onepassword.Item
 		return nil
 	}
 	items := map[string]*onepassword.Item{}
-	for x := range list.wants {
+	for x := range list.wants.all {
 		// A want that is settled depends on the list and on one item that is as listed.
 		if x.pending || len(x.tasks) != 2 || x.tasks[1].Kind != snapshot.KindItem {
 			return nil

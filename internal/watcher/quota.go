@@ -14,7 +14,7 @@ import (
 
 // The memory that is counted for a user, with its object in the cache, and for each of its paths. A path includes room
 // for an ordinary item. Otherwise the users that arrive all at once after a start would leave none for their items.
-const userSize, pathSize, includedSize = 4 << 10, 1<<10 + includedSize, 2 << 10
+const userSize, pathSize, includedSize = 3328, 1024 + includedSize, 1536
 
 // ledger sums up memory that all Watchers hold.
 type ledger struct {
@@ -114,7 +114,7 @@ func (w *Watcher) afford(u *user, asked []snapshot.Asked) (_ []snapshot.Asked, e
 
 func (t *task) namespaces() sets.Set[string] {
 	namespaces := sets.New[string]()
-	for x := range t.wants {
+	for x := range t.wants.all {
 		namespaces.Insert(x.user.key.Namespace)
 	}
 	return namespaces
@@ -123,7 +123,7 @@ func (t *task) namespaces() sets.Set[string] {
 // payer returns a charge that fits one of the namespaces that use a task. No item can be read without its list, so that
 // counts as synced.
 func (w *Watcher) payer(t *task, bytes int) (charge, bool) {
-	for x := range t.wants {
+	for x := range t.wants.all {
 		if next := (charge{x.user.key.Namespace, bytes}); w.memory.fits(next, t.charge, x.user.synced() || t.reads > 0 || t.Kind == snapshot.KindList) {
 			return next, true
 		}
@@ -135,7 +135,7 @@ func (w *Watcher) payer(t *task, bytes int) (charge, bool) {
 func (w *Watcher) reassign(t *task) {
 	move := func(m *ledger, c *charge) {
 		var next charge
-		for x := range t.wants {
+		for x := range t.wants.all {
 			if next = (charge{x.user.key.Namespace, c.bytes}); next == *c || c.bytes == 0 {
 				return
 			}

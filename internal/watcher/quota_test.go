@@ -17,7 +17,7 @@ import (
 )
 
 // ordinaryItems is how many fit the quota of these tests.
-const quota, ordinaryItems = 1 << 20, 146
+const quota, ordinaryItems = 1 << 20, 178
 
 func withQuota(t *testing.T, test func(*fixture)) {
 	t.Helper()

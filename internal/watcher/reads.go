@@ -91,7 +91,7 @@ func (w *Watcher) sweep() {
 	for again := true; again && w.sleep(w.timing.spacing()); {
 		w.change(func() {
 			for t := range w.unfinished {
-				if t.wants.Len() == 0 || (!t.busy && (!t.due() || t.Refused != nil)) {
+				if t.wants.empty() || (!t.busy && (!t.due() || t.Refused != nil)) {
 					w.unfinished.Delete(t)
 				} else {
 					w.attendTo(t)
@@ -144,7 +144,7 @@ func (w *Watcher) read(t *task) {
 		if !t.busy || t.running {
 			return
 		}
-		if t.busy = !w.paused() && t.wants.Len() > 0; t.busy {
+		if t.busy = !w.paused() && !t.wants.empty(); t.busy {
 			request, ctx := t.request(w, t), connect.WithHints(w.ctx, connect.Hints{NoWait: true, NotBefore: t.refreshedAt})
 			send, began, t.running = func() reply { return request(ctx) }, Now(), true
 		}
@@ -154,7 +154,7 @@ func (w *Watcher) read(t *task) {
 	}
 	rep := send()
 	w.change(func() {
-		if t.busy, t.running = false, false; t.wants.Len() > 0 {
+		if t.busy, t.running = false, false; !t.wants.empty() {
 			w.take(t, rep, began)
 		}
 	})

@@ -5,8 +5,6 @@ import (
 	"context"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/snapshot"
@@ -18,7 +16,7 @@ type task struct {
 	*snapshot.Entry
 	// reader is nil for the vault list, which the poll reads, and for an absence.
 	reader
-	wants sets.Set[*want]
+	wants wantSet
 	// reads counts the good reads.
 	reads int
 	// required asks for a read that begins after it. refreshedAt is the time of a refresh that no read has served yet,

@@ -3,8 +3,6 @@ package watcher
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/snapshot"
 )
@@ -133,10 +131,10 @@ func (w *Watcher) evaluate(x *want) {
 func (w *Watcher) use(x *want, need snapshot.Need) *task {
 	t := w.tasks[need.Key]
 	if t == nil {
-		t = &task{Entry: &snapshot.Entry{Key: need.Key}, wants: sets.New[*want](), reader: w.newReader(need)}
+		t = &task{Entry: &snapshot.Entry{Key: need.Key}, reader: w.newReader(need)}
 		w.tasks[need.Key] = t
 	}
-	t.wants.Insert(x)
+	t.wants.add(x)
 	switch {
 	case t == w.poll:
 		if need.Next && t.refreshFor(x.user.terms.After) {
@@ -160,11 +158,11 @@ func (w *Watcher) dependOn(x *want, needed []*task) {
 		x.tasks = slices.Clone(needed)
 	}
 	for _, t := range former {
-		if slices.Contains(needed, t) || !t.wants.Has(x) {
+		if slices.Contains(needed, t) || !t.wants.has(x) {
 			continue
 		}
-		t.wants.Delete(x)
-		if w.reassign(t); t.wants.Len() == 0 && t != w.poll {
+		t.wants.remove(x)
+		if w.reassign(t); t.wants.empty() && t != w.poll {
 			delete(w.tasks, t.Key)
 			delete(w.lists, t)
 			w.draft.Delete(t.Entry)

@@ -138,7 +138,7 @@ func (h *Hub) start(key Key, cfg Config) (*Watcher, error) {
 		wake: h.listener.Wake, healthChanged: func() { h.listener.HealthChanged(key) }, pollNow: make(chan struct{}, 1),
 		listWorkers: newWorkerPool(), readWorkers: newWorkerPool(), memory: &h.memory, largeFiles: &h.largeFiles,
 		draft: snapshot.NewDraft(), users: map[User]*user{}, lists: map[*task]*listReader{}, downloads: map[string][]*user{},
-		poll:     &task{Entry: &snapshot.Entry{}, wants: sets.New[*want]()},
+		poll:     &task{Entry: &snapshot.Entry{}},
 		outdated: sets.New[*want](), informed: sets.New[*user](), unfinished: sets.New[*task](),
 		missingVaults: map[string]missingVault{}, state: Health{LinkLost: cfg.LinkLost},
 	}
@@ -159,7 +159,7 @@ func (w *Watcher) stop() {
 			w.memory.set(&u.charge, charge{})
 		}
 		for _, t := range w.tasks {
-			clear(t.wants)
+			t.wants = wantSet{}
 			w.reassign(t)
 		}
 		w.outdated = emptied(w.outdated)
@@ -202,7 +202,7 @@ func (w *Watcher) change(apply func()) {
 func (w *Watcher) edit(t *task) *snapshot.Entry {
 	t.Entry, w.edited = new(*t.Entry), true
 	w.draft.Put(t.Entry)
-	for x := range t.wants {
+	for x := range t.wants.all {
 		w.outdated.Insert(x)
 	}
 	return t.Entry
