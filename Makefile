@@ -65,7 +65,7 @@ test-race: ## Run the tests of concurrent code with the race detector, which nee
 .PHONY: test-e2e
 test-e2e: build ## Test the built binary: make deploy, Helm, the OLM bundle, faults and the demo.
 	@hack/tools.sh controller-manager kustomize helm operator-sdk promtool
-	go test -count=1 -timeout=40m ./test/e2e -v -ginkgo.v
+	go tool ginkgo --procs=2 --timeout=40m --fail-on-pending -v ./test/e2e
 
 .PHONY: test-image
 test-image: ## Build the Dockerfile with buildah, as root, and run the image's binary against an API server.

@@ -207,7 +207,10 @@ func (s *Server) write(r *Request, before *version, body []byte) (_ *version, er
 	next.GetObjectKind().SetGroupVersionKind(r.kind)
 	next.SetNamespace(r.Namespace)
 	if r.Verb == "create" {
-		r.Name = next.GetName()
+		// An Event's name ends with its time, which on a fake clock another one may have too.
+		for r.Name = next.GetName(); r.Resource == "events" && s.objects[r.key] != nil; r.Name = next.GetName() {
+			next.SetName("again." + r.Name)
+		}
 		return s.create(*r, next)
 	}
 	return s.update(*r, before, next)
