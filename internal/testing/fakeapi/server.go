@@ -133,7 +133,7 @@ func discover(w http.ResponseWriter, root, groupVersion string) {
 	case resources.APIResources == nil:
 		w.WriteHeader(http.StatusNotFound)
 	default:
-		_, _ = w.Write(encode(resources)) //nolint:gosec // It is JSON, in memory.
+		_, _ = w.Write(encode(resources))
 	}
 }
 

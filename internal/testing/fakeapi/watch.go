@@ -54,7 +54,7 @@ func (s *Server) watch(w http.ResponseWriter, r Request) {
 		s.mu.Unlock()
 		for _, c := range news {
 			if sent++; r.selects(c.version) {
-				_, _ = fmt.Fprintf(w, `{"type":%q,"object":%s}`+"\n", c.how, c.encodeFor(r)) //nolint:gosec // It is JSON, in memory.
+				_, _ = fmt.Fprintf(w, `{"type":%q,"object":%s}`+"\n", c.how, c.encodeFor(r))
 			}
 		}
 		_ = http.NewResponseController(w).Flush()
