@@ -14,7 +14,7 @@ import (
 	"github.com/secretscluster/operator/internal/testing/testbed"
 )
 
-var _ = Describe("The alert rules", func() {
+var _ = Describe("The alert rules", Serial, func() {
 	It("pass promtool's checks and tests, as two installs load them", func() {
 		dir := GinkgoT().TempDir()
 		tests, err := os.ReadFile("testdata/alerts.yaml")

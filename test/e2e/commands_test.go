@@ -21,7 +21,7 @@ func asUser(name string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-var _ = Describe("The commands", Ordered, func() {
+var _ = Describe("The commands", Ordered, Serial, func() {
 	BeforeAll(startPlane)
 	manager := func(env string, args ...string) (string, error) {
 		cmd := plane.Command(testbed.Path("bin", "manager"), args...)

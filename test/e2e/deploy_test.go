@@ -159,7 +159,7 @@ var _ = Describe("make deploy with WATCH_NAMESPACES", Ordered, func() {
 	})
 })
 
-var _ = Describe("The plain manifests", Ordered, func() {
+var _ = Describe("The plain manifests", Ordered, Serial, func() {
 	BeforeAll(startPlane)
 
 	It("are the same in dist/install.yaml and behind the repository's git URL", func() {

@@ -52,7 +52,7 @@ func installAndWait(namespace, values string) {
 	Expect(<-installed).To(Succeed())
 }
 
-var _ = Describe("The Helm chart", Ordered, func() {
+var _ = Describe("The Helm chart", Ordered, Serial, func() {
 	var newer string
 	shortNames := func() string { return kubectl("get", "crd", itemsCRD, "-o", "jsonpath={.spec.names.shortNames}") }
 	BeforeAll(func() {

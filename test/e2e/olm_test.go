@@ -68,7 +68,7 @@ func grant(name, namespace, operatorNamespace string, p permission) {
 }
 
 // OLM itself cannot run here, so these specs do its part.
-var _ = Describe("The OLM bundle", Ordered, func() {
+var _ = Describe("The OLM bundle", Ordered, Serial, func() {
 	var bundle csv
 	BeforeAll(func() {
 		startPlane()
