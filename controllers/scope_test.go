@@ -1,7 +1,11 @@
 package controllers_test
 
 import (
+	"net/http"
 	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -109,5 +113,33 @@ var _ = Describe("An operator that watches all namespaces", onEnvtest, func() {
 		late.expectRollouts(map[app]int64{web: 1})
 		Expect(t.data("db")).To(HaveKeyWithValue("password", one))
 		Expect(w.metric("namespace_watched")).To(Equal(map[string]float64{"*": 1}))
+	})
+})
+
+var _ = Describe("An operator that watches many namespaces", func() {
+	It("opens a few at a time, so that its lease is not held up, and waits for none that hangs", func() {
+		for range 30 {
+			w.newTenant()
+		}
+		w.scoped = true
+		var running, most atomic.Int32
+		w.startWith(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+			hangs := slices.ContainsFunc(w.tenants[1:7], func(n *tenant) bool { return strings.Contains(r.URL.Path, "/"+n.ns+"/") })
+			if hangs {
+				<-r.Context().Done()
+			} else if r.URL.Query().Has("limit") && strings.HasSuffix(r.URL.Path, "/secrets") {
+				if now := running.Add(1); now > most.Load() {
+					most.Store(now)
+				}
+				defer running.Add(-1)
+			}
+			// It is the time that the API server takes.
+			time.Sleep(10 * time.Millisecond)
+			return next.RoundTrip(r)
+		})
+		for _, n := range w.tenants[7:] {
+			Eventually(w.metric).WithArguments("namespace_watched").Should(HaveKeyWithValue(n.ns, 1.0))
+		}
+		Expect(most.Load()).To(And(BeNumerically(">", 0), BeNumerically("<=", 4)))
 	})
 })

@@ -41,9 +41,9 @@ func benchmarks() []benchmark {
 			all = append(all, benchmark{w.Name, w.About, func(b *bench, ctx context.Context) error { return b.large(ctx, w) }})
 		}
 	}
-	all = append(all,
-		whole(load.Workload{Name: "40k", About: "40,000 items on one connection, the most for the shipped memory limit", Items: 40_000, Namespaces: 10}),
-		whole(load.Workload{Name: "50k", About: "50,000 items on one connection, with a memory limit of 512Mi", Items: 50_000, Namespaces: 10, LimitMiB: 512}))
+	all = append(all, whole(load.Workload{
+		Name: "most", About: "40,000 items on one connection, the most that the shipped memory limit admits", Items: 40_000, Namespaces: 10, TargetMiB: 384,
+	}))
 	for _, n := range noises {
 		all = append(all, benchmark{"fair-" + n.name, "A quiet tenant, while another " + n.about, func(b *bench, ctx context.Context) error { return b.fairness(ctx, n) }})
 	}

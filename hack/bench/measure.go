@@ -156,7 +156,7 @@ func (b *bench) memory(ctx context.Context, op *operator) error {
 		}
 	}
 	if err == nil && usage.peakMiB > op.limitMiB {
-		err = fmt.Errorf("that is over the memory limit of %.0f MiB", op.limitMiB)
+		err = fmt.Errorf("that is over the shipped memory limit of %.0f MiB", op.limitMiB)
 	}
 	return err
 }

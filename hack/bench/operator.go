@@ -39,9 +39,6 @@ func (b *bench) startOperator() (*operator, error) {
 		return nil, err
 	}
 	limit := shipped.Spec.Template.Spec.Containers[0].Resources.Limits.Memory().Value()
-	if b.Installation != nil && b.LimitMiB > 0 {
-		limit = b.LimitMiB << 20
-	}
 	o := testbed.Operator{
 		Args: []string{"--leader-elect", "--metrics-secure=false", "--metrics-bind-address=" + metrics, "--cluster-proxy=" + b.connect.URL},
 		Env:  []string{fmt.Sprintf("MEMORY_LIMIT=%d", limit)},

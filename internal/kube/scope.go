@@ -60,6 +60,8 @@ type Caches struct {
 	// homeKnown is closed by markHomeKnown, once the others need not wait for Home.
 	homeKnown     chan struct{}
 	markHomeKnown func()
+	// opening holds a value for each namespace that is making its first lists.
+	opening chan struct{}
 }
 
 // Start implements manager.Runnable.
@@ -68,7 +70,7 @@ func (c *Caches) Start(ctx context.Context) error {
 	if len(namespaces) == 0 {
 		namespaces = []string{metav1.NamespaceAll}
 	}
-	c.homeKnown = make(chan struct{})
+	c.homeKnown, c.opening = make(chan struct{}), make(chan struct{}, maxOpening)
 	c.markHomeKnown = sync.OnceFunc(func() { close(c.homeKnown) })
 	if c.Home == "" {
 		c.markHomeKnown()
@@ -120,8 +122,26 @@ func (c *Caches) keepOpen(ctx context.Context, namespace string) {
 	}
 }
 
+// Only a few namespaces open at a time. The API server puts all of the operator's requests into the same queues, so
+// thousands of lists at once would hold up the renewal of the lease. A namespace that is slow gives way after longestTurn.
+const maxOpening, longestTurn = 4, 3 * time.Second
+
+// awaitTurn returns the function that ends a namespace's turn to open.
+func (c *Caches) awaitTurn(ctx context.Context) (end func()) {
+	select {
+	case c.opening <- struct{}{}:
+	case <-ctx.Done():
+		return func() {}
+	}
+	end = sync.OnceFunc(func() { <-c.opening })
+	time.AfterFunc(longestTurn, end)
+	return end
+}
+
 // serve runs one namespace's cache, and returns why it ended.
 func (c *Caches) serve(ctx context.Context, namespace string, opened func()) error {
+	endTurn := c.awaitTurn(ctx)
+	defer endTurn()
 	if err := c.probe(ctx, namespace); err != nil {
 		return err
 	}
@@ -146,7 +166,7 @@ func (c *Caches) serve(ctx context.Context, namespace string, opened func()) err
 			return context.Cause(ctx)
 		}
 	}
-	if c.awaitHome(ctx, namespace) {
+	if endTurn(); c.awaitHome(ctx, namespace) {
 		c.attach(namespace, all)
 		defer c.detach(namespace, all)
 		opened()

@@ -46,8 +46,6 @@ type Workload struct {
 	PastQuota bool
 	// TargetMiB is the most peak memory that the operator should need.
 	TargetMiB float64
-	// LimitMiB replaces the shipped memory limit in the benchmark.
-	LimitMiB int64
 }
 
 // Large holds the workloads that are about memory.
