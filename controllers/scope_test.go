@@ -132,9 +132,9 @@ var _ = Describe("An operator that watches many namespaces", func() {
 					most.Store(now)
 				}
 				defer running.Add(-1)
+				// It is the time that the API server takes.
+				time.Sleep(10 * time.Millisecond)
 			}
-			// It is the time that the API server takes.
-			time.Sleep(10 * time.Millisecond)
 			return next.RoundTrip(r)
 		})
 		for _, n := range w.tenants[7:] {
