@@ -83,6 +83,19 @@ var _ = Describe("A restart changes no outcome:", func() {
 		Eventually(secrets).Should(Equal("secret/db\n"))
 	})
 
+	DescribeTable("that copy has the values, and outlives the item where the Secret would", func(policy string, owners int) {
+		w.startShared()
+		t.item("db", "deletionPolicy: "+policy+", itemPath: "+dbPath)
+		t.expectReason("db", opv1.ReasonSynced)
+		w.intercept(only(creates("db"), cutOff))
+		editDB(func(i *opv1.OnePasswordItem) { i.Type = "example.com/other" })
+		Eventually(gone[corev1.Secret](t, "db")).Should(BeTrue())
+		w.stop()
+		name := "onepassword-replacing-" + string(get[opv1.OnePasswordItem](t, "db").UID)
+		Expect(t.data(name)).To(HaveKeyWithValue("password", one))
+		Expect(get[corev1.Secret](t, name).OwnerReferences).To(HaveLen(owners))
+	}, Entry("under Retain", "Retain", 0), Entry("under Delete", "Delete", 1))
+
 	It("a change of type goes without that copy where a quota has room for only one more Secret", onEnvtest, func() {
 		w.startShared()
 		t.syncDB()

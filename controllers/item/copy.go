@@ -1,6 +1,7 @@
 package item
 
 import (
+	"maps"
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,27 +14,30 @@ import (
 )
 
 // While a Secret is replaced, another one holds a copy of it, so that it is put back even if the operator is killed. The
-// whole Secret is one value there, since other controllers would act on its labels and annotations.
-
-const copyKey = "secret"
+// copy has the same keys, and one more with its own name. That holds the Secret's type and metadata, since other
+// controllers would act on its labels and annotations.
 
 func (s *store) copyName() string { return "onepassword-replacing-" + string(s.item.UID) }
 
 func (s *store) newCopy() *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{
-		Namespace: s.item.Namespace, Name: s.copyName(),
-		OwnerReferences: []metav1.OwnerReference{secretplan.ControllerRef(s.item, opv1.KindOnePasswordItem)},
-	}}
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.item.Namespace, Name: s.copyName()}}
 }
 
 // saveCopy goes on without a copy where a quota, a policy or the size limit refuses it.
 func (s *store) saveCopy(ctx context.Context, old *corev1.Secret) error {
-	encoded, err := old.Marshal()
+	withoutData := *old
+	withoutData.Data = nil
+	encoded, err := withoutData.Marshal()
 	if err != nil {
 		return err
 	}
 	saved := s.newCopy()
-	saved.Data = map[string][]byte{copyKey: encoded}
+	saved.Data = map[string][]byte{saved.Name: encoded}
+	maps.Copy(saved.Data, old.Data)
+	// It may become the only copy, so it outlives the item where the Secret would.
+	if secretplan.ReleaseOf(s.item, old) == secretplan.ReleaseDelete {
+		saved.OwnerReferences = []metav1.OwnerReference{secretplan.ControllerRef(s.item, opv1.KindOnePasswordItem)}
+	}
 	if err := s.live.Create(ctx, saved); !kube.IsRefused(err) {
 		return explain(saved.Name, err)
 	}
@@ -57,10 +61,12 @@ func (s *store) loadCopy(ctx context.Context) error {
 		return explain(saved.Name, client.IgnoreNotFound(err))
 	}
 	old := &corev1.Secret{}
-	if old.Unmarshal(saved.Data[copyKey]) != nil || old.Namespace != s.item.Namespace {
+	if old.Unmarshal(saved.Data[saved.Name]) != nil || old.Namespace != s.item.Namespace {
 		s.dropCopy(ctx)
 		return nil
 	}
+	delete(saved.Data, saved.Name)
+	old.Data = saved.Data
 	if s.state.replacement == nil {
 		s.state.replacement = &failedReplacement{}
 	}
