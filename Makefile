@@ -85,6 +85,10 @@ bench: manager ## Measure speed, requests and memory. BENCH=NAME runs one worklo
 	@hack/tools.sh control-plane
 	@go run ./hack/bench $(BENCH_FLAGS) $(BENCH)
 
+.PHONY: bench-node
+bench-node: GINKGO_FLAGS = -large-workloads -ginkgo.focus='README|large.workload'
+bench-node: test-node ## Run the large workloads on the test node, under the shipped memory limit.
+
 ##@ Develop
 
 .PHONY: build

@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"flag"
 	"net"
 	"net/http"
 	"slices"
@@ -18,6 +19,8 @@ import (
 	"github.com/secretscluster/operator/internal/testing/standin"
 	"github.com/secretscluster/operator/internal/testing/testbed"
 )
+
+var largeWorkloads = flag.Bool("large-workloads", false, "Add the benchmark of the large workloads, as `make bench-node` does.")
 
 func operatorContainer() corev1.ContainerStatus {
 	GinkgoHelper()

@@ -228,8 +228,10 @@ var _ = Describe("On a node", Ordered, ContinueOnFailure, func() {
 			Should(ContainSubstring("the gateway cannot reach 1Password"))
 	})
 
-	It("no large workload gets the operator killed, under the shipped memory limit", func() {
-		shell(testbed.Root(), "helm upgrade secretscluster config/helm/secretscluster -n "+system+" --reuse-values --set sharedConnect.serviceAccount.enabled=false")
-		expectNoWorkloadKillsTheOperator()
-	})
+	if *largeWorkloads {
+		It("no large workload gets the operator killed, under the shipped memory limit", func() {
+			shell(testbed.Root(), "helm upgrade secretscluster config/helm/secretscluster -n "+system+" --reuse-values --set sharedConnect.serviceAccount.enabled=false")
+			expectNoWorkloadKillsTheOperator()
+		})
+	}
 })
