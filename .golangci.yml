@@ -41,7 +41,7 @@ linters:
           - {pkg: github.com/secretscluster/operator, desc: it is in a later layer}
         decisions:
           list-mode: lax
-          files: ["**/internal/{snapshot,sandbox,render,source,secretplan,pushplan,workload,infra}/*.go", "!$test"]
+          files: ["**/internal/{snapshot,sandbox,render,source,secretplan,pushplan,workload,change,infra}/*.go", "!$test"]
           allow:
           - github.com/secretscluster/operator/api/v1
           - github.com/secretscluster/operator/internal/failure
@@ -57,6 +57,7 @@ linters:
           - github.com/secretscluster/operator/internal/secretplan
           - github.com/secretscluster/operator/internal/pushplan
           - github.com/secretscluster/operator/internal/workload
+          - github.com/secretscluster/operator/internal/change
           - github.com/secretscluster/operator/internal/infra
           deny:
           - {pkg: github.com/secretscluster/operator, desc: it is in a later layer}

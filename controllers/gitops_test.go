@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/secretscluster/operator/internal/change"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	lua "github.com/yuin/gopher-lua"
@@ -79,13 +81,18 @@ func expectHealthForReason(object client.Object, reason string) {
 	GinkgoHelper()
 	want := "InProgress Degraded"
 	switch reason {
-	case opv1.ReasonSynced, opv1.ReasonConnected:
+	case opv1.ReasonSynced, opv1.ReasonConnected, opv1.ReasonChangePending:
 		want = "Current Healthy"
+	case opv1.ReasonRolloutHalted, opv1.ReasonUndone:
+		want = "Failed Degraded"
 	case opv1.ReasonConnecting, opv1.ReasonWriting, opv1.ReasonPodsUnavailable, opv1.ReasonSourceNotReady:
 		want = "InProgress Progressing"
 	}
 	if cluster, ok := object.(*opv1.SecretsCluster); ok && cluster.Spec.Suspend {
 		want = "InProgress Suspended"
+	}
+	if item, ok := object.(*opv1.OnePasswordItem); ok && change.StateOf(&item.Status).Failed() {
+		want = "Failed Degraded"
 	}
 	if item, ok := object.(*opv1.OnePasswordItem); ok && item.Spec.Suspend {
 		want = strings.Fields(want)[0] + " Suspended"

@@ -136,7 +136,7 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 	}
 	items := &item.Reconciler{
 		Settings: s, Cached: caches, Live: live, Connections: sources, Events: recorder, Policy: policy, Rolled: rolled, Consumers: finder,
-		Pushes: pushCaches, Wake: woken.wakeItems, SourceWait: options.Timing.SourceWait, Grace: grace, Timeout: timeout,
+		Pushes: pushCaches, Wake: woken.wakeItems, Observe: exported.ObserveChange, SourceWait: options.Timing.SourceWait, Grace: grace, Timeout: timeout,
 	}
 	pushes := &push.Reconciler{
 		Pushes: pushCaches, Cached: caches, Live: live, Connections: sources, Events: recorder, Wake: woken.wakePush, Grace: grace,
@@ -147,7 +147,7 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 		Items: items, WakeItem: woken.wakeItems, Rolled: rolled, Pace: fair.PerMinute(s.MaxRolloutsPerMinute),
 	}
 	exported.ItemsByReason, exported.Connections, exported.Namespaces = items.CountByReason, hub.All, caches.Watched
-	exported.PushesByReason, exported.PushNamespaces = pushes.CountByReason, pushCaches.Watched
+	exported.PushesByReason, exported.PushNamespaces, exported.ItemsByChange = pushes.CountByReason, pushCaches.Watched, items.CountByChange
 
 	watched := func(r sourcedReconciler) sourcedReconciler { return watchedOnly{r, caches} }
 	backoff := kube.NewBackoff

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/secretscluster/operator/controllers/item"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
@@ -23,6 +25,8 @@ var (
 		"OnePasswordItems by the status and reason of their Ready condition.", []string{"ready", "reason"}, nil)
 	pushesDesc = prometheus.NewDesc(metricPrefix+"pushes",
 		"OnePasswordPushes by the status and reason of their Ready condition.", []string{"ready", "reason"}, nil)
+	changesDesc = prometheus.NewDesc(metricPrefix+"changes",
+		"OnePasswordItems whose last change is pending, staged, halted or undone.", []string{"state"}, nil)
 	pushesWatchedDesc = prometheus.NewDesc(metricPrefix+"pushes_watched",
 		"1 while the operator can watch a namespace's OnePasswordPushes, and 0 while it lacks their CRD or the rights.", []string{"watched_namespace"}, nil)
 	upDesc = prometheus.NewDesc(metricPrefix+"connection_up",
@@ -49,13 +53,16 @@ var (
 type exporter struct {
 	// ItemsByReason and PushesByReason count objects by the reason of their Ready condition.
 	ItemsByReason, PushesByReason func() map[string]int
-	Connections                   func() map[watcher.Key]watcher.Connection
+	// ItemsByChange counts items by the state of their last change.
+	ItemsByChange func() map[string]int
+	Connections   func() map[watcher.Key]watcher.Connection
 	// Namespaces says of each namespace whether it is being watched, and PushNamespaces whether its pushes are.
 	Namespaces, PushNamespaces func() map[string]bool
 
 	requests *prometheus.CounterVec
 	latency  *prometheus.HistogramVec
 	rollouts *prometheus.CounterVec
+	changes  *prometheus.CounterVec
 }
 
 // newExporter returns the metrics, with nothing counted.
@@ -72,14 +79,23 @@ func newExporter() *exporter {
 		rollouts: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: metricPrefix + "rollouts_total", Help: "Attempts to roll a workload, by its kind and the result.",
 		}, []string{"kind", "result"}),
+		changes: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: metricPrefix + "change_results_total", Help: "Changes of a Secret's data that were written, halted or undone, or whose previous data was not kept.",
+		}, []string{"result"}),
 	}
 	// increase() misses the first count of a series that did not exist before.
 	for _, kind := range append(slices.Clone(workload.RollingKinds), workload.ArgoRollout) {
 		m.rollouts.WithLabelValues(kind.Name, "success")
 		m.rollouts.WithLabelValues(kind.Name, "failure")
 	}
+	for _, result := range item.Results {
+		m.changes.WithLabelValues(result)
+	}
 	return m
 }
+
+// ObserveChange counts what has become of a change.
+func (m *exporter) ObserveChange(result string) { m.changes.WithLabelValues(result).Inc() }
 
 // ObserveRequest counts a request to Connect.
 func (m *exporter) ObserveRequest(operation, status string, took time.Duration) {
@@ -98,12 +114,13 @@ func (m *exporter) ObserveRollout(kind string, err error) {
 
 // Describe implements prometheus.Collector.
 func (m *exporter) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{itemsDesc, pushesDesc, pushesWatchedDesc, upDesc, upstreamDesc, lastPollDesc, intervalDesc, tokenExpiryDesc, budgetUsedDesc, budgetLimitDesc, watchedDesc} {
+	for _, desc := range []*prometheus.Desc{itemsDesc, pushesDesc, changesDesc, pushesWatchedDesc, upDesc, upstreamDesc, lastPollDesc, intervalDesc, tokenExpiryDesc, budgetUsedDesc, budgetLimitDesc, watchedDesc} {
 		out <- desc
 	}
 	m.requests.Describe(out)
 	m.latency.Describe(out)
 	m.rollouts.Describe(out)
+	m.changes.Describe(out)
 }
 
 // Collect implements prometheus.Collector.
@@ -113,8 +130,11 @@ func (m *exporter) Collect(out chan<- prometheus.Metric) {
 	}
 	for desc, counts := range map[*prometheus.Desc]map[string]int{itemsDesc: m.ItemsByReason(), pushesDesc: m.PushesByReason()} {
 		for reason, count := range counts {
-			gauge(desc, float64(count), strconv.FormatBool(reason == opv1.ReasonSynced), reason)
+			gauge(desc, float64(count), strconv.FormatBool(reason == opv1.ReasonSynced || reason == opv1.ReasonChangePending), reason)
 		}
+	}
+	for state, count := range m.ItemsByChange() {
+		gauge(changesDesc, float64(count), state)
 	}
 	for desc, namespaces := range map[*prometheus.Desc]map[string]bool{watchedDesc: m.Namespaces(), pushesWatchedDesc: m.PushNamespaces()} {
 		for namespace, open := range namespaces {
@@ -155,4 +175,5 @@ func (m *exporter) Collect(out chan<- prometheus.Metric) {
 	m.requests.Collect(out)
 	m.latency.Collect(out)
 	m.rollouts.Collect(out)
+	m.changes.Collect(out)
 }

@@ -157,7 +157,7 @@ func (n *tenant) expectCluster(reason string, inMessage ...string) {
 func beCondition(generation int64, reason string, inMessage []string) types.GomegaMatcher {
 	status := metav1.ConditionFalse
 	switch reason {
-	case opv1.ReasonSynced, opv1.ReasonConnected:
+	case opv1.ReasonSynced, opv1.ReasonConnected, opv1.ReasonChangePending:
 		status = metav1.ConditionTrue
 	case opv1.ReasonConnecting, opv1.ReasonWriting:
 		status = metav1.ConditionUnknown

@@ -9,6 +9,10 @@ const (
 	// AnnotationRefresh on a OnePasswordItem forces a full read whenever its value is new. On a OnePasswordPush it
 	// also writes what differs.
 	AnnotationRefresh = AnnotationPrefix + "refresh"
+	// AnnotationUndo on a OnePasswordItem restores the previous data whenever its value is new.
+	AnnotationUndo = AnnotationPrefix + "undo"
+	// AnnotationCanary on a workload is "true" to have it restart first in a staged change.
+	AnnotationCanary = AnnotationPrefix + "canary"
 	// AnnotationAutoRestart on an item, a workload or a Namespace turns rollouts on or off.
 	AnnotationAutoRestart = AnnotationPrefix + "auto-restart"
 	// AnnotationItemName on a workload names the Secret that it asks for, or uses.
@@ -48,6 +52,12 @@ const (
 	AnnotationSource = AnnotationPrefix + "source"
 	// AnnotationDataDigest on a Secret is a digest of the data that was last written, keyed with the token.
 	AnnotationDataDigest = AnnotationPrefix + "data-digest"
+	// AnnotationChangedKeys on a Secret holds, as JSON, the keys that its last change has added, changed and removed.
+	AnnotationChangedKeys = AnnotationPrefix + "changed-keys"
+	// AnnotationUndone on a Secret is the digest of the data that an undo has taken back.
+	AnnotationUndone = AnnotationPrefix + "undone"
+	// AnnotationPrecedes on the Secret with an item's previous data is the count of the last revision that it comes before.
+	AnnotationPrecedes = AnnotationPrefix + "precedes"
 	// AnnotationManagedLabels on a Secret lists the labels that the operator set, and on Connect's Deployment
 	// those of its pods.
 	AnnotationManagedLabels = AnnotationPrefix + "managed-labels"
@@ -60,6 +70,9 @@ const (
 	// AnnotationInputsDigest on Connect's pod template is a keyed digest of its credentials and certificate.
 	AnnotationInputsDigest = AnnotationPrefix + "inputs-digest"
 )
+
+// SecretTypePreviousData is the type of the Secret that holds an item's previous data.
+const SecretTypePreviousData = "onepassword.com/previous-data"
 
 // TagIgnoreSecret on a 1Password item freezes the data of the Secrets that already hold it.
 const TagIgnoreSecret = "operator.1password.io:ignore-secret"
@@ -88,10 +101,13 @@ const (
 	// ConditionUpstreamAvailable says that a SecretsCluster's server has its link to 1Password. Without it the server
 	// goes on serving its local copy, so this does not affect Ready.
 	ConditionUpstreamAvailable = "UpstreamAvailable"
-	// ConditionStalled is present while a managed server has had no pod for longer than its progress deadline.
+	// ConditionStalled is present while a managed server has had no pod for longer than its progress deadline, and
+	// while an item's change is halted or undone.
 	ConditionStalled = "Stalled"
 	// ConditionShared says whether a SecretsCluster's shareWith is honoured. It is absent without that field.
 	ConditionShared = "Shared"
+	// ConditionChangesValid is present, and false, while a SecretsCluster's changes cannot be used.
+	ConditionChangesValid = "ChangesValid"
 )
 
 // Reasons of a OnePasswordItem's Ready condition. A SecretsCluster has ConnectUnavailable, Unauthorized,
@@ -115,6 +131,10 @@ const (
 	ReasonWriteFailed        = "WriteFailed"
 	ReasonQuotaExceeded      = "QuotaExceeded"
 	ReasonRateLimited        = "RateLimited"
+	ReasonChangePending      = "ChangePending"
+	ReasonRolloutHalted      = "RolloutHalted"
+	ReasonUndone             = "Undone"
+	ReasonInvalidChanges     = "InvalidChanges"
 )
 
 // Reasons that only a OnePasswordPush has. It also has most of an item's, and SecretNotFound.

@@ -91,6 +91,11 @@ type OnePasswordItemSpec struct {
 	// +optional
 	Adopt bool `json:"adopt,omitempty"`
 
+	// changes controls when a change is written, how workloads restart for it, and how it is undone. Each field overrides
+	// that of the SecretsCluster.
+	// +optional
+	Changes *Changes `json:"changes,omitempty"`
+
 	// suspend stops syncing, repairing and restarting workloads. The `Ready` condition keeps its last value.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
@@ -186,7 +191,7 @@ type Propagation struct {
 // ItemCondition is a metav1.Condition whose reason, message and time may be absent, as they are in
 // objects that the official operator stored.
 type ItemCondition struct {
-	// type is Ready.
+	// type is Ready or Stalled.
 	// +required
 	Type string `json:"type"`
 
@@ -261,7 +266,7 @@ type WorkloadRef struct {
 
 // OnePasswordItemStatus is what the operator last wrote, and what keeps it from writing.
 type OnePasswordItemStatus struct {
-	// conditions holds the `Ready` condition.
+	// conditions holds the `Ready` condition, and `Stalled` while a change is halted or undone.
 	// +listType=atomic
 	// +optional
 	Conditions []ItemCondition `json:"conditions,omitempty"`
@@ -286,7 +291,7 @@ type OnePasswordItemStatus struct {
 	// +optional
 	Shared bool `json:"shared,omitempty"`
 
-	// items are the versions of the 1Password items that the Secret holds.
+	// items are the versions of the 1Password items that the Secret holds, or whose change was undone.
 	// +listType=atomic
 	// +optional
 	Items []ItemVersion `json:"items,omitempty"`
@@ -316,6 +321,42 @@ type OnePasswordItemStatus struct {
 	// dataDigest is a digest, keyed with the token, that distinguishes a repair from a change of data.
 	// +optional
 	DataDigest string `json:"dataDigest,omitempty"`
+
+	// digestKey identifies the key of that digest, so that a new token is not taken for an edit of the Secret.
+	// +optional
+	DigestKey int32 `json:"digestKey,omitempty"`
+
+	// specHash sums up the part of the spec that shapes the data, as it was at the last sync.
+	// +optional
+	SpecHash int32 `json:"specHash,omitempty"`
+
+	// changedKeys names the keys that the last change has added, changed and removed, if they are known.
+	// +optional
+	ChangedKeys *KeyChanges `json:"changedKeys,omitempty"`
+
+	// restored is true if the last change has given the Secret its previous data again.
+	// +optional
+	Restored bool `json:"restored,omitempty"`
+
+	// pendingChange is a change from 1Password that a delay or a window holds back.
+	// +optional
+	PendingChange *PendingChange `json:"pendingChange,omitempty"`
+
+	// staged names the workload that tries a change first, and those that wait for it.
+	// +optional
+	Staged *StagedChange `json:"staged,omitempty"`
+
+	// previous names the Secret that holds the previous data, for as long as that is kept.
+	// +optional
+	Previous *PreviousData `json:"previous,omitempty"`
+
+	// undone is a copy of the Secret's `undone` annotation.
+	// +optional
+	Undone string `json:"undone,omitempty"`
+
+	// lastUndo is the last value of the undo annotation that was handled.
+	// +optional
+	LastUndo string `json:"lastUndo,omitempty"`
 
 	// pendingRollouts are the workloads that still have to be restarted.
 	// +listType=atomic

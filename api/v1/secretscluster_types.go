@@ -47,6 +47,10 @@ type SecretsClusterSpec struct {
 	// +optional
 	AutoRestart *bool `json:"autoRestart,omitempty"`
 
+	// changes is the default for the `changes` of the items that read through this SecretsCluster.
+	// +optional
+	Changes *Changes `json:"changes,omitempty"`
+
 	// suspend stops polling and repairs. The server and all Secrets are kept.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/secretscluster/operator/internal/change"
+
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -61,6 +63,10 @@ func conditionsFor(cluster *opv1.SecretsCluster, operatorNamespace string, found
 		condition(opv1.ConditionAuthenticated, token, working, "a read with the token has succeeded"),
 	}
 	conditions = append(conditions, others...)
+	if err := change.Check(cluster.Spec.Changes); err != nil {
+		// Ready stays as it is, so that the items go on repairing their Secrets.
+		conditions = append(conditions, metav1.Condition{Type: opv1.ConditionChangesValid, Status: metav1.ConditionFalse, Reason: opv1.ReasonInvalidChanges, Message: err.Error()})
+	}
 	if !found.stallsAt.IsZero() && !time.Now().Before(found.stallsAt) {
 		conditions = append(conditions, metav1.Condition{
 			Type: opv1.ConditionStalled, Status: metav1.ConditionTrue, Reason: opv1.ReasonProgressDeadlineExceeded,

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/secretscluster/operator/internal/change"
+
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,6 +52,9 @@ func (r *run) report(ctx context.Context, found findings, w *watcher.Watcher) er
 		next.Status.Budget = nil
 	}
 	meta.RemoveStatusCondition(&next.Status.Conditions, opv1.ConditionStalled)
+	if change.Check(next.Spec.Changes) == nil {
+		meta.RemoveStatusCondition(&next.Status.Conditions, opv1.ConditionChangesValid)
+	}
 	if next.Spec.ShareWith == nil {
 		meta.RemoveStatusCondition(&next.Status.Conditions, opv1.ConditionShared)
 	}

@@ -2,6 +2,7 @@ package item
 
 import (
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/change"
 )
 
 var reasons = []string{
@@ -9,7 +10,31 @@ var reasons = []string{
 	opv1.ReasonConnectUnavailable, opv1.ReasonUnauthorized, opv1.ReasonVaultNotFound, opv1.ReasonVaultNotAllowed,
 	opv1.ReasonItemNotFound, opv1.ReasonFieldNotFound, opv1.ReasonFieldAmbiguous, opv1.ReasonTemplateError,
 	opv1.ReasonInvalidSecret, opv1.ReasonSecretConflict, opv1.ReasonSecretContested, opv1.ReasonWriteFailed,
-	opv1.ReasonRateLimited, opv1.ReasonQuotaExceeded,
+	opv1.ReasonRateLimited, opv1.ReasonQuotaExceeded, opv1.ReasonChangePending, opv1.ReasonRolloutHalted, opv1.ReasonUndone,
+	opv1.ReasonInvalidChanges,
+}
+
+var changeStates = []string{string(change.Pending), string(change.Staged), string(change.Halted), string(change.Undone)}
+
+// What can become of a change.
+const (
+	ResultWritten = "written"
+	ResultHalted  = "halted"
+	ResultUndone  = "undone"
+	ResultNotKept = "previous_not_kept"
+)
+
+// Results lists them.
+var Results = []string{ResultWritten, ResultHalted, ResultUndone, ResultNotKept}
+
+// CountByChange counts the items in each state of a change.
+func (r *Reconciler) CountByChange() map[string]int {
+	all, counts := map[string]int{}, map[string]int{}
+	r.states.Each(func(s *state) { all[s.change.String()]++ })
+	for _, name := range changeStates {
+		counts[name] = all[name]
+	}
+	return counts
 }
 
 // CountByReason counts the items by the reason of their Ready condition.

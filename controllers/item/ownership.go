@@ -15,8 +15,8 @@ import (
 
 // claim fails unless an existing Secret is the item's to write. adopts means that the item takes it over, and that it
 // has no owner.
-func (s *store) claim(ctx context.Context, secret *corev1.Secret, desired secretplan.Desired) (adopts bool, _ error) {
-	claim := desired.Claim(s.item, secret, s.digest)
+func (s *store) claim(ctx context.Context, secret *corev1.Secret, desired secretplan.Desired, digest func(map[string][]byte) string) (adopts bool, _ error) {
+	claim := desired.Claim(s.item, secret, digest)
 	claim.Written = s.state.verified.uid
 	// The cache might not have seen an item that is new.
 	if err := kube.CheckClaim(ctx, s.live, claim); err != nil || secretplan.Retains(s.item, &secret.ObjectMeta) || secretplan.HasOwner(secret, s.item.UID) {
@@ -61,7 +61,8 @@ func (s *store) leaveAlone(ctx context.Context, secret *corev1.Secret) outcome {
 	if decision.Record.Revision.Count == 0 {
 		// The Secret is someone else's, so the status will never name it.
 		s.state.unrecorded = nil
-		return outcome{}
+		return outcome{compared: true}
 	}
-	return outcome{record: &decision.Record}
+	decision.Record.Undone = ""
+	return outcome{record: &decision.Record, compared: true}
 }

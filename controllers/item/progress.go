@@ -3,6 +3,8 @@ package item
 import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/secretscluster/operator/internal/failure"
+
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/watcher"
 )
@@ -14,6 +16,14 @@ type lastRun struct {
 	// finished means that the Secret and the status, with this revision, are all that the reading could make of them.
 	finished bool
 	revision string
+}
+
+func (s *state) noteRun(f *failure.Error, reported bool, revision string) {
+	if reported && (f == nil || (f != failure.ErrPending && !f.Tentative)) {
+		s.lastRun.Store(&lastRun{watcher: s.watcher, finished: true, revision: revision})
+	} else if f == failure.ErrPending {
+		s.lastRun.Store(&lastRun{watcher: s.watcher})
+	}
 }
 
 func (r *Reconciler) lastRunOf(item client.ObjectKey) *lastRun {

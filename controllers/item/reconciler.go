@@ -20,7 +20,6 @@ import (
 	"sync/atomic"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/fair"
 	"github.com/secretscluster/operator/internal/kube"
 
@@ -46,6 +45,8 @@ type Reconciler struct {
 	Consumers      *kube.Consumers
 	// Wake queues items.
 	Wake func(...reconcile.Request)
+	// Observe counts what has become of a change, which is one of Results.
+	Observe func(result string)
 	// SourceWait is how long a new CreateOnce item waits before it uses a shared source that it does not name.
 	SourceWait time.Duration
 	// Grace is how long a transient failure may last before it shows in a status.
@@ -57,6 +58,7 @@ type Reconciler struct {
 	precedences kube.States[precedence]
 	retries     kube.Retries
 	templates   fair.Turns
+	heldBytes   heldBytes
 }
 
 // state is what is kept about an item between two runs.
@@ -73,8 +75,12 @@ type state struct {
 	grace              kube.Grace
 	secret             secretState
 	// rollouts is nil until the data has changed.
-	rollouts *chosenRollouts
-	reason   kube.Reason
+	rollouts *rolloutState
+	// recorded is the time of the last revision that has got its Event, in Unix milliseconds.
+	recorded int64
+	// dropsPrevious means that a Secret with previous data may be left to delete.
+	dropsPrevious  bool
+	reason, change kube.Reason
 	// countedBy is the ID of the watcher that the quota has counted the item in.
 	countedBy atomic.Uint64
 	// lastRun is nil during a reconcile.
@@ -90,18 +96,21 @@ func (r *Reconciler) Sources() []source.Source {
 			return r.Cached.Items(ctx, item.GetNamespace(), client.MatchingFields{kube.ByConflict: opv1.ReasonSecretConflict})
 		}), predicate.GenerationChangedPredicate{}, predicate.Funcs{CreateFunc: func(event.CreateEvent) bool { return false }}),
 		r.Cached.SecretChanges(func() client.ObjectList { return &opv1.OnePasswordItemList{} }),
-		// Which SecretsClusters exist, and whom they serve, decides each item's source. Other changes arrive through the hub.
+		// Which SecretsClusters exist, and whom they serve, decides each item's source. Other changes than that and those of
+		// spec.changes arrive through the hub.
 		r.Cached.Source(&opv1.SecretsCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, cluster client.Object) []reconcile.Request {
 			return r.Cached.ServedBy(ctx, cluster.(*opv1.SecretsCluster), &opv1.OnePasswordItemList{})
 		}), predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-			return !equality.Semantic.DeepEqual(e.ObjectOld.(*opv1.SecretsCluster).Spec.ShareWith, e.ObjectNew.(*opv1.SecretsCluster).Spec.ShareWith)
+			before, after := &e.ObjectOld.(*opv1.SecretsCluster).Spec, &e.ObjectNew.(*opv1.SecretsCluster).Spec
+			return !equality.Semantic.DeepEqual(before.ShareWith, after.ShareWith) || !equality.Semantic.DeepEqual(before.Changes, after.Changes)
 		}}),
 	}
-	// A workload that has rolled, opted out or gone is no longer pending.
+	// A workload that has rolled, opted out or gone is no longer pending, and the health of a first one decides a staged change.
 	for _, kind := range workload.RollingKinds {
 		sources = append(sources, r.Cached.Source(kind.New().Object, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, w client.Object) []reconcile.Request {
 			key := workload.Key(opv1.WorkloadRef{Kind: kind.Name, Name: w.GetName()})
-			return r.Cached.Items(ctx, w.GetNamespace(), client.MatchingFields{kube.ByPendingRollout: key})
+			return append(r.Cached.Items(ctx, w.GetNamespace(), client.MatchingFields{kube.ByPendingRollout: key}),
+				r.Cached.Items(ctx, w.GetNamespace(), client.MatchingFields{kube.ByStage: key})...)
 		}), predicate.Funcs{CreateFunc: func(event.CreateEvent) bool { return false }}))
 	}
 	return sources
@@ -134,22 +143,37 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		result.err = nil
 	}
 	s.noteCounted(result.failure)
-	reportErr := r.report(ctx, item, s, result)
-	if f := result.failure; reportErr == nil && (f == nil || (f != failure.ErrPending && !f.Tentative)) {
-		s.lastRun.Store(&lastRun{watcher: s.watcher, finished: true, revision: item.Status.Revision})
-	} else if f == failure.ErrPending {
-		s.lastRun.Store(&lastRun{watcher: s.watcher})
-	}
+	again, reportErr := r.report(ctx, item, s, result)
+	s.noteRun(result.failure, reportErr == nil, item.Status.Revision)
 
 	next, err := r.retries.Result(request, cmp.Or(reportErr, result.err))
-	if err == nil && next.IsZero() {
+	if err != nil {
+		return next, err
+	}
+	if next.IsZero() {
 		next.RequeueAfter = result.requeueAfter
 		if len(item.Status.PendingRollouts) > 0 || item.Status.ArgoRolloutsUnlisted {
 			// No event announces an opt-out on the Namespace, or a change of an Argo Rollout.
 			next.RequeueAfter = cmp.Or(next.RequeueAfter, s.rollouts.putOff(), r.Grace)
 		}
 	}
-	return next, err
+	if until := max(time.Until(again), time.Millisecond); !again.IsZero() {
+		next.RequeueAfter = min(cmp.Or(next.RequeueAfter, until), until)
+	}
+	return next, nil
+}
+
+// forgetReported drops what was kept only until the status had it, or only for a state that has ended.
+func (s *state) forgetReported(status *opv1.OnePasswordItemStatus) {
+	if status.SecretName == s.secret.verified.name {
+		s.secret.createdAt = 0
+	}
+	if known := s.secret.previous; known != nil && known.revision.String() == status.Revision {
+		s.secret.previous = nil
+	}
+	if status.PendingChange == nil && status.Undone == "" {
+		s.secret.held = nil
+	}
 }
 
 // Backoff returns the delays for the errors that Reconcile returns.

@@ -41,7 +41,7 @@ func (s *store) heldNames(ctx context.Context) []string {
 		var owned metav1.PartialObjectMetadataList
 		_ = s.cached.List(ctx, &owned, client.InNamespace(s.item.Namespace), client.MatchingFields{kube.ByOwner: string(s.item.UID)})
 		for _, secret := range owned.Items {
-			if secret.Name != s.copyName() {
+			if secret.Name != s.copyName() && secret.Name != secretplan.PreviousName(s.item) {
 				names = append(names, secret.Name)
 			}
 		}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/secretscluster/operator/internal/watcher"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -34,10 +36,11 @@ type store struct {
 	quiet time.Duration
 	item  *opv1.OnePasswordItem
 	state *secretState
-	// digest sums up data with the token of the item's source. It is set once that is known.
+	// digest sums up data with the token of the item's source, and key identifies that token. Both are set once it is known.
 	digest func(map[string][]byte) string
-	// beforeWrite may refuse a write, or make it wait.
-	beforeWrite func(next *corev1.Secret) error
+	key    int32
+	// newKey means that the status has digests of another token.
+	newKey bool
 
 	// wrote means that this reconcile has sent a write, so that observed is outdated.
 	wrote bool
@@ -59,6 +62,11 @@ type secretState struct {
 	replacement *failedReplacement
 	// noRoomForCopy has the next change of type go without a copy.
 	noRoomForCopy bool
+	// createdAt is the Unix time at which the item has created the Secret, for as long as the status does not name that.
+	createdAt int64
+	// previous is about the last change, and held is the data to keep while a change is pending or undone.
+	previous *previousData
+	held     *heldData
 }
 
 // verifiedSecret describes the Secret as it was last found or made correct. While none of this changes, the
@@ -74,8 +82,27 @@ type verifiedSecret struct {
 }
 
 func (s *store) desiredHash(d secretplan.Desired) [sha256.Size]byte {
-	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %t %q %q %q %q %q %v %v %t", s.item.SecretName(), s.item.Spec.DeletionPolicy,
-		s.item.WritePolicy(), s.item.Spec.Adopt, d.Source.String(), s.item.Type, d.Digest, d.Metadata.Labels, d.Metadata.Annotations, d.Inputs.Versions(), d.Untagged, d.Inputs.Primary != nil))
+	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %t %q %q %q %q %q %v %v %t %t", s.item.SecretName(), s.item.Spec.DeletionPolicy,
+		s.item.WritePolicy(), s.item.Spec.Adopt, d.Source.String(), s.item.Type, d.Digest, d.Metadata.Labels, d.Metadata.Annotations, d.Inputs.Versions(), d.Untagged, d.Inputs.Primary != nil, d.Kept != nil))
+}
+
+// unknownDigest is what data sums up to without a token. It equals no recorded digest.
+const unknownDigest = "unknown"
+
+// useKeyOf has digests made with a watcher's token.
+func (s *store) useKeyOf(w *watcher.Watcher) {
+	s.digest = func(data map[string][]byte) string { return secretplan.Digest(w.MAC(), s.item.UID, data) }
+	s.key = secretplan.KeyOf(s.digest)
+	s.newKey = s.item.Status.DigestKey != 0 && s.item.Status.DigestKey != s.key
+}
+
+// input returns what a decision needs to know of a Secret, which may be nil.
+func (s *store) input(current *corev1.Secret) secretplan.Input {
+	in := secretplan.Input{Item: s.item, Current: current, Last: secretplan.LastRecord(s.item, current), Digest: s.digest, NewKey: s.newKey, Now: time.Now()}
+	if in.Digest == nil {
+		in.Digest, in.NewKey = func(map[string][]byte) string { return unknownDigest }, true
+	}
+	return in
 }
 
 // seen returns what the cache holds of a Secret, or nil.
@@ -123,40 +150,51 @@ func (s *store) knownRecord(ctx context.Context, exact bool) (secretplan.Record,
 	return secretplan.LastRecord(s.item, current), err
 }
 
-// write makes the Secret what is desired, in one request, or in none if it is so already.
-func (s *store) write(ctx context.Context, desired secretplan.Desired, available source.Available, acceptOlder bool) outcome {
-	name, hash := s.item.SecretName(), s.desiredHash(desired)
-	if s.verifiedRecord == nil {
-		s.verifiedRecord = s.stillVerified(ctx, desired, hash)
+// carryOut makes the write of a decision, if it has one. hash is that of what is desired.
+func (s *store) carryOut(ctx context.Context, decision secretplan.Decision, hash [sha256.Size]byte) outcome {
+	// Where nothing that is desired has changed, a write only undoes someone else's.
+	isRepair := decision.Action != secretplan.NoWrite && !decision.Changed && s.state.verified.desiredHash == hash
+	if !s.mayWrite(decision, isRepair) {
+		return s.withContention(outcome{record: &decision.Record, secretSeen: true})
 	}
-	result := outcome{record: s.verifiedRecord}
-	if result.record == nil {
-		decision, err := s.decide(ctx, desired, available, acceptOlder)
-		if err != nil {
-			return withoutSource(s.item, decision.Record, err)
-		}
-		// Where nothing that is desired has changed, a write only undoes someone else's.
-		isRepair := decision.Action != secretplan.NoWrite && !decision.Changed && s.state.verified.desiredHash == hash
-		if !s.mayWrite(decision, isRepair) {
-			return s.withContention(outcome{record: &decision.Record})
-		}
-		if err := s.apply(ctx, decision); err != nil {
-			return outcome{err: err}
-		}
-		s.noteWrite(decision, isRepair)
-		s.state.replacement, s.state.noRoomForCopy, s.state.source = nil, false, source.Source{}
-		s.state.verified = verifiedSecret{name, decision.Secret.UID, decision.Secret.ResourceVersion, hash, decision.Record.Revision, decision.Record.Adopted}
-		if s.item.WritePolicy() != opv1.WritePolicySync {
-			s.state.verified.uid = ""
-		}
-		decision.Record.SecretUID = s.state.verified.uid
-		result = outcome{record: &decision.Record, changed: decision.Changed, secretType: decision.Secret.Type}
+	if err := s.apply(ctx, decision); err != nil {
+		return outcome{err: err}
 	}
+	s.noteWrite(decision, isRepair)
+	s.noteCreation(decision)
+	secret, record := decision.Secret, decision.Record
+	s.state.replacement, s.state.noRoomForCopy, s.state.source = nil, false, source.Source{}
+	s.state.verified = verifiedSecret{s.item.SecretName(), secret.UID, secret.ResourceVersion, hash, record.Revision, record.Adopted}
+	if s.item.WritePolicy() != opv1.WritePolicySync {
+		s.state.verified.uid = ""
+	}
+	record.SecretUID = s.state.verified.uid
+	return s.finish(ctx, outcome{record: &record, changed: decision.Changed, secretType: secret.Type, previous: s.previousOf(ctx, record, secret)})
+}
+
+// finish completes the outcome for a Secret that is as it should be.
+func (s *store) finish(ctx context.Context, result outcome) outcome {
 	// Until the former Secret is released, the status must go on describing it.
 	if err := s.releaseFormer(ctx); err != nil {
 		return outcome{err: err}
 	}
+	result.secretSeen = true
 	return s.withContention(result)
+}
+
+// noteCreation notes a Secret that appears for the first time. After a crash, it is known by a first revision of its own age.
+func (s *store) noteCreation(d secretplan.Decision) {
+	created, revision := d.Secret.CreationTimestamp, d.Record.Revision
+	recovered := !d.Changed && revision.Count == 1 && created.Sub(revision.Time).Abs() < 5*time.Second && !created.Before(&s.item.CreationTimestamp)
+	if s.item.Status.SecretName != d.Secret.Name && (d.Action == secretplan.Create || (recovered && s.item.Status.Revision == "")) {
+		s.state.createdAt = created.Unix()
+	}
+}
+
+// isAsVerified reports whether the cache shows the Secret as it was last found or made correct, with the status's revision.
+func (s *store) isAsVerified(ctx context.Context) bool {
+	verified, seen := s.state.verified, s.seen(ctx, s.item.SecretName())
+	return seen != nil && verified.resourceVersion == seen.ResourceVersion && verified.revision.String() == s.item.Status.Revision
 }
 
 // verify reports whether the Secret needs no write. If so, write makes none, whatever the cache shows by then.
@@ -167,14 +205,13 @@ func (s *store) verify(ctx context.Context, desired secretplan.Desired) bool {
 
 // stillVerified returns the Secret's record if the cache shows that it needs no write, and otherwise nil.
 func (s *store) stillVerified(ctx context.Context, desired secretplan.Desired, hash [sha256.Size]byte) *secretplan.Record {
-	verified, seen := s.state.verified, s.seen(ctx, s.item.SecretName())
-	if desired.Frozen || seen == nil || verified.resourceVersion != seen.ResourceVersion || verified.desiredHash != hash ||
-		verified.revision.String() != s.item.Status.Revision {
+	verified := s.state.verified
+	if desired.Frozen || verified.desiredHash != hash || !s.isAsVerified(ctx) {
 		return nil
 	}
 	return &secretplan.Record{
 		Source: desired.Source.Source, Versions: desired.Inputs.Versions(), Paths: desired.Paths, Revision: verified.revision, Digest: desired.Digest,
-		Untagged: desired.Untagged, SecretUID: verified.uid, Adopted: verified.adopted,
+		Untagged: desired.Untagged, SecretUID: verified.uid, Adopted: verified.adopted, Keys: s.item.Status.ChangedKeys,
 	}
 }
 
@@ -185,27 +222,26 @@ func (s *store) decide(ctx context.Context, desired secretplan.Desired, availabl
 	if err == nil {
 		others, err = s.otherWriters(ctx)
 	}
-	adopts := false
+	in := s.input(current)
 	if err == nil && current != nil {
-		adopts, err = s.claim(ctx, current, desired)
+		in.Adopts, err = s.claim(ctx, current, desired, in.Digest)
 	} else if err == nil {
 		err = secretplan.CheckCreate(s.item, others)
 	}
 	if err != nil {
 		return secretplan.Decision{}, err
 	}
-	// The Secret may be ahead of the status that the source was chosen by.
-	last := secretplan.LastRecord(s.item, current)
-	if desired.Source, err = desired.Source.Recheck(s.item, available, last.Source); err != nil {
-		if errors.Is(err, failure.ErrOutdated) {
-			s.state.source = last.Source
+	if desired.Kept == nil {
+		// The Secret may be ahead of the status that the source was chosen by.
+		if desired.Source, err = desired.Source.Recheck(s.item, available, in.Last.Source); err != nil {
+			if errors.Is(err, failure.ErrOutdated) {
+				s.state.source = in.Last.Source
+			}
+			return secretplan.Decision{Record: in.Last}, err
 		}
-		return secretplan.Decision{Record: last}, err
 	}
-	return secretplan.Decide(secretplan.Input{
-		Item: s.item, Desired: desired, Current: current, Deleted: s.deleted(), Last: last, Peers: secretplan.Peers(others), Adopts: adopts,
-		Pushed: s.pushedVersions(ctx), Digest: s.digest, AcceptOlder: acceptOlder, Now: time.Now(),
-	})
+	in.Desired, in.Deleted, in.Peers, in.Pushed, in.AcceptOlder = desired, s.deleted(), secretplan.Peers(others), s.pushedVersions(ctx), acceptOlder
+	return secretplan.Decide(in)
 }
 
 // pushedVersions returns the versions that the pushes of a CreateOnce item's Secret have written or seen. A backup
@@ -228,10 +264,7 @@ func (s *store) pushedVersions(ctx context.Context) (versions []opv1.ItemVersion
 
 // apply carries out a decision, and reports it in an Event.
 func (s *store) apply(ctx context.Context, d secretplan.Decision) error {
-	err := s.beforeWrite(d.Secret)
-	if err != nil {
-		return err
-	}
+	var err error
 	s.noteUnrecorded()
 	s.wrote = d.Action != secretplan.NoWrite
 	switch d.Action {
@@ -259,7 +292,10 @@ func (s *store) apply(ctx context.Context, d secretplan.Decision) error {
 	case s.item.WritePolicy() == opv1.WritePolicySync && before.Annotations[opv1.AnnotationOwner] != s.item.Name:
 		s.events.Routine(ctx, s.item, "Adopted", fmt.Sprintf("Took over Secret %q", name))
 	case d.Changed:
-		s.events.Normal(ctx, s.item, "Updated", "Updated the data of Secret %q", name)
+		if d.Record.Revision.Count == 1 {
+			// Any later revision gets the record of a change.
+			s.events.Normal(ctx, s.item, "Updated", "Updated the data of Secret %q", name)
+		}
 	case !secretplan.SameData(before.Data, d.Secret.Data):
 		s.events.Normal(ctx, s.item, "Restored", "Put back the data of Secret %q, which was edited", name)
 	default:

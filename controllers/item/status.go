@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/secretscluster/operator/internal/change"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,54 +22,77 @@ import (
 // maxWarnings keeps a condition's message short.
 const maxWarnings = 5
 
-// report is the one place where an outcome becomes status and Events. It leaves the stored status in item.
-func (r *Reconciler) report(ctx context.Context, item *opv1.OnePasswordItem, s *state, result outcome) error {
+// report is the one place where an outcome becomes status and Events. It leaves the stored status in item, and returns when
+// time alone changes something, if ever.
+func (r *Reconciler) report(ctx context.Context, item *opv1.OnePasswordItem, s *state, result outcome) (again time.Time, _ error) {
+	u := &update{Reconciler: r, item: item, state: s, next: withOutcome(item, result), result: result}
+	u.recordChange(ctx)
+	if err := u.rollouts(ctx); err != nil {
+		return again, err
+	}
+	situation, step, err := u.advance(ctx)
+	if err != nil {
+		return again, err
+	}
+	u.addWarnings()
+	setConditions(item, u.next, u.result, situation.Explain(step))
+	s.reason.Set(reasons, u.next.Ready().Reason)
+	s.change.Set(changeStates, string(change.StateOf(u.next)))
+	// Only a status that is in step with the Secret shows that no change is about to need the previous data.
+	s.dropsPrevious = u.next.Previous == nil && (s.dropsPrevious || item.Status.Previous != nil || result.secretSeen)
+	if err := u.store(ctx); err != nil {
+		return again, err
+	}
+	s.forgetReported(&item.Status)
+	if s.dropsPrevious {
+		err = r.dropPrevious(ctx, item)
+		s.dropsPrevious = err != nil
+	}
+	return step.Again, err
+}
+
+func (u *update) addWarnings() {
+	item, warnings := u.item, u.result.warnings
 	if _, warning := workload.ParseAutoRestart("this item", item.Annotations[opv1.AnnotationAutoRestart]); warning != "" {
-		result.warnings = append(result.warnings, warning)
+		warnings = append(warnings, warning)
 	}
 	if item.Spec.DeletionPolicy == opv1.DeletionPolicyDelete && item.WritePolicy() != opv1.WritePolicySync {
-		result.warnings = append(result.warnings, fmt.Sprintf("under writePolicy %s the Secret outlives this item; remove deletionPolicy: Delete", item.WritePolicy()))
+		warnings = append(warnings, fmt.Sprintf("under writePolicy %s the Secret outlives this item; remove deletionPolicy: Delete", item.WritePolicy()))
 	}
-	result.warnings = result.warnings[:min(len(result.warnings), maxWarnings)]
+	if u.result.warnings = warnings[:min(len(warnings), maxWarnings)]; u.next.ArgoRolloutsUnlisted {
+		u.result.warnings = append(u.result.warnings, argoUnlisted)
+	}
+}
 
-	status := nextStatus(item, result)
-	if err := r.updateRollouts(ctx, item, s, status, result.changed); err != nil {
-		return err
-	}
-	if status.ArgoRolloutsUnlisted && !item.Spec.Suspend {
-		result.warnings = append(result.warnings, argoUnlisted)
-		status.Conditions = nextStatus(item, result).Conditions
-	}
-	s.reason.Set(reasons, status.Ready().Reason)
-	if equality.Semantic.DeepEqual(status, &item.Status) {
+// store writes the next status, and announces what is new in it.
+func (u *update) store(ctx context.Context) error {
+	item := u.item
+	if equality.Semantic.DeepEqual(u.next, &item.Status) {
 		return nil
 	}
 	updated := item.DeepCopy()
-	updated.Status = *status
-	if err := r.Live.Status().Update(ctx, updated); err != nil {
-		r.Cached.Recheck(item.Namespace, err)
+	u.next.DeepCopyInto(&updated.Status)
+	if err := u.Live.Status().Update(ctx, updated); err != nil {
+		u.Cached.Recheck(item.Namespace, err)
 		return err
 	}
-	s.superseded.Note(item, updated)
-	if status.ObservedGeneration != 0 && updated.Status.ObservedGeneration == 0 {
-		r.Events.Warning(ctx, updated, "OutdatedCRD", "the CRD drops this operator's fields, so it is the official operator's, "+
+	u.state.superseded.Note(item, updated)
+	if u.next.ObservedGeneration != 0 && updated.Status.ObservedGeneration == 0 {
+		u.Events.Warning(ctx, updated, "OutdatedCRD", "the CRD drops this operator's fields, so it is the official operator's, "+
 			"and no workload rolls; upgrade it with `make install`, or let the Helm release take it over")
 		return nil
 	}
-	before := item.Status.Ready()
-	if status.Revision != item.Status.Revision {
-		r.announceRollouts(ctx, updated, s)
+	u.announceRollouts(ctx)
+	if !item.Spec.Suspend || u.result.failure != nil {
+		u.announceReady(ctx)
 	}
 	*item = *updated
-	if !item.Spec.Suspend || result.failure != nil {
-		r.announce(ctx, item, before, result)
-	}
 	return nil
 }
 
-// nextStatus returns the status for an outcome, with the pending rollouts as they were.
-func nextStatus(item *opv1.OnePasswordItem, result outcome) *opv1.OnePasswordItemStatus {
-	status, f := item.Status.DeepCopy(), result.failure
+// withOutcome returns the status with what an outcome says of the Secret.
+func withOutcome(item *opv1.OnePasswordItem, result outcome) *opv1.OnePasswordItemStatus {
+	status := item.Status.DeepCopy()
 	if result.record != nil {
 		result.record.CopyTo(status)
 		status.SecretName = item.SecretName()
@@ -76,26 +102,68 @@ func nextStatus(item *opv1.OnePasswordItem, result outcome) *opv1.OnePasswordIte
 			status.SecretType = string(result.secretType)
 		}
 	}
-	if f != nil && (f.Reason == "" || (f.Tentative && hasResult(item))) {
-		return status
+	if result.compared {
+		status.PendingChange = result.pending
+		status.SpecHash, status.DigestKey = cmp.Or(result.specHash, status.SpecHash), cmp.Or(result.digestKey, status.DigestKey)
 	}
+	if result.undoHandled {
+		status.LastUndo = cmp.Or(item.Annotations[opv1.AnnotationUndo], status.LastUndo)
+	}
+	if status.Undone != "" && item.Status.Undone == "" {
+		// A refresh from before the undo must not bring the data back.
+		status.LastRefresh = cmp.Or(item.Annotations[opv1.AnnotationRefresh], status.LastRefresh)
+	}
+	if result.undoRefused != "" || (status.Undone == "" && item.Status.Undone != "") {
+		status.Previous = nil
+	}
+	return status
+}
 
-	status.ObservedGeneration = item.Generation
-	before := status.Ready()
-	if item.Spec.Suspend && f == nil {
-		if before.Type != "" {
-			status.Conditions = []opv1.ItemCondition{suspended(before, item.Generation)}
+// setConditions sets them for an outcome. explanation is that of the state of the item's last change.
+func setConditions(item *opv1.OnePasswordItem, status *opv1.OnePasswordItemStatus, result outcome, explanation string) {
+	f, before, state := result.failure, item.Status.Ready(), change.StateOf(status)
+	next := before
+	switch stateBefore := change.StateOf(&item.Status); {
+	case f != nil && (f.Reason == "" || (f.Tentative && hasResult(item))):
+		if state == stateBefore && equality.Semantic.DeepEqual(status.Staged, item.Status.Staged) {
+			return
 		}
-		return status
+		if result.failure = nil; before.Reason == stateBefore.Reason() {
+			next = ready(item, result, state, explanation)
+			next.ObservedGeneration = before.ObservedGeneration
+		}
+	case item.Spec.Suspend && f == nil:
+		if status.ObservedGeneration = item.Generation; before.Type == "" {
+			return
+		}
+		next = suspended(before, item.Generation)
+	default:
+		status.ObservedGeneration, next = item.Generation, ready(item, result, state, explanation)
+		noteRefresh(item, status, result)
 	}
-	status.Conditions = []opv1.ItemCondition{ready(item, result)}
+	status.Conditions = []opv1.ItemCondition{next}
+	if state.Failed() {
+		// This is what makes Flux fail at once.
+		stalled := opv1.ItemCondition{Type: opv1.ConditionStalled, Status: metav1.ConditionTrue, Reason: state.Reason(), Message: explanation, ObservedGeneration: next.ObservedGeneration}
+		status.Conditions = append(status.Conditions, dated(stalled, stalledOf(&item.Status)))
+	}
+}
+
+func stalledOf(status *opv1.OnePasswordItemStatus) opv1.ItemCondition {
+	if at := slices.IndexFunc(status.Conditions, func(c opv1.ItemCondition) bool { return c.Type == opv1.ConditionStalled }); at >= 0 {
+		return status.Conditions[at]
+	}
+	return opv1.ItemCondition{}
+}
+
+func noteRefresh(item *opv1.OnePasswordItem, status *opv1.OnePasswordItemStatus, result outcome) {
+	f := result.failure
 	// A refresh from before an older version was reported must not count as accepting that version.
 	carriedOut := !result.newerRefresh && (f == nil || isAboutTheData(f) || (result.record != nil && f.Reason == opv1.ReasonSecretContested))
 	status.OlderVersion = f != nil && f.OlderVersion
 	if carriedOut || (status.OlderVersion && !item.Status.OlderVersion) {
 		status.LastRefresh = cmp.Or(item.Annotations[opv1.AnnotationRefresh], status.LastRefresh)
 	}
-	return status
 }
 
 // isAboutTheData reports whether a failure is the final result of reading from 1Password. That ends a refresh, which must
@@ -124,7 +192,9 @@ const suspendedAfterFailure = "syncing is suspended, and nothing is being retrie
 // suspended keeps the result of the last sync, so that tools which wait for Ready do not wait for ever.
 func suspended(ready opv1.ItemCondition, generation int64) opv1.ItemCondition {
 	ready.ObservedGeneration = generation
-	if ready.Status == metav1.ConditionTrue {
+	if ready.Reason == opv1.ReasonChangePending {
+		ready.Message = "a change from 1Password was held back when syncing was suspended; unset spec.suspend to resume"
+	} else if ready.Status == metav1.ConditionTrue {
 		ready.Message = "the Secret was in step with 1Password when syncing was suspended; unset spec.suspend to resume"
 	} else {
 		ready.Message = suspendedAfterFailure + strings.TrimPrefix(ready.Message, suspendedAfterFailure)
@@ -132,12 +202,18 @@ func suspended(ready opv1.ItemCondition, generation int64) opv1.ItemCondition {
 	return ready
 }
 
-func ready(item *opv1.OnePasswordItem, result outcome) opv1.ItemCondition {
-	c := opv1.ItemCondition{Type: opv1.ConditionReady, Status: metav1.ConditionTrue, Reason: opv1.ReasonSynced, ObservedGeneration: item.Generation}
+func ready(item *opv1.OnePasswordItem, result outcome, state change.State, explanation string) opv1.ItemCondition {
+	c := opv1.ItemCondition{Type: opv1.ConditionReady, Status: metav1.ConditionTrue, Reason: state.Reason(), ObservedGeneration: item.Generation}
 	// Being in the message makes a new warning a change, which is announced once.
 	switch f := result.failure; {
 	case f != nil:
 		c.Status, c.Reason, c.Message = metav1.ConditionFalse, f.Reason, fmt.Sprintf("%.8000s", f.Message)
+	case state.Failed():
+		c.Status, c.Message = metav1.ConditionFalse, explanation
+	case result.invalid != nil:
+		c.Status, c.Reason, c.Message = metav1.ConditionFalse, opv1.ReasonInvalidChanges, failure.WithNotes(result.invalid.Error(), explanation)
+	case explanation != "":
+		c.Message = failure.WithNotes(explanation, result.warnings...)
 	case item.WritePolicy() == opv1.WritePolicyCreateOnce:
 		c.Message = failure.WithNotes("the Secret exists, and writePolicy CreateOnce leaves it as it is", result.warnings...)
 	case result.frozenBy != "":
@@ -148,29 +224,13 @@ func ready(item *opv1.OnePasswordItem, result outcome) opv1.ItemCondition {
 	default:
 		c.Message = failure.WithNotes("the Secret is in step with 1Password", result.warnings...)
 	}
-	before := item.Status.Ready()
+	return dated(c, item.Status.Ready())
+}
+
+// dated gives a condition the time at which its status last changed.
+func dated(c, before opv1.ItemCondition) opv1.ItemCondition {
 	if c.LastTransitionTime = before.LastTransitionTime; before.Status != c.Status || before.LastTransitionTime.IsZero() {
 		c.LastTransitionTime = metav1.Now().Rfc3339Copy()
 	}
 	return c
-}
-
-func (r *Reconciler) announce(ctx context.Context, item *opv1.OnePasswordItem, before opv1.ItemCondition, result outcome) {
-	ready := item.Status.Ready()
-	if ready.Reason == before.Reason && ready.Message == before.Message {
-		return
-	}
-	if ready.Status == metav1.ConditionFalse {
-		r.Events.Warning(ctx, item, ready.Reason, "%s", ready.Message)
-		return
-	}
-	for _, warning := range result.warnings {
-		if !strings.Contains(before.Message, warning) {
-			r.Events.Warning(ctx, item, "Caution", "%s", warning)
-		}
-	}
-	// Waiting for a source is part of a first sync, which has its own Event.
-	if result.frozenBy != "" || (before.Status == metav1.ConditionFalse && !waitsForSource(before)) {
-		r.Events.Normal(ctx, item, ready.Reason, "%s", ready.Message)
-	}
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/secretscluster/operator/internal/onepassword"
+
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -26,6 +28,19 @@ type outcome struct {
 	record *secretplan.Record
 	// changed means that this run made the record's revision.
 	changed bool
+	// previous is set where the record has a revision that the status does not have, and anything is known of its previous data.
+	previous *previousData
+	// secretSeen means that the record describes the Secret as it is, and unsure that the Secret could not be read.
+	secretSeen, unsure bool
+	// compared means that the Secret was compared with what it should hold. pending is then the change that is held back, and
+	// specHash and digestKey are set unless the Secret is frozen.
+	compared            bool
+	pending             *opv1.PendingChange
+	specHash, digestKey int32
+	// read holds the 1Password items, and invalid is why the settings for changes cannot be used.
+	read    []*onepassword.Item
+	invalid error
+	undoResult
 	// secretType is set where the Secret was read or written.
 	secretType corev1.SecretType
 	frozenBy   string
@@ -43,6 +58,13 @@ type outcome struct {
 	failure *failure.Error
 }
 
+// undoResult is what has become of an undo.
+type undoResult struct {
+	// undoHandled means that it was carried out, or that undoRefused says why not.
+	undoHandled bool
+	undoRefused string
+}
+
 // sync brings the Secret up to date. If it cannot, it still does what needs no Connect.
 func (r *Reconciler) sync(ctx context.Context, item *opv1.OnePasswordItem, s *state) outcome {
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
@@ -52,13 +74,19 @@ func (r *Reconciler) sync(ctx context.Context, item *opv1.OnePasswordItem, s *st
 	restoreErr := store.restoreDeleted(ctx)
 	if restoreErr != nil && store.deleted() == nil {
 		// The copy could not be read, and a new Secret would lack its metadata.
-		return outcome{err: restoreErr}
+		return outcome{err: restoreErr, unsure: true}
 	}
 	var result outcome
 	if item.Spec.Suspend {
 		s.stop(client.ObjectKeyFromObject(item))
 	} else {
-		result = r.syncSecret(ctx, item, s, store)
+		j := &job{Reconciler: r, item: item, key: client.ObjectKeyFromObject(item), state: s, store: store}
+		if first := j.control(ctx); first != nil {
+			result = *first
+		} else {
+			result = j.keepUndone(ctx, j.syncSecret(ctx))
+		}
+		result.undoResult = j.undoResult
 	}
 	result.newerRefresh = s.watcher != nil && s.refresh.hasNewer(item)
 	if result.newerRefresh && !errors.Is(result.err, failure.ErrPending) {
@@ -87,11 +115,13 @@ type job struct {
 	wanted    secretplan.Metadata
 	available kube.Sources
 	last      secretplan.Record
+	specHash  int32
+	undoResult
 }
 
 // syncSecret reads all that the item needs, and only then writes.
-func (r *Reconciler) syncSecret(ctx context.Context, item *opv1.OnePasswordItem, s *state, store *store) outcome {
-	j := &job{Reconciler: r, item: item, key: client.ObjectKeyFromObject(item), state: s, store: store}
+func (j *job) syncSecret(ctx context.Context) outcome {
+	item, s, store := j.item, j.state, j.store
 	plan, err := j.readInputs(ctx)
 	if err != nil {
 		s.stop(j.key)
@@ -111,7 +141,7 @@ func (r *Reconciler) syncSecret(ctx context.Context, item *opv1.OnePasswordItem,
 		s.stop(j.key)
 		return withoutSource(item, j.last, err)
 	}
-	if left, err := choice.Wait(item, j.last.Source, r.SourceWait, time.Now()); err != nil {
+	if left, err := choice.Wait(item, j.last.Source, j.SourceWait, time.Now()); err != nil {
 		s.stop(j.key)
 		return outcome{err: err, requeueAfter: left}
 	}
@@ -132,7 +162,7 @@ func (j *job) readInputs(ctx context.Context) (*render.Plan, error) {
 	j.available, sourcesErr = j.Connections.In(ctx, j.item.Namespace)
 	// A selection must know of every item in the Secret, even one that the status has missed.
 	j.last, recordErr = j.store.knownRecord(ctx, planErr == nil && len(plan.Selections()) > 0 && j.state.secret.verified.name == "")
-	j.last.Source = cmp.Or(j.state.secret.source, j.last.Source)
+	j.last.Source, j.specHash = cmp.Or(j.state.secret.source, j.last.Source), secretplan.SpecHash(j.item)
 	return plan, cmp.Or(planErr, metadataErr, sourcesErr, recordErr)
 }
 
@@ -153,16 +183,14 @@ func (j *job) syncThrough(ctx context.Context, choice source.Choice, plan *rende
 	reading := w.Snapshot().Read(j.terms())
 	desired := secretplan.Desired{Source: choice, Type: plan.Type, Metadata: j.wanted}
 	paths := j.last.PathsThrough(reading, choice.Source, item, hasResult(item))
-	store.digest = func(data map[string][]byte) string { return secretplan.Digest(w.MAC(), item.UID, data) }
+	store.useKeyOf(w)
 	err = j.fill(ctx, &desired, plan, reading, paths)
 	err = cmp.Or(w.Want(j.key, reading), err)
 	if s.refresh.underWay = s.refresh.underWay && errors.Is(err, failure.ErrPending); err != nil {
 		return outcome{err: choice.Explain(err)}
 	}
 
-	cluster := j.available.Objects[choice.Source]
-	store.beforeWrite = func(next *corev1.Secret) error { return j.checkToken(cluster, next, desired.Inputs.Items) }
-	result := store.write(ctx, desired, j.available.Available, reading.Terms.AcceptOlder)
+	result := j.write(ctx, desired, reading, j.available.Objects[choice.Source])
 	if len(paths.Warnings) > 0 {
 		// Those of the reading would say that the oldest match is used.
 		reading.Warnings = paths.Warnings

@@ -31,15 +31,21 @@ type trialResult struct {
 	at     time.Time
 }
 
+// changedToken reports whether a write changes the token of a SecretsCluster, which may be nil, and under which key.
+func (j *job) changedToken(cluster *opv1.SecretsCluster, next *corev1.Secret) (key string, changed bool) {
+	if cluster == nil || cluster.Namespace != next.Namespace {
+		return "", false
+	}
+	input, current := infra.TokenInput(cluster), j.store.observed
+	key = input.Keys[0]
+	return key, input.Secret == next.Name && (current == nil || !bytes.Equal(current.Data[key], next.Data[key]))
+}
+
 // checkToken keeps an item from locking the operator out. If it writes the token of the SecretsCluster that it reads
 // through, a wrong one could not be corrected from 1Password, so the new token must first see the item's vaults.
 func (j *job) checkToken(cluster *opv1.SecretsCluster, next *corev1.Secret, reads []*onepassword.Item) error {
-	if cluster == nil || cluster.Namespace != next.Namespace {
-		return nil
-	}
-	input := infra.TokenInput(cluster)
-	key := input.Keys[0]
-	if current := j.store.observed; input.Secret != next.Name || (current != nil && bytes.Equal(current.Data[key], next.Data[key])) {
+	key, changed := j.changedToken(cluster, next)
+	if !changed {
 		return nil
 	}
 	refuse := func(cause string) *failure.Error {

@@ -80,6 +80,12 @@ func pendingFor(item client.Object) (requests []reconcile.Request) {
 	for _, key := range kube.PendingRollouts(item.(*opv1.OnePasswordItem)) {
 		requests = append(requests, kube.Request(item.GetNamespace(), key))
 	}
+	// Once a staged change has ended, those that waited for it may roll for other items.
+	if stage := item.(*opv1.OnePasswordItem).Status.Staged; stage != nil {
+		for _, w := range stage.Waiting {
+			requests = append(requests, kube.Request(item.GetNamespace(), workload.Key(w.WorkloadRef)))
+		}
+	}
 	return requests
 }
 
@@ -144,7 +150,9 @@ func (r *Reconciler) pending(ctx context.Context, request reconcile.Request) (wo
 		// The item may know of an edit that the cache has not seen.
 		w, err = r.Consumers.Get(ctx, kind, client.ObjectKeyFromObject(w), true)
 	}
-	if err != nil || !slices.ContainsFunc(listing.Items, func(item opv1.OnePasswordItem) bool { return r.isDue(ctx, &item, w) }) {
+	if err != nil || !slices.ContainsFunc(listing.Items, func(item opv1.OnePasswordItem) bool {
+		return r.isDue(ctx, &item, w, r.stages(ctx, request.Namespace, nil))
+	}) {
 		return w, nil, err
 	}
 	items := sets.New[reconcile.Request]()

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/secretscluster/operator/internal/change"
+
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -24,7 +26,7 @@ func (r *Reconciler) roll(ctx context.Context, seen workload.Workload, items []r
 	if err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	var waiting []*opv1.OnePasswordItem
+	var all, waiting []*opv1.OnePasswordItem
 	var optedOut error
 	for _, request := range items {
 		item := &opv1.OnePasswordItem{}
@@ -34,7 +36,7 @@ func (r *Reconciler) roll(ctx context.Context, seen workload.Workload, items []r
 				return err
 			}
 		}
-		if !w.Awaits(&item.Status) {
+		if all = append(all, item); !w.Awaits(&item.Status) {
 			continue
 		}
 		switch decision, err := r.Policy.For(ctx, item, &item.Status)(w); {
@@ -47,16 +49,36 @@ func (r *Reconciler) roll(ctx context.Context, seen workload.Workload, items []r
 			optedOut = failure.ErrOutdated
 		}
 	}
-	if !slices.ContainsFunc(waiting, func(item *opv1.OnePasswordItem) bool { return r.isDue(ctx, item, w) }) {
+	stages := r.stages(ctx, w.GetNamespace(), all)
+	if !slices.ContainsFunc(waiting, func(item *opv1.OnePasswordItem) bool { return r.isDue(ctx, item, w, stages) }) {
 		return optedOut
 	}
 	return cmp.Or(r.patch(ctx, w, waiting), optedOut)
 }
 
 // isDue reports whether a workload should roll for an item now. While the item is suspended it waits, but a rollout for
-// another item serves for both.
-func (r *Reconciler) isDue(ctx context.Context, item *opv1.OnePasswordItem, w workload.Workload) bool {
-	return w.Awaits(&item.Status) && !r.Rolled.Has(item, w) && !r.Policy.Suspended(ctx, item)
+// another item serves for both. An undo waits for no staged change, since the pods have data that is known to be wrong.
+func (r *Reconciler) isDue(ctx context.Context, item *opv1.OnePasswordItem, w workload.Workload, stages []*opv1.StagedChange) bool {
+	return w.Awaits(&item.Status) && !r.Rolled.Has(item, w) && !r.Policy.Suspended(ctx, item) &&
+		(item.Status.Undone != "" || !change.MustWait(w.Ref(), stages))
+}
+
+// stages returns the staged changes of a namespace. Some items may be known better than the cache shows them.
+func (r *Reconciler) stages(ctx context.Context, namespace string, known []*opv1.OnePasswordItem) (stages []*opv1.StagedChange) {
+	var cached opv1.OnePasswordItemList
+	// The list fails only in a namespace that is no longer watched.
+	_ = r.Cached.List(ctx, &cached, client.InNamespace(namespace), client.MatchingFields{kube.ByStage: kube.AnyStage}, client.UnsafeDisableDeepCopy)
+	for _, item := range cached.Items {
+		if !slices.ContainsFunc(known, func(k *opv1.OnePasswordItem) bool { return k.Name == item.Name }) {
+			stages = append(stages, item.Status.Staged)
+		}
+	}
+	for _, item := range known {
+		if item.Status.Staged != nil {
+			stages = append(stages, item.Status.Staged)
+		}
+	}
+	return stages
 }
 
 func announcement(w workload.Workload, secrets []string) string {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"unique"
 
 	sdkmodel "github.com/1Password/connect-sdk-go/onepassword"
@@ -68,6 +69,9 @@ func itemFromSDK(vault onepassword.Vault, summary onepassword.Summary, in *sdkmo
 		Fields: make([]onepassword.Field, len(in.Fields)),
 	}
 	item.HasSSHKey = in.Category == sdkmodel.SSHKey || slices.ContainsFunc(in.Fields, func(f *sdkmodel.ItemField) bool { return f.Type == "SSHKEY" })
+	if onepassword.IsID(strings.ToLower(in.LastEditedBy)) {
+		item.EditedBy = unique.Make(in.LastEditedBy).Value()
+	}
 	if item.Version == 0 {
 		item.Version = summary.Version
 	}

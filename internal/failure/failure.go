@@ -109,7 +109,12 @@ func WithNotes(message string, notes ...string) string {
 
 // RefreshCommand is the command that refreshes an item (opi) or a push (oppush).
 func RefreshCommand(kind string, object metav1.Object) string {
-	return fmt.Sprintf(`kubectl -n %s annotate --overwrite %s %s %s="$(date +%%s)"`, object.GetNamespace(), kind, object.GetName(), opv1.AnnotationRefresh)
+	return AnnotateCommand(kind, object, opv1.AnnotationRefresh)
+}
+
+// AnnotateCommand is the command that gives an object's annotation a new value.
+func AnnotateCommand(kind string, object metav1.Object, annotation string) string {
+	return fmt.Sprintf(`kubectl -n %s annotate --overwrite %s %s %s="$(date +%%s)"`, object.GetNamespace(), kind, object.GetName(), annotation)
 }
 
 // Has reports whether an error is a failure with this reason.

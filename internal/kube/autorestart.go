@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/secretscluster/operator/internal/change"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -51,6 +53,16 @@ func (p *RestartPolicy) Suspended(ctx context.Context, item *opv1.OnePasswordIte
 	// The Decider reports the error.
 	cluster, _ := p.clusterOf(ctx, item.Namespace, &item.Status)
 	return item.Spec.Suspend || cluster.Spec.Suspend
+}
+
+// Situation returns that of an item with some status, less its first workload.
+func (p *RestartPolicy) Situation(ctx context.Context, item *opv1.OnePasswordItem, status *opv1.OnePasswordItemStatus) change.Situation {
+	cluster, _ := p.clusterOf(ctx, item.Namespace, status)
+	return change.Situation{
+		Policy: change.PolicyOf(item, cluster), Item: item, Status: status, Suspended: item.Spec.Suspend || cluster.Spec.Suspend, Now: time.Now(),
+		// Without the settings of its SecretsCluster, a staged change would pass for one that goes to all at once.
+		Unobserved: cluster.Name != status.SecretsCluster,
+	}
 }
 
 // For returns the Decider for an item that syncs through the source in a status.

@@ -38,6 +38,10 @@ const (
 	ByRequest = "request"
 	// ByPendingRollout finds the items that wait for a workload, under its workload.Key.
 	ByPendingRollout = "pendingRollout"
+	// ByStage finds the items with a staged change, under the workload.Key of its first workload.
+	ByStage = "stage"
+	// AnyStage is a second value for each of them.
+	AnyStage = "*"
 	// ByOwner finds the Secrets that an item owns under another name than its own, by the item's UID.
 	ByOwner = "owner"
 	// ByConflict finds the items whose Secret is someone else's, under the reason SecretConflict.
@@ -59,6 +63,12 @@ func NewCache(live client.WithWatch, logger logr.Logger, namespaces []string, ho
 		index(item, BySecret, func(i *opv1.OnePasswordItem) []string { return []string{i.SecretName()} }),
 		index(SecretMetadata(), ByOwner, otherNamedOwners),
 		index(item, ByPendingRollout, PendingRollouts),
+		index(item, ByStage, func(i *opv1.OnePasswordItem) []string {
+			if i.Status.Staged == nil {
+				return nil
+			}
+			return []string{workload.Key(i.Status.Staged.First.WorkloadRef), AnyStage}
+		}),
 		index(item, ByConflict, func(i *opv1.OnePasswordItem) []string {
 			return slices.DeleteFunc([]string{i.Status.Ready().Reason}, func(r string) bool { return r != opv1.ReasonSecretConflict })
 		}),

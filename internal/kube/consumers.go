@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -32,7 +33,9 @@ type Consumers struct {
 
 	turns       fair.Turns
 	comparisons States[comparison]
-	absentUntil atomic.Pointer[time.Time]
+	// absentAt is when the CRD was last found absent, and recent holds each namespace's last []workload.Rollout.
+	absentAt atomic.Pointer[time.Time]
+	recent   sync.Map
 }
 
 // ErrArgoUnlisted comes with all workloads but the Argo Rollouts.
@@ -56,6 +59,39 @@ func (f *Consumers) Of(ctx context.Context, namespace, secret string, withArgo, 
 	return WithRollouts(ctx, f.Cached, found, rollouts, func(w workload.Workload) bool { return slices.Contains(w.Secrets(), secret) }), err
 }
 
+// argoPause is how long Recent goes without Argo Rollouts once listing them has not worked.
+const argoPause = time.Minute
+
+// Recent is like Of for what may be asked of thousands of Secrets at once. It trusts the cache and a recent list of Argo
+// Rollouts, and goes without those if it must.
+func (f *Consumers) Recent(ctx context.Context, namespace, secret string) ([]workload.Workload, error) {
+	found, err := f.Cached.Workloads(ctx, workload.Kinds, namespace, BySecret, secret)
+	return WithRollouts(ctx, f.Cached, found, f.recentRollouts(ctx, namespace), func(w workload.Workload) bool { return slices.Contains(w.Secrets(), secret) }), err
+}
+
+func (f *Consumers) recentRollouts(ctx context.Context, namespace string) []workload.Rollout {
+	if f.absentWithin(argoPause) {
+		return nil
+	}
+	defer f.turns.Take(namespace)()
+	if known, ok := f.recent.Load(namespace); ok {
+		return known.([]workload.Rollout)
+	}
+	rollouts, err := f.rollouts(ctx, namespace)
+	f.recent.Store(namespace, rollouts)
+	keep := f.Recheck
+	if err != nil {
+		keep = argoPause
+	}
+	time.AfterFunc(keep, func() { f.recent.Delete(namespace) })
+	return rollouts
+}
+
+func (f *Consumers) absentWithin(period time.Duration) bool {
+	at := f.absentAt.Load()
+	return at != nil && time.Since(*at) < period
+}
+
 // WithRollouts adds some of the Argo Rollouts to other workloads, and links each with the Deployment of its workloadRef.
 func WithRollouts(ctx context.Context, from client.Reader, found []workload.Workload, rollouts []workload.Rollout, wanted func(workload.Workload) bool) []workload.Workload {
 	for i := range rollouts {
@@ -74,7 +110,7 @@ func WithRollouts(ctx context.Context, from client.Reader, found []workload.Work
 }
 
 func (f *Consumers) rollouts(ctx context.Context, namespace string) ([]workload.Rollout, error) {
-	if until := f.absentUntil.Load(); until != nil && time.Now().Before(*until) {
+	if f.absentWithin(f.Recheck) {
 		return nil, nil
 	}
 	var list workload.RolloutList
@@ -82,10 +118,12 @@ func (f *Consumers) rollouts(ctx context.Context, namespace string) ([]workload.
 	defer cancel()
 	switch err := f.Live.List(ctx, &list, client.InNamespace(namespace)); {
 	case apierrors.IsNotFound(err):
-		f.absentUntil.Store(new(time.Now().Add(f.Recheck)))
+		f.absentAt.Store(new(time.Now()))
 	case err != nil:
 		log.FromContext(ctx).Info("Cannot list Argo Rollouts", "reason", apierrors.ReasonForError(err))
 		return nil, ErrArgoUnlisted
+	default:
+		f.absentAt.Store(nil)
 	}
 	return list.Items, nil
 }

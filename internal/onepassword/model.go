@@ -34,7 +34,9 @@ type Item struct {
 	VaultName string
 	Version   int64
 	CreatedAt time.Time
-	Tags      []string
+	// EditedBy is the ID of the user who made the last edit, if Connect says.
+	EditedBy string
+	Tags     []string
 	// IsLogin means that the item is of the category Login, which can hold a passkey that Connect does not show.
 	IsLogin bool
 	// IsDocument means that the item is of the category Document, whose content is its file.

@@ -71,6 +71,8 @@ func checkSecret(name string, secret *corev1.Secret, inputs []string) error {
 		return failure.New(opv1.ReasonSecretNotFound, "Secret %q does not exist; create it, or correct spec.secretName", name)
 	case secret.Type == corev1.SecretTypeServiceAccountToken, secret.Type == corev1.SecretTypeBootstrapToken:
 		return invalid("Secret %q grants access to the cluster, so it is not pushed; name another in spec.secretName", name)
+	case secret.Type == opv1.SecretTypePreviousData:
+		return invalid("Secret %q holds the previous data of a OnePasswordItem, so it is not pushed; name another in spec.secretName", name)
 	case slices.Contains(inputs, name),
 		slices.ContainsFunc(secret.OwnerReferences, func(o metav1.OwnerReference) bool { return secretplan.IsOwnerOfKind(o, opv1.KindSecretsCluster) }):
 		return invalid("Secret %q holds a SecretsCluster's token or credentials, so it is not pushed; name another in spec.secretName", name)

@@ -36,6 +36,16 @@ type Desired struct {
 	Frozen  bool
 	Content render.Result
 	Digest  string
+	// Kept is set where Content is not what 1Password gives now, but data that the Secret has had. It is the record to write.
+	Kept *Record
+}
+
+// Keep returns what is desired of a Secret that is to have earlier data, under a record.
+func Keep(record Record, data map[string][]byte, secretType corev1.SecretType, metadata Metadata) Desired {
+	return Desired{
+		Source: source.Choice{Source: record.Source}, Inputs: &render.Inputs{}, Type: secretType, Metadata: metadata,
+		Content: render.Result{Data: data}, Digest: record.Digest, Kept: &record,
+	}
 }
 
 // IsFrozen reports whether a tag on one of the inputs keeps an existing Secret's data as it is.
@@ -67,9 +77,14 @@ type Input struct {
 	Pushed []opv1.ItemVersion
 	// Digest sums up data as Desired.Digest does.
 	Digest func(map[string][]byte) string
+	// NewKey means that Digest has another key than the digests in Last.
+	NewKey bool
 	// AcceptOlder means that the user has asked for the versions that Connect serves, even older ones.
 	AcceptOlder bool
 	Now         time.Time
+
+	// written is the data of the last write, if the Secret still has it.
+	written map[string][]byte
 }
 
 // Action is the request that brings a Secret up to date.
@@ -91,20 +106,28 @@ type Decision struct {
 	Record Record
 	// Changed means that the write changes the data, as opposed to repairing it, and so has a new revision.
 	Changed bool
+	// Before is the data that a change replaces, if there is any.
+	Before map[string][]byte
 }
 
 // Decide returns the write to make, or the failure for which the Secret stays as it is.
 func Decide(in Input) (Decision, error) {
-	decide := in.decide
+	if in.Last.Revision.Count > 0 && in.Desired.Digest != in.Last.Digest && in.HoldsLastWrite() {
+		in.written = OwnData(in.Item, in.Current)
+	}
+	decide, own := in.decide, in.Current
 	switch policy := in.Item.WritePolicy(); {
 	case policy == opv1.WritePolicyCreateOnce && in.Current != nil:
 		return LeaveAlone(in.Item, in.Current), nil
 	case policy == opv1.WritePolicyMerge:
-		decide = in.merge
+		decide, own = in.merge, ViewOf(in.Item.Name, in.Current, in.Desired.Content.Data)
 	}
 	d, err := decide()
 	if err != nil {
 		return Decision{}, err
+	}
+	if d.Changed && own != nil && len(own.Data) > 0 && !SameData(own.Data, in.Desired.Content.Data) {
+		d.Before = own.Data
 	}
 	return d, in.checkKeyPair(d)
 }
@@ -113,21 +136,25 @@ func Decide(in Input) (Decision, error) {
 func (in Input) decide() (Decision, error) {
 	d := Decision{Secret: in.withMetadata(), Record: in.Last}
 	d.Record.Source, d.Record.Adopted = in.Desired.Source.Source, IsAdopted(in.Item, &d.Secret.ObjectMeta)
-	if in.Desired.Frozen {
+	switch kept := in.Desired.Kept; {
+	case in.Desired.Frozen:
 		if in.Desired.Source.Replaces != nil {
 			// Nothing has shown that the new source gives the same data.
 			d.Record.Source = in.Last.Source
 		}
 		SetOrRemove(&d.Secret.ObjectMeta, opv1.AnnotationSource, d.Record.Source.String())
-	} else {
+	case kept != nil:
+		adopted := d.Record.Adopted
+		d.Record = *kept
+		d.Record.Adopted = adopted
+		in.fill(&d, in.Item.Spec.ItemPath != "" && len(kept.Versions) > 0)
+	default:
 		if err := cmp.Or(in.checkSource(), in.checkVersions(), in.checkEmptied()); err != nil {
 			return Decision{}, err
 		}
 		d.Record.Versions, d.Record.Revision, d.Record.Digest = in.Desired.Inputs.Versions(), in.revision(), in.Desired.Digest
-		d.Record.Paths, d.Record.Untagged = in.Desired.Paths, in.Desired.Untagged
-		d.Record.Annotate(&d.Secret.ObjectMeta, in.Desired.Inputs.Primary != nil)
-		d.Secret.Type, d.Secret.Data = in.Desired.Type, in.Desired.Content.Data
-		d.Changed = d.Record.Revision != in.Last.Revision
+		d.Record.Paths, d.Record.Untagged, d.Record.Undone = in.Desired.Paths, in.Desired.Untagged, ""
+		in.fill(&d, in.Desired.Inputs.Primary != nil)
 	}
 
 	switch {
@@ -141,6 +168,18 @@ func (in Input) decide() (Decision, error) {
 		d.Action = Update
 	}
 	return d, nil
+}
+
+// fill puts the desired data and the decision's record in its Secret.
+func (in Input) fill(d *Decision, hasPrimary bool) {
+	if d.Changed = d.Record.Revision != in.Last.Revision; d.Changed {
+		// Pods may have the data of the last write, so a Secret that has been edited does not show what changes for them.
+		if d.Record.Keys = nil; in.written != nil {
+			d.Record.Keys = KeyChanges(in.written, in.Desired.Content.Data)
+		}
+	}
+	d.Record.Annotate(&d.Secret.ObjectMeta, hasPrimary)
+	d.Secret.Type, d.Secret.Data = in.Desired.Type, in.Desired.Content.Data
 }
 
 // differsOnlyInDigest reports whether all that is new is the token, which the digest is keyed with. That is no reason to

@@ -52,9 +52,13 @@ func (s *situation) decide(g *WithT) (secretplan.Decision, error) {
 	g.Expect(err).NotTo(HaveOccurred())
 	desired.Content, err = desired.Inputs.Build()
 	g.Expect(err).NotTo(HaveOccurred())
-	desired.Digest = secretplan.Digest(hmac.New(sha256.New, []byte(s.token)), s.item.UID, desired.Content.Data)
+	digest := func(data map[string][]byte) string {
+		return secretplan.Digest(hmac.New(sha256.New, []byte(s.token)), s.item.UID, data)
+	}
+	desired.Digest = digest(desired.Content.Data)
 	return secretplan.Decide(secretplan.Input{
-		Item: s.item, Desired: desired, Current: s.secret, Last: secretplan.LastRecord(s.item, s.secret), AcceptOlder: s.acceptOlder, Pushed: s.pushed, Now: time.Now(),
+		Item: s.item, Desired: desired, Current: s.secret, Last: secretplan.LastRecord(s.item, s.secret), AcceptOlder: s.acceptOlder, Pushed: s.pushed,
+		Digest: digest, Now: time.Now(),
 	})
 }
 

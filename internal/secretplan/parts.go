@@ -38,7 +38,7 @@ func (p Part) Digest() string { return p.Annotations[short(opv1.AnnotationDataDi
 var perItem = []string{
 	opv1.AnnotationItemPath, opv1.AnnotationItemVersion, opv1.AnnotationReferencedVersions, opv1.AnnotationSource,
 	opv1.AnnotationRevision, opv1.AnnotationDataDigest, opv1.AnnotationManagedLabels, opv1.AnnotationManagedAnnotations,
-	opv1.AnnotationUntaggedVersions,
+	opv1.AnnotationUntaggedVersions, opv1.AnnotationChangedKeys, opv1.AnnotationUndone,
 }
 
 func short(annotation string) string { return strings.TrimPrefix(annotation, opv1.AnnotationPrefix) }

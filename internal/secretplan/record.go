@@ -3,8 +3,10 @@ package secretplan
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"hash"
+	"hash/crc32"
 	"maps"
 	"slices"
 
@@ -31,6 +33,11 @@ type Record struct {
 	Revision Revision
 	// Digest is the result of the function Digest for the data, or empty if it is not known.
 	Digest string
+	// Keys are those that the revision has changed, or nil if they are not known.
+	Keys *opv1.KeyChanges
+	// Undone is the digest of the data that an undo has taken back, for as long as the Secret keeps its previous data.
+	// Versions are then still those of 1Password.
+	Undone string
 	// Paths and SecretUID are kept only in the status.
 	Paths     []opv1.ResolvedPath
 	SecretUID types.UID
@@ -48,6 +55,27 @@ func Digest(mac hash.Hash, item types.UID, data map[string][]byte) string {
 	}
 	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil)[:16])
 }
+
+// KeyOf identifies the key of a digest function.
+func KeyOf(digest func(map[string][]byte) string) int32 { return shortHash([]byte(digest(nil))) }
+
+// SpecHash sums up the part of an item that shapes its Secret's data.
+func SpecHash(item *opv1.OnePasswordItem) int32 {
+	spec := item.Spec
+	shaping := opv1.OnePasswordItemSpec{
+		ItemPath: spec.ItemPath, From: spec.From, SecretsClusterRef: spec.SecretsClusterRef, Data: spec.Data,
+		IncludeAllFields: spec.IncludeAllFields, AllowEmptyValues: spec.AllowEmptyValues,
+	}
+	if spec.Template != nil && len(spec.Template.Data) > 0 {
+		shaping.Template = &opv1.SecretTemplate{Data: spec.Template.Data}
+	}
+	// A spec always encodes.
+	text, _ := json.Marshal(shaping)
+	return shortHash(append(text, item.Type...))
+}
+
+// shortHash is never 0, which a status has for none.
+func shortHash(text []byte) int32 { return max(int32(crc32.ChecksumIEEE(text)>>1), 1) }
 
 // lastRecord returns the record of the last write to an item's Secret, which is nil if it does not exist.
 //
@@ -84,7 +112,7 @@ func lastRecord(item *opv1.OnePasswordItem, secret *corev1.Secret) Record {
 func fromStatus(status *opv1.OnePasswordItemStatus) Record {
 	r := Record{
 		Versions: status.Items, Untagged: status.Untagged, Revision: ParseRevision(status.Revision), Digest: status.DataDigest, Paths: status.Paths,
-		SecretUID: status.SecretUID, Adopted: status.Adopted,
+		SecretUID: status.SecretUID, Adopted: status.Adopted, Keys: status.ChangedKeys, Undone: status.Undone,
 	}
 	// An earlier release also named a SecretsCluster that the item had never synced through.
 	if status.SecretName != "" || status.Revision != "" {
@@ -101,6 +129,8 @@ func RecordOf(secret *corev1.Secret) Record {
 		Untagged: parseVersions(secret.Annotations[opv1.AnnotationUntaggedVersions]),
 		Revision: ParseRevision(secret.Annotations[opv1.AnnotationRevision]),
 		Digest:   secret.Annotations[opv1.AnnotationDataDigest],
+		Keys:     parseKeys(secret.Annotations[opv1.AnnotationChangedKeys]),
+		Undone:   secret.Annotations[opv1.AnnotationUndone],
 		Adopted:  secret.Annotations[opv1.AnnotationAdopted] == "true",
 	}
 }
@@ -112,6 +142,8 @@ func (r Record) Annotate(secret *metav1.ObjectMeta, hasPrimary bool) {
 	SetOrRemove(secret, opv1.AnnotationSource, r.Source.String())
 	SetOrRemove(secret, opv1.AnnotationRevision, r.Revision.String())
 	SetOrRemove(secret, opv1.AnnotationDataDigest, r.Digest)
+	SetOrRemove(secret, opv1.AnnotationChangedKeys, formatKeys(r.Keys))
+	SetOrRemove(secret, opv1.AnnotationUndone, r.Undone)
 }
 
 // IsRefreshing reports whether an item's refresh annotation has a value that was not yet carried out.
@@ -137,6 +169,7 @@ func (r Record) PathsThrough(from render.Source, chosen source.Source, item *opv
 func (r Record) CopyTo(status *opv1.OnePasswordItemStatus) {
 	status.SecretsCluster, status.Items, status.DataDigest = r.Source.Cluster, r.Versions, r.Digest
 	status.Paths, status.Untagged, status.SecretUID, status.Adopted = r.Paths, r.Untagged, r.SecretUID, r.Adopted
+	status.ChangedKeys, status.Undone = r.Keys, r.Undone
 	status.Shared = r.Source.Shared && r.Source.Cluster != ""
 	if r.Revision.Count > 0 {
 		status.Revision = r.Revision.String()

@@ -19,7 +19,17 @@ var ArgoGroupVersion = schema.GroupVersion{Group: "argoproj.io", Version: "v1alp
 type Rollout struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitzero"`
-	Spec              RolloutSpec `json:"spec"`
+	Spec              RolloutSpec   `json:"spec"`
+	Status            RolloutStatus `json:"status,omitzero"`
+}
+
+// RolloutStatus is what Argo says of a Rollout's pods.
+type RolloutStatus struct {
+	Phase             string `json:"phase,omitempty"`
+	AvailableReplicas int32  `json:"availableReplicas,omitempty"`
+	UpdatedReplicas   int32  `json:"updatedReplicas,omitempty"`
+	// RestartedAt is the last RestartAt for which all pods have been replaced.
+	RestartedAt string `json:"restartedAt,omitempty"`
 }
 
 // RolloutSpec has a template or a workloadRef.

@@ -82,39 +82,6 @@ func (w Workload) OwnerReference() metav1.OwnerReference {
 	return metav1.OwnerReference{APIVersion: w.Kind.APIVersion, Kind: w.Kind.Name, Name: w.GetName(), UID: w.GetUID()}
 }
 
-// Secrets returns the names of the Secrets that the workload uses, sorted.
-func (w Workload) Secrets() []string {
-	names := []string{SecretName(w.annotation(opv1.AnnotationItemName)), w.Request().Name}
-	pod := &w.Template.Spec
-	for _, c := range slices.Concat(pod.Containers, pod.InitContainers) {
-		for _, env := range c.Env {
-			if env.ValueFrom != nil && env.ValueFrom.SecretKeyRef != nil {
-				names = append(names, env.ValueFrom.SecretKeyRef.Name)
-			}
-		}
-		for _, from := range c.EnvFrom {
-			if from.SecretRef != nil {
-				names = append(names, from.SecretRef.Name)
-			}
-		}
-	}
-	for _, volume := range pod.Volumes {
-		if volume.Secret != nil {
-			names = append(names, volume.Secret.SecretName)
-		}
-		if volume.Projected == nil {
-			continue
-		}
-		for _, source := range volume.Projected.Sources {
-			if source.Secret != nil {
-				names = append(names, source.Secret.Name)
-			}
-		}
-	}
-	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
-}
-
 // annotation reads the object's annotation, or else that of its pod template's holder, or else the template's.
 func (w Workload) annotation(key string) string {
 	if w.TemplateOf != nil {
@@ -171,18 +138,10 @@ func (w Workload) Trimmed() client.Object {
 	t.SetFinalizers(w.GetFinalizers())
 	t.SetAnnotations(ownAnnotations(w.GetAnnotations()))
 	t.Template.Annotations = ownAnnotations(w.Template.Annotations)
-	switch from := w.Object.(type) {
-	case *appsv1.Deployment:
-		spec := &t.Object.(*appsv1.Deployment).Spec
-		spec.Paused, spec.Replicas = from.Spec.Paused, from.Spec.Replicas
-	case *appsv1.StatefulSet:
-		t.Object.(*appsv1.StatefulSet).Spec.UpdateStrategy.Type = from.Spec.UpdateStrategy.Type
-	case *appsv1.DaemonSet:
-		t.Object.(*appsv1.DaemonSet).Spec.UpdateStrategy.Type = from.Spec.UpdateStrategy.Type
-	}
-	for _, name := range w.Secrets() {
-		t.Template.Spec.Volumes = append(t.Template.Spec.Volumes,
-			corev1.Volume{VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name}}})
+	t.SetGeneration(w.GetGeneration())
+	w.copyState(t)
+	for _, use := range w.podUses() {
+		t.Template.Spec.Volumes = append(t.Template.Spec.Volumes, use.asVolume())
 	}
 	return t.Object
 }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/secretscluster/operator/internal/change"
+
 	"go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -79,7 +81,12 @@ func Check(text []byte) (m Manifest, errs []error) {
 		if err = json.Unmarshal(stored, m.Item); err == nil {
 			_, planErr := render.NewPlan(m.Item, false)
 			_, metadataErr := secretplan.WantedMetadata(m.Item, secretplan.MetadataDefaults{})
-			err = cmp.Or(planErr, metadataErr)
+			err = cmp.Or(planErr, metadataErr, change.Check(m.Item.Spec.Changes))
+		}
+	case opv1.KindSecretsCluster:
+		var cluster opv1.SecretsCluster
+		if err = json.Unmarshal(stored, &cluster); err == nil {
+			err = change.Check(cluster.Spec.Changes)
 		}
 	case opv1.KindOnePasswordPush:
 		m.Push = &opv1.OnePasswordPush{}

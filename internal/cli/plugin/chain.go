@@ -74,7 +74,7 @@ func (c *Chain) unchecked(what string, err error) bool {
 func (c *Chain) addState(object client.Object, detail string) {
 	state, verdict := stateOf(object), verdictBroken
 	switch {
-	case state.Reason == opv1.ReasonSuspended && state.Healthy:
+	case (state.Reason == opv1.ReasonSuspended || state.Changing) && state.Healthy:
 		verdict = verdictNote
 	case state.Healthy:
 		verdict = verdictOK
@@ -151,6 +151,7 @@ func (c *Chain) addItem(ctx context.Context, item *opv1.OnePasswordItem) {
 		}
 	}
 	c.addState(item, fmt.Sprintf(" (it reads %s)", failure.Names(reads)))
+	c.addChange(ctx, item)
 }
 
 func (c *Chain) addPush(ctx context.Context, push *opv1.OnePasswordPush) {

@@ -55,8 +55,7 @@ func (c *Chain) addUsers(ctx context.Context, secret string, writers []opv1.OneP
 func (c *Chain) addRollout(ctx context.Context, w workload.Workload, item *opv1.OnePasswordItem) {
 	name, secret, revision := workload.Key(w.Ref()), item.SecretName(), secretplan.ParseRevision(item.Status.Revision)
 	operator := c.Cluster.OperatorFor(c.Namespace)
-	decision, err := (&kube.RestartPolicy{Cached: c.Cluster, Live: asOperator{c.Cluster, operator}, Default: operator.AutoRestart, Namespace: operator.Namespace}).
-		For(ctx, item, &item.Status)(w)
+	decision, err := c.Cluster.RestartPolicy(c.Namespace).For(ctx, item, &item.Status)(w)
 	if c.unchecked("the settings that roll "+name, err) {
 		return
 	}
@@ -71,13 +70,18 @@ func (c *Chain) addRollout(ctx context.Context, w workload.Workload, item *opv1.
 	switch {
 	case w.Kind.Restart == workload.NoRestart, w.TemplateFor != "" && !decision.Roll:
 		c.add(verdictOK, name, "%s", decision.Why)
+	case c.addStaged(w, item):
 	case w.Awaits(&item.Status):
-		c.add(verdictBroken, name, "%s, and the rollout is still pending; if that lasts, look at its RolloutFailed Events", changed)
+		c.add(verdictBroken, name, "%s, and the rollout is still pending; if that lasts, look at its RolloutFailed Events, and for a staged change of its other Secrets", changed)
 	case revision.Count <= 1 || !c.hasOlderPods(ctx, w, revision.Time):
 		c.add(verdictOK, name, "it has the present data of Secret %q; %s", secret, next)
 	case w.RolledSince(revision.Time):
 		c.add(verdictBroken, name, "%s and it was rolled, but older pods still run; %s", changed,
 			"they are replaced "+cmp.Or(decision.Why, "as its rollout goes on, so check its progress"))
+	case !w.UseOf(secret).Takes(item.Status.ChangedKeys.All()):
+		c.add(map[bool]Verdict{true: verdictOK, false: verdictNote}[decision.Roll], name, "%s, but in no key that it uses; %s", changed, next)
+	case decision.Roll && item.Status.Restored:
+		c.add(verdictOK, name, "%s back to the data that its pods have; %s", changed, next)
 	case decision.Roll:
 		c.add(verdictBroken, name, "%s, before it opted in, so its pods' variables are older; restart it once", changed)
 	default:
@@ -99,6 +103,12 @@ func (c *Chain) hasOlderPods(ctx context.Context, w workload.Workload, change ti
 	return slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool {
 		return older(&pod) && pod.DeletionTimestamp == nil && pod.Status.Phase == corev1.PodRunning
 	})
+}
+
+// RestartPolicy reads the settings for restarts as the operator of a namespace does.
+func (c *liveCluster) RestartPolicy(namespace string) *kube.RestartPolicy {
+	operator := c.OperatorFor(namespace)
+	return &kube.RestartPolicy{Cached: c, Live: asOperator{c, operator}, Default: operator.AutoRestart, Namespace: operator.Namespace}
 }
 
 // asOperator reads a Namespace only if the operator may too, since its annotation counts only then.

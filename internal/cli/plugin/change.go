@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,23 +21,12 @@ import (
 // patcher returns a command that patches one object or many. then gets those that were patched.
 func (p *plugin) patcher(verb, short string, among []kind, patch func() string, then func(context.Context, *liveCluster, []client.Object) error) *cobra.Command {
 	command := &cobra.Command{
-		Use: verb + " (KIND/NAME... | KIND --all | KIND -l SELECTOR)", Short: short, Args: cobra.MinimumNArgs(1), ValidArgsFunction: p.complete(among),
-		Example: fmt.Sprintf("  kubectl onepassword %s opi/db opi/cache\n  kubectl onepassword %[1]s opi --all -A", verb),
+		Use: verb + " (KIND/NAME... | KIND --all | KIND -l SELECTOR | op://VAULT[/ITEM])", Short: short, Args: cobra.MinimumNArgs(1), ValidArgsFunction: p.complete(among),
+		Example: fmt.Sprintf("  kubectl onepassword %s opi/db opi/cache\n  kubectl onepassword %[1]s opi --all -A\n  kubectl onepassword %[1]s op://Prod/Postgres -A", verb),
 	}
-	s := selection{scope: p.scope(command)}
-	command.Flags().BoolVar(&s.all, "all", false, "Take every object of the kind.")
-	command.Flags().StringVarP(&s.selector, "selector", "l", "", "Take the objects of the kind that this label selector matches.")
+	s := p.selection(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		targets, err := targetsOf(among, args)
-		if err != nil {
-			return err
-		}
-		cluster, err := p.cluster()
-		if err != nil {
-			return err
-		}
-		// All are read first, so that a wrong name changes nothing.
-		objects, err := s.objects(command.Context(), cluster, targets)
+		cluster, objects, err := s.objects(command.Context(), among, args)
 		if err != nil {
 			return err
 		}
@@ -54,34 +41,6 @@ func (p *plugin) patcher(verb, short string, among []kind, patch func() string, 
 		return cmp.Or(errors.Join(errs...), thenErr)
 	}
 	return command
-}
-
-// selection is the flags that pick many objects.
-type selection struct {
-	scope    func() string
-	all      bool
-	selector string
-}
-
-func (s *selection) objects(ctx context.Context, cluster *liveCluster, targets []target) ([]client.Object, error) {
-	selector, err := labels.Parse(s.selector)
-	var objects []client.Object
-	for i := 0; i < len(targets) && err == nil; i++ {
-		found := make([]client.Object, 1)
-		switch t, many := targets[i], s.all || s.selector != ""; {
-		case many != (t.objectName == ""), !many && s.scope() == metav1.NamespaceAll:
-			err = errors.New("either name objects, as in opi/db, or give a kind with --all or -l, as in opi --all -A")
-		case many:
-			found, err = t.all(ctx, cluster, client.InNamespace(s.scope()), client.MatchingLabelsSelector{Selector: selector})
-		default:
-			found[0], err = t.get(ctx, cluster, s.scope())
-		}
-		objects = append(objects, found...)
-	}
-	if err == nil && len(objects) == 0 {
-		err = errors.New("no object matches; check the namespace and the selector")
-	}
-	return objects, err
 }
 
 func (p *plugin) setSuspend(suspend bool) *cobra.Command {
@@ -126,21 +85,7 @@ func awaitRefresh(ctx context.Context, cluster *liveCluster, objects []client.Ob
 	done := func(s objectState) bool {
 		return s.Suspended || (s.LastRefresh == value && s.Reason != opv1.ReasonWriting)
 	}
-	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, timeout, false, func(context.Context) (bool, error) {
-		all := true
-		for i, object := range objects {
-			if !done(stateOf(object)) {
-				// Reading into the old object would keep the fields that are gone.
-				objects[i] = reflect.New(reflect.TypeOf(object).Elem()).Interface().(client.Object)
-				if err := cluster.Get(ctx, client.ObjectKeyFromObject(object), objects[i]); err != nil {
-					return false, err
-				}
-				all = all && done(stateOf(objects[i]))
-			}
-		}
-		return all, nil
-	})
-	if err != nil && (!wait.Interrupted(err) || ctx.Err() != nil) {
+	if err := await(ctx, cluster, objects, timeout, func(object client.Object) bool { return done(stateOf(object)) }); err != nil {
 		return nil, err
 	}
 	states := make([]objectState, len(objects))
@@ -154,4 +99,26 @@ func awaitRefresh(ctx context.Context, cluster *liveCluster, objects []client.Ob
 		}
 	}
 	return states, nil
+}
+
+// await reads objects again until all are done, or the time is up.
+func await(ctx context.Context, cluster *liveCluster, objects []client.Object, timeout time.Duration, done func(client.Object) bool) error {
+	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, timeout, false, func(context.Context) (bool, error) {
+		all := true
+		for i, object := range objects {
+			if !done(object) {
+				// Reading into the old object would keep the fields that are gone.
+				objects[i] = reflect.New(reflect.TypeOf(object).Elem()).Interface().(client.Object)
+				if err := cluster.Get(ctx, client.ObjectKeyFromObject(object), objects[i]); err != nil {
+					return false, err
+				}
+				all = all && done(objects[i])
+			}
+		}
+		return all, nil
+	})
+	if wait.Interrupted(err) && ctx.Err() == nil {
+		return nil
+	}
+	return err
 }

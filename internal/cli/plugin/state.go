@@ -19,6 +19,8 @@ type objectState struct {
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
 
+	// Changing means that an item has a change that is pending or staged.
+	Changing    bool   `json:"-"`
 	Suspended   bool   `json:"-"`
 	LastRefresh string `json:"-"`
 }
@@ -35,6 +37,7 @@ func stateOf(object client.Object) objectState {
 	case *opv1.OnePasswordItem:
 		s.Kind, s.Suspended, s.LastRefresh = opv1.KindOnePasswordItem, o.Spec.Suspend, o.Status.LastRefresh
 		ready, observed = metav1.Condition(o.Status.Ready()), o.Status.ObservedGeneration
+		s.Changing = o.Status.PendingChange != nil || o.Status.Staged != nil
 	case *opv1.OnePasswordPush:
 		s.Kind, s.Suspended, s.LastRefresh = opv1.KindOnePasswordPush, o.Spec.Suspend, o.Status.LastRefresh
 		ready, observed = o.Status.Ready(), o.Status.ObservedGeneration

@@ -25,7 +25,7 @@ func (p *plugin) status() *cobra.Command {
 			return err
 		}
 		// The sort is stable, so a source still comes before what depends on it.
-		rank := func(s objectState) int { return slices.Index([]bool{!s.Healthy, s.Suspended, true}, true) }
+		rank := func(s objectState) int { return slices.Index([]bool{!s.Healthy, s.Suspended, s.Changing, true}, true) }
 		slices.SortStableFunc(states, func(a, b objectState) int { return cmp.Compare(rank(a), rank(b)) })
 		failing := len(slices.DeleteFunc(slices.Clone(states), func(s objectState) bool { return s.Healthy }))
 		err = p.printStates(states)
@@ -37,7 +37,7 @@ func (p *plugin) status() *cobra.Command {
 
 func (p *plugin) printStates(states []objectState) error {
 	return printRows(p, states, "NAMESPACE NAME REASON MESSAGE", func(s objectState) []string {
-		if s.Healthy {
+		if s.Healthy && !s.Changing {
 			s.Message = ""
 		}
 		return []string{s.Namespace, strings.ToLower(s.Kind) + "/" + s.Name, s.Reason, s.Message}

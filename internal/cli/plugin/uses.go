@@ -44,7 +44,7 @@ func (p *plugin) uses() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		found, err := (&usage{plugin: p, wanted: wanted, ids: map[*preview.Source]onepassword.ItemRef{}}).find(command.Context(), cluster, scope())
+		found, err := p.newUsage(wanted).find(command.Context(), cluster, scope())
 		if err != nil {
 			return err
 		}
@@ -81,6 +81,10 @@ type usage struct {
 	ids map[*preview.Source]onepassword.ItemRef
 	// offline is why a source could not be asked.
 	offline error
+}
+
+func (p *plugin) newUsage(wanted onepassword.ItemRef) *usage {
+	return &usage{plugin: p, wanted: wanted, ids: map[*preview.Source]onepassword.ItemRef{}}
 }
 
 func (u *usage) find(ctx context.Context, cluster *liveCluster, namespace string) ([]use, error) {
@@ -148,6 +152,28 @@ func (u *usage) usedBy(ctx context.Context, item *opv1.OnePasswordItem) (uses, u
 		return vault && (u.wanted.Item == "" || path.Item == "" || onepassword.IsID(path.Item) || path.Key().Item == u.wanted.Key().Item)
 	})
 	return uncertain, uncertain
+}
+
+// madeLastChange reports whether the latest edit of the wanted 1Password item has replaced an item's previous data.
+func (u *usage) madeLastChange(ctx context.Context, item *opv1.OnePasswordItem) bool {
+	id := ""
+	for _, path := range item.Status.Paths {
+		if ref, err := onepassword.ParseItem(path.Path); err == nil && covers(u.wanted, ref) {
+			id = path.ItemID
+		}
+	}
+	if onepassword.IsID(u.wanted.Item) {
+		id = cmp.Or(id, u.wanted.Item)
+	} else if id == "" {
+		// Without a connection nothing is known, and nothing is undone.
+		ids, _ := u.idsFor(ctx, item)
+		id = ids.Item
+	}
+	latest := item.Status.Items
+	if pending := item.Status.PendingChange; pending != nil {
+		latest = pending.Items
+	}
+	return slices.ContainsFunc(item.Status.Previous.Edits, func(edit opv1.ItemVersion) bool { return edit.ItemID == id && slices.Contains(latest, edit) })
 }
 
 func (u *usage) idsFor(ctx context.Context, item *opv1.OnePasswordItem) (onepassword.ItemRef, error) {

@@ -21,17 +21,18 @@ type Vault struct {
 
 // Item is an item as Connect serves it. What is left out is filled in when it is stored.
 type Item struct {
-	ID       string    `json:"id"`
-	Title    string    `json:"title"`
-	Category string    `json:"category,omitempty"`
-	State    string    `json:"state,omitempty"`
-	Vault    Section   `json:"vault"`
-	Version  int       `json:"version,omitempty"`
-	Tags     []string  `json:"tags,omitempty"`
-	URLs     []URL     `json:"urls,omitempty"`
-	Sections []Section `json:"sections,omitempty"`
-	Fields   []Field   `json:"fields,omitempty"`
-	Files    []File    `json:"files,omitempty"`
+	ID           string    `json:"id"`
+	Title        string    `json:"title"`
+	Category     string    `json:"category,omitempty"`
+	State        string    `json:"state,omitempty"`
+	Vault        Section   `json:"vault"`
+	Version      int       `json:"version,omitempty"`
+	LastEditedBy string    `json:"lastEditedBy,omitempty"`
+	Tags         []string  `json:"tags,omitempty"`
+	URLs         []URL     `json:"urls,omitempty"`
+	Sections     []Section `json:"sections,omitempty"`
+	Fields       []Field   `json:"fields,omitempty"`
+	Files        []File    `json:"files,omitempty"`
 	// Passkey is never served, and a PUT destroys it.
 	Passkey bool `json:"passkey,omitempty"`
 	// Unknown stands for the keys that a client does not know.

@@ -89,6 +89,101 @@ spec:
                   left out, and an empty key of `data` or `template.data` is an error, unless its template reads nothing from
                   1Password. The default is the operator's `--allow-empty-values`.
                 type: boolean
+              changes:
+                description: |-
+                  changes controls when a change is written, how workloads restart for it, and how it is undone. Each field overrides
+                  that of the SecretsCluster.
+                properties:
+                  delay:
+                    description: delay holds a change back until its 1Password items
+                      have been unchanged for this long. The default is 0.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: write 0, or a duration in h, m or s, such as 30s or
+                        1h30m
+                      rule: 'type(self) == int ? self == 0 : self.matches(''^(0|([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4})$'')'
+                  keepPrevious:
+                    description: |-
+                      keepPrevious is how long the previous data is kept after a change. The default is 24h if the change restarts a
+                      workload, and otherwise 0.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: write 0, or a duration in h, m or s, such as 24h or
+                        168h
+                      rule: 'type(self) == int ? self == 0 : self.matches(''^(0|([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4})$'')'
+                  onFailure:
+                    description: |-
+                      onFailure says what happens if the first workload fails. `Halt` restarts no other, and `Undo` (the default) also
+                      restores the previous data.
+                    enum:
+                    - Undo
+                    - Halt
+                    type: string
+                  soak:
+                    description: soak is how long the first workload must stay healthy
+                      before the others restart. The default is 30s.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: write 0, or a duration in h, m or s, such as 30s or
+                        1h30m
+                      rule: 'type(self) == int ? self == 0 : self.matches(''^(0|([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4})$'')'
+                  strategy:
+                    description: strategy is `AllAtOnce` (the default), or `Staged`
+                      to restart one workload first.
+                    enum:
+                    - AllAtOnce
+                    - Staged
+                    type: string
+                  timeout:
+                    description: timeout is how long the first workload may take to
+                      become healthy. The default is 5m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration of at least 1s in h, m or s, such
+                        as 90s or 5m
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
+                        && duration(self) >= duration('1s')
+                  windows:
+                    description: windows lists the times at which changes from 1Password
+                      are written. The default, and an empty list, allow any time.
+                    items:
+                      description: Window is a recurring period in which changes are
+                        written.
+                      properties:
+                        duration:
+                          description: duration is how long the window stays open,
+                            at least 1m.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write a duration of at least 1m in h, m or s,
+                              such as 30m or 2h
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
+                              && duration(self) >= duration('1m')
+                        schedule:
+                          description: schedule says when the window opens, in cron
+                            syntax as for a CronJob.
+                          maxLength: 200
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write five fields, for minute, hour, day of month,
+                              month and day of week, such as "0 2 * * 1-5"; a zone
+                              goes under timeZone
+                            rule: self.matches('^\\s*(@[A-Za-z]+|[^\\s=]+(\\s+\\S+){4})\\s*$')
+                        timeZone:
+                          description: timeZone is the schedule's IANA time zone,
+                            such as `Europe/Berlin`. The default is UTC.
+                          maxLength: 64
+                          type: string
+                      required:
+                      - duration
+                      - schedule
+                      type: object
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               data:
                 additionalProperties:
                   description: 'FieldSelector picks a field, file or URL: LABEL, SECTION/LABEL
@@ -396,8 +491,32 @@ spec:
                 description: argoRolloutsUnlisted is true if `pendingRollouts` may
                   be incomplete because listing Argo Rollouts failed.
                 type: boolean
+              changedKeys:
+                description: changedKeys names the keys that the last change has added,
+                  changed and removed, if they are known.
+                properties:
+                  added:
+                    description: added are the new keys.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  changed:
+                    description: changed are the keys with a new value.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  removed:
+                    description: removed are the keys that are gone.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               conditions:
-                description: conditions holds the `Ready` condition.
+                description: conditions holds the `Ready` condition, and `Stalled`
+                  while a change is halted or undone.
                 items:
                   description: |-
                     ItemCondition is a metav1.Condition whose reason, message and time may be absent, as they are in
@@ -422,7 +541,7 @@ spec:
                       description: status is True, False or Unknown.
                       type: string
                     type:
-                      description: type is Ready.
+                      description: type is Ready or Stalled.
                       type: string
                   required:
                   - status
@@ -434,9 +553,14 @@ spec:
                 description: dataDigest is a digest, keyed with the token, that distinguishes
                   a repair from a change of data.
                 type: string
+              digestKey:
+                description: digestKey identifies the key of that digest, so that
+                  a new token is not taken for an edit of the Secret.
+                format: int32
+                type: integer
               items:
                 description: items are the versions of the 1Password items that the
-                  Secret holds.
+                  Secret holds, or whose change was undone.
                 items:
                   description: ItemVersion identifies one version of a 1Password item.
                   properties:
@@ -468,6 +592,10 @@ spec:
               lastRefresh:
                 description: lastRefresh is the last value of the refresh annotation
                   that was handled.
+                type: string
+              lastUndo:
+                description: lastUndo is the last value of the undo annotation that
+                  was handled.
                 type: string
               observedGeneration:
                 description: observedGeneration is the generation that this status
@@ -512,6 +640,49 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              pendingChange:
+                description: pendingChange is a change from 1Password that a delay
+                  or a window holds back.
+                properties:
+                  dataDigest:
+                    description: dataDigest is the digest of its data.
+                    type: string
+                  items:
+                    description: items are the versions of the 1Password items that
+                      it comes from.
+                    items:
+                      description: ItemVersion identifies one version of a 1Password
+                        item.
+                      properties:
+                        empty:
+                          description: empty means that this version has no value
+                            and no file.
+                          type: boolean
+                        itemID:
+                          description: itemID is the item's ID.
+                          type: string
+                        vaultID:
+                          description: vaultID is the ID of the item's vault.
+                          type: string
+                        version:
+                          description: version is the item's version.
+                          format: int64
+                          type: integer
+                      required:
+                      - itemID
+                      - vaultID
+                      - version
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  since:
+                    description: since is when the operator first saw those versions.
+                    format: date-time
+                    type: string
+                required:
+                - dataDigest
+                - since
+                type: object
               pendingRollouts:
                 description: pendingRollouts are the workloads that still have to
                   be restarted.
@@ -535,6 +706,88 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              previous:
+                description: previous names the Secret that holds the previous data,
+                  for as long as that is kept.
+                properties:
+                  behind:
+                    description: behind are the workloads that had yet to restart
+                      for it.
+                    items:
+                      description: WorkloadRef identifies a workload in the same namespace.
+                      properties:
+                        kind:
+                          description: kind is Deployment, StatefulSet, DaemonSet
+                            or Rollout.
+                          type: string
+                        name:
+                          description: name is the workload's name.
+                          type: string
+                        uid:
+                          description: uid tells the workload from a later one of
+                            the same name.
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      - uid
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  edits:
+                    description: edits are the versions of 1Password items that have
+                      replaced it.
+                    items:
+                      description: ItemVersion identifies one version of a 1Password
+                        item.
+                      properties:
+                        empty:
+                          description: empty means that this version has no value
+                            and no file.
+                          type: boolean
+                        itemID:
+                          description: itemID is the item's ID.
+                          type: string
+                        vaultID:
+                          description: vaultID is the ID of the item's vault.
+                          type: string
+                        version:
+                          description: version is the item's version.
+                          format: int64
+                          type: integer
+                      required:
+                      - itemID
+                      - vaultID
+                      - version
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  keys:
+                    description: keys are those that have changed since. Without any,
+                      they are not known.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  replacedAt:
+                    description: replacedAt is when it was replaced.
+                    format: date-time
+                    type: string
+                  secretName:
+                    description: secretName is the Secret that holds it.
+                    type: string
+                  undoneFor:
+                    description: undoneFor is the workload, as KIND/NAME, whose failure
+                      has caused an undo.
+                    type: string
+                required:
+                - replacedAt
+                - secretName
+                type: object
+              restored:
+                description: restored is true if the last change has given the Secret
+                  its previous data again.
+                type: boolean
               revision:
                 description: revision is a copy of the Secret's `revision` annotation.
                 type: string
@@ -556,6 +809,98 @@ spec:
               shared:
                 description: shared is true if that SecretsCluster is a shared one.
                 type: boolean
+              specHash:
+                description: specHash sums up the part of the spec that shapes the
+                  data, as it was at the last sync.
+                format: int32
+                type: integer
+              staged:
+                description: staged names the workload that tries a change first,
+                  and those that wait for it.
+                properties:
+                  failed:
+                    description: failed is true once it has missed its timeout, or
+                      has not stayed healthy.
+                    type: boolean
+                  first:
+                    description: first is the workload that tries the change.
+                    properties:
+                      generation:
+                        description: generation is the one that the workload had.
+                        format: int64
+                        type: integer
+                      kind:
+                        description: kind is Deployment, StatefulSet, DaemonSet or
+                          Rollout.
+                        type: string
+                      name:
+                        description: name is the workload's name.
+                        type: string
+                      uid:
+                        description: uid tells the workload from a later one of the
+                          same name.
+                        type: string
+                    required:
+                    - generation
+                    - kind
+                    - name
+                    - uid
+                    type: object
+                  healthyGeneration:
+                    description: healthyGeneration is the generation in which it was
+                      last seen healthy.
+                    format: int64
+                    type: integer
+                  healthySince:
+                    description: healthySince is when it became healthy.
+                    format: date-time
+                    type: string
+                  keys:
+                    description: keys are the changed keys that no workload has proven
+                      yet. Without any, they are not known.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  startedAt:
+                    description: startedAt is when the first workload was restarted.
+                    format: date-time
+                    type: string
+                  waiting:
+                    description: waiting are the workloads that wait for it.
+                    items:
+                      description: StagedWorkload is a workload as it was before it
+                        restarted for a staged change.
+                      properties:
+                        generation:
+                          description: generation is the one that the workload had.
+                          format: int64
+                          type: integer
+                        kind:
+                          description: kind is Deployment, StatefulSet, DaemonSet
+                            or Rollout.
+                          type: string
+                        name:
+                          description: name is the workload's name.
+                          type: string
+                        uid:
+                          description: uid tells the workload from a later one of
+                            the same name.
+                          type: string
+                      required:
+                      - generation
+                      - kind
+                      - name
+                      - uid
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - first
+                type: object
+              undone:
+                description: undone is a copy of the Secret's `undone` annotation.
+                type: string
               untagged:
                 description: untagged is a copy of the Secret's annotation untagged-versions.
                 items:

@@ -84,6 +84,100 @@ spec:
                   autoRestart restarts workloads when a Secret changes, unless an `operator.1password.io/auto-restart` annotation
                   decides. The default is the operator's `AUTO_RESTART`.
                 type: boolean
+              changes:
+                description: changes is the default for the `changes` of the items
+                  that read through this SecretsCluster.
+                properties:
+                  delay:
+                    description: delay holds a change back until its 1Password items
+                      have been unchanged for this long. The default is 0.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: write 0, or a duration in h, m or s, such as 30s or
+                        1h30m
+                      rule: 'type(self) == int ? self == 0 : self.matches(''^(0|([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4})$'')'
+                  keepPrevious:
+                    description: |-
+                      keepPrevious is how long the previous data is kept after a change. The default is 24h if the change restarts a
+                      workload, and otherwise 0.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: write 0, or a duration in h, m or s, such as 24h or
+                        168h
+                      rule: 'type(self) == int ? self == 0 : self.matches(''^(0|([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4})$'')'
+                  onFailure:
+                    description: |-
+                      onFailure says what happens if the first workload fails. `Halt` restarts no other, and `Undo` (the default) also
+                      restores the previous data.
+                    enum:
+                    - Undo
+                    - Halt
+                    type: string
+                  soak:
+                    description: soak is how long the first workload must stay healthy
+                      before the others restart. The default is 30s.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: write 0, or a duration in h, m or s, such as 30s or
+                        1h30m
+                      rule: 'type(self) == int ? self == 0 : self.matches(''^(0|([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4})$'')'
+                  strategy:
+                    description: strategy is `AllAtOnce` (the default), or `Staged`
+                      to restart one workload first.
+                    enum:
+                    - AllAtOnce
+                    - Staged
+                    type: string
+                  timeout:
+                    description: timeout is how long the first workload may take to
+                      become healthy. The default is 5m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration of at least 1s in h, m or s, such
+                        as 90s or 5m
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
+                        && duration(self) >= duration('1s')
+                  windows:
+                    description: windows lists the times at which changes from 1Password
+                      are written. The default, and an empty list, allow any time.
+                    items:
+                      description: Window is a recurring period in which changes are
+                        written.
+                      properties:
+                        duration:
+                          description: duration is how long the window stays open,
+                            at least 1m.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write a duration of at least 1m in h, m or s,
+                              such as 30m or 2h
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
+                              && duration(self) >= duration('1m')
+                        schedule:
+                          description: schedule says when the window opens, in cron
+                            syntax as for a CronJob.
+                          maxLength: 200
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write five fields, for minute, hour, day of month,
+                              month and day of week, such as "0 2 * * 1-5"; a zone
+                              goes under timeZone
+                            rule: self.matches('^\\s*(@[A-Za-z]+|[^\\s=]+(\\s+\\S+){4})\\s*$')
+                        timeZone:
+                          description: timeZone is the schedule's IANA time zone,
+                            such as `Europe/Berlin`. The default is UTC.
+                          maxLength: 64
+                          type: string
+                      required:
+                      - duration
+                      - schedule
+                      type: object
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               connect:
                 description: |-
                   connect configures the managed Connect server, which is the default. Set at most one of `connect`, `external` and

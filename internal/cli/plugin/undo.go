@@ -1,0 +1,174 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/util/retry"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/change"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/workload"
+)
+
+// undoing is what an undo does to one item.
+type undoing struct {
+	Namespace string `json:"namespace"`
+	Item      string `json:"item"`
+	Secret    string `json:"secret"`
+	// Result is planned, undone, skipped or failed.
+	Result string `json:"result"`
+	// Keys get their previous values, and Restarts are the workloads that restart. Without Keys, any may change.
+	Keys     []string `json:"keys,omitempty"`
+	Restarts []string `json:"restarts,omitempty"`
+	Message  string   `json:"message"`
+
+	item *opv1.OnePasswordItem
+}
+
+const planned, undone, skipped, failed = "planned", "undone", "skipped", "failed"
+
+func (p *plugin) undo() *cobra.Command {
+	items := ownKinds[1:2]
+	command := &cobra.Command{
+		Use: "undo (opi/NAME... | op://VAULT/ITEM [-A])", Short: "Restore the previous data of Secrets, and restart the workloads that have the new data",
+		Long: "Restore the previous data of an item's Secret, and restart the workloads that have the new data. The Secret keeps\n" +
+			"that data until the value in 1Password changes again, or until a refresh. With op://, it takes each item whose\n" +
+			"last change came from the latest edit of that 1Password item.",
+		Example: "  kubectl onepassword undo opi/db\n  kubectl onepassword undo op://Prod/Postgres -A --dry-run",
+		Args:    cobra.MinimumNArgs(1), ValidArgsFunction: p.complete(items),
+	}
+	s := p.selection(command)
+	dryRun := command.Flags().Bool("dry-run", false, "Only show what would be done.")
+	timeout := command.Flags().Duration("timeout", time.Minute, "How long to wait for the result.")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		ctx := command.Context()
+		cluster, objects, err := s.objects(ctx, items, args)
+		if err == nil && s.usage != nil && s.usage.wanted.Item == "" {
+			err = errors.New("name the item whose edit was wrong, as op://VAULT/ITEM")
+		}
+		all := make([]*undoing, len(objects))
+		for i := 0; i < len(objects) && err == nil; i++ {
+			all[i], err = planUndo(ctx, cluster, objects[i].(*opv1.OnePasswordItem), s.usage)
+		}
+		if err == nil && !*dryRun {
+			err = carryOutUndo(ctx, cluster, all, *timeout)
+		}
+		if err != nil {
+			return err
+		}
+		err = printRows(p, all, "NAMESPACE NAME RESULT DETAIL", func(u *undoing) []string {
+			return []string{u.Namespace, "onepassworditem/" + u.Item, u.Result, u.Message}
+		})
+		anyDone := slices.ContainsFunc(all, func(u *undoing) bool { return u.Result == planned || u.Result == undone })
+		return cmp.Or(err, findingIf(!anyDone || slices.ContainsFunc(all, func(u *undoing) bool { return u.Result == failed })))
+	}
+	return command
+}
+
+// planUndo says what the operator will do. edited is set where a 1Password item was named.
+func planUndo(ctx context.Context, cluster *liveCluster, item *opv1.OnePasswordItem, edited *usage) (*undoing, error) {
+	status, policy := &item.Status, cluster.RestartPolicy(item.Namespace)
+	u := &undoing{Namespace: item.Namespace, Item: item.Name, Secret: item.SecretName(), Result: skipped, item: item}
+	const pending = "a change is held back and has not been written; correct the value in 1Password, or suspend the item"
+	switch isLast := change.CanUndo(status) && (edited == nil || edited.madeLastChange(ctx, item)); {
+	case status.Undone != "":
+		u.Result, u.Message = undone, "its last change is undone already"
+	case !isLast && status.PendingChange != nil:
+		u.Message = pending
+	case !change.CanUndo(status):
+		u.Message = "no previous data is kept for it; correct the value in 1Password, whose item history has the earlier one"
+	case !isLast:
+		u.Message = "its last change did not come from the latest edit of that item; to undo it all the same, name it as opi/" + item.Name
+	case policy.Suspended(ctx, item):
+		u.Result, u.Message = failed, "it or its SecretsCluster is suspended; resume that first"
+	default:
+		u.Result, u.Keys = planned, status.Previous.Keys
+		return u, u.describe(ctx, cluster, policy)
+	}
+	return u, nil
+}
+
+func (u *undoing) describe(ctx context.Context, cluster *liveCluster, policy *kube.RestartPolicy) error {
+	status := &u.item.Status
+	workloads, err := cluster.Workloads(ctx, u.Namespace)
+	if err != nil {
+		return err
+	}
+	undo := change.Change{Secret: u.Secret, Before: status, Keys: u.Keys, Restores: true, Rolled: func(w workload.Workload) bool { return w.HasRolledFor(status) }}
+	decide := policy.For(ctx, u.item, status)
+	for _, w := range workloads {
+		if !slices.Contains(w.Secrets(), u.Secret) || !undo.Affects(w) {
+			continue
+		}
+		// A setting that cannot be read counts as no.
+		if decision, _ := decide(w); decision.Roll {
+			u.Restarts = append(u.Restarts, workload.Key(w.Ref()))
+		}
+	}
+	keys := "all keys"
+	if len(u.Keys) > 0 {
+		keys = failure.Names(u.Keys)
+	}
+	u.Message = fmt.Sprintf("Secret %q gets back what it had under %s until %s; restarts: %s", u.Secret, keys,
+		status.Previous.ReplacedAt.UTC().Format(time.RFC3339), cmp.Or(strings.Join(u.Restarts, ", "), "none"))
+	return nil
+}
+
+func carryOutUndo(ctx context.Context, cluster *liveCluster, all []*undoing, timeout time.Duration) error {
+	value := time.Now().UTC().Format(time.RFC3339Nano)
+	var asked []*undoing
+	var objects []client.Object
+	for _, u := range all {
+		if u.Result != planned {
+			continue
+		}
+		if err := u.request(ctx, cluster, value); err != nil {
+			u.Result, u.Message = failed, err.Error()
+		} else {
+			asked, objects = append(asked, u), append(objects, u.item)
+		}
+	}
+	handled := func(object client.Object) bool { return object.(*opv1.OnePasswordItem).Status.LastUndo == value }
+	if err := await(ctx, cluster, objects, timeout, handled); err != nil {
+		return err
+	}
+	for i, u := range asked {
+		switch u.Result = failed; {
+		case objects[i].(*opv1.OnePasswordItem).Status.Undone != "":
+			u.Result = undone
+		case handled(objects[i]):
+			u.Message = "the operator has not undone it; look at the item's UndoRefused Event"
+		default:
+			u.Message = "the undo was not carried out in time, and stays requested; check that the operator runs"
+		}
+	}
+	return nil
+}
+
+// request sets the annotation, unless the Secret has changed again since the plan was made.
+func (u *undoing) request(ctx context.Context, cluster *liveCluster, value string) error {
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		item := &opv1.OnePasswordItem{}
+		if err := cluster.Get(ctx, client.ObjectKeyFromObject(u.item), item); err != nil {
+			return err
+		}
+		if item.Status.Revision != u.item.Status.Revision && item.Status.Undone == "" {
+			return errors.New("its Secret has just changed again; run the command once more if that is wrong too")
+		}
+		patch := kube.LockedMerge(item.DeepCopy())
+		metav1.SetMetaDataAnnotation(&item.ObjectMeta, opv1.AnnotationUndo, value)
+		return cluster.Patch(ctx, item, patch)
+	})
+}
