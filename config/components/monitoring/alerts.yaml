@@ -63,6 +63,14 @@ spec:
       annotations:
         summary: '{{ $value }} OnePasswordItems are not ready, for the reason {{ $labels.reason }}.'
         description: '`kubectl get opi -A -o wide` says what to do about each.'
+    - alert: SecretsClusterChangeFailed
+      expr: sum by (namespace, state) (secretscluster_changes{state=~"halted|undone"}) > 0
+      for: 1m
+      labels:
+        severity: critical
+      annotations:
+        summary: The last change of {{ $value }} OnePasswordItems is {{ $labels.state }}.
+        description: A value in 1Password is probably wrong. `kubectl onepassword status -A` names the items, and says what to do.
     - alert: SecretsClusterPushesNotReady
       expr: sum by (namespace, reason) (secretscluster_pushes{ready="false"}) > 0
       for: 15m

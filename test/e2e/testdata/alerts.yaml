@@ -170,3 +170,19 @@ tests:
     exp_samples:
     - labels: 'ALERTS{alertname="SecretsClusterBudgetLow", alertstate="firing", connection="a/main", severity="warning"}'
       value: 1
+- interval: 1m
+  input_series:
+  - series: 'secretscluster_changes{namespace="one", state="undone"}'
+    values: 0x2 1x10
+  - series: 'secretscluster_changes{namespace="one", state="halted"}'
+    values: 0x12
+  - series: 'secretscluster_changes{namespace="one", state="pending"}'
+    values: 3x12
+  promql_expr_test:
+  - expr: ALERTS{alertname="SecretsClusterChangeFailed", alertstate="firing"}
+    eval_time: 3m
+  - expr: ALERTS{alertname="SecretsClusterChangeFailed", alertstate="firing"}
+    eval_time: 5m
+    exp_samples:
+    - labels: 'ALERTS{alertname="SecretsClusterChangeFailed", alertstate="firing", namespace="one", severity="critical", state="undone"}'
+      value: 1
