@@ -67,7 +67,7 @@ func run(ctx context.Context, keep bool) (err error) {
 		return err
 	}
 
-	steps := []func(context.Context) error{d.setUpTenants, d.syncItems, d.rotate, d.repair, d.generate}
+	steps := []func(context.Context) error{d.setUpTenants, d.syncItems, d.rotate, d.repair, d.generate, d.wrongValue}
 	if keep {
 		steps = append(steps, d.stayUp)
 	}

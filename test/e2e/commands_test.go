@@ -54,8 +54,9 @@ var _ = Describe("The commands", Ordered, Serial, func() {
 		cmd.Env = append(os.Environ(), "TMPDIR="+scratch, "KUBECONFIG=/nonexistent", "USE_EXISTING_CLUSTER=true")
 		out, err := testbed.Run(cmd)
 		Expect(err).NotTo(HaveOccurred())
-		Expect(out).To(And(ContainSubstring("Simulated"), ContainSubstring("password=rotated"), MatchRegexp(`cache: password=\S{20}\s`), ContainSubstring("cleaned up")))
-		Expect(strings.Count(out, "\n")).To(BeNumerically("<=", 30), "one screen")
+		Expect(out).To(And(ContainSubstring("Simulated"), ContainSubstring("password=rotated"), MatchRegexp(`cache: password=\S{20}\s`), ContainSubstring("cleaned up"),
+			MatchRegexp(`undone: +1 restarted, 12 healthy, Undone, +password=only-for`), MatchRegexp(`12 restarted, 12 healthy, Synced, +password=corrected`)))
+		Expect(strings.Count(out, "\n")).To(BeNumerically("<=", 36), "one screen")
 		Expect(os.ReadDir(scratch)).To(BeEmpty())
 	})
 

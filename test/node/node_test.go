@@ -111,6 +111,8 @@ var _ = Describe("On a node", Ordered, ContinueOnFailure, func() {
 		kubectl("delete", "namespace", t.ns, "--wait=false")
 	})
 
+	It("a wrong password reaches one of twelve Deployments and is undone, and a good one reaches all", expectAWrongPasswordToBeUndone)
+
 	It("two replicas with TLS and an arbitrary uid outlast a new certificate, new credentials and the loss of a pod", func() {
 		const namespace = "hardened"
 		issue := func() []string {

@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -34,6 +35,9 @@ func run(role string, args []string) error {
 		<-ctx.Done()
 		return nil
 	case "app":
+		if os.Getenv("password") == "wrong" {
+			return errors.New("the database refuses the password")
+		}
 		// It answers with a variable from its own environment.
 		server := &http.Server{Addr: ":8080", ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			_, _ = io.WriteString(w, os.Getenv(strings.TrimPrefix(r.URL.Path, "/"))) //nolint:gosec // Only tests ask.
