@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/secretscluster/operator/controllers/copies"
+
 	"github.com/prometheus/client_golang/prometheus"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -134,9 +136,11 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 		Settings: s, Cached: caches, Live: live, Hub: hub, Events: recorder, Grace: grace, Timeout: timeout,
 		Platform: infra.Platform{OpenShift: openShift, OperatorNamespace: s.Namespace, APIImage: s.APIImage, SyncImage: s.SyncImage, GatewayImage: s.GatewayImage},
 	}
+	copied := &copies.Reconciler{Settings: s, Cached: caches, Live: live, Events: recorder, WakeItem: woken.wakeItems}
 	items := &item.Reconciler{
 		Settings: s, Cached: caches, Live: live, Connections: sources, Events: recorder, Policy: policy, Rolled: rolled, Consumers: finder,
-		Pushes: pushCaches, Wake: woken.wakeItems, Observe: exported.ObserveChange, SourceWait: options.Timing.SourceWait, Grace: grace, Timeout: timeout,
+		Pushes: pushCaches, Wake: woken.wakeItems, Observe: exported.ObserveChange, CountCopies: copied.Count,
+		SourceWait: options.Timing.SourceWait, Grace: grace, Timeout: timeout,
 	}
 	pushes := &push.Reconciler{
 		Pushes: pushCaches, Cached: caches, Live: live, Connections: sources, Events: recorder, Wake: woken.wakePush, Grace: grace,
@@ -153,11 +157,13 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 	backoff := kube.NewBackoff
 	return errors.Join(
 		mgr.Add(caches), mgr.Add(pushCaches), mgr.Add(hub), options.Registry.Register(exported),
+		options.Registry.Register(unhealthyObjects{unhealthyClusters(caches), items.EachUnhealthy, pushes.EachUnhealthy, rollouts.EachUnhealthy}),
 		addController(mgr, "secretscluster", 4, backoff(), clusters, &woken.clusters),
 		addController(mgr, "onepassworditem", 16, items.Backoff(), watched(items), &woken.items),
 		addController(mgr, "onepasswordpush", 4, backoff(), watched(pushes), &woken.pushes),
 		addController(mgr, "rollout", 8, backoff(), watched(rollouts)),
 		addController(mgr, "generateditem", 2, backoff(), watched(&generated.Reconciler{Cached: caches, Live: live, Events: recorder})),
+		addController(mgr, "copy", 4, backoff(), watched(copied)),
 		addController(mgr, "deploymentfinalizer", 2, backoff(), watched(&generated.FinalizerRemover{Kind: &appsv1.Deployment{}, Cached: caches, Live: live})),
 		addController(mgr, "itemfinalizer", 2, backoff(), watched(&generated.FinalizerRemover{Kind: &opv1.OnePasswordItem{}, Cached: caches, Live: live})),
 	)

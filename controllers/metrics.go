@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/secretscluster/operator/internal/kube"
+
 	"github.com/secretscluster/operator/controllers/item"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -15,7 +17,7 @@ import (
 	"github.com/secretscluster/operator/internal/workload"
 )
 
-// This file defines what the operator exports to Prometheus. No label holds an item's name, and the
+// This file defines what the operator exports to Prometheus. No label here holds an item's name, and the
 // gauges are read from live state at each scrape, so a deleted object leaves no series behind.
 
 const metricPrefix = "secretscluster_"
@@ -130,7 +132,7 @@ func (m *exporter) Collect(out chan<- prometheus.Metric) {
 	}
 	for desc, counts := range map[*prometheus.Desc]map[string]int{itemsDesc: m.ItemsByReason(), pushesDesc: m.PushesByReason()} {
 		for reason, count := range counts {
-			gauge(desc, float64(count), strconv.FormatBool(reason == opv1.ReasonSynced || reason == opv1.ReasonChangePending), reason)
+			gauge(desc, float64(count), strconv.FormatBool(kube.IsReady(reason)), reason)
 		}
 	}
 	for state, count := range m.ItemsByChange() {

@@ -67,6 +67,8 @@ const (
 	AnnotationRollout = AnnotationPrefix + "rollout"
 	// AnnotationGeneratedFrom marks a OnePasswordItem made for annotated workloads, and holds their path.
 	AnnotationGeneratedFrom = AnnotationPrefix + "generated-from"
+	// AnnotationCopyOf marks a OnePasswordItem that copyTo has made, and names the original as NAMESPACE/NAME.
+	AnnotationCopyOf = AnnotationPrefix + "copy-of"
 	// AnnotationInputsDigest on Connect's pod template is a keyed digest of its credentials and certificate.
 	AnnotationInputsDigest = AnnotationPrefix + "inputs-digest"
 )
@@ -106,6 +108,8 @@ const (
 	ConditionStalled = "Stalled"
 	// ConditionShared says whether a SecretsCluster's shareWith is honoured. It is absent without that field.
 	ConditionShared = "Shared"
+	// ConditionRulesMatch says whether each vault in a SecretsCluster's rules exists. It is absent without rules.
+	ConditionRulesMatch = "RulesMatch"
 	// ConditionChangesValid is present, and false, while a SecretsCluster's changes cannot be used.
 	ConditionChangesValid = "ChangesValid"
 )

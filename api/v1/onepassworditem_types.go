@@ -91,6 +91,10 @@ type OnePasswordItemSpec struct {
 	// +optional
 	Adopt bool `json:"adopt,omitempty"`
 
+	// copyTo creates an item of the same name and spec in other namespaces. It works only in the operator's namespace.
+	// +optional
+	CopyTo *NamespaceSelection `json:"copyTo,omitempty"`
+
 	// changes controls when a change is written, how workloads restart for it, and how it is undone. Each field overrides
 	// that of the SecretsCluster.
 	// +optional
@@ -264,6 +268,33 @@ type WorkloadRef struct {
 	UID types.UID `json:"uid"`
 }
 
+// CopiesStatus sums up an item's copies.
+type CopiesStatus struct {
+	// desired counts the namespaces that should have a copy.
+	Desired int32 `json:"desired"`
+
+	// ready counts the copies that are Ready.
+	Ready int32 `json:"ready"`
+
+	// overridden counts the namespaces that have their own item of this name.
+	// +optional
+	Overridden int32 `json:"overridden,omitempty"`
+
+	// failing has the namespace and the reason of up to 20 copies that fail.
+	// +listType=atomic
+	// +optional
+	Failing []FailingCopy `json:"failing,omitempty"`
+}
+
+// FailingCopy is a copy that is not Ready, or that cannot be written.
+type FailingCopy struct {
+	// namespace is the copy's.
+	Namespace string `json:"namespace"`
+
+	// reason is that of its Ready condition, or CopyRefused.
+	Reason string `json:"reason"`
+}
+
 // OnePasswordItemStatus is what the operator last wrote, and what keeps it from writing.
 type OnePasswordItemStatus struct {
 	// conditions holds the `Ready` condition, and `Stalled` while a change is halted or undone.
@@ -366,6 +397,10 @@ type OnePasswordItemStatus struct {
 	// argoRolloutsUnlisted is true if `pendingRollouts` may be incomplete because listing Argo Rollouts failed.
 	// +optional
 	ArgoRolloutsUnlisted bool `json:"argoRolloutsUnlisted,omitempty"`
+
+	// copies sums up the items that `copyTo` has made.
+	// +optional
+	Copies *CopiesStatus `json:"copies,omitempty"`
 
 	// olderVersion is true while Connect serves an older version than before, which a refresh accepts.
 	// +optional

@@ -24,14 +24,14 @@ type SecretsClusterSpec struct {
 	// +optional
 	RefreshInterval *metav1.Duration `json:"refreshInterval,omitempty"`
 
-	// vaults lists the vaults that may be used, by name or ID. The default is every vault that the token sees.
+	// vaults lists the vaults that may be used, by name, ID or glob pattern. The default is every vault that the token sees.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:items:MinLength=1
 	// +listType=atomic
 	// +optional
 	Vaults []string `json:"vaults,omitempty"`
 
-	// writableVaults lists the vaults that pushes may write to, by default none. If `vaults` is set, it must list them
+	// writableVaults lists the vaults that pushes may write to, in the same form, by default none. If `vaults` is set, it must list them
 	// too.
 	// +kubebuilder:validation:items:MinLength=1
 	// +listType=atomic
@@ -69,7 +69,8 @@ type SecretsClusterSpec struct {
 	ServiceAccount *ServiceAccountSpec `json:"serviceAccount,omitempty"`
 }
 
-// ShareWith lists the namespaces that a SecretsCluster serves.
+// ShareWith says which namespaces a SecretsCluster serves, and with what.
+// +kubebuilder:validation:XValidation:rule="has(self.namespaces) || has(self.rules)",message="set namespaces, or rules"
 type ShareWith struct {
 	// namespaces are names, or glob patterns with `*` and `?`. Anyone who can create an item or a workload there can
 	// read everything that the token and `vaults` allow.
@@ -77,8 +78,69 @@ type ShareWith struct {
 	// +kubebuilder:validation:items:MaxLength=63
 	// +kubebuilder:validation:XValidation:rule="self.all(n, n.matches('^[-a-z0-9*?]+$'))",message="write each namespace as an entry of its own, by name or as a glob: [shop, 'team-*']"
 	// +listType=atomic
+	// +optional
+	Namespaces []string `json:"namespaces,omitzero"`
+
+	// rules give namespaces only some vaults and items. A namespace gets all that the rules which match it allow.
+	// +kubebuilder:validation:MaxItems=200
+	// +listType=atomic
+	// +optional
+	Rules []AccessRule `json:"rules,omitzero"`
+}
+
+// NamespaceSelection picks namespaces by their names.
+type NamespaceSelection struct {
+	// namespaces are names, or glob patterns with `*` and `?`.
+	// +kubebuilder:validation:MaxItems=1000
+	// +kubebuilder:validation:items:MaxLength=63
+	// +kubebuilder:validation:items:Pattern=`^[-a-z0-9*?]+$`
+	// +listType=atomic
 	// +required
 	Namespaces []string `json:"namespaces"`
+
+	// except are names or glob patterns of namespaces to leave out.
+	// +kubebuilder:validation:MaxItems=1000
+	// +kubebuilder:validation:items:MaxLength=63
+	// +kubebuilder:validation:items:Pattern=`^[-a-z0-9*?]+$`
+	// +listType=atomic
+	// +optional
+	Except []string `json:"except,omitempty"`
+}
+
+// NamespaceVariable in a rule's vaults and items stands for the name of each namespace.
+const NamespaceVariable = "$(NAMESPACE)"
+
+// AccessRule lets some namespaces use some of what a SecretsCluster allows.
+// +kubebuilder:validation:XValidation:rule="has(self.vaults) || has(self.writableVaults)",message="set vaults; for all of them, write ['*']"
+type AccessRule struct {
+	NamespaceSelection `json:",inline"`
+
+	// vaults are those that the namespaces may read, by name, ID or glob pattern. `$(NAMESPACE)` stands for each
+	// namespace's name.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=100
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=200
+	// +listType=atomic
+	// +optional
+	Vaults []string `json:"vaults,omitempty"`
+
+	// writableVaults are those that their pushes may write to, in the same form. They must be allowed to read them too.
+	// +kubebuilder:validation:MaxItems=100
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=200
+	// +listType=atomic
+	// +optional
+	WritableVaults []string `json:"writableVaults,omitempty"`
+
+	// items limits the rule to some titles or glob patterns of titles, which may hold `$(NAMESPACE)`. The default is all items.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=100
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=200
+	// +listType=atomic
+	// +optional
+	Items []string `json:"items,omitempty"`
 }
 
 // SecretKeyRef points to one key of a Secret in the same namespace.

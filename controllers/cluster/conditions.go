@@ -3,7 +3,11 @@ package cluster
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
+
+	"github.com/secretscluster/operator/internal/onepassword"
+	"github.com/secretscluster/operator/internal/source"
 
 	"github.com/secretscluster/operator/internal/change"
 
@@ -30,7 +34,7 @@ func serverName(cluster *opv1.SecretsCluster) string {
 }
 
 // conditionsFor returns all the conditions that a SecretsCluster should have.
-func conditionsFor(cluster *opv1.SecretsCluster, operatorNamespace string, found findings, health watcher.Health) []metav1.Condition {
+func conditionsFor(cluster *opv1.SecretsCluster, operatorNamespace string, found findings, health watcher.Health, vaults *onepassword.Vaults) []metav1.Condition {
 	token, server := cmp.Or(found.token, connect.Expired(found.config.Token)), found.server
 	failed := health.Failure
 	if failed != nil && failed.Tentative && health.Answered {
@@ -48,6 +52,9 @@ func conditionsFor(cluster *opv1.SecretsCluster, operatorNamespace string, found
 	others, notes := []metav1.Condition{upstreamCondition(cluster, health.Upstream, working)}, []string{found.stuck}
 	if cluster.Spec.ShareWith != nil {
 		others = append(others, sharedCondition(cluster, operatorNamespace))
+	}
+	if hasRules(cluster) && vaults != nil {
+		others = append(others, rulesCondition(cluster, vaults))
 	}
 	for _, c := range others {
 		if c.Status == metav1.ConditionFalse {
@@ -98,6 +105,20 @@ func sharedCondition(cluster *opv1.SecretsCluster, operatorNamespace string) met
 		c.Message = "spec.shareWith does nothing, as the operator does not know its own namespace; set its POD_NAMESPACE"
 	default:
 		c.Message = fmt.Sprintf("spec.shareWith does nothing outside the operator's namespace; remove it, or create the SecretsCluster in %q", operatorNamespace)
+	}
+	return c
+}
+
+func hasRules(cluster *opv1.SecretsCluster) bool {
+	return cluster.Spec.ShareWith != nil && len(cluster.Spec.ShareWith.Rules) > 0
+}
+
+func rulesCondition(cluster *opv1.SecretsCluster, vaults *onepassword.Vaults) metav1.Condition {
+	const most = 10
+	c := metav1.Condition{Type: opv1.ConditionRulesMatch, Status: metav1.ConditionTrue, Reason: opv1.ReasonShared, Message: "each vault in the rules exists"}
+	if idle := source.IdleEntries(cluster, vaults); len(idle) > 0 {
+		c.Status, c.Reason = metav1.ConditionFalse, opv1.ReasonVaultNotFound
+		c.Message = fmt.Sprintf("%.4000s; correct the rule, or give the token access to the vault", strings.Join(idle[:min(len(idle), most)], "; "))
 	}
 	return c
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/secretscluster/operator/internal/onepassword"
+
 	"github.com/secretscluster/operator/internal/change"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -25,8 +27,10 @@ func readyOf(cluster *opv1.SecretsCluster) metav1.Condition {
 // report writes the status if it has changed. The Watcher is nil where the connection is not open.
 func (r *run) report(ctx context.Context, found findings, w *watcher.Watcher) error {
 	var health watcher.Health
+	var vaults *onepassword.Vaults
 	if w != nil {
 		health = w.Health()
+		vaults = w.Snapshot().Vaults()
 	}
 	before := readyOf(r.cluster)
 	if r.keepsStatus(found, health, before) {
@@ -55,10 +59,13 @@ func (r *run) report(ctx context.Context, found findings, w *watcher.Watcher) er
 	if change.Check(next.Spec.Changes) == nil {
 		meta.RemoveStatusCondition(&next.Status.Conditions, opv1.ConditionChangesValid)
 	}
+	if !hasRules(next) {
+		meta.RemoveStatusCondition(&next.Status.Conditions, opv1.ConditionRulesMatch)
+	}
 	if next.Spec.ShareWith == nil {
 		meta.RemoveStatusCondition(&next.Status.Conditions, opv1.ConditionShared)
 	}
-	for _, c := range conditionsFor(r.cluster, r.Settings.Namespace, found, health) {
+	for _, c := range conditionsFor(r.cluster, r.Settings.Namespace, found, health, vaults) {
 		c.ObservedGeneration = next.Generation
 		meta.SetStatusCondition(&next.Status.Conditions, c)
 	}
@@ -76,8 +83,11 @@ func (r *run) report(ctx context.Context, found findings, w *watcher.Watcher) er
 }
 
 func (r *run) announce(ctx context.Context, next *opv1.SecretsCluster, found findings, health watcher.Health) {
-	if meta.IsStatusConditionFalse(next.Status.Conditions, opv1.ConditionShared) && !meta.IsStatusConditionFalse(r.cluster.Status.Conditions, opv1.ConditionShared) {
-		r.Events.Warning(ctx, next, opv1.ReasonNotOperatorNamespace, "%s", sharedCondition(next, r.Settings.Namespace).Message)
+	for _, kind := range []string{opv1.ConditionShared, opv1.ConditionRulesMatch, opv1.ConditionChangesValid} {
+		if meta.IsStatusConditionFalse(next.Status.Conditions, kind) && !meta.IsStatusConditionFalse(r.cluster.Status.Conditions, kind) {
+			c := meta.FindStatusCondition(next.Status.Conditions, kind)
+			r.Events.Warning(ctx, next, c.Reason, "%s", c.Message)
+		}
 	}
 	switch before, ready := readyOf(r.cluster), readyOf(next); {
 	case ready.Reason == before.Reason && ready.Message == before.Message, ready.Status == metav1.ConditionUnknown:

@@ -1,7 +1,6 @@
 package generated
 
 import (
-	"bytes"
 	"context"
 	"slices"
 
@@ -42,12 +41,7 @@ func (r *Reconciler) deleteAndKeepSecret(ctx context.Context, item *opv1.OnePass
 
 // takenOver reports whether a user has applied a manifest of their own over a generated item.
 func takenOver(item *opv1.OnePasswordItem) bool {
-	return item.Spec.ItemPath != item.Annotations[opv1.AnnotationGeneratedFrom] || item.SecretName() != item.Name ||
-		item.Annotations[corev1.LastAppliedConfigAnnotation] != "" ||
-		slices.ContainsFunc(item.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-			return entry.Operation == metav1.ManagedFieldsOperationApply && entry.FieldsV1 != nil &&
-				bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:spec"`))
-		})
+	return item.Spec.ItemPath != item.Annotations[opv1.AnnotationGeneratedFrom] || item.SecretName() != item.Name || secretplan.WasApplied(item)
 }
 
 // handOver makes an item the user's, so that it no longer follows the workloads or goes with them.

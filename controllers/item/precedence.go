@@ -69,7 +69,10 @@ func (j *job) awaitSynced(ctx context.Context, from source.Source, w *watcher.Wa
 		return nil
 	}
 	if outage := w.Health().Failure; outage != nil {
-		p.since = time.Now()
+		if p.since = time.Now(); from.Shared && j.available.Terms(from).Access != nil {
+			// Its message may name another namespace's vault.
+			outage = &failure.Error{Reason: outage.Reason, Tentative: outage.Tentative, Message: "requests through " + from.Title() + " fail; ask the operator's administrator to check it"}
+		}
 		return &outcome{err: outage, requeueAfter: j.Grace / 4}
 	}
 	p.ended = time.Since(p.since) > patience*j.Grace

@@ -29,7 +29,7 @@ func (j *job) tryPreferred(ctx context.Context, choice source.Choice, synced out
 		tried.Forget(j.key)
 	}
 	j.state.preferred = w
-	if f := failure.From(synced.err); w == nil || j.store.wrote || errors.Is(synced.err, failure.ErrPending) || (f != nil && f.Tentative) || !j.givesSameData(ctx, w) {
+	if f := failure.From(synced.err); w == nil || j.store.wrote || errors.Is(synced.err, failure.ErrPending) || (f != nil && f.Tentative) || !j.givesSameData(ctx, choice.Preferred, w) {
 		return synced
 	}
 	plan, err := j.newPlan()
@@ -45,8 +45,8 @@ func (j *job) tryPreferred(ctx context.Context, choice source.Choice, synced out
 }
 
 // givesSameData leaves the item a user of the watcher, so that it is woken when the answer may have changed.
-func (j *job) givesSameData(ctx context.Context, w *watcher.Watcher) bool {
-	reading := w.Snapshot().Read(snapshot.Terms{Namespace: j.item.Namespace})
+func (j *job) givesSameData(ctx context.Context, from source.Source, w *watcher.Watcher) bool {
+	reading := w.Snapshot().Read(j.available.Terms(from))
 	built, buildErr := j.build(reading)
 	if cmp.Or(w.Want(j.key, reading), buildErr) != nil || reading.Stale != nil {
 		return false

@@ -45,6 +45,8 @@ type Reconciler struct {
 	Consumers      *kube.Consumers
 	// Wake queues items.
 	Wake func(...reconcile.Request)
+	// CountCopies returns the state of an item's copies, and a note if something is wrong with them.
+	CountCopies func(context.Context, *opv1.OnePasswordItem) (*opv1.CopiesStatus, string)
 	// Observe counts what has become of a change, which is one of Results.
 	Observe func(result string)
 	// SourceWait is how long a new CreateOnce item waits before it uses a shared source that it does not name.

@@ -4,6 +4,7 @@ import (
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/snapshot"
+	"github.com/secretscluster/operator/internal/source"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
@@ -31,9 +32,10 @@ func (r *refreshes) hasNewer(item *opv1.OnePasswordItem) bool {
 }
 
 // terms returns those on which the item reads a snapshot.
-func (j *job) terms() snapshot.Terms {
-	terms := snapshot.Terms{Namespace: j.item.Namespace, After: j.state.refresh.take(j.item), Written: j.last.Versions}
-	if terms.AcceptOlder = secretplan.IsRefreshing(j.item) && j.item.Status.OlderVersion; terms.AcceptOlder {
+func (j *job) terms(from source.Source) snapshot.Terms {
+	terms := j.available.Terms(from)
+	terms.After, terms.Written, terms.Refreshing = j.state.refresh.take(j.item), j.last.Versions, secretplan.IsRefreshing(j.item)
+	if terms.AcceptOlder = terms.Refreshing && j.item.Status.OlderVersion; terms.AcceptOlder {
 		j.last.Untagged = nil
 	}
 	if terms.Untagged = j.last.Untagged; hasResult(j.item) {

@@ -34,9 +34,9 @@ func (r *Reconciler) report(ctx context.Context, item *opv1.OnePasswordItem, s *
 	if err != nil {
 		return again, err
 	}
-	u.addWarnings()
+	u.addWarnings(ctx)
 	setConditions(item, u.next, u.result, situation.Explain(step))
-	s.reason.Set(reasons, u.next.Ready().Reason)
+	s.reason.Set(reasons, kube.UnlessSuspended(item.Spec.Suspend, u.next.Ready().Reason))
 	s.change.Set(changeStates, string(change.StateOf(u.next)))
 	// Only a status that is in step with the Secret shows that no change is about to need the previous data.
 	s.dropsPrevious = u.next.Previous == nil && (s.dropsPrevious || item.Status.Previous != nil || result.secretSeen)
@@ -51,8 +51,12 @@ func (r *Reconciler) report(ctx context.Context, item *opv1.OnePasswordItem, s *
 	return step.Again, err
 }
 
-func (u *update) addWarnings() {
+func (u *update) addWarnings(ctx context.Context) {
 	item, warnings := u.item, u.result.warnings
+	var note string
+	if u.next.Copies, note = u.CountCopies(ctx, item); note != "" {
+		warnings = append([]string{note}, warnings...)
+	}
 	if _, warning := workload.ParseAutoRestart("this item", item.Annotations[opv1.AnnotationAutoRestart]); warning != "" {
 		warnings = append(warnings, warning)
 	}

@@ -180,7 +180,7 @@ func (j *job) syncThrough(ctx context.Context, choice source.Choice, plan *rende
 		return *waiting
 	}
 
-	reading := w.Snapshot().Read(j.terms())
+	reading := w.Snapshot().Read(j.terms(choice.Source))
 	desired := secretplan.Desired{Source: choice, Type: plan.Type, Metadata: j.wanted}
 	paths := j.last.PathsThrough(reading, choice.Source, item, hasResult(item))
 	store.useKeyOf(w)

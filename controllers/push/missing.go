@@ -36,7 +36,8 @@ func (r *run) checkNothingHeld(ctx context.Context, reading *snapshot.Reading) e
 	var errs []error
 	for _, held := range r.wanted.MayHoldGenerated(r.ref, r.vault.ID, secrets, func(name string) *opv1.OnePasswordItem { return r.findReader(ctx, name) }) {
 		_, err := reading.Item(onepassword.ItemRef{Vault: r.ref.Vault, Item: held.ItemID})
-		if failure.Has(err, opv1.ReasonItemNotFound) {
+		// Under a rule for some items, one that is gone looks like one that is not allowed.
+		if failure.Has(err, opv1.ReasonItemNotFound) || failure.Has(err, opv1.ReasonVaultNotAllowed) {
 			return r.awaitRefresh(failure.From(err), fmt.Sprintf("vault %q has no item %q, and Secret %q holds values from an item (%s) that is no longer there",
 				r.ref.Vault, r.ref.Item, held.Secret, held.ItemID))
 		}

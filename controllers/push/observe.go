@@ -3,6 +3,8 @@ package push
 import (
 	"cmp"
 
+	"github.com/secretscluster/operator/internal/source"
+
 	"github.com/secretscluster/operator/internal/snapshot"
 
 	"context"
@@ -16,7 +18,8 @@ import (
 
 // observe finds the push's vault and item in the watcher's snapshot, and records the item.
 func (r *run) observe(ctx context.Context) error {
-	terms := snapshot.Terms{Namespace: r.push.Namespace, After: r.readAfter(), AcceptOlder: r.acceptsOlder()}
+	terms := r.terms
+	terms.After, terms.AcceptOlder = r.readAfter(), r.acceptsOlder()
 	if r.status.ItemID != "" {
 		terms.Written = []opv1.ItemVersion{{VaultID: r.status.VaultID, ItemID: r.status.ItemID, Version: r.status.ItemVersion}}
 	}
@@ -30,17 +33,23 @@ func (r *run) find(ctx context.Context, reading *snapshot.Reading) error {
 	if err != nil {
 		return r.withOlderVersion(err)
 	}
-	if r.vault, r.index = location.Vault, location.Index; !location.Vaults.Lists(r.cluster.Spec.WritableVaults, r.vault.ID) {
-		r.cancelWrite()
-		return failure.New(opv1.ReasonVaultNotAllowed, "vault %q is not among the writableVaults of %s; add it there, or use another vault",
-			r.ref.Vault, r.source.Title())
+	r.vault, r.index = location.Vault, location.Index
+	mayWrite := func(title string) error {
+		return source.CheckWrite(r.cluster, r.push.Namespace, location.Vaults, r.vault, title)
+	}
+	title := r.ref.Item
+	if listed, isID := r.index.Get(title); isID {
+		title = listed.Title
+	}
+	if err := mayWrite(title); err != nil {
+		return err
 	}
 	id, err := r.findItem(reading)
 	switch {
 	case err != nil:
 		return err
 	case id != "":
-		return r.readItem(reading, id)
+		return r.readItem(reading, id, mayWrite)
 	case onepassword.IsID(r.ref.Item):
 		return failure.New(opv1.ReasonItemNotFound, "vault %q has no item with the ID %s; correct spec.itemPath, or write a title to have the item created",
 			r.ref.Vault, r.ref.Item)
@@ -76,7 +85,7 @@ func (r *run) pathHasChanged() bool {
 	return err == nil && (was.Item != is.Item || (was.Vault != is.Vault && r.vault.ID != r.status.VaultID))
 }
 
-func (r *run) readItem(reading *snapshot.Reading, id string) error {
+func (r *run) readItem(reading *snapshot.Reading, id string, mayWrite func(title string) error) error {
 	item, err := reading.Item(onepassword.ItemRef{Vault: r.ref.Vault, Item: id})
 	switch {
 	case failure.Has(err, opv1.ReasonItemNotFound) && r.status.ItemID != "":
@@ -88,7 +97,8 @@ func (r *run) readItem(reading *snapshot.Reading, id string) error {
 	case item.Version < r.status.ItemVersion && !r.acceptsOlder():
 		return r.withOlderVersion(onepassword.OlderVersion(item, r.status.ItemVersion).Transient())
 	}
-	if err := r.wanted.CheckOwner(item); err != nil {
+	// It may have another title than the path.
+	if err := cmp.Or(mayWrite(item.Title), r.wanted.CheckOwner(item)); err != nil {
 		return err
 	}
 	r.item, r.status.ItemID, r.status.ItemVersion = item, item.ID, item.Version

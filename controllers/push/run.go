@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/secretscluster/operator/internal/snapshot"
+
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -35,6 +37,7 @@ type run struct {
 	wanted  pushplan.Wanted
 	source  source.Source
 	cluster *opv1.SecretsCluster
+	terms   snapshot.Terms
 	vault   onepassword.Vault
 	index   *onepassword.Index
 	// item is nil where it does not exist, or does not show yet.
@@ -64,7 +67,9 @@ func (r *run) advance(ctx context.Context) error {
 	if err == nil {
 		err = r.observe(ctx)
 	}
-	if failure.Has(err, opv1.ReasonQuotaExceeded) {
+	if failure.Has(err, opv1.ReasonVaultNotAllowed) {
+		r.cancelWrite()
+	} else if failure.Has(err, opv1.ReasonQuotaExceeded) {
 		r.requeueAfter = r.Grace
 	}
 	// A write has had its time to show only if Connect could be read all that time.
@@ -107,7 +112,7 @@ func (r *run) readInputs(ctx context.Context) (err error) {
 	}
 	var w *watcher.Watcher
 	if err == nil {
-		r.cluster = available.Objects[r.source]
+		r.cluster, r.terms = available.Objects[r.source], available.Terms(r.source)
 		w, err = r.Connections.WatcherOf(r.source, available)
 	}
 	if !errors.Is(err, failure.ErrPending) {

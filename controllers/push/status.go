@@ -5,6 +5,10 @@ import (
 	"fmt"
 	"strings"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/secretscluster/operator/internal/kube"
+
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,7 +30,7 @@ func (r *run) report(ctx context.Context, f *failure.Error) error {
 			meta.SetStatusCondition(&r.status.Conditions, ready)
 		}
 	}
-	r.reason.Set(reasons, r.status.Ready().Reason)
+	r.reason.Set(reasons, kube.UnlessSuspended(r.push.Spec.Suspend, r.status.Ready().Reason))
 	if equality.Semantic.DeepEqual(r.status, &r.push.Status) {
 		return nil
 	}
@@ -85,12 +89,21 @@ var reasons = []string{
 	opv1.ReasonConnectUnavailable, opv1.ReasonUnauthorized, opv1.ReasonVaultNotFound, opv1.ReasonVaultNotAllowed,
 	opv1.ReasonItemNotFound, opv1.ReasonItemConflict, opv1.ReasonItemEdited, opv1.ReasonFieldAmbiguous,
 	opv1.ReasonSecretNotFound, opv1.ReasonInvalidSecret, opv1.ReasonInvalidRecipe, opv1.ReasonWriteFailed,
-	opv1.ReasonRateLimited, opv1.ReasonQuotaExceeded,
+	opv1.ReasonRateLimited, opv1.ReasonQuotaExceeded, opv1.ReasonSuspended,
 }
 
 // CountByReason counts the pushes by the reason of their Ready condition.
 func (r *Reconciler) CountByReason() map[string]int {
 	counts := map[string]int{opv1.ReasonSynced: 0}
-	r.states.Each(func(s *state) { counts[s.reason.String()]++ })
+	r.states.Each(func(_ client.ObjectKey, s *state) { counts[s.reason.String()]++ })
 	return counts
+}
+
+// EachUnhealthy reports each push that is not Ready or is suspended.
+func (r *Reconciler) EachUnhealthy(report kube.ReportUnhealthy) {
+	r.states.Each(func(key client.ObjectKey, s *state) {
+		if reason := s.reason.String(); !kube.IsReady(reason) {
+			report(opv1.KindOnePasswordPush, key, reason)
+		}
+	})
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/secretscluster/operator/internal/failure"
+
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -47,7 +49,9 @@ type Reconciler struct {
 	// Observe counts an attempt to roll a workload of a kind.
 	Observe func(kind string, err error)
 
-	waits   kube.States[wait]
+	waits kube.States[wait]
+	// failing has an entry for each workload whose last patch has failed.
+	failing kube.States[struct{}]
 	retries kube.Retries
 }
 
@@ -95,6 +99,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	w, items, err := r.pending(ctx, request)
 	if len(items) == 0 {
+		r.failing.Forget(request.NamespacedName)
 		r.waits.Forget(request.NamespacedName)
 		return r.retries.Result(request, kube.IgnoreAbsent(err))
 	}
@@ -108,8 +113,21 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	err = r.roll(ctx, w, items)
 	if err == nil {
 		r.waits.Forget(request.NamespacedName)
+		r.failing.Forget(request.NamespacedName)
+	} else if failure.Has(err, reasonFailed) {
+		r.failing.For(request.NamespacedName)
 	}
 	return r.retries.Result(request, err)
+}
+
+const reasonFailed = "RolloutFailed"
+
+// EachUnhealthy reports each workload that cannot be restarted.
+func (r *Reconciler) EachUnhealthy(report kube.ReportUnhealthy) {
+	r.failing.Each(func(key client.ObjectKey, _ *struct{}) {
+		kind, name, _ := strings.Cut(key.Name, "/")
+		report(kind, client.ObjectKey{Namespace: key.Namespace, Name: name}, reasonFailed)
+	})
 }
 
 // awaitItems returns how long to wait until all of a workload's items have seen the same snapshot, so that it rolls once

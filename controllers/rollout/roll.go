@@ -67,7 +67,7 @@ func (r *Reconciler) isDue(ctx context.Context, item *opv1.OnePasswordItem, w wo
 func (r *Reconciler) stages(ctx context.Context, namespace string, known []*opv1.OnePasswordItem) (stages []*opv1.StagedChange) {
 	var cached opv1.OnePasswordItemList
 	// The list fails only in a namespace that is no longer watched.
-	_ = r.Cached.List(ctx, &cached, client.InNamespace(namespace), client.MatchingFields{kube.ByStage: kube.AnyStage}, client.UnsafeDisableDeepCopy)
+	_ = r.Cached.List(ctx, &cached, client.InNamespace(namespace), client.MatchingFields{kube.ByStage: kube.AnyValue}, client.UnsafeDisableDeepCopy)
 	for _, item := range cached.Items {
 		if !slices.ContainsFunc(known, func(k *opv1.OnePasswordItem) bool { return k.Name == item.Name }) {
 			stages = append(stages, item.Status.Staged)
@@ -123,7 +123,7 @@ func (r *Reconciler) patch(ctx context.Context, w workload.Workload, waiting []*
 		r.Events.Normal(ctx, w.Object, "RolledOut", "%s", announcement(w, secrets))
 		return nil
 	}
-	f := failure.New("RolloutFailed", "cannot roll %s %q for Secret %s, and will keep trying: %.500s",
+	f := failure.New(reasonFailed, "cannot roll %s %q for Secret %s, and will keep trying: %.500s",
 		w.Kind.Name, w.GetName(), failure.Names(secrets), err.Error())
 	r.Events.Warning(ctx, w.Object, f.Reason, "%s", f.Message)
 	for _, item := range waiting {

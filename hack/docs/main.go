@@ -25,7 +25,7 @@ const (
 var unexpanded = []string{
 	".affinity", ".conditions", ".env", ".imagePullSecrets", ".networkPolicy.from", ".resources", ".securityContext",
 	".tolerations", ".topologySpreadConstraints",
-	"status.changedKeys", "status.pendingChange", "status.previous", "status.staged",
+	"status.changedKeys", "status.copies.failing", "status.pendingChange", "status.previous", "status.staged",
 	"status.items", "status.paths", "status.pendingRollouts", "status.pendingWrite", "status.pushed",
 }
 

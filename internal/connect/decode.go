@@ -2,6 +2,7 @@ package connect
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -63,7 +64,7 @@ func itemFromSDK(vault onepassword.Vault, summary onepassword.Summary, in *sdkmo
 		return nil, false
 	}
 	item := &onepassword.Item{
-		ID: summary.ID, Title: summary.Title, VaultID: vault.ID, VaultName: vault.Name,
+		ID: summary.ID, Title: cmp.Or(in.Title, summary.Title), VaultID: vault.ID, VaultName: vault.Name,
 		Version: int64(in.Version), CreatedAt: in.CreatedAt.UTC(), Tags: in.Tags,
 		IsLogin: in.Category == sdkmodel.Login, IsDocument: in.Category == sdkmodel.Document,
 		Fields: make([]onepassword.Field, len(in.Fields)),

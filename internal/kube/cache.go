@@ -38,15 +38,18 @@ const (
 	ByRequest = "request"
 	// ByPendingRollout finds the items that wait for a workload, under its workload.Key.
 	ByPendingRollout = "pendingRollout"
-	// ByStage finds the items with a staged change, under the workload.Key of its first workload.
+	// ByStage finds the items with a staged change, under the workload.Key of its first workload and under AnyValue.
 	ByStage = "stage"
-	// AnyStage is a second value for each of them.
-	AnyStage = "*"
+	// ByCopyTo finds the items with spec.copyTo, under AnyValue.
+	ByCopyTo = "copyTo"
 	// ByOwner finds the Secrets that an item owns under another name than its own, by the item's UID.
 	ByOwner = "owner"
 	// ByConflict finds the items whose Secret is someone else's, under the reason SecretConflict.
 	ByConflict = "conflict"
 )
+
+// AnyValue finds all objects that an index has, where that says so.
+const AnyValue = "*"
 
 // Cache reads what the informers hold, which for most kinds is only part of an object (trim.go).
 type Cache struct {
@@ -67,7 +70,13 @@ func NewCache(live client.WithWatch, logger logr.Logger, namespaces []string, ho
 			if i.Status.Staged == nil {
 				return nil
 			}
-			return []string{workload.Key(i.Status.Staged.First.WorkloadRef), AnyStage}
+			return []string{workload.Key(i.Status.Staged.First.WorkloadRef), AnyValue}
+		}),
+		index(item, ByCopyTo, func(i *opv1.OnePasswordItem) []string {
+			if i.Spec.CopyTo == nil {
+				return nil
+			}
+			return []string{AnyValue}
 		}),
 		index(item, ByConflict, func(i *opv1.OnePasswordItem) []string {
 			return slices.DeleteFunc([]string{i.Status.Ready().Reason}, func(r string) bool { return r != opv1.ReasonSecretConflict })

@@ -3,6 +3,8 @@ package kube
 import (
 	"context"
 
+	"github.com/secretscluster/operator/internal/snapshot"
+
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
@@ -25,8 +27,14 @@ type Connections struct {
 // Sources is what a namespace can use, as the cache has it now.
 type Sources struct {
 	source.Available
+	Namespace string
 	// Objects must not be changed.
 	Objects map[source.Source]*opv1.SecretsCluster
+}
+
+// Terms returns those on which the namespace reads from one of the sources. Every reading starts from them.
+func (s Sources) Terms(from source.Source) snapshot.Terms {
+	return snapshot.Terms{Namespace: s.Namespace, Access: source.AccessOf(s.Objects[from], s.Namespace)}
 }
 
 // In returns the sources of a namespace.
@@ -37,7 +45,7 @@ func (r *Connections) In(ctx context.Context, namespace string) (Sources, error)
 // ListSources returns the sources of a namespace, under an operator's settings.
 func ListSources(ctx context.Context, from client.Reader, operator *settings.Settings, namespace string) (Sources, error) {
 	home := operator.Namespace
-	s := Sources{Objects: map[source.Source]*opv1.SecretsCluster{}}
+	s := Sources{Namespace: namespace, Objects: map[source.Source]*opv1.SecretsCluster{}}
 	s.SharedExists, s.SharedAllowed = operator.Shared != nil, operator.SharedNamespaces.Match(namespace)
 	var own, shared opv1.SecretsClusterList
 	if s.IsOperators = namespace == home; !s.IsOperators && home != "" {

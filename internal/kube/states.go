@@ -42,10 +42,10 @@ func (s *States[T]) Forget(key client.ObjectKey) {
 }
 
 // Each visits every entry. It may only read fields that are safe for concurrent use.
-func (s *States[T]) Each(visit func(*T)) {
+func (s *States[T]) Each(visit func(client.ObjectKey, *T)) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	for _, entry := range s.entries {
-		visit(entry)
+	for key, entry := range s.entries {
+		visit(key, entry)
 	}
 }

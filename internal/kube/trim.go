@@ -18,7 +18,7 @@ import (
 // trim keeps of each object only what the reconcilers read.
 func trim(object client.Object) client.Object {
 	if item, ok := object.(*opv1.OnePasswordItem); ok {
-		if shareTexts(item); secretplan.IsGenerated(item) {
+		if shareTexts(item); secretplan.IsGenerated(item) || item.Annotations[opv1.AnnotationCopyOf] != "" {
 			// Its managed fields tell whether a user has taken it over.
 			return item
 		}

@@ -15,6 +15,8 @@ type Index struct {
 	summaries []Summary
 	byID      map[string]int32
 	byTitle   map[string][]int32
+	// only hides the other items from lookups, selections and suggestions.
+	only *Titles
 }
 
 // NewIndex indexes a vault's item list.
@@ -32,9 +34,32 @@ func NewIndex(summaries []Summary) *Index {
 	return index
 }
 
+// Only returns the index as it is for a namespace that may read only some titles.
+func (x *Index) Only(titles Titles) *Index {
+	view := *x
+	view.only = &titles
+	return &view
+}
+
+func (x *Index) shows(s Summary) bool { return x.only == nil || x.only.Has(s.Title) }
+
+// titled returns the positions of the items whose title matches at some Precision. Those are all shown, or all hidden.
+func (x *Index) titled(name string) []int32 {
+	if x.only != nil && !x.only.Has(name) {
+		return nil
+	}
+	return x.byTitle[looseKey(name)]
+}
+
+// Hides reports whether the vault has an item with this ID and a selection's tags, which the index does not show.
+func (x *Index) Hides(id string, selection *Selection) bool {
+	at, listed := x.byID[id]
+	return listed && !x.shows(x.summaries[at]) && (selection == nil || selection.Matches(x.summaries[at].Tags))
+}
+
 // Get returns the item with this ID.
 func (x *Index) Get(id string) (Summary, bool) {
-	if i, ok := x.byID[id]; ok {
+	if i, ok := x.byID[id]; ok && x.shows(x.summaries[i]) {
 		return x.summaries[i], true
 	}
 	return Summary{}, false
@@ -64,7 +89,7 @@ func (x *Index) Find(name string) (summary Summary, warning string, found bool) 
 	if summary, found = x.Get(name); found {
 		return summary, "", true
 	}
-	positions := x.byTitle[looseKey(name)]
+	positions := x.titled(name)
 	if len(positions) == 1 && x.summaries[positions[0]].Title == name {
 		return x.summaries[positions[0]], "", true
 	}
@@ -89,7 +114,7 @@ func (x *Index) Find(name string) (summary Summary, warning string, found bool) 
 // Tagged returns an index of those items with a title that have a tag.
 func (x *Index) Tagged(title, tag string) *Index {
 	var tagged []Summary
-	for _, at := range x.byTitle[looseKey(title)] {
+	for _, at := range x.titled(title) {
 		if x.summaries[at].Tags.Has(tag) {
 			tagged = append(tagged, x.summaries[at])
 		}
@@ -99,14 +124,14 @@ func (x *Index) Tagged(title, tag string) *Index {
 
 // Without returns an index that lacks one item.
 func (x *Index) Without(id string) *Index {
-	return NewIndex(slices.DeleteFunc(slices.Clone(x.summaries), func(s Summary) bool { return s.ID == id }))
+	return NewIndex(slices.DeleteFunc(slices.Clone(x.summaries), func(s Summary) bool { return s.ID == id || !x.shows(s) }))
 }
 
 // NotFound is ItemNotFound with the nearest title, if one is near. It searches all titles.
 func (x *Index) NotFound(ref ItemRef) *failure.Error {
 	return itemNotFound(ref, suggestion(ref.Item, func(yield func(key, title string) bool) {
 		for key, at := range x.byTitle {
-			if !yield(key, x.summaries[at[0]].Title) {
+			if x.shows(x.summaries[at[0]]) && !yield(key, x.summaries[at[0]].Title) {
 				return
 			}
 		}

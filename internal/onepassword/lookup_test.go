@@ -28,7 +28,7 @@ func TestLookup(t *testing.T) {
 		{"prod", nil, "b", true}, {"prod", onepassword.AllowList{"a"}, "a", false}, {"a", nil, "c", false}, {"d", onepassword.AllowList{"dev"}, "d", false},
 		{"Dev", onepassword.AllowList{"Prod"}, "VaultNotAllowed", false}, {"x", nil, "VaultNotFound", false},
 	} {
-		vault, warning, f := onepassword.NewVaults(vaults, c.allowed).Find(c.name)
+		vault, warning, f := onepassword.NewVaults(vaults, c.allowed).Find(c.name, nil)
 		if f != nil {
 			vault.ID = f.Reason
 		}
@@ -69,7 +69,7 @@ func TestNamesAsPeopleTypeThem(t *testing.T) {
 			vaults = append(vaults, onepassword.Vault{ID: fmt.Sprint(i), Name: name})
 			summaries = append(summaries, onepassword.Summary{ID: fmt.Sprint(i), Title: name})
 		}
-		vault, vaultWarning, _ := onepassword.NewVaults(vaults, nil).Find(c.typed)
+		vault, vaultWarning, _ := onepassword.NewVaults(vaults, nil).Find(c.typed, nil)
 		summary, itemWarning, _ := onepassword.NewIndex(summaries).Find(c.typed)
 		g.Expect([]string{cmp.Or(vault.ID, "-1"), cmp.Or(summary.ID, "-1")}).To(HaveEach(fmt.Sprint(c.want)), "%q in %q", c.typed, c.stored)
 		g.Expect(vaultWarning + itemWarning).To(BeEmpty())
@@ -81,7 +81,7 @@ func TestAnAllowListAllowsOnlyItsBestMatch(t *testing.T) {
 	vaults := onepassword.NewVaults([]onepassword.Vault{{ID: "a", Name: "Prod"}, {ID: "b", Name: "Prod "}, {ID: "c", Name: decomposed}},
 		onepassword.AllowList{"Prod", composed})
 	g.Expect(vaults.Allowed()).To(Equal(2))
-	_, _, f := vaults.Find("Prod ")
+	_, _, f := vaults.Find("Prod ", nil)
 	g.Expect(f).To(HaveField("Reason", opv1.ReasonVaultNotAllowed))
 }
 
@@ -94,8 +94,8 @@ func TestAMissingNameSuggestsTheNearest(t *testing.T) {
 		g.Expect(index.NotFound(onepassword.ItemRef{Vault: "V", Item: typed})).To(MatchError(ContainSubstring(want)))
 	}
 	vaults := []onepassword.Vault{{ID: "a", Name: "Home Lab"}, {ID: "b", Name: "Other"}}
-	_, _, f := onepassword.NewVaults(vaults, nil).Find("Home-Lab")
+	_, _, f := onepassword.NewVaults(vaults, nil).Find("Home-Lab", nil)
 	g.Expect(f).To(MatchError(ContainSubstring(`did you mean "Home Lab"?`)))
-	_, _, f = onepassword.NewVaults(vaults, onepassword.AllowList{"Other"}).Find("Home-Lab")
+	_, _, f = onepassword.NewVaults(vaults, onepassword.AllowList{"Other"}).Find("Home-Lab", nil)
 	g.Expect(f).NotTo(MatchError(ContainSubstring("Home Lab")), "a vault that is not allowed is not named")
 }

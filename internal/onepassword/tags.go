@@ -56,7 +56,7 @@ func (s Selection) NotFound() *failure.Error {
 func (x *Index) Select(s Selection) ([]Summary, *failure.Error) {
 	var selected []Summary
 	for _, summary := range x.summaries {
-		if !s.Matches(summary.Tags) {
+		if !s.Matches(summary.Tags) || !x.shows(summary) {
 			continue
 		}
 		if selected = append(selected, summary); len(selected) > MaxSelected {

@@ -40,12 +40,7 @@ type Metadata struct {
 
 // WantedMetadata returns what is propagated, with the template's metadata over it.
 func WantedMetadata(item *opv1.OnePasswordItem, defaults MetadataDefaults) (Metadata, error) {
-	propagate := ptr.Deref(item.Spec.Propagate, opv1.Propagation{})
-	template := ptr.Deref(item.Spec.Template, opv1.SecretTemplate{})
-	m := Metadata{
-		Labels:      propagated(item.Labels, slices.Concat(defaults.Labels, propagate.Labels)),
-		Annotations: propagated(item.Annotations, slices.Concat(defaults.Annotations, propagate.Annotations)),
-	}
+	template, m := ptr.Deref(item.Spec.Template, opv1.SecretTemplate{}), propagatedBy(item, defaults)
 	for key, value := range template.Labels {
 		m.Labels[key] = string(value)
 	}
@@ -69,6 +64,14 @@ func WantedMetadata(item *opv1.OnePasswordItem, defaults MetadataDefaults) (Meta
 		return Metadata{}, failure.New(opv1.ReasonInvalidSecret, "%.600s; correct it", first.Error())
 	}
 	return m, nil
+}
+
+func propagatedBy(item *opv1.OnePasswordItem, defaults MetadataDefaults) Metadata {
+	propagate := ptr.Deref(item.Spec.Propagate, opv1.Propagation{})
+	return Metadata{
+		Labels:      propagated(item.Labels, slices.Concat(defaults.Labels, propagate.Labels)),
+		Annotations: propagated(item.Annotations, slices.Concat(defaults.Annotations, propagate.Annotations)),
+	}
 }
 
 func isOwnKey(key string) bool { return strings.HasPrefix(key, opv1.AnnotationPrefix) }

@@ -102,6 +102,8 @@ type lookup struct {
 	need func(Need)
 	// after is the terms' until there is an outage, in which the last good copy serves even a refresh.
 	after Tick
+	// titles are the items of the reference's vault that may be read.
+	titles onepassword.Titles
 	// stopped means that there is no value, because of failure or else because something is pending.
 	stopped                   bool
 	failure, stale, tentative *failure.Error
@@ -176,7 +178,7 @@ func (l *lookup) notFound(absence *Entry, f *failure.Error) {
 }
 
 func (l *lookup) inVault(vaults *onepassword.Vaults, ref Ref) (a Answer) {
-	vault, warning, f := vaults.Find(ref.Path.Vault)
+	vault, warning, f := vaults.Find(ref.Path.Vault, l.Access)
 	if f != nil {
 		l.need(Need{})
 		if f.Reason == opv1.ReasonVaultNotFound {
@@ -185,22 +187,37 @@ func (l *lookup) inVault(vaults *onepassword.Vaults, ref Ref) (a Answer) {
 		l.stop(f)
 		return a
 	}
+	l.titles = l.Access.Allowed(onepassword.Read, vaults, vault)
+	if name := ref.Path.Item; name != "" && !l.titles.Has(name) && !onepassword.IsID(onepassword.Normalize(name)) {
+		l.need(Need{})
+		l.stop(l.Access.Refusal(ref.Path))
+		return a
+	}
 	key := Key{Kind: KindList, Vault: vault.ID}
 	e := l.use(Need{Key: key, Vault: vault})
+	list := e.List
+	if list != nil && !l.titles.All() {
+		list = &List{Index: list.Index.Only(l.titles), Only: list.Only, Known: list.Known}
+	}
 	switch l.check(e, e.Failure); {
-	case e.List == nil:
+	case list == nil:
 		return a
-	case !e.List.covers(ref):
+	case !list.covers(ref):
 		l.need(Need{Key: key, Vault: vault, Uncovered: true})
 		l.stop(nil)
 		return a
 	case ref.Selection != nil:
-		a = l.tagged(vault, e.List.Index, *ref.Selection)
+		a = l.tagged(vault, list.Index, *ref.Selection)
 	default:
-		a = l.path(vault, e.List, ref.Path)
+		a = l.path(vault, list, ref.Path)
 	}
-	a.warnings[0], a.place = warning, Location{vault, vaults, e.List.Index}
+	a.warnings[0], a.place = warning, Location{vault, vaults, list.Index}
 	return a
+}
+
+// mayHave reports whether each version of an item that an entry holds has a title that may be read. The list can be older.
+func (l *lookup) mayHave(e *Entry) bool {
+	return (e.Item == nil || l.titles.Has(e.Item.Title)) && (e.Older == nil || l.titles.Has(e.Older.Title))
 }
 
 func (list *List) covers(ref Ref) bool {
@@ -220,11 +237,11 @@ func (l *lookup) path(vault onepassword.Vault, list *List, path onepassword.Item
 	if held != nil {
 		if listed, ok := list.Index.Get(held.Item.ID); ok {
 			// The list has a former title. Reading the item tells whether Connect has gone back for good.
-			return l.item(vault, listed, "")
+			return l.item(vault, path, listed, "")
 		}
 	}
 	if found && !doubted {
-		return l.item(vault, match, warning)
+		return l.item(vault, path, match, warning)
 	}
 
 	absence := l.use(Need{Key: Key{Kind: KindAbsence, Vault: vault.ID, ID: path.Item}})
@@ -237,15 +254,24 @@ func (l *lookup) path(vault onepassword.Vault, list *List, path onepassword.Item
 		absence = &Entry{Read: held.Read, Final: true}
 	}
 	if found && absence.Final {
-		return l.item(vault, match, warning)
+		return l.item(vault, path, match, warning)
+	}
+	// By its ID, only a reader that has had an item is told that it is gone.
+	if id := onepassword.Normalize(path.Item); !l.titles.All() && onepassword.IsID(id) && (!l.wrote(id) || list.Index.Hides(id, nil)) {
+		l.notFound(absence, l.Access.Refusal(path))
+		return Answer{}
 	}
 	unlisted := !l.stopped && absence.Read > 0
 	l.notFound(absence, onepassword.ItemNotFound(path))
 	return Answer{unlisted: unlisted}
 }
 
-func (l *lookup) item(vault onepassword.Vault, listed onepassword.Summary, warning string) Answer {
+func (l *lookup) item(vault onepassword.Vault, path onepassword.ItemRef, listed onepassword.Summary, warning string) Answer {
 	e := l.use(Need{Key: Key{Kind: KindItem, Vault: vault.ID, ID: listed.ID}, Vault: vault, Listed: listed})
+	if !l.mayHave(e) {
+		l.stop(l.Access.Refusal(path).Transient())
+		return Answer{}
+	}
 	item, f := e.Item, e.Failure
 	if e.Older != nil && f != nil && !f.Tentative && !l.Behind(e.Key, e.Older.Version) {
 		if item = e.Older; f.OlderVersion {
@@ -270,7 +296,13 @@ func (l *lookup) tagged(vault onepassword.Vault, index *onepassword.Index, selec
 		}
 	}
 	for _, written := range l.Written {
-		if listed, _ := index.Get(written.ItemID); written.VaultID == vault.ID && listed.Version < max(written.Version, 1) {
+		switch listed, _ := index.Get(written.ItemID); {
+		case written.VaultID != vault.ID:
+		case index.Hides(written.ItemID, &selection) && !l.Refreshing:
+			// A rule that is withdrawn stops changes, and takes no keys away.
+			l.stop(failure.New(opv1.ReasonVaultNotAllowed, "an item (%s) that was selected is no longer one that namespace %q may read, so the Secret is left as it is; "+
+				"ask the operator's administrator for a rule, or refresh the item to go on without it", written.ItemID, l.Access.Namespace))
+		case !index.Hides(written.ItemID, nil) && listed.Version < max(written.Version, 1):
 			a.IDs = append(a.IDs, written.ItemID)
 		}
 	}

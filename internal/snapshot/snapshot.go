@@ -89,6 +89,9 @@ func (s *Snapshot) get(key Key) *Entry {
 	return cmp.Or(e, noEntry)
 }
 
+// Vaults returns the vault list, or nil.
+func (s *Snapshot) Vaults() *onepassword.Vaults { return s.get(Key{}).Vaults }
+
 // Draft is the next snapshot. Only one goroutine may use it at a time.
 type Draft struct{ Snapshot }
 

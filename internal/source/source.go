@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/glob"
 )
 
 // DefaultName is the name of the SecretsCluster that is used where a namespace has several.
@@ -85,12 +84,6 @@ func (s Source) howToChoose(item *opv1.OnePasswordItem) string {
 func (s Source) howToName(kind string, object metav1.Object) string {
 	return fmt.Sprintf(`set spec.secretsClusterRef with: kubectl -n %s patch %s %s --type=merge -p '{"spec":{"secretsClusterRef":{"name":%q,"shared":%t}}}'`,
 		object.GetNamespace(), kind, object.GetName(), s.Cluster, s.Shared)
-}
-
-// Serves reports whether a SecretsCluster in the operator's namespace is shared with another namespace.
-func Serves(cluster *opv1.SecretsCluster, operatorNamespace, namespace string) bool {
-	return cluster.Namespace == operatorNamespace && namespace != operatorNamespace &&
-		cluster.Spec.ShareWith != nil && glob.List(cluster.Spec.ShareWith.Namespaces).Match(namespace)
 }
 
 // Available is the sources that exist for one namespace, whether or not they are ready.

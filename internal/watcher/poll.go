@@ -148,6 +148,10 @@ func (w *Watcher) storeVaults(listed []onepassword.Vault, tick bool) {
 			w.missingVaults[old.ID], listed = missing, append(listed, old)
 		}
 	}
-	w.edit(w.poll).Vaults = onepassword.NewVaults(listed, w.cfg.Vaults)
+	vaults := onepassword.NewVaults(listed, w.cfg.Vaults)
+	if !vaults.SameNames(w.poll.Vaults) {
+		w.state.Renames++
+	}
+	w.edit(w.poll).Vaults = vaults
 	w.state.Answered, w.state.Vaults, w.state.LastPoll = true, w.poll.Vaults.Allowed(), time.Now()
 }

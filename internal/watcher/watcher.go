@@ -55,8 +55,8 @@ type Health struct {
 	Answered bool
 	// Failure is what has kept reads from succeeding since, if anything.
 	Failure *failure.Error
-	// Vaults counts the allowed vaults.
-	Vaults int
+	// Vaults counts the allowed vaults, and Renames how often the names in the vault list have changed.
+	Vaults, Renames int
 	// LastPoll is the time of the last good poll.
 	LastPoll time.Time
 	// Upstream is the state of the server's link to 1Password. It fails no read.

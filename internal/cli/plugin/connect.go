@@ -71,7 +71,10 @@ func (c *liveCluster) SourceOf(ctx context.Context, item *opv1.OnePasswordItem) 
 		}
 		c.sources[key] = o
 	}
-	return c.sources[key].source, c.sources[key].err
+	if o := c.sources[key]; o.err != nil {
+		return nil, o.err
+	}
+	return c.sources[key].source.With(available.Terms(choice.Source).Access), nil
 }
 
 // Open returns a connection with a SecretsCluster's token.

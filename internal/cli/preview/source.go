@@ -20,6 +20,15 @@ import (
 
 // Source is a render.Source for a command. It has the operator's watcher, and waits for what that lacks.
 type Source struct {
+	*connection
+	access *onepassword.Access
+}
+
+// With returns the source as a namespace with some access has it.
+func (s *Source) With(access *onepassword.Access) *Source { return &Source{s.connection, access} }
+
+// connection is what all views of a source share.
+type connection struct {
 	hub     *watcher.Hub
 	watcher *watcher.Watcher
 	woken   woken
@@ -67,7 +76,7 @@ func NewSource(config connect.Config, allowed onepassword.AllowList, hooks conne
 	// A failure counts after three quick attempts, or after one that has run into the timeout.
 	timing := watcher.DefaultTiming
 	timing.FirstRetry, timing.Grace, timing.Outage = 200*time.Millisecond, 0, 2*cmp.Or(config.Timeout, connect.DefaultTimeout)
-	s := &Source{woken: make(woken, 1)}
+	s := &Source{connection: &connection{woken: make(woken, 1)}}
 	s.hub = watcher.NewHub(timing, hooks, s.woken)
 	var err error
 	s.watcher, err = s.hub.Open(watcher.Shared, watcher.Origin{}, watcher.Config{Connect: config, Vaults: allowed, Interval: time.Hour, Once: true})
@@ -95,7 +104,7 @@ func (s *Source) newUser() watcher.User {
 // await repeats a reading until its result is final.
 func await[T any](s *Source, read func(*snapshot.Reading) (T, error)) (T, error) {
 	for user := s.newUser(); ; <-s.woken {
-		reading := s.watcher.Snapshot().Read(snapshot.Terms{})
+		reading := s.watcher.Snapshot().Read(snapshot.Terms{Access: s.access})
 		value, err := read(reading)
 		// A command has no quota.
 		_ = s.watcher.Want(user, reading)
@@ -113,7 +122,7 @@ func await[T any](s *Source, read func(*snapshot.Reading) (T, error)) (T, error)
 
 // Announce has the items of a plan read in the background, so that a gateway can read them in batches.
 func (s *Source) Announce(plan *render.Plan) {
-	reading := s.watcher.Snapshot().Read(snapshot.Terms{})
+	reading := s.watcher.Snapshot().Read(snapshot.Terms{Access: s.access})
 	// Any failure shows when they are read.
 	_, _ = plan.Read(reading)
 	_ = s.watcher.Want(s.newUser(), reading)

@@ -1,0 +1,164 @@
+// Package copies gives each namespace that an item's spec.copyTo matches an item of the same name and spec. The item
+// reconciler does the rest.
+package copies
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/secretplan"
+	"github.com/secretscluster/operator/internal/settings"
+)
+
+// Reconciler reconciles one copy. A request has the copy's namespace and name.
+type Reconciler struct {
+	Settings *settings.Settings
+	Cached   kube.Cache
+	Live     client.Client
+	Events   *kube.Recorder
+	// WakeItem queues an original, whose status counts its copies.
+	WakeItem func(...reconcile.Request)
+
+	// refused has an entry for each copy whose last write the API server has refused.
+	refused kube.States[struct{}]
+	retries kube.Retries
+}
+
+// Sources returns the events that start a reconcile.
+func (r *Reconciler) Sources() []source.Source {
+	return []source.Source{
+		r.Cached.Source(&opv1.OnePasswordItem{}, handler.EnqueueRequestsFromMapFunc(r.requestsFor), predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+			before, after := e.ObjectOld.(*opv1.OnePasswordItem), e.ObjectNew.(*opv1.OnePasswordItem)
+			// A rotation changes the status of every copy, and none of this.
+			return before.UID != after.UID || before.Generation != after.Generation || before.Status.ObservedGeneration != after.Status.ObservedGeneration ||
+				before.Status.Ready().Reason != after.Status.Ready().Reason || before.Status.SecretsCluster != after.Status.SecretsCluster ||
+				!equality.Semantic.DeepEqual(before.Annotations, after.Annotations) || !equality.Semantic.DeepEqual(before.Labels, after.Labels) ||
+				secretplan.WasApplied(before) != secretplan.WasApplied(after)
+		}}),
+		r.Cached.Source(&corev1.ServiceAccount{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, account client.Object) (requests []reconcile.Request) {
+			if account.GetName() == defaultAccount {
+				for _, original := range r.originals(ctx) {
+					requests = append(requests, kube.Request(account.GetNamespace(), original.Name))
+				}
+			}
+			return requests
+		})),
+	}
+}
+
+func (r *Reconciler) originals(ctx context.Context) []reconcile.Request {
+	return r.Cached.Items(ctx, r.Settings.Namespace, client.MatchingFields{kube.ByCopyTo: kube.AnyValue})
+}
+
+func (r *Reconciler) requestsFor(ctx context.Context, object client.Object) (requests []reconcile.Request) {
+	item, home := object.(*opv1.OnePasswordItem), r.Settings.Namespace
+	if item.Namespace == home {
+		for _, namespace := range r.targets(ctx, item) {
+			requests = append(requests, kube.Request(namespace, item.Name))
+		}
+		return requests
+	}
+	// A namespace's own item that goes makes room for a copy.
+	if secretplan.IsCopy(item, home) || slices.Contains(r.originals(ctx), kube.Request(home, item.Name)) {
+		requests = append(requests, kube.Request(item.Namespace, item.Name))
+	}
+	return requests
+}
+
+func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	home := r.Settings.Namespace
+	if request.Namespace == home || home == "" || !r.Cached.Watches(home) {
+		return reconcile.Result{}, nil
+	}
+	original, item := &opv1.OnePasswordItem{}, &opv1.OnePasswordItem{}
+	originalErr := r.Cached.Get(ctx, client.ObjectKey{Namespace: home, Name: request.Name}, original)
+	err := r.Cached.Get(ctx, request.NamespacedName, item)
+	switch {
+	case client.IgnoreNotFound(err) != nil:
+		err = kube.IgnoreAbsent(err)
+	case client.IgnoreNotFound(originalErr) != nil:
+		err = originalErr
+	default:
+		err = r.converge(ctx, request.NamespacedName, original, item)
+	}
+
+	if kube.IsRefused(err) {
+		f := failure.New(reasonRefused, "the API server refused the copy in namespace %q: %.500s", request.Namespace, err.Error())
+		if r.refused.Find(request.NamespacedName) == nil && originalErr == nil {
+			r.Events.Warning(ctx, original, f.Reason, "%s", f.Message)
+		}
+		r.refused.For(request.NamespacedName)
+		err = f.WithRetry()
+	} else if err == nil {
+		r.refused.Forget(request.NamespacedName)
+	}
+	if original.Spec.CopyTo != nil {
+		r.WakeItem(kube.Request(home, request.Name))
+	}
+	return r.retries.Result(request, err)
+}
+
+// converge makes, updates or deletes the copy. The original and the item are empty where they do not exist.
+func (r *Reconciler) converge(ctx context.Context, key client.ObjectKey, original, item *opv1.OnePasswordItem) error {
+	exists := item.UID != ""
+	switch {
+	case exists && (!secretplan.IsCopy(item, r.Settings.Namespace) || item.DeletionTimestamp != nil):
+		return nil
+	case exists && secretplan.WasApplied(item):
+		own, err := secretplan.AsApplied(item)
+		if err != nil {
+			return failure.New(reasonRefused, "the manifest that was applied over the copy cannot be read")
+		}
+		return r.Live.Patch(ctx, own, kube.LockedMerge(item))
+	case exists && !wants(original, key.Namespace):
+		return r.remove(ctx, item)
+	}
+	cluster := clusterOf(original)
+	if !wants(original, key.Namespace) || cluster == "" || (!exists && !r.namespaceExists(ctx, key.Namespace)) {
+		return nil
+	}
+	next := item.DeepCopy()
+	next.Namespace, next.Name = key.Namespace, key.Name
+	secretplan.MakeCopy(next, original, cluster, r.Settings.Propagate)
+	switch {
+	case !exists:
+		return r.Live.Create(ctx, next)
+	case equality.Semantic.DeepEqual(item, next) && overridesWindows(item) == overridesWindows(next):
+		return nil
+	}
+	return r.Live.Patch(ctx, next, kube.LockedMerge(item))
+}
+
+// overridesWindows tells an empty list from none, which DeepEqual does not.
+func overridesWindows(item *opv1.OnePasswordItem) bool {
+	return item.Spec.Changes != nil && item.Spec.Changes.Windows != nil
+}
+
+// remove deletes a copy, and so perhaps its Secret. Only the API server itself can show that the original has let go of it.
+func (r *Reconciler) remove(ctx context.Context, item *opv1.OnePasswordItem) error {
+	original := &opv1.OnePasswordItem{}
+	if err := r.Live.Get(ctx, client.ObjectKey{Namespace: r.Settings.Namespace, Name: item.Name}, original); err != nil && !apierrors.IsNotFound(err) {
+		return kube.Fault("requests for the original", err)
+	}
+	if wants(original, item.Namespace) {
+		return failure.ErrOutdated
+	}
+	if item.Spec.DeletionPolicy == opv1.DeletionPolicyRetain && item.Status.ObservedGeneration != item.Generation && item.Status.SecretName != "" {
+		// The Secret may still have its owner reference. The next status brings another reconcile.
+		return nil
+	}
+	return client.IgnoreNotFound(r.Live.Delete(ctx, item, kube.Unchanged(item)))
+}

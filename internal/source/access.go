@@ -1,0 +1,113 @@
+package source
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/glob"
+	"github.com/secretscluster/operator/internal/onepassword"
+)
+
+// Selects reports whether a selection has a namespace.
+func Selects(s opv1.NamespaceSelection, namespace string) bool {
+	return glob.List(s.Namespaces).Match(namespace) && !glob.List(s.Except).Match(namespace)
+}
+
+// Serves reports whether a SecretsCluster in the operator's namespace is shared with another namespace.
+func Serves(cluster *opv1.SecretsCluster, operatorNamespace, namespace string) bool {
+	share := cluster.Spec.ShareWith
+	return cluster.Namespace == operatorNamespace && namespace != operatorNamespace && share != nil && (glob.List(share.Namespaces).Match(namespace) ||
+		slices.ContainsFunc(share.Rules, func(rule opv1.AccessRule) bool { return Selects(rule.NamespaceSelection, namespace) }))
+}
+
+var everything = []string{"*"}
+
+// AccessOf returns what a namespace may use of a SecretsCluster, which is nil for the shared Connect.
+func AccessOf(cluster *opv1.SecretsCluster, namespace string) *onepassword.Access {
+	if cluster == nil || cluster.Namespace == namespace {
+		return nil
+	}
+	access, share := &onepassword.Access{Namespace: namespace}, cluster.Spec.ShareWith
+	switch {
+	case share == nil:
+		return access
+	case !glob.List(share.Namespaces).Match(namespace):
+	case len(cluster.Spec.Vaults) == 0:
+		return nil
+	default:
+		// Unlike the SecretsCluster's own namespace, this one is not told which other vaults exist.
+		access.Grants = []onepassword.Grant{{Rule: "shareWith.namespaces", Vaults: everything, WritableVaults: everything}}
+		return access
+	}
+	for i, rule := range share.Rules {
+		if Selects(rule.NamespaceSelection, namespace) {
+			access.Grants = append(access.Grants, onepassword.Grant{Rule: ruleName(i), Vaults: rule.Vaults, WritableVaults: rule.WritableVaults, Items: rule.Items})
+		}
+	}
+	return access
+}
+
+func ruleName(i int) string { return fmt.Sprintf("shareWith.rules[%d]", i) }
+
+// CheckWrite fails unless a namespace may write to the item with a title.
+func CheckWrite(cluster *opv1.SecretsCluster, namespace string, vaults *onepassword.Vaults, vault onepassword.Vault, title string) error {
+	if access := AccessOf(cluster, namespace); !access.Allowed(onepassword.Write, vaults, vault).Has(title) {
+		return failure.New(opv1.ReasonVaultNotAllowed, "namespace %q may not write to item %q of vault %q; use another, or ask the operator's "+
+			"administrator for a rule with writableVaults", namespace, title, vault.Name)
+	}
+	if !vaults.Lists(cluster.Spec.WritableVaults, vault.ID) {
+		return failure.New(opv1.ReasonVaultNotAllowed, "vault %q is not among the writableVaults of %s; add it there, or use another vault",
+			vault.Name, Source{Cluster: cluster.Name, Shared: cluster.Namespace != namespace}.Title())
+	}
+	return nil
+}
+
+// IdleEntries describes each entry of a SecretsCluster's rules that gives no namespace a vault.
+func IdleEntries(cluster *opv1.SecretsCluster, vaults *onepassword.Vaults) (idle []string) {
+	if cluster.Spec.ShareWith == nil {
+		return nil
+	}
+	for i, rule := range cluster.Spec.ShareWith.Rules {
+		names := func(entry string, limit []string) bool {
+			return slices.ContainsFunc(vaults.All(), func(vault onepassword.Vault) bool {
+				// A glob of namespaces stands for all that it matches.
+				return slices.ContainsFunc(rule.Namespaces, func(namespace string) bool {
+					access := onepassword.Access{Namespace: namespace, Grants: []onepassword.Grant{{Vaults: []string{entry}}}}
+					return access.Allowed(onepassword.Read, vaults, vault).Any() && vaults.Lists(limit, vault.ID)
+				})
+			})
+		}
+		if entries := slices.DeleteFunc(slices.Clone(rule.Vaults), func(entry string) bool { return names(entry, everything) }); len(entries) > 0 {
+			idle = append(idle, fmt.Sprintf("%s.vaults has %s, which is no vault that the token sees and spec.vaults allows", ruleName(i), failure.Names(entries)))
+		}
+		if entries := slices.DeleteFunc(slices.Clone(rule.WritableVaults), func(entry string) bool { return names(entry, cluster.Spec.WritableVaults) }); len(entries) > 0 {
+			idle = append(idle, fmt.Sprintf("%s.writableVaults has %s, which is no vault that the token sees and spec.writableVaults allows", ruleName(i), failure.Names(entries)))
+		}
+	}
+	return idle
+}
+
+// CheckNames fails where names alone show that a namespace has no right to a path. Its item is empty for a selection. What
+// involves an ID passes, since only a connection can tell.
+func CheckNames(cluster *opv1.SecretsCluster, namespace string, right onepassword.Right, path onepassword.ItemRef) error {
+	access, limit, field := AccessOf(cluster, namespace), cluster.Spec.Vaults, "vaults"
+	if right == onepassword.Write {
+		limit, field = cluster.Spec.WritableVaults, "writableVaults"
+	}
+	byID := func(entries []string) bool {
+		return (len(entries) > 0 && onepassword.IsID(path.Vault)) || slices.ContainsFunc(entries, onepassword.IsID)
+	}
+	if (len(limit) > 0 || right == onepassword.Write) && !byID(limit) && !onepassword.AllowList(limit).Mentions(path.Vault) {
+		return failure.New(opv1.ReasonVaultNotAllowed, "vault %q is not among the %s of SecretsCluster %q; add it there, or use another vault", path.Vault, field, cluster.Name)
+	}
+	titles := access.ByName(right, path.Vault)
+	if titles.Has(path.Item) || (titles.Any() && (path.Item == "" || onepassword.IsID(path.Item))) ||
+		slices.ContainsFunc(access.Grants, func(g onepassword.Grant) bool { return byID(g.Entries(right)) }) {
+		return nil
+	}
+	return failure.New(opv1.ReasonVaultNotAllowed, "no rule of SecretsCluster %q has %s among the %s of namespace %q; add one, or correct the path",
+		cluster.Name, strings.TrimSuffix(fmt.Sprintf("%q", onepassword.Scheme+path.Vault+"/"+path.Item), "/"), field, namespace)
+}
