@@ -95,6 +95,17 @@ var _ = Describe("A change that is held back", func() {
 		)
 	})
 
+	It("is read again before it is written, however rare the polls are", func() {
+		t.external("main", t.Account, "refreshInterval: 25s")
+		w.start()
+		t.syncDBWith("delay: 10s")
+		t.Set("Prod", "db", "password", wrong)
+		t.expectReason("db", opv1.ReasonChangePending)
+		t.Set("Prod", "db", "password", two)
+		Eventually(password).ShouldNot(Equal(one))
+		Expect(password()).To(Equal(two))
+	})
+
 	It("by the SecretsCluster's window is written when that opens, unless the item has its own", func() {
 		tokyo, err := time.LoadLocation("Asia/Tokyo")
 		Expect(err).NotTo(HaveOccurred())

@@ -200,10 +200,35 @@ var _ = Describe("A staged change", func() {
 			expectFinalRollouts(map[app]int64{small: 2, later: 1, b: 2, c: 0})
 		})
 
+		It("also restarts one that has become unhealthy while it waited", func() {
+			halt()
+			b.setHealth(false)
+			t.runAdvice("db")
+			expectFinalRollouts(map[app]int64{small: 2, b: 1, c: 0})
+		})
+
+		It("is reported as halted while the first workload cannot be restarted", func() {
+			begin(staged)
+			w.intercept(only(requests(http.MethodPatch, "/deployments/small"), cutOff))
+			t.rotate(two)
+			t.expectReason("db", opv1.ReasonRolloutHalted, "has not been restarted")
+			w.intercept(nil)
+			expectFinalRollouts(map[app]int64{small: 1, b: 1, c: 1})
+		})
+
+		It("never goes back to data that someone put in by hand", func() {
+			begin(staged)
+			w.stop()
+			t.store("db", "password", "by hand")
+			t.Set("Prod", "db", "password", wrong)
+			w.start()
+			t.expectReason("db", opv1.ReasonRolloutHalted, "No previous data")
+		})
+
 		It("picks another workload when the first is deleted before its result", func() {
 			begin("strategy: Staged, soak: 5s")
 			t.rotate(two)
-			Eventually(small.rollouts).Should(BeEquivalentTo(1))
+			t.expectReason("db", opv1.ReasonSynced, "must stay healthy")
 			remove(small.Unstructured)
 			t.expectReason("db", opv1.ReasonSynced, "Deployment/b has restarted first")
 			Expect(c.rollouts()).To(BeZero())

@@ -107,6 +107,17 @@ var _ = Describe("The previous data", func() {
 		Expect(t.data(name)).To(Equal(data{"theirs": "x"}))
 	})
 
+	It("outlasts a later change that the API server refuses", func() {
+		w.startShared()
+		t.syncDBWith("keepPrevious: 1h")
+		t.rotate(wrong)
+		t.settle()
+		w.intercept(only(requests(http.MethodPut, "/secrets/db"), answer(http.StatusForbidden, "Forbidden")))
+		t.Set("Prod", "db", "password", two)
+		t.expectReason("db", opv1.ReasonInvalidSecret)
+		Eventually(previousSecrets).Should(ConsistOf(HaveField("Data", HaveKeyWithValue("password", []byte(one)))))
+	})
+
 	It("is not pushed", func() {
 		t.writable("changes: {keepPrevious: 1h}")
 		w.start()
@@ -276,5 +287,6 @@ var _ = Describe("The plugin's undo", onEnvtest, func() {
 		t.expectReason("db", opv1.ReasonChangePending)
 		Expect(cli.passes("status")).To(MatchRegexp(`onepassworditem/db +ChangePending +.*held back until`))
 		Expect(cli.finds("undo op://Prod/db")).To(ContainSubstring("has not been written"))
+		Expect(cli.finds("undo opi/db")).To(ContainSubstring("has not been written"))
 	})
 })

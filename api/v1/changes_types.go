@@ -166,10 +166,19 @@ type StagedChange struct {
 	// +optional
 	Waiting []StagedWorkload `json:"waiting,omitempty"`
 
-	// keys are the changed keys that no workload has proven yet. Without any, they are not known.
+	// keys are the changed keys that no workload has proven yet. Without any, they are not known, and "*" stands for
+	// those that no workload names.
 	// +listType=atomic
 	// +optional
 	Keys []string `json:"keys,omitempty"`
+
+	// chosenAt is when the first workload became due for its restart.
+	// +optional
+	ChosenAt metav1.MicroTime `json:"chosenAt,omitzero"`
+
+	// overdue is true while that restart has not happened within the timeout.
+	// +optional
+	Overdue bool `json:"overdue,omitempty"`
 
 	// startedAt is when the first workload was restarted.
 	// +optional
@@ -187,6 +196,9 @@ type StagedChange struct {
 	// +optional
 	Failed bool `json:"failed,omitempty"`
 }
+
+// IsHalted reports whether a staged change, which may be nil, does not go on.
+func (s *StagedChange) IsHalted() bool { return s != nil && (s.Failed || s.Overdue) }
 
 // PreviousData describes the data that an undo restores.
 type PreviousData struct {

@@ -1282,6 +1282,7 @@ func (in *StagedChange) DeepCopyInto(out *StagedChange) {
 		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}
+	in.ChosenAt.DeepCopyInto(&out.ChosenAt)
 	in.StartedAt.DeepCopyInto(&out.StartedAt)
 	in.HealthySince.DeepCopyInto(&out.HealthySince)
 }

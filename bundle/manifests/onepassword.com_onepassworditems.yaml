@@ -184,6 +184,33 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                 type: object
+              copyTo:
+                description: copyTo creates an item of the same name and spec in other
+                  namespaces. It works only in the operator's namespace.
+                properties:
+                  except:
+                    description: except are names or glob patterns of namespaces to
+                      leave out.
+                    items:
+                      maxLength: 63
+                      pattern: ^[-a-z0-9*?]+$
+                      type: string
+                    maxItems: 1000
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  namespaces:
+                    description: namespaces are names, or glob patterns with `*` and
+                      `?`.
+                    items:
+                      maxLength: 63
+                      pattern: ^[-a-z0-9*?]+$
+                      type: string
+                    maxItems: 1000
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - namespaces
+                type: object
               data:
                 additionalProperties:
                   description: 'FieldSelector picks a field, file or URL: LABEL, SECTION/LABEL
@@ -549,6 +576,46 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              copies:
+                description: copies sums up the items that `copyTo` has made.
+                properties:
+                  desired:
+                    description: desired counts the namespaces that should have a
+                      copy.
+                    format: int32
+                    type: integer
+                  failing:
+                    description: failing has the namespace and the reason of up to
+                      20 copies that fail.
+                    items:
+                      description: FailingCopy is a copy that is not Ready, or that
+                        cannot be written.
+                      properties:
+                        namespace:
+                          description: namespace is the copy's.
+                          type: string
+                        reason:
+                          description: reason is that of its Ready condition, or CopyRefused.
+                          type: string
+                      required:
+                      - namespace
+                      - reason
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  overridden:
+                    description: overridden counts the namespaces that have their
+                      own item of this name.
+                    format: int32
+                    type: integer
+                  ready:
+                    description: ready counts the copies that are Ready.
+                    format: int32
+                    type: integer
+                required:
+                - desired
+                - ready
+                type: object
               dataDigest:
                 description: dataDigest is a digest, keyed with the token, that distinguishes
                   a repair from a change of data.
@@ -818,6 +885,11 @@ spec:
                 description: staged names the workload that tries a change first,
                   and those that wait for it.
                 properties:
+                  chosenAt:
+                    description: chosenAt is when the first workload became due for
+                      its restart.
+                    format: date-time
+                    type: string
                   failed:
                     description: failed is true once it has missed its timeout, or
                       has not stayed healthy.
@@ -856,12 +928,17 @@ spec:
                     format: date-time
                     type: string
                   keys:
-                    description: keys are the changed keys that no workload has proven
-                      yet. Without any, they are not known.
+                    description: |-
+                      keys are the changed keys that no workload has proven yet. Without any, they are not known, and "*" stands for
+                      those that no workload names.
                     items:
                       type: string
                     type: array
                     x-kubernetes-list-type: atomic
+                  overdue:
+                    description: overdue is true while that restart has not happened
+                      within the timeout.
+                    type: boolean
                   startedAt:
                     description: startedAt is when the first workload was restarted.
                     format: date-time

@@ -3998,9 +3998,81 @@ spec:
                     - message: 'write each namespace as an entry of its own, by name
                         or as a glob: [shop, ''team-*'']'
                       rule: self.all(n, n.matches('^[-a-z0-9*?]+$'))
-                required:
-                - namespaces
+                  rules:
+                    description: rules give namespaces only some vaults and items.
+                      A namespace gets all that the rules which match it allow.
+                    items:
+                      description: AccessRule lets some namespaces use some of what
+                        a SecretsCluster allows.
+                      properties:
+                        except:
+                          description: except are names or glob patterns of namespaces
+                            to leave out.
+                          items:
+                            maxLength: 63
+                            pattern: ^[-a-z0-9*?]+$
+                            type: string
+                          maxItems: 1000
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        items:
+                          description: items limits the rule to some titles or glob
+                            patterns of titles, which may hold `$(NAMESPACE)`. The
+                            default is all items.
+                          items:
+                            maxLength: 200
+                            minLength: 1
+                            type: string
+                          maxItems: 100
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        namespaces:
+                          description: namespaces are names, or glob patterns with
+                            `*` and `?`.
+                          items:
+                            maxLength: 63
+                            pattern: ^[-a-z0-9*?]+$
+                            type: string
+                          maxItems: 1000
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        vaults:
+                          description: |-
+                            vaults are those that the namespaces may read, by name, ID or glob pattern. `$(NAMESPACE)` stands for each
+                            namespace's name.
+                          items:
+                            maxLength: 200
+                            minLength: 1
+                            type: string
+                          maxItems: 100
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        writableVaults:
+                          description: writableVaults are those that their pushes
+                            may write to, in the same form. They must be allowed to
+                            read them too.
+                          items:
+                            maxLength: 200
+                            minLength: 1
+                            type: string
+                          maxItems: 100
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - namespaces
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set vaults; for all of them, write ['*']
+                        rule: has(self.vaults) || has(self.writableVaults)
+                    maxItems: 200
+                    type: array
+                    x-kubernetes-list-type: atomic
                 type: object
+                x-kubernetes-validations:
+                - message: set namespaces, or rules
+                  rule: has(self.namespaces) || has(self.rules)
               suspend:
                 description: suspend stops polling and repairs. The server and all
                   Secrets are kept.
@@ -4022,8 +4094,8 @@ spec:
                     type: string
                 type: object
               vaults:
-                description: vaults lists the vaults that may be used, by name or
-                  ID. The default is every vault that the token sees.
+                description: vaults lists the vaults that may be used, by name, ID
+                  or glob pattern. The default is every vault that the token sees.
                 items:
                   minLength: 1
                   type: string
@@ -4032,7 +4104,7 @@ spec:
                 x-kubernetes-list-type: atomic
               writableVaults:
                 description: |-
-                  writableVaults lists the vaults that pushes may write to, by default none. If `vaults` is set, it must list them
+                  writableVaults lists the vaults that pushes may write to, in the same form, by default none. If `vaults` is set, it must list them
                   too.
                 items:
                   minLength: 1

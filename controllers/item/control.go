@@ -20,6 +20,8 @@ import (
 // nextStep returns the step for an item with some status. unsure means that the status may be behind the Secret.
 func (r *Reconciler) nextStep(ctx context.Context, item *opv1.OnePasswordItem, status *opv1.OnePasswordItemStatus, unsure bool) (change.Situation, change.Step) {
 	s := r.Policy.Situation(ctx, item, status)
+	r.firstStep.CompareAndSwap(nil, new(s.Now))
+	s.WatchedSince = *r.firstStep.Load()
 	if status.Staged == nil || s.Suspended || s.Unobserved || unsure {
 		s.Unobserved = s.Unobserved || unsure
 		return s, change.Next(s)

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/secretscluster/operator/internal/watcher"
+
 	corev1 "k8s.io/api/core/v1"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
@@ -40,15 +42,22 @@ func (j *job) holdBack(ctx context.Context, desired secretplan.Desired, d secret
 	now := time.Now()
 	pending := offer.Pending(status.PendingChange, now)
 	step := change.Next(change.Situation{Policy: policy, Item: item, Status: &opv1.OnePasswordItemStatus{PendingChange: pending}, Now: now})
-	// In an outage, nothing shows that the items have stayed unchanged.
-	if step.Write && (!stale || policy.Delay == 0) {
+	if step.Write && policy.Delay == 0 {
+		return nil
+	}
+	// Only a read that began after the delay shows that the items have stayed unchanged, and in an outage nothing does.
+	confirmed := !j.state.refresh.after.Time.Before(pending.Since.Add(policy.Delay))
+	if step.Write && confirmed && !stale {
 		return nil
 	}
 	result := j.repair(ctx, last)
-	if result != nil {
-		if result.pending = pending; step.Write {
-			result.requeueAfter = cmp.Or(result.requeueAfter, j.Grace)
-		}
+	if result == nil {
+		return nil
+	}
+	if result.pending = pending; step.Write && !confirmed {
+		j.state.refresh.after, result.requeueAfter = watcher.Now(), time.Millisecond
+	} else if step.Write {
+		result.requeueAfter = cmp.Or(result.requeueAfter, j.Grace)
 	}
 	return result
 }

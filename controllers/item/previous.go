@@ -2,6 +2,7 @@ package item
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -100,9 +101,18 @@ func (s *store) writePrevious(ctx context.Context, next *corev1.Secret) error {
 		if existing == nil {
 			return explain(next.Name, s.live.Create(ctx, next))
 		}
-		next.ResourceVersion = existing.ResourceVersion
+		next.ResourceVersion, s.displaced = existing.ResourceVersion, existing
 	}
 	return explain(next.Name, s.live.Update(ctx, next))
+}
+
+// putBackPrevious follows a change that has failed. If that was certainly not written, the last one can still be undone.
+func (s *store) putBackPrevious(ctx context.Context, d secretplan.Decision, err error) {
+	if s.displaced != nil && s.state.verified.revision != d.Record.Revision && (failure.Has(err, opv1.ReasonInvalidSecret) || errors.Is(err, failure.ErrOutdated)) {
+		s.displaced.ResourceVersion = ""
+		// If this fails too, an undo finds that it has nothing to go back to.
+		_ = s.live.Update(ctx, s.displaced)
+	}
 }
 
 // previousOf returns what is known for the revision that a Secret has, if the status does not have that yet.

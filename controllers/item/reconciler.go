@@ -61,6 +61,8 @@ type Reconciler struct {
 	retries     kube.Retries
 	templates   fair.Turns
 	heldBytes   heldBytes
+	// firstStep is when this process first looked at a change.
+	firstStep atomic.Pointer[time.Time]
 }
 
 // state is what is kept about an item between two runs.

@@ -39,5 +39,7 @@ func (j *job) writeUnder(ctx context.Context, policy change.Policy, desired secr
 		return outcome{err: err}
 	}
 	j.savePrevious(ctx, decision, policy, cluster)
-	return store.carryOut(ctx, decision, hash)
+	result := store.carryOut(ctx, decision, hash)
+	store.putBackPrevious(ctx, decision, result.err)
+	return result
 }

@@ -119,7 +119,10 @@ func TestTheNextStepOfAStagedChange(t *testing.T) {
 		alter   func(*change.Situation)
 		want    string
 	}{
-		"not yet restarted":          {first: &before, alter: func(s *change.Situation) { s.Status.PendingRollouts = []opv1.WorkloadRef{before.Ref()} }, want: "wait"},
+		"not yet restarted":          {first: &before, alter: func(s *change.Situation) { s.Status.PendingRollouts = []opv1.WorkloadRef{before.Ref()} }, want: "wait 5m0s"},
+		"never restarted":            {stage: opv1.StagedChange{ChosenAt: late.StartedAt}, first: &before, alter: func(s *change.Situation) { s.Status.PendingRollouts = []opv1.WorkloadRef{before.Ref()} }, want: "halt"},
+		"soaked unwatched":           {stage: soaked, first: &healthy, alter: func(s *change.Situation) { s.WatchedSince = monday }, want: "wait 30s"},
+		"scaled to zero while down":  {stage: started, first: &idle, want: "undo"},
 		"opted out before a restart": {first: &healthy, want: "void"},
 		"just restarted":             {first: &down, alter: func(s *change.Situation) { s.Restarted = true }, want: "wait 5m0s"},
 		"a copy from before":         {stage: started, first: &before, want: "wait 4m0s"},
@@ -134,8 +137,8 @@ func TestTheNextStepOfAStagedChange(t *testing.T) {
 		"the same while suspended":   {stage: late, first: &down, alter: func(s *change.Situation) { s.Suspended = true }, want: "wait"},
 		"soaked but unobserved":      {stage: soaked, first: &healthy, alter: func(s *change.Situation) { s.Unobserved = true }, want: "wait"},
 		"soaked but asked to undo":   {stage: soaked, first: &healthy, alter: func(s *change.Situation) { s.Item.Annotations = map[string]string{opv1.AnnotationUndo: "1"} }, want: "undo"},
-		"deleted":                    {stage: started, want: "void"},
-		"scaled to zero":             {stage: started, first: &idle, want: "void"},
+		"deleted":                    {stage: soaking, want: "void"},
+		"scaled to zero":             {stage: soaking, first: &idle, want: "void"},
 		"deleted after failing":      {changes: "onFailure: Halt", stage: failed, want: "halt"},
 		"recovering":                 {changes: "onFailure: Halt", stage: failed, first: &healthy, want: "halt 30s"},
 		"no longer staged":           {changes: "strategy: AllAtOnce", stage: failed, first: &down, want: "void"},
@@ -152,7 +155,7 @@ func TestTheNextStepOfAStagedChange(t *testing.T) {
 		got := []string{"wait", "passed", "void"}[step.Verdict]
 		if step.Undo {
 			got = "undo"
-		} else if step.Staged.Failed && step.Verdict == change.Open {
+		} else if step.Staged.IsHalted() && step.Verdict == change.Open {
 			got = "halt"
 		}
 		if !step.Again.IsZero() {
@@ -205,6 +208,10 @@ func TestAWrongValueReachesOneWorkload(t *testing.T) {
 		}
 		c := change.Change{Secret: "db", Before: &opv1.OnePasswordItemStatus{}, Keys: some(1)}
 		all, affected, wrong := map[opv1.WorkloadRef]workload.Workload{}, 0, []string{append(c.Keys, "none")[random.IntN(len(c.Keys)+1)]}
+		if seed%3 == 0 {
+			// It is not known which keys have changed.
+			c.Keys = nil
+		}
 		var users []workload.Workload
 		for i := range 8 {
 			w := deployment(fmt.Sprint(i), 1, 1+random.Int32N(3), 3, some(0)...)

@@ -27,7 +27,7 @@ func StateOf(status *opv1.OnePasswordItemStatus) State {
 	switch {
 	case status.Undone != "":
 		return Undone
-	case status.Staged != nil && status.Staged.Failed:
+	case status.Staged.IsHalted():
 		return Halted
 	case status.PendingChange != nil:
 		return Pending
@@ -61,6 +61,9 @@ func (s Situation) Explain(step Step) string {
 		parts = append(parts, s.explainUndo())
 	case stage != nil && stage.Failed:
 		parts = append(parts, s.explainHalt(step))
+	case stage.IsHalted():
+		parts = append(parts, fmt.Sprintf("%s is to try the Secret's new data first, and has not been restarted, with %s waiting; look at its RolloutFailed "+
+			"Events and for a halted change of its other Secrets, or set spec.changes.strategy: AllAtOnce", workload.Key(stage.First.WorkloadRef), countOthers(stage)))
 	case stage != nil:
 		parts = append(parts, s.explainStage(stage))
 	}
@@ -114,7 +117,7 @@ func (s Situation) explainPending(step Step) string {
 	case s.Suspended:
 		return text + "while syncing is suspended"
 	case step.Write:
-		return text + "until Connect answers again"
+		return text + "until a new read from Connect has confirmed it"
 	case step.Due.IsZero():
 		return text + "until spec.changes.windows is corrected" + now
 	}

@@ -24,7 +24,8 @@ type Situation struct {
 	Unobserved bool
 	// Suspended means that the item or its SecretsCluster is.
 	Suspended bool
-	Now       time.Time
+	// WatchedSince is when the operator began to watch. No earlier time counts for a soak.
+	WatchedSince, Now time.Time
 }
 
 // Observe takes in the workload that has the first one's name, unless it is another or no longer uses the Secret.
@@ -70,6 +71,8 @@ func Next(s Situation) Step {
 	if step.Staged != nil && !s.Suspended && !s.Unobserved {
 		step.Verdict, step.Again = s.judge(step.Staged)
 		failed = step.Staged.Failed && step.Verdict == Open
+	} else if step.Staged != nil && s.Suspended {
+		step.Staged.ChosenAt, step.Staged.HealthySince = metav1.MicroTime{}, metav1.MicroTime{}
 	}
 	if step.Undo = !s.Suspended && CanUndo(s.Status) && (UndoRequested(s.Item, s.Status) || (failed && s.Policy.Undoes)); step.Undo {
 		step.Verdict = Open
@@ -96,16 +99,23 @@ func (s Situation) judge(stage *opv1.StagedChange) (Verdict, time.Time) {
 	switch {
 	case !s.Policy.Staged:
 		return Void, time.Time{}
-	case gone && stage.Failed:
-		// Removing the workload that has failed does not make the data any better.
-		stage.HealthySince = metav1.MicroTime{}
+	case gone && (stage.Failed || (!stage.StartedAt.IsZero() && stage.HealthyGeneration == 0)):
+		// Removing a workload that has not got well with the data does not make that any better.
+		stage.HealthySince, stage.Failed = metav1.MicroTime{}, true
 		return Open, time.Time{}
 	case gone, stage.StartedAt.IsZero() && (!s.First.ReplacesPods() || (!restarting && !s.Restarted)):
 		return Void, time.Time{}
 	case restarting:
-		return Open, time.Time{}
+		if stage.ChosenAt.IsZero() {
+			stage.ChosenAt = stamp(s.Now)
+		}
+		deadline := stage.ChosenAt.Add(s.Policy.Timeout)
+		if stage.Overdue = !s.Now.Before(deadline); stage.Overdue {
+			return Open, time.Time{}
+		}
+		return Open, deadline
 	case stage.StartedAt.IsZero():
-		stage.StartedAt = stamp(s.Now)
+		stage.StartedAt, stage.Overdue = stamp(s.Now), false
 	}
 	return s.watch(stage)
 }
@@ -113,7 +123,7 @@ func (s Situation) judge(stage *opv1.StagedChange) (Verdict, time.Time) {
 func (s Situation) watch(stage *opv1.StagedChange) (Verdict, time.Time) {
 	// A copy of the workload from before the restart proves nothing.
 	if generation := s.First.GetGeneration(); generation > stage.First.Generation && s.First.Health() == workload.Healthy {
-		if stage.HealthyGeneration = generation; stage.HealthySince.IsZero() {
+		if stage.HealthyGeneration = generation; stage.HealthySince.IsZero() || stage.HealthySince.Time.Before(stamp(s.WatchedSince).Time) {
 			stage.HealthySince = stamp(s.Now)
 		}
 		if until := stage.HealthySince.Add(s.Policy.Soak); s.Now.Before(until) {

@@ -28,8 +28,9 @@ func (c Change) Affects(w workload.Workload) bool {
 	if !c.Restores || c.Before.Previous == nil {
 		return behind || takes
 	}
-	// One that was scaled or edited while it waited has pods with the data that is taken back.
-	spared := behind && !w.RolledSince(c.Before.Previous.ReplacedAt.Time) && (waiting == nil || waiting.Generation == w.GetGeneration())
+	// One that was scaled or edited while it waited has pods with the data that is taken back, and one that lacks pods may have.
+	spared := behind && (w.Health() == workload.Healthy || w.Health() == workload.Idle) &&
+		!w.RolledSince(c.Before.Previous.ReplacedAt.Time) && (waiting == nil || waiting.Generation == w.GetGeneration())
 	return (takes && !spared) || slices.Contains(c.Before.Previous.Behind, w.Ref())
 }
 

@@ -73,6 +73,9 @@ func (s Situation) Proceed(verdict Verdict, waiting []workload.Workload) Order {
 	stage, secret := s.Status.Staged, s.Status.SecretName
 	keys := stage.Keys
 	if s.Policy.Staged && verdict == Passed {
+		if len(keys) == 0 {
+			keys = keysOf(waiting, secret)
+		}
 		proven := s.First.UseOf(secret)
 		keys = slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return proven.Takes([]string{key}) })
 	}
@@ -84,6 +87,16 @@ func (s Situation) Proceed(verdict Verdict, waiting []workload.Workload) Order {
 		return !w.UseOf(secret).Takes(keys) || w.Health() == workload.Unhealthy
 	})
 	return choose(candidates, waiting, keys, stage)
+}
+
+// keysOf returns the keys that some workloads take, for a change in which any may have changed. It has one more, which only
+// those take that take all.
+func keysOf(workloads []workload.Workload, secret string) []string {
+	keys := []string{"*"}
+	for _, w := range workloads {
+		keys = append(keys, w.UseOf(secret).Keys...)
+	}
+	return union(keys, keys)
 }
 
 // Decision says what an order means for one of those workloads.

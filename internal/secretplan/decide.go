@@ -106,7 +106,7 @@ type Decision struct {
 	Record Record
 	// Changed means that the write changes the data, as opposed to repairing it, and so has a new revision.
 	Changed bool
-	// Before is the data that a change replaces, if there is any.
+	// Before is the data that a change replaces, unless the Secret has lost that.
 	Before map[string][]byte
 }
 
@@ -126,7 +126,7 @@ func Decide(in Input) (Decision, error) {
 	if err != nil {
 		return Decision{}, err
 	}
-	if d.Changed && own != nil && len(own.Data) > 0 && !SameData(own.Data, in.Desired.Content.Data) {
+	if d.Changed && in.written != nil && len(own.Data) > 0 && !SameData(own.Data, in.Desired.Content.Data) {
 		d.Before = own.Data
 	}
 	return d, in.checkKeyPair(d)

@@ -15,9 +15,9 @@ type Health int
 const (
 	// Idle means that it should have no pods.
 	Idle Health = iota
-	// Unhealthy means that it lacks available pods, and that no rollout under way explains that.
+	// Unhealthy means that it has no available pod, or lacks over a quarter with no rollout under way to explain that.
 	Unhealthy
-	// Progressing means that it has available pods, and is replacing them.
+	// Progressing means that it has available pods, and is replacing or adding some.
 	Progressing
 	// Healthy means that all its pods are up to date and available.
 	Healthy
@@ -71,7 +71,7 @@ func (w Workload) Health() Health {
 		return Idle
 	case p.settled && p.available >= p.wanted:
 		return Healthy
-	case p.settled, p.stuck, p.available == 0:
+	case p.settled && p.available*4 < p.wanted*3, p.stuck, p.available == 0:
 		return Unhealthy
 	}
 	return Progressing

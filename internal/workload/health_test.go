@@ -33,6 +33,8 @@ func TestHealth(t *testing.T) {
 		{"Deployment", "status: {observedGeneration: 1, replicas: 1, updatedReplicas: 1, availableReplicas: 1}", workload.Progressing},
 		{"Deployment", "status: {" + surging + "}", workload.Progressing},
 		{"Deployment", "status: {" + surging + ", conditions: [{type: Progressing, status: 'False'}]}", workload.Unhealthy},
+		{"Deployment", "spec: {replicas: 10}, status: {observedGeneration: 2, replicas: 10, updatedReplicas: 10, availableReplicas: 9}", workload.Progressing},
+		{"Deployment", "spec: {replicas: 10}, status: {observedGeneration: 2, replicas: 10, updatedReplicas: 10, availableReplicas: 7}", workload.Unhealthy},
 		{"Deployment", "spec: {replicas: 0}", workload.Idle},
 		{"StatefulSet", "spec: {replicas: 3}, status: {" + done + ", availableReplicas: 3}", workload.Progressing},
 		{"StatefulSet", "spec: {replicas: 3, updateStrategy: {rollingUpdate: {partition: 2}}}, status: {" + done + ", availableReplicas: 3}", workload.Healthy},

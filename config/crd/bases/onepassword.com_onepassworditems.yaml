@@ -885,6 +885,11 @@ spec:
                 description: staged names the workload that tries a change first,
                   and those that wait for it.
                 properties:
+                  chosenAt:
+                    description: chosenAt is when the first workload became due for
+                      its restart.
+                    format: date-time
+                    type: string
                   failed:
                     description: failed is true once it has missed its timeout, or
                       has not stayed healthy.
@@ -923,12 +928,17 @@ spec:
                     format: date-time
                     type: string
                   keys:
-                    description: keys are the changed keys that no workload has proven
-                      yet. Without any, they are not known.
+                    description: |-
+                      keys are the changed keys that no workload has proven yet. Without any, they are not known, and "*" stands for
+                      those that no workload names.
                     items:
                       type: string
                     type: array
                     x-kubernetes-list-type: atomic
+                  overdue:
+                    description: overdue is true while that restart has not happened
+                      within the timeout.
+                    type: boolean
                   startedAt:
                     description: startedAt is when the first workload was restarted.
                     format: date-time

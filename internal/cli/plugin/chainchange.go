@@ -29,7 +29,7 @@ func (c *Chain) addChange(ctx context.Context, item *opv1.OnePasswordItem) {
 		c.add(verdictNote, object, "the workloads that wait are to go on now"+check)
 	case step.Write:
 		c.add(verdictNote, object, "the change that was held back is due"+check+" and that Connect answers")
-	case !strings.Contains(status.Ready().Message, explanation) && (status.Undone != "" || (step.Staged != nil && step.Staged.Failed)):
+	case !strings.Contains(status.Ready().Message, explanation) && (status.Undone != "" || step.Staged.IsHalted()):
 		c.add(verdictBroken, object, "%s", explanation)
 	case !strings.Contains(status.Ready().Message, explanation):
 		c.add(verdictNote, object, "%s", explanation)

@@ -81,12 +81,12 @@ func (p *plugin) undo() *cobra.Command {
 func planUndo(ctx context.Context, cluster *liveCluster, item *opv1.OnePasswordItem, edited *usage) (*undoing, error) {
 	status, policy := &item.Status, cluster.RestartPolicy(item.Namespace)
 	u := &undoing{Namespace: item.Namespace, Item: item.Name, Secret: item.SecretName(), Result: skipped, item: item}
-	const pending = "a change is held back and has not been written; correct the value in 1Password, or suspend the item"
 	switch isLast := change.CanUndo(status) && (edited == nil || edited.madeLastChange(ctx, item)); {
 	case status.Undone != "":
 		u.Result, u.Message = undone, "its last change is undone already"
-	case !isLast && status.PendingChange != nil:
-		u.Message = pending
+	case status.PendingChange != nil && (!isLast || status.Staged == nil):
+		u.Message = "the latest change is held back and has not been written; correct the value in 1Password, or suspend the item. " +
+			"To undo the change before it, run: " + failure.AnnotateCommand("opi", item, opv1.AnnotationUndo)
 	case !change.CanUndo(status):
 		u.Message = "no previous data is kept for it; correct the value in 1Password, whose item history has the earlier one"
 	case !isLast:
