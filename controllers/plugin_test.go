@@ -158,7 +158,7 @@ var _ = Describe("The plugin", onEnvtest, func() {
 		w.connect.Revoke(t.Token)
 		t.expectCluster(opv1.ReasonUnauthorized)
 		Expect(cli.finds("why secret/db")).To(MatchRegexp(`^broken +SecretsCluster/main +Unauthorized`))
-		Expect(cli.fails("why pod/x")).To(MatchError(ContainSubstring("write KIND/NAME")))
+		Expect(cli.fails("why service/x")).To(MatchError(ContainSubstring("write KIND/NAME")))
 	})
 
 	It("says why Connect's pods do not start", func() {

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/secretscluster/operator/internal/cli/manifests"
+
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
@@ -33,7 +35,9 @@ func main() {
 		return
 	}
 	if !errors.Is(err, plugin.ErrFinding) {
-		fmt.Fprintln(os.Stderr, "error:", err)
+		for line := range strings.SplitSeq("error: "+err.Error(), "\n") {
+			fmt.Fprintln(os.Stderr, manifests.Printable(line))
+		}
 	}
 	os.Exit(1)
 }

@@ -73,7 +73,7 @@ func (w Wanted) MayHoldGenerated(ref onepassword.ItemRef, vaultID string, secret
 	var found []Holding
 	for i := range secrets {
 		secret := &secrets[i]
-		for name, written := range recordsOf(secret) {
+		for name, written := range secretplan.RecordsOf(secret) {
 			inVault := slices.DeleteFunc(written.Versions, func(v opv1.ItemVersion) bool { return v.VaultID != vaultID })
 			if len(inVault) == 0 || w.readsElsewhere(find(name), ref) {
 				continue
@@ -86,19 +86,10 @@ func (w Wanted) MayHoldGenerated(ref onepassword.ItemRef, vaultID string, secret
 	return found
 }
 
-// recordsOf returns a Secret's records by the names of their OnePasswordItems.
-func recordsOf(secret *corev1.Secret) map[string]secretplan.Record {
-	records := map[string]secretplan.Record{cmp.Or(secret.Annotations[opv1.AnnotationOwner], secret.Annotations[opv1.AnnotationCreatedBy]): secretplan.RecordOf(secret)}
-	for name := range secretplan.Parts(secret) {
-		records[name] = secretplan.RecordOf(secretplan.ViewOf(name, secret, nil))
-	}
-	return records
-}
-
 // AnyHolds reports whether one of some Secrets holds values from an item.
 func AnyHolds(secrets []corev1.Secret, item *onepassword.Item) bool {
 	for i := range secrets {
-		for _, written := range recordsOf(&secrets[i]) {
+		for _, written := range secretplan.RecordsOf(&secrets[i]) {
 			if written.Holds(item) {
 				return true
 			}

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/sandbox"
 )
@@ -45,7 +43,7 @@ func (b *builder) rootTable() *sandbox.Table {
 		case at < 0 || hasFrom:
 			return b.lookUpFlat(name)
 		}
-		return sandbox.Value{}, failure.New(opv1.ReasonTemplateError, ".%s needs spec.itemPath; set it, or use an op:// reference", name)
+		return sandbox.Value{}, needsItemPath(name)
 	}}
 }
 

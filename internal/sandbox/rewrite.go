@@ -27,6 +27,8 @@ type rewriter struct {
 	calls map[string][]*parse.TemplateNode
 	nodes int
 	depth int
+	// inner means that the dot may be another than the first.
+	inner bool
 	err   error
 }
 
@@ -37,7 +39,7 @@ func (t *Template) rewrite() error {
 	w := &rewriter{Template: t, calls: map[string][]*parse.TemplateNode{}}
 	names := slices.Sorted(maps.Keys(t.trees))
 	for _, name := range names {
-		w.tree = t.trees[name]
+		w.tree, w.inner = t.trees[name], name != rootName
 		w.list(w.tree.Root)
 	}
 	done := map[string]bool{}
@@ -114,7 +116,10 @@ func (w *rewriter) list(list *parse.ListNode) {
 
 func (w *rewriter) branch(branch *parse.BranchNode) {
 	w.pipe(branch.Pipe)
+	outer := w.inner
+	w.inner = outer || branch.NodeType != parse.NodeIf
 	w.list(branch.List)
+	w.inner = outer
 	w.list(branch.ElseList)
 }
 
@@ -165,6 +170,9 @@ func (w *rewriter) argument(node parse.Node) parse.Node {
 	w.nodes++
 	switch n := node.(type) {
 	case *parse.FieldNode:
+		if !w.inner {
+			w.RootNames = append(w.RootNames, n.Ident[0])
+		}
 		return w.lookup(n.Pos, &parse.DotNode{NodeType: parse.NodeDot, Pos: n.Pos}, n.Ident)
 	case *parse.VariableNode:
 		if len(n.Ident) > 1 {

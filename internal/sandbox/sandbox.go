@@ -51,6 +51,8 @@ type Template struct {
 	trees map[string]*parse.Tree
 	// References are the secret references in the template, whether or not they are reached.
 	References []onepassword.FieldRef
+	// RootNames are the names that it looks up on its first dot, as in .NAME.
+	RootNames []string
 	// BareReference means that the text holds op:// outside braces or in quotes, where it stays as it is.
 	BareReference bool
 

@@ -135,6 +135,15 @@ func RecordOf(secret *corev1.Secret) Record {
 	}
 }
 
+// RecordsOf returns a Secret's records by the names of their OnePasswordItems.
+func RecordsOf(secret *corev1.Secret) map[string]Record {
+	records := map[string]Record{cmp.Or(secret.Annotations[opv1.AnnotationOwner], secret.Annotations[opv1.AnnotationCreatedBy]): RecordOf(secret)}
+	for name := range Parts(secret) {
+		records[name] = RecordOf(ViewOf(name, secret, nil))
+	}
+	return records
+}
+
 // Annotate puts the record on a Secret. hasPrimary is as for SetVersions.
 func (r Record) Annotate(secret *metav1.ObjectMeta, hasPrimary bool) {
 	SetVersions(secret, r.Versions, hasPrimary)

@@ -127,8 +127,8 @@ func ParseAutoRestart(place, text string) (yes bool, warning string) {
 	return yes, ""
 }
 
-// mark is how a pod template records that it has rolled for a revision of a Secret.
-func mark(status *opv1.OnePasswordItemStatus) string {
+// Mark is how a pod template records that it has rolled for a revision of a Secret.
+func Mark(status *opv1.OnePasswordItemStatus) string {
 	return status.SecretName + "=" + status.Revision
 }
 
@@ -142,7 +142,7 @@ func (w Workload) marked() *metav1.ObjectMeta {
 
 // HasRolledFor reports whether the workload names the revision in an item's status.
 func (w Workload) HasRolledFor(status *opv1.OnePasswordItemStatus) bool {
-	return slices.Contains(strings.Split(w.marked().Annotations[opv1.AnnotationRollout], ","), mark(status))
+	return slices.Contains(strings.Split(w.marked().Annotations[opv1.AnnotationRollout], ","), Mark(status))
 }
 
 // RolledSince reports whether the workload has rolled for any Secret's change at or after some time.
@@ -157,7 +157,7 @@ func (w Workload) RolledSince(at time.Time) bool {
 func (w Workload) MarkRolled(statuses []*opv1.OnePasswordItemStatus, now time.Time) {
 	marks := make([]string, len(statuses))
 	for i, status := range statuses {
-		marks[i] = mark(status)
+		marks[i] = Mark(status)
 	}
 	slices.Sort(marks)
 	metav1.SetMetaDataAnnotation(w.marked(), opv1.AnnotationRollout, strings.Join(marks, ","))

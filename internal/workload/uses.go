@@ -34,6 +34,17 @@ func (w Workload) UseOf(secret string) Use {
 	return Use{Secret: secret}
 }
 
+// Requires reports whether the workload's pods cannot start without a Secret, and without which of its keys.
+func (w Workload) Requires(secret string) (required bool, keys []string) {
+	for _, reference := range w.references() {
+		if reference.Secret == secret && !reference.Optional {
+			required, keys = true, append(keys, reference.Keys...)
+		}
+	}
+	slices.Sort(keys)
+	return required || !w.UseOf(secret).Optional, slices.Compact(keys)
+}
+
 // Secrets returns the names of the Secrets that the workload uses, sorted.
 func (w Workload) Secrets() []string {
 	names := []string{SecretName(w.annotation(opv1.AnnotationItemName)), w.Request().Name}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -38,6 +39,16 @@ func Of(object client.Object) (Workload, bool) {
 		}
 	}
 	return Workload{}, false
+}
+
+// OfPod returns the view of a pod, which the operator never reads.
+func OfPod(pod *corev1.Pod) Workload {
+	return Workload{Object: pod, Kind: &Kind{Name: "Pod"}, Template: &corev1.PodTemplateSpec{Spec: pod.Spec}}
+}
+
+// OfJob does the same for a Job.
+func OfJob(job *batchv1.Job) Workload {
+	return Workload{Object: job, Kind: &Kind{Name: "Job"}, Template: &job.Spec.Template}
 }
 
 // ReferencedDeployment returns the name of the Deployment that a Rollout takes its template from, or "".

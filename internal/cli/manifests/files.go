@@ -192,11 +192,20 @@ func (d *Document) decode() {
 				"that the file is UTF-8, and that a template which starts with {{ is in quotes", where)
 			return
 		}
-		d.add(value)
+		d.add(value, metav1.TypeMeta{})
 	}
 }
 
-func (d *Document) add(value []byte) {
+// add takes in a value. An entry of a typed list may leave out its type.
+func (d *Document) add(value []byte, implied metav1.TypeMeta) {
+	var entries []json.RawMessage
+	if json.Unmarshal(value, &entries) == nil && len(entries) > 0 {
+		d.IsList = true
+		for _, entry := range entries {
+			d.add(entry, metav1.TypeMeta{})
+		}
+		return
+	}
 	var head struct {
 		metav1.TypeMeta `json:",inline"`
 		Metadata        struct {
@@ -207,10 +216,20 @@ func (d *Document) add(value []byte) {
 	}
 	// What does not have this shape is not an object.
 	_ = kjson.UnmarshalCaseSensitivePreserveInts(value, &head)
-	if strings.HasSuffix(head.Kind, "List") {
+	if head.TypeMeta == (metav1.TypeMeta{}) && implied.Kind != "" {
+		var fields map[string]json.RawMessage
+		if json.Unmarshal(value, &fields) == nil && fields != nil {
+			// Strings, and what was just decoded, always encode.
+			fields["apiVersion"], _ = json.Marshal(implied.APIVersion)
+			fields["kind"], _ = json.Marshal(implied.Kind)
+			value, _ = json.Marshal(fields)
+			head.TypeMeta = implied
+		}
+	}
+	if kind, isList := strings.CutSuffix(head.Kind, "List"); isList {
 		d.IsList = true
 		for _, entry := range head.Items {
-			d.add(entry)
+			d.add(entry, metav1.TypeMeta{APIVersion: head.APIVersion, Kind: kind})
 		}
 	} else if head.Kind != "" || head.APIVersion != "" {
 		d.Objects = append(d.Objects, Object{TypeMeta: head.TypeMeta, Namespace: head.Metadata.Namespace, Name: head.Metadata.Name, JSON: value, Document: d})

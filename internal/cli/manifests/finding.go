@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strconv"
+	"strings"
+	"unicode"
 
 	"github.com/secretscluster/operator/internal/failure"
 )
@@ -31,7 +34,25 @@ func (f Finding) String() string {
 	if f.Warning {
 		place += ": warning"
 	}
-	return place + ": " + f.Message
+	return Printable(place + ": " + f.Message)
+}
+
+// Printable escapes the characters that could steer a terminal, or start a line.
+func Printable(text string) string {
+	var safe strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) {
+			safe.WriteRune(r)
+		} else {
+			safe.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return safe.String()
+}
+
+// FailsWith reports whether a finding is an error in the object, or in its whole document.
+func (o Object) FailsWith(f Finding) bool {
+	return !f.Warning && f.File == o.Document.File.Name && f.Line == o.Document.FirstLine() && (f.Object == "" || f.Object == path.Join(o.Kind, o.Namespace, o.Name))
 }
 
 // Error returns the finding for an error in the object.

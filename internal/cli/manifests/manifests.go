@@ -25,18 +25,17 @@ import (
 // Manifest is an object that has passed its checks. At most one of its kinds is set.
 type Manifest struct {
 	Object
-	Item *opv1.OnePasswordItem
-	Push *opv1.OnePasswordPush
+	Item    *opv1.OnePasswordItem
+	Push    *opv1.OnePasswordPush
+	Cluster *opv1.SecretsCluster
 }
 
 // Load returns the operator's objects that would be accepted, and findings for the others. With variables, the
 // ${VARIABLES} that Flux fills in count as valid, and the result holds placeholders for them.
 func Load(input []*File, variables bool) (valid []Manifest, findings []Finding) {
 	objects, findings := Objects(input, opv1.GroupVersion.Group)
-	kinds := []string{opv1.KindOnePasswordItem, opv1.KindOnePasswordPush}
 	for _, object := range objects {
-		// A misspelt kind or group must not pass for someone else's.
-		if object.Group() != opv1.GroupVersion.Group && !slices.ContainsFunc(kinds, func(kind string) bool { return strings.EqualFold(kind, object.Kind) }) {
+		if !object.mayBeOurs() {
 			continue
 		}
 		m, errs := Check(object.JSON)
@@ -79,14 +78,17 @@ func Check(text []byte) (m Manifest, errs []error) {
 	case opv1.KindOnePasswordItem:
 		m.Item = &opv1.OnePasswordItem{}
 		if err = json.Unmarshal(stored, m.Item); err == nil {
-			_, planErr := render.NewPlan(m.Item, false)
+			plan, planErr := render.NewPlan(m.Item, false)
+			if planErr == nil {
+				planErr = plan.Foresee()
+			}
 			_, metadataErr := secretplan.WantedMetadata(m.Item, secretplan.MetadataDefaults{})
 			err = cmp.Or(planErr, metadataErr, change.Check(m.Item.Spec.Changes))
 		}
 	case opv1.KindSecretsCluster:
-		var cluster opv1.SecretsCluster
-		if err = json.Unmarshal(stored, &cluster); err == nil {
-			err = change.Check(cluster.Spec.Changes)
+		m.Cluster = &opv1.SecretsCluster{}
+		if err = json.Unmarshal(stored, m.Cluster); err == nil {
+			err = change.Check(m.Cluster.Spec.Changes)
 		}
 	case opv1.KindOnePasswordPush:
 		m.Push = &opv1.OnePasswordPush{}
@@ -100,12 +102,19 @@ func Check(text []byte) (m Manifest, errs []error) {
 	return m, errs
 }
 
-// RepeatedKeys returns an error for each manifest that has a key twice, which kubectl accepts and kustomize does not.
-func RepeatedKeys(all []Manifest) (findings []Finding) {
-	for _, m := range all {
-		var content any
-		if repeated, ok := errors.AsType[*yaml.TypeError](yaml.Unmarshal([]byte(m.Document.Text), &content)); ok && !m.Document.IsList {
-			findings = append(findings, m.Error(fmt.Errorf("%s of this document; keep one", repeated.Errors[0])))
+// RepeatedKeys returns an error for each document that may hold one of the operator's objects, and has a key twice. kubectl
+// takes the last, and kustomize refuses it.
+func RepeatedKeys(input []*File) (findings []Finding) {
+	for _, file := range input {
+		for _, d := range file.Documents {
+			if d.Err != nil || (!strings.Contains(d.Text, opv1.GroupVersion.Group+"/") && !slices.ContainsFunc(d.Objects, Object.mayBeOurs)) {
+				continue
+			}
+			var content any
+			if repeated, ok := errors.AsType[*yaml.TypeError](yaml.Unmarshal([]byte(d.Text), &content)); ok {
+				findings = append(findings, Finding{File: file.Name, Line: d.FirstLine(),
+					Message: repeated.Errors[0] + " of this document; keep one, or if these are two objects, put --- between them"})
+			}
 		}
 	}
 	return findings

@@ -58,3 +58,5 @@ func HasHidden(text string) bool { return placeholder.MatchString(text) }
 
 // IsHidden reports whether some text is nothing but such a variable.
 func IsHidden(text string) bool { return text != "" && placeholder.FindString(text) == text }
+
+func hasVariable(text string) bool { return HasHidden(text) || variable.MatchString(text) }

@@ -78,41 +78,35 @@ func (c *Chain) addState(object client.Object, detail string) {
 		verdict = verdictNote
 	case state.Healthy:
 		verdict = verdictOK
-	case state.Reason == reasonNotSeen:
-		c.addOperator(object.GetNamespace())
 	}
 	c.add(verdict, c.name(state.Kind, object), "%s: %s%s", state.Reason, state.Message, detail)
 }
 
-// addOperator says why the operator may not have seen an object.
-func (c *Chain) addOperator(namespace string) {
-	switch operator := c.Cluster.OperatorFor(namespace); {
-	case operator.Deployment == nil:
-		c.add(verdictNote, "operator", "its Deployment was not found, or you may not see it; name its namespace with --operator-namespace")
-	case !operator.Watches(namespace) && operator.Namespace != namespace:
-		c.add(verdictBroken, c.name("Deployment", operator.Deployment), "the operator watches only %s; add this namespace to its scope", strings.Join(operator.WatchNamespaces, ", "))
-	case operator.Deployment.Status.AvailableReplicas == 0:
-		c.add(verdictBroken, c.name("Deployment", operator.Deployment), "the operator has no available pod; look at its pods' events and logs")
-	}
-}
-
 // Explain adds the chain of an object, which has been read.
 func (c *Chain) Explain(ctx context.Context, object client.Object) {
+	switch operator := c.Cluster.operatorLink(ctx, c.Namespace); operator.Verdict {
+	case verdictBroken:
+		c.Links = append(c.Links, operator)
+	case verdictNote:
+		defer func() { c.Links = append(c.Links, operator) }()
+	}
 	switch o := object.(type) {
 	case *opv1.SecretsCluster:
 		c.addCluster(ctx, o)
 	case *opv1.OnePasswordItem:
 		c.addItem(ctx, o)
-		c.addSecret(ctx, o.SecretName(), true)
+		c.addSecret(ctx, o.SecretName(), true, verdictBroken)
 		c.addUsers(ctx, o.SecretName(), []opv1.OnePasswordItem{*o})
 	case *opv1.OnePasswordPush:
 		if o.Spec.SecretName != "" {
-			c.addSecretWithWriters(ctx, o.Spec.SecretName)
+			c.addSecretWithWriters(ctx, o.Spec.SecretName, verdictBroken)
 		}
 		c.addPush(ctx, o)
 	case *corev1.Secret:
-		c.addUsers(ctx, o.Name, c.addSecretWithWriters(ctx, o.Name))
+		c.addUsers(ctx, o.Name, c.addSecretWithWriters(ctx, o.Name, verdictBroken))
 		c.addPushesOf(ctx, o.Name)
+	case *corev1.Pod:
+		c.addPod(ctx, o)
 	default:
 		c.addWorkload(ctx, object)
 	}
@@ -170,19 +164,19 @@ func (c *Chain) addPushesOf(ctx context.Context, secret string) {
 	}
 }
 
-// addSecretWithWriters returns the items that write the Secret.
-func (c *Chain) addSecretWithWriters(ctx context.Context, name string) []opv1.OnePasswordItem {
+// addSecretWithWriters returns the items that write the Secret. ifMissing is the verdict if neither exists.
+func (c *Chain) addSecretWithWriters(ctx context.Context, name string, ifMissing Verdict) []opv1.OnePasswordItem {
 	var items opv1.OnePasswordItemList
 	err := c.Cluster.List(ctx, &items, client.InNamespace(c.Namespace))
 	writers := slices.DeleteFunc(items.Items, func(item opv1.OnePasswordItem) bool { return item.SecretName() != name })
 	for i := range writers {
 		c.addItem(ctx, &writers[i])
 	}
-	c.addSecret(ctx, name, c.unchecked(opv1.KindOnePasswordItem, err) || len(writers) > 0)
+	c.addSecret(ctx, name, c.unchecked(opv1.KindOnePasswordItem, err) || len(writers) > 0, ifMissing)
 	return writers
 }
 
-func (c *Chain) addSecret(ctx context.Context, name string, hasWriter bool) {
+func (c *Chain) addSecret(ctx context.Context, name string, hasWriter bool, ifMissing Verdict) {
 	secret, object := &corev1.Secret{}, "Secret/"+name
 	err := c.Cluster.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: name}, secret)
 	keys := failure.Names(slices.Sorted(maps.Keys(secret.Data)))
@@ -190,7 +184,7 @@ func (c *Chain) addSecret(ctx context.Context, name string, hasWriter bool) {
 	case apierrors.IsNotFound(err) && hasWriter:
 		c.add(verdictBroken, object, "it does not exist; its item creates it once that is Ready and not suspended")
 	case apierrors.IsNotFound(err):
-		c.add(verdictBroken, object, "it does not exist, and no OnePasswordItem writes it; create one, or correct the name")
+		c.add(ifMissing, object, "it does not exist, and no OnePasswordItem writes it; create one, or correct the name")
 	case c.unchecked(object, err):
 	case hasWriter:
 		c.add(verdictOK, object, "it has the keys %s", keys)

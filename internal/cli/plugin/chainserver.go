@@ -43,7 +43,7 @@ func (c *Chain) addServer(ctx context.Context, cluster *opv1.SecretsCluster) {
 	c.unchecked("pods of "+name, c.Cluster.List(ctx, &pods, client.InNamespace(cluster.Namespace), client.MatchingLabels(infra.PodLabels(cluster))))
 	for i := range pods.Items {
 		if pod := &pods.Items[i]; pod.DeletionTimestamp == nil && !isReady(pod) {
-			c.add(verdictBroken, c.name("Pod", pod), "%s", c.whyNotReady(ctx, pod, infra.SpecField(cluster)))
+			c.add(verdictBroken, c.name("Pod", pod), "%s", c.whyNotReady(ctx, pod, infra.SpecField(cluster), infra.SpecField(cluster)+".pod.imagePullSecrets"))
 		}
 	}
 	if available := deployment.Status.AvailableReplicas; available > 0 {
@@ -51,8 +51,10 @@ func (c *Chain) addServer(ctx context.Context, cluster *opv1.SecretsCluster) {
 	}
 }
 
+const notReadyYet = "it is not ready yet, and has no Warning; wait, or look at its logs"
+
 // whyNotReady gives Kubernetes' own cause with the likely fix. It leaves out what a container has printed.
-func (c *Chain) whyNotReady(ctx context.Context, pod *corev1.Pod, spec string) string {
+func (c *Chain) whyNotReady(ctx context.Context, pod *corev1.Pod, spec, pullSecrets string) string {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
 			return fmt.Sprintf("it cannot be scheduled: %s; add capacity, or change its resources, nodeSelector or tolerations under %s", condition.Message, spec)
@@ -62,7 +64,7 @@ func (c *Chain) whyNotReady(ctx context.Context, pod *corev1.Pod, spec string) s
 		waiting := ptr.Deref(container.State.Waiting, corev1.ContainerStateWaiting{})
 		switch ended := cmp.Or(container.State.Terminated, container.LastTerminationState.Terminated); {
 		case strings.Contains(waiting.Reason, "Image"):
-			return fmt.Sprintf("the image %s cannot be pulled (%s); check its name, the registry and %s.pod.imagePullSecrets", container.Image, waiting.Reason, spec)
+			return fmt.Sprintf("the image %s cannot be pulled (%s); check its name, the registry and %s", container.Image, waiting.Reason, pullSecrets)
 		case strings.HasPrefix(waiting.Reason, "CreateContainer"):
 			return fmt.Sprintf("container %s cannot be created: %s; correct that, or the spec", container.Name, waiting.Message)
 		case container.Ready || ended == nil || ended.ExitCode == 0:
@@ -75,7 +77,7 @@ func (c *Chain) whyNotReady(ctx context.Context, pod *corev1.Pod, spec string) s
 	var events corev1.EventList
 	_ = c.Cluster.List(ctx, &events, client.InNamespace(pod.Namespace), client.MatchingFields{"involvedObject.uid": string(pod.UID), "type": corev1.EventTypeWarning})
 	if len(events.Items) == 0 {
-		return "it is not ready yet, and has no Warning; wait, or look at its logs"
+		return notReadyYet
 	}
 	last := slices.MaxFunc(events.Items, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
 	return fmt.Sprintf("it is not ready; its last Warning is %s: %s", last.Reason, last.Message)

@@ -27,14 +27,54 @@ func (c *Chain) addWorkload(ctx context.Context, object client.Object) {
 	if at := slices.IndexFunc(all, func(other workload.Workload) bool { return other.GetUID() == w.GetUID() }); !c.unchecked("workloads", err) && at >= 0 {
 		w = all[at]
 	}
-	for _, secret := range w.Secrets() {
-		for _, item := range c.addSecretWithWriters(ctx, secret) {
-			c.addRollout(ctx, w, &item)
+	c.addInputs(ctx, w, func(item *opv1.OnePasswordItem) { c.addRollout(ctx, w, item) })
+}
+
+// addPod adds the same for one pod, and for its workload what that does next.
+func (c *Chain) addPod(ctx context.Context, pod *corev1.Pod) {
+	all, err := c.Cluster.Workloads(ctx, c.Namespace)
+	c.unchecked("workloads", err)
+	owner, hasOwner := ownerOf(all, pod)
+	w, name := workload.OfPod(pod), "Pod/"+pod.Name
+	c.addInputs(ctx, w, func(item *opv1.OnePasswordItem) {
+		secret, revision := item.SecretName(), secretplan.ParseRevision(item.Status.Revision)
+		switch {
+		case revision.Count == 0:
+		case revision.Count == 1 || !startedBefore(pod, revision.Time):
+			c.add(verdictOK, name, "it has the present data of Secret %q", secret)
+		case hasOwner && slices.Contains(owner.Secrets(), secret):
+			c.add(verdictNote, name, "it has run since before Secret %q changed", secret)
+			c.addRollout(ctx, owner, item)
+		case w.UseOf(secret).Takes(item.Status.ChangedKeys.All()) && !item.Status.Restored:
+			c.add(verdictBroken, name, "it has run since before Secret %q changed at %s, so its variables are older; create it again", secret, revision.Time.Format(time.RFC3339))
+		default:
+			c.add(verdictNote, name, "it has run since before Secret %q last changed, which did not affect it", secret)
 		}
+	})
+}
+
+// addInputs adds the Secrets that a workload's pods use or pull with, and the pods that fail. after follows each of the
+// former's items.
+func (c *Chain) addInputs(ctx context.Context, w workload.Workload, after func(*opv1.OnePasswordItem)) {
+	var items []opv1.OnePasswordItem
+	for _, secret := range w.Secrets() {
+		required, _ := w.Requires(secret)
+		writers := c.addSecretWithWriters(ctx, secret, map[bool]Verdict{true: verdictBroken, false: verdictNote}[required])
+		c.addKeys(ctx, w, secret)
+		for i := range writers {
+			after(&writers[i])
+		}
+		items = append(items, writers...)
 	}
-	if len(w.Secrets()) == 0 {
+	pull, err := c.Cluster.pullSecrets(ctx, w)
+	c.unchecked("pull Secrets of "+workload.Key(w.Ref()), err)
+	for _, secret := range pull {
+		c.addSecretWithWriters(ctx, secret, verdictBroken)
+	}
+	if len(w.Secrets())+len(pull) == 0 {
 		c.add(verdictNote, workload.Key(w.Ref()), "it uses no Secret")
 	}
+	c.addPods(ctx, w, items)
 }
 
 // addUsers adds each workload that uses a Secret.
@@ -42,10 +82,11 @@ func (c *Chain) addUsers(ctx context.Context, secret string, writers []opv1.OneP
 	all, err := c.Cluster.Workloads(ctx, c.Namespace)
 	c.unchecked("workloads", err)
 	for _, w := range slices.DeleteFunc(all, func(w workload.Workload) bool { return !slices.Contains(w.Secrets(), secret) }) {
+		c.addKeys(ctx, w, secret)
 		for i := range writers {
 			c.addRollout(ctx, w, &writers[i])
 		}
-		if len(writers) == 0 {
+		if c.addPods(ctx, w, writers); len(writers) == 0 {
 			c.add(verdictNote, workload.Key(w.Ref()), "it uses Secret %q", secret)
 		}
 	}
@@ -54,6 +95,10 @@ func (c *Chain) addUsers(ctx context.Context, secret string, writers []opv1.OneP
 // addRollout says whether a workload's pods have the present data of an item's Secret, and if not, why.
 func (c *Chain) addRollout(ctx context.Context, w workload.Workload, item *opv1.OnePasswordItem) {
 	name, secret, revision := workload.Key(w.Ref()), item.SecretName(), secretplan.ParseRevision(item.Status.Revision)
+	if item.Status.SecretName == "" && item.Status.Ready().Status != metav1.ConditionTrue {
+		// The item's link says why it has never synced.
+		return
+	}
 	operator := c.Cluster.OperatorFor(c.Namespace)
 	decision, err := c.Cluster.RestartPolicy(c.Namespace).For(ctx, item, &item.Status)(w)
 	if c.unchecked("the settings that roll "+name, err) {
@@ -75,6 +120,9 @@ func (c *Chain) addRollout(ctx context.Context, w workload.Workload, item *opv1.
 		c.add(verdictBroken, name, "%s, and the rollout is still pending; if that lasts, look at its RolloutFailed Events, and for a staged change of its other Secrets", changed)
 	case revision.Count <= 1 || !c.hasOlderPods(ctx, w, revision.Time):
 		c.add(verdictOK, name, "it has the present data of Secret %q; %s", secret, next)
+	case !item.Status.Restored && c.wasRolledBack(ctx, w, item):
+		c.add(verdictBroken, name, "%s, and the restart for that was rolled back. Its pods have the earlier data, but any new pod gets the Secret's, "+
+			"so do not restart it; %s", changed, wayBack(item))
 	case w.RolledSince(revision.Time):
 		c.add(verdictBroken, name, "%s and it was rolled, but older pods still run; %s", changed,
 			"they are replaced "+cmp.Or(decision.Why, "as its rollout goes on, so check its progress"))
@@ -87,22 +135,6 @@ func (c *Chain) addRollout(ctx context.Context, w workload.Workload, item *opv1.
 	default:
 		c.add(verdictBroken, name, "%s, so its pods' variables are older. Restart it once; %s", changed, next)
 	}
-}
-
-// hasOlderPods goes by the pods where they can be seen, and otherwise by the workload.
-func (c *Chain) hasOlderPods(ctx context.Context, w workload.Workload, change time.Time) bool {
-	var pods corev1.PodList
-	if selector, err := metav1.LabelSelectorAsSelector(w.Selector()); err == nil && w.Selector() != nil {
-		_ = c.Cluster.List(ctx, &pods, client.InNamespace(c.Namespace), client.MatchingLabelsSelector{Selector: selector})
-	}
-	// Objects are dated in whole seconds.
-	older := func(object metav1.Object) bool { return object.GetCreationTimestamp().Add(time.Second).Before(change) }
-	if len(pods.Items) == 0 {
-		return w.GetCreationTimestamp().Time.Before(change) && !w.RolledSince(change)
-	}
-	return slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool {
-		return older(&pod) && pod.DeletionTimestamp == nil && pod.Status.Phase == corev1.PodRunning
-	})
 }
 
 // RestartPolicy reads the settings for restarts as the operator of a namespace does.

@@ -3,12 +3,14 @@ package plugin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"slices"
 	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -49,7 +51,7 @@ func newCluster(ctx context.Context, config *rest.Config, mapper meta.RESTMapper
 	// A warning from an admission policy can quote a Secret.
 	config.QPS, config.WarningHandlerWithContext = -1, rest.NoWarnings{}
 	scheme := kube.NewScheme()
-	utilruntime.Must(authorizationv1.AddToScheme(scheme))
+	utilruntime.Must(errors.Join(authorizationv1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme)))
 	api, err := client.New(config, client.Options{Scheme: scheme, Mapper: workload.MapperWithRollouts(mapper)})
 	c := &liveCluster{Client: api, config: config, operatorNamespace: operatorNamespace, sources: map[sourceKey]opened{}}
 	c.operators = sync.OnceValue(func() []*liveOperator { return c.findOperators(ctx) })
@@ -61,6 +63,8 @@ type liveOperator struct {
 	settings.Settings
 	// Deployment is nil where it cannot be seen. The settings are then the defaults.
 	Deployment *appsv1.Deployment
+	// elects means that it runs with leader election.
+	elects bool
 	// sharedToken is where its OP_CONNECT_TOKEN comes from.
 	sharedToken corev1.EnvVar
 }
@@ -122,6 +126,7 @@ func operatorOf(deployment *appsv1.Deployment) (*liveOperator, error) {
 	if err != nil {
 		return nil, err
 	}
+	o.elects = process.Manager.LeaderElection
 	if o.Settings = process.Settings; o.sharedToken.Name != "" {
 		o.Shared = &connect.Config{URL: env["OP_CONNECT_HOST"]}
 	} else if hasServiceAccount {

@@ -26,6 +26,8 @@ import (
 type sourceKey struct {
 	namespace string
 	source    source.Source
+	// reader is set for the view that a namespace has of the source.
+	reader string
 }
 
 type opened struct {
@@ -55,7 +57,7 @@ func (c *liveCluster) SourceOf(ctx context.Context, item *opv1.OnePasswordItem) 
 		return nil, err
 	}
 
-	key := sourceKey{item.Namespace, choice.Source}
+	key := sourceKey{namespace: item.Namespace, source: choice.Source}
 	if choice.Shared {
 		key.namespace = operator.Namespace
 	}
@@ -74,7 +76,11 @@ func (c *liveCluster) SourceOf(ctx context.Context, item *opv1.OnePasswordItem) 
 	if o := c.sources[key]; o.err != nil {
 		return nil, o.err
 	}
-	return c.sources[key].source.With(available.Terms(choice.Source).Access), nil
+	view := sourceKey{namespace: key.namespace, source: key.source, reader: item.Namespace}
+	if _, known := c.sources[view]; !known {
+		c.sources[view] = opened{source: c.sources[key].source.With(available.Terms(choice.Source).Access)}
+	}
+	return c.sources[view].source, nil
 }
 
 // Open returns a connection with a SecretsCluster's token.

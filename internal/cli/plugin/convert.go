@@ -68,7 +68,7 @@ func (p *plugin) writeFiles(input []*manifests.File, result *convert.Result) err
 	for _, file := range input {
 		if content, changed := contents[file]; changed && err == nil {
 			if err = manifests.Replace(file.Name, content); err == nil {
-				_, err = fmt.Fprintln(p.Out, "rewrote", file.Name)
+				_, err = fmt.Fprintln(p.Out, "rewrote", manifests.Printable(file.Name))
 			}
 		}
 	}

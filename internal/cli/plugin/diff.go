@@ -188,12 +188,12 @@ func (p *plugin) printComparisons(results []comparison) error {
 	}
 	var text strings.Builder
 	for _, c := range results {
-		fmt.Fprintf(&text, "%s/%s: %s", c.Namespace, c.Secret, c.Result)
+		fmt.Fprintf(&text, "%s: %s", manifests.Printable(c.Namespace+"/"+c.Secret), c.Result)
 		changed := slices.DeleteFunc(slices.Clone(c.Keys), func(k keyChange) bool { return k.Change == same })
 		if c.Result == same {
 			fmt.Fprintf(&text, " (%d keys)", len(c.Keys))
 		} else if c.Message != "" && len(changed) == 0 {
-			text.WriteString(": " + c.Message)
+			text.WriteString(": " + manifests.Printable(c.Message))
 		}
 		for _, key := range changed {
 			fmt.Fprintf(&text, "\n  %-7s  %s", key.Change, key.Key)
@@ -202,7 +202,7 @@ func (p *plugin) printComparisons(results []comparison) error {
 			}
 		}
 		if c.Message != "" && len(changed) > 0 {
-			text.WriteString("\n  " + c.Message)
+			text.WriteString("\n  " + manifests.Printable(c.Message))
 		}
 		text.WriteString("\n")
 	}

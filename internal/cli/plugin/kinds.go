@@ -34,6 +34,7 @@ var (
 	}
 	explainedKinds = append(slices.Clone(ownKinds),
 		kind{"Secret", []string{"secret", "secrets"}, &corev1.Secret{}, &corev1.SecretList{}},
+		kind{"Pod", []string{"pod", "pods", "po"}, &corev1.Pod{}, &corev1.PodList{}},
 		workloadKind("Deployment", "deploy"), workloadKind("StatefulSet", "sts"), workloadKind("DaemonSet", "ds"),
 		workloadKind("CronJob", "cj"), workloadKind("Rollout", "ro"))
 )

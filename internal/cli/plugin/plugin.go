@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -83,7 +82,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams,
 	p.kube.AddFlags(flags)
 	flags.StringVarP(&p.output, "output", "o", "", "Print json or yaml.")
 	flags.StringVar(&p.operatorNamespace, "operator-namespace", "", "The operator's namespace. By default it is looked for, or else "+defaultOperatorNamespace+".")
-	root.AddCommand(p.convert(), p.diff(), p.check(), p.render(), p.status(), p.why(), p.uses(), p.refresh(), p.undo(), p.setSuspend(true), p.setSuspend(false))
+	root.AddCommand(p.convert(), p.diff(), p.check(), p.render(), p.status(), p.why(), p.uses(), p.access(), p.refresh(), p.undo(), p.setSuspend(true), p.setSuspend(false))
 	root.SetArgs(args)
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)
@@ -156,7 +155,9 @@ func (p *plugin) inputs(command *cobra.Command) func(args []string) ([]*manifest
 	}
 }
 
-func (p *plugin) say(format string, args ...any) { _, _ = fmt.Fprintf(p.ErrOut, format+"\n", args...) }
+func (p *plugin) say(format string, args ...any) {
+	_, _ = fmt.Fprintln(p.ErrOut, manifests.Printable(fmt.Sprintf(format, args...)))
+}
 
 // report prints the findings, and fails if any is an error.
 func (p *plugin) report(findings []manifests.Finding) error {
@@ -198,7 +199,7 @@ func printRows[T any](p *plugin, rows []T, header string, cells func(T) []string
 		line := cells(row)
 		for i := range line {
 			// A status can be written by others, and must not steer the terminal.
-			line[i] = strings.Join(strings.FieldsFunc(line[i], unicode.IsControl), " ")
+			line[i] = manifests.Printable(line[i])
 		}
 		_, _ = fmt.Fprintln(table, strings.Join(line, "\t"))
 	}

@@ -50,6 +50,9 @@ func (p *plugin) states(ctx context.Context, namespace string) ([]objectState, e
 		return nil, err
 	}
 	var states []objectState
+	if operator := cluster.operatorLink(ctx, namespace); operator.Verdict == verdictBroken {
+		states = append(states, objectState{Kind: "Operator", Namespace: cluster.OperatorFor(namespace).Namespace, Name: "secretscluster", Reason: "NotWorking", Message: operator.Detail})
+	}
 	if namespace != metav1.NamespaceAll {
 		// The listing below reports an error.
 		available, _ := cluster.Sources(ctx, namespace)

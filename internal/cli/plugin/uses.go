@@ -7,7 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/secretscluster/operator/internal/secretplan"
+
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
@@ -21,9 +26,10 @@ import (
 // use is one object that depends on a vault or an item.
 type use struct {
 	Namespace string `json:"namespace"`
-	// Object is the item or the push, as KIND/NAME.
-	Object    string   `json:"object"`
-	Secret    string   `json:"secret,omitempty"`
+	// Object is the item, the push or a Secret that no item writes any more, as KIND/NAME.
+	Object string `json:"object"`
+	Secret string `json:"secret,omitempty"`
+	// Workloads is all that refers to the Secret.
 	Workloads []string `json:"workloads,omitempty"`
 	// Uncertain marks an item that uses the vault through tags or IDs, which could not be compared with the name.
 	Uncertain bool `json:"uncertain,omitempty"`
@@ -44,11 +50,15 @@ func (p *plugin) uses() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		found, err := p.newUsage(wanted).find(command.Context(), cluster, scope())
+		search := p.newUsage(wanted)
+		found, err := search.find(command.Context(), cluster, scope())
 		if err != nil {
 			return err
 		}
 		if len(found) == 0 {
+			if err := search.checkExists(command.Context()); err != nil {
+				return err
+			}
 			p.say("Nothing in %s uses it.", cmp.Or(scope(), "any namespace"))
 		}
 		return printRows(p, found, "NAMESPACE NAME SECRET WORKLOADS", func(u use) []string {
@@ -79,32 +89,43 @@ type usage struct {
 	wanted onepassword.ItemRef
 	// ids holds what wanted is by IDs in each source, or the zero value where that source has no such thing.
 	ids map[*preview.Source]onepassword.ItemRef
-	// offline is why a source could not be asked.
-	offline error
+	// tags holds those of the wanted item in each source.
+	tags map[*preview.Source]onepassword.TagSet
+	// offline is why a source could not be asked, and absent what one has said of a name that it does not know.
+	offline, absent error
 }
 
 func (p *plugin) newUsage(wanted onepassword.ItemRef) *usage {
-	return &usage{plugin: p, wanted: wanted, ids: map[*preview.Source]onepassword.ItemRef{}}
+	return &usage{plugin: p, wanted: wanted, ids: map[*preview.Source]onepassword.ItemRef{}, tags: map[*preview.Source]onepassword.TagSet{}}
 }
 
 func (u *usage) find(ctx context.Context, cluster *liveCluster, namespace string) ([]use, error) {
 	var items opv1.OnePasswordItemList
-	workloads, workloadsErr := cluster.Workloads(ctx, namespace)
+	leftOut := func(kind string, err error) { u.say("warning: %s are left out: %v", kind, err) }
+	users, workloadsErr := cluster.Consumers(ctx, namespace, leftOut)
 	pushes, pushesErr := cluster.Pushes(ctx, client.InNamespace(namespace))
 	if err := cmp.Or(cluster.List(ctx, &items, client.InNamespace(namespace)), workloadsErr, pushesErr); err != nil {
 		return nil, err
 	}
 	var found []use
+	written := sets.New[client.ObjectKey]()
 	for i := range items.Items {
 		item := &items.Items[i]
+		secret := client.ObjectKey{Namespace: item.Namespace, Name: item.SecretName()}
+		written.Insert(secret)
 		if uses, uncertain := u.usedBy(ctx, item); uses {
-			entry := use{Namespace: item.Namespace, Object: "onepassworditem/" + item.Name, Secret: item.SecretName(), Uncertain: uncertain}
-			for _, w := range workloads {
-				if w.GetNamespace() == item.Namespace && slices.Contains(w.Secrets(), entry.Secret) {
-					entry.Workloads = append(entry.Workloads, strings.ToLower(w.Kind.Name)+"/"+w.GetName())
-				}
+			found = append(found, use{item.Namespace, "onepassworditem/" + item.Name, secret.Name, users[secret], uncertain})
+		}
+	}
+	secrets := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "SecretList"}}
+	if err := cluster.List(ctx, secrets, client.InNamespace(namespace)); err != nil {
+		leftOut("retained Secrets", err)
+	}
+	for _, secret := range secrets.Items {
+		if key := client.ObjectKeyFromObject(&secret); !written.Has(key) {
+			if uses, uncertain := u.heldBy(ctx, &corev1.Secret{ObjectMeta: secret.ObjectMeta}); uses {
+				found = append(found, use{key.Namespace, "secret/" + key.Name, key.Name, users[key], uncertain})
 			}
-			found = append(found, entry)
 		}
 	}
 	for _, push := range pushes {
@@ -121,6 +142,36 @@ func (u *usage) find(ctx context.Context, cluster *liveCluster, namespace string
 	return found, nil
 }
 
+// heldBy reports whether a Secret records data from the wanted vault or item. It is asked about as an item that reads the same.
+func (u *usage) heldBy(ctx context.Context, secret *corev1.Secret) (uses, uncertain bool) {
+	for _, record := range secretplan.RecordsOf(secret) {
+		reader := &opv1.OnePasswordItem{ObjectMeta: metav1.ObjectMeta{Namespace: secret.Namespace}}
+		if from := record.Source; from.Cluster != "" {
+			reader.Spec.SecretsClusterRef = &opv1.SecretsClusterRef{Name: from.Cluster, Shared: from.Shared}
+		}
+		for _, version := range record.Versions {
+			reader.Spec.ItemPath = onepassword.ItemRef{Vault: version.VaultID, Item: version.ItemID}.String()
+			if uses, uncertain := u.usedBy(ctx, reader); uses {
+				return true, uncertain
+			}
+		}
+	}
+	return false, false
+}
+
+// checkExists fails if every source that can be asked says that there is no such vault or item.
+func (u *usage) checkExists(ctx context.Context) error {
+	if _, err := u.idsFor(ctx, &opv1.OnePasswordItem{}); err != nil && len(u.ids) == 0 {
+		u.say("warning: the name could not be checked, and may be mistyped: %v", err)
+	}
+	for _, ids := range u.ids {
+		if ids.Vault != "" {
+			return nil
+		}
+	}
+	return u.absent
+}
+
 func covers(wanted, path onepassword.ItemRef) bool {
 	wanted, path = wanted.Key(), path.Key()
 	return wanted.Vault != "" && wanted.Vault == path.Vault && (wanted.Item == "" || wanted.Item == path.Item)
@@ -129,11 +180,14 @@ func covers(wanted, path onepassword.ItemRef) bool {
 // usedBy compares the names in an item's spec, and then the IDs in its status.
 func (u *usage) usedBy(ctx context.Context, item *opv1.OnePasswordItem) (uses, uncertain bool) {
 	var paths []onepassword.ItemRef
+	var selections []onepassword.Selection
 	if plan, err := render.NewPlan(item, false); err == nil {
-		paths = plan.Paths()
-		for _, selection := range plan.Selections() {
-			paths = append(paths, onepassword.ItemRef{Vault: selection.Vault})
-		}
+		paths, selections = plan.Paths(), plan.Selections()
+	} else if path, err := onepassword.ParseItem(item.Spec.ItemPath); err == nil {
+		paths = append(paths, path)
+	}
+	for _, selection := range selections {
+		paths = append(paths, onepassword.ItemRef{Vault: selection.Vault})
 	}
 	named := slices.Clone(paths)
 	for _, version := range item.Status.Items {
@@ -144,7 +198,14 @@ func (u *usage) usedBy(ctx context.Context, item *opv1.OnePasswordItem) (uses, u
 	}
 	ids, err := u.idsFor(ctx, item)
 	if err == nil {
-		return slices.ContainsFunc(paths, func(path onepassword.ItemRef) bool { return covers(ids, path) }), false
+		// A path may mix names and IDs, and an item that has never synced has no record of what its tags select.
+		from, _ := u.sourceOf(ctx, item)
+		inVault := func(vault string) bool {
+			return covers(onepassword.ItemRef{Vault: ids.Vault}, onepassword.ItemRef{Vault: vault}) || covers(onepassword.ItemRef{Vault: u.wanted.Vault}, onepassword.ItemRef{Vault: vault})
+		}
+		return ids.Vault != "" && (slices.ContainsFunc(paths, func(path onepassword.ItemRef) bool {
+			return inVault(path.Vault) && (ids.Item == "" || path.Item == ids.Item || path.Key().Item == u.wanted.Key().Item)
+		}) || slices.ContainsFunc(selections, func(s onepassword.Selection) bool { return inVault(s.Vault) && s.Matches(u.tags[from]) })), false
 	}
 	u.offline = cmp.Or(u.offline, err)
 	uncertain = slices.ContainsFunc(named, func(path onepassword.ItemRef) bool {
@@ -186,11 +247,11 @@ func (u *usage) idsFor(ctx context.Context, item *opv1.OnePasswordItem) (onepass
 	if err == nil && u.wanted.Item != "" {
 		var found *onepassword.Item
 		if found, err = from.Item(u.wanted); err == nil {
-			ids.Item = found.ID
+			ids.Item, u.tags[from] = found.ID, onepassword.NewTagSet(found.Tags)
 		}
 	}
 	if f := failure.From(err); f != nil && slices.Contains([]string{opv1.ReasonVaultNotFound, opv1.ReasonVaultNotAllowed, opv1.ReasonItemNotFound}, f.Reason) {
-		ids, err = onepassword.ItemRef{}, nil
+		ids, err, u.absent = onepassword.ItemRef{}, nil, cmp.Or(u.absent, err)
 	}
 	if err == nil {
 		u.ids[from] = ids

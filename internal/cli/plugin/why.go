@@ -13,7 +13,7 @@ import (
 func (p *plugin) why() *cobra.Command {
 	return &cobra.Command{
 		Use: "why KIND/NAME", Short: "Follow the chain from a source to the pods, and say where it breaks",
-		Long: "Follow the chain from a source to the pods for an item, a push, a Secret, a SecretsCluster or a workload.\n" +
+		Long: "Follow the chain from a source to the pods for an item, a push, a Secret, a SecretsCluster, a workload or a pod.\n" +
 			"The first broken link is usually the cause, and says what to do.",
 		Example: "  kubectl onepassword why deployment/web\n  kubectl onepassword why opi/db -n shop",
 		Args:    cobra.RangeArgs(1, 2), ValidArgsFunction: p.complete(explainedKinds),
