@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -69,7 +70,7 @@ var _ = Describe("The metrics", func() {
 			return scrape(secret[endpoint("authorization.credentials.key")])
 		}).Should(Equal(http.StatusOK))
 
-		// Whatever has an underscore and is not one of PromQL's functions or Grafana's variables.
+		// Whatever has an underscore and is not a label, one of PromQL's functions or one of Grafana's variables.
 		metricName := regexp.MustCompile(`([$\w]+_\w+)(\(?)`)
 		expressions := regexp.MustCompile(`expr"?: .*|` + "`secretscluster_\\w+")
 		for _, file := range []string{"config/components/monitoring/alerts.yaml", "config/components/monitoring/dashboard.json", "docs/operations.md"} {
@@ -79,7 +80,7 @@ var _ = Describe("The metrics", func() {
 			Expect(len(found)).To(BeNumerically(">", 5), file)
 			for _, expression := range found {
 				for _, name := range metricName.FindAllStringSubmatch(expression, -1) {
-					if name[2] == "" && name[1][0] != '$' {
+					if name[2] == "" && name[1][0] != '$' && !strings.HasSuffix(name[1], "_namespace") {
 						Expect(body).To(MatchRegexp(`(?m)^`+name[1]+`(_bucket)?[{ ]`), "%s names %s", file, name[1])
 					}
 				}

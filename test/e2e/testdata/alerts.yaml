@@ -43,7 +43,7 @@ tests:
   - expr: ALERTS{alertname="SecretsClusterNamespaceNotWatched", alertstate="firing"}
     eval_time: 7m
     exp_samples:
-    - labels: 'ALERTS{alertname="SecretsClusterNamespaceNotWatched", alertstate="firing", watched_namespace="a", severity="critical"}'
+    - labels: 'ALERTS{alertname="SecretsClusterNamespaceNotWatched", alertstate="firing", namespace="a", watched_namespace="a", severity="critical"}'
       value: 1
 - interval: 1m
   input_series:
@@ -57,7 +57,7 @@ tests:
   - expr: ALERTS{alertname="SecretsClusterConnectionDown", alertstate="firing"}
     eval_time: 7m
     exp_samples:
-    - labels: 'ALERTS{alertname="SecretsClusterConnectionDown", alertstate="firing", connection="a/main", severity="warning"}'
+    - labels: 'ALERTS{alertname="SecretsClusterConnectionDown", alertstate="firing", namespace="a", connection="a/main", severity="warning"}'
       value: 1
 # One of the first server's two replicas has lost its link, and the second server had a short outage.
 - interval: 1m
@@ -72,7 +72,7 @@ tests:
   - expr: ALERTS{alertname="SecretsClusterUpstreamUnreachable", alertstate="firing"}
     eval_time: 17m
     exp_samples:
-    - labels: 'ALERTS{alertname="SecretsClusterUpstreamUnreachable", alertstate="firing", connection="a/main", severity="warning"}'
+    - labels: 'ALERTS{alertname="SecretsClusterUpstreamUnreachable", alertstate="firing", namespace="a", connection="a/main", severity="warning"}'
       value: 1
 # Neither was polled since the start, but the second is due only once an hour.
 - interval: 1m
@@ -91,35 +91,49 @@ tests:
   - expr: ALERTS{alertname="SecretsClusterPollsStalled", alertstate="firing"}
     eval_time: 22m
     exp_samples:
-    - labels: 'ALERTS{alertname="SecretsClusterPollsStalled", alertstate="firing", connection="a/main", severity="critical"}'
+    - labels: 'ALERTS{alertname="SecretsClusterPollsStalled", alertstate="firing", namespace="a", connection="a/main", severity="critical"}'
       value: 1
 - interval: 1m
   input_series:
-  - series: 'secretscluster_items{namespace="one", ready="false", reason="WriteFailed"}'
-    values: 2x20
-  - series: 'secretscluster_items{namespace="one", ready="true", reason="Synced"}'
-    values: 9x20
-  promql_expr_test:
-  - expr: ALERTS{alertname="SecretsClusterItemsNotReady", alertstate="firing"}
-    eval_time: 14m
-  - expr: ALERTS{alertname="SecretsClusterItemsNotReady", alertstate="firing"}
-    eval_time: 16m
-    exp_samples:
-    - labels: 'ALERTS{alertname="SecretsClusterItemsNotReady", alertstate="firing", namespace="one", reason="WriteFailed", severity="warning"}'
-      value: 1
-- interval: 1m
-  input_series:
-  - series: 'secretscluster_pushes{namespace="one", ready="false", reason="Unauthorized"}'
+  - series: 'secretscluster_object_unhealthy{namespace="one", kind="OnePasswordItem", object_namespace="a", name="db", reason="WriteFailed"}'
+    values: 1x17
+  - series: 'secretscluster_object_unhealthy{namespace="one", kind="OnePasswordItem", object_namespace="b", name="db", reason="Suspended"}'
     values: 1x20
-  - series: 'secretscluster_pushes{namespace="one", ready="false", reason="Writing"}'
-    values: 1 1 0x20
+  promql_expr_test:
+  - expr: ALERTS{alertname="SecretsClusterItemsNotReady", alertstate="firing"}
+    eval_time: 14m
+  - expr: ALERTS{alertname="SecretsClusterItemsNotReady", alertstate="firing"}
+    eval_time: 16m
+    exp_samples:
+    - labels: 'ALERTS{alertname="SecretsClusterItemsNotReady", alertstate="firing", namespace="a", reason="WriteFailed", severity="warning"}'
+      value: 1
+- interval: 1m
+  input_series:
+  - series: 'secretscluster_object_unhealthy{namespace="one", kind="OnePasswordPush", object_namespace="a", name="db", reason="Unauthorized"}'
+    values: 1x17
+  - series: 'secretscluster_object_unhealthy{namespace="one", kind="OnePasswordPush", object_namespace="b", name="db", reason="Writing"}'
+    values: 1 1 stale
   promql_expr_test:
   - expr: ALERTS{alertname="SecretsClusterPushesNotReady", alertstate="firing"}
     eval_time: 14m
   - expr: ALERTS{alertname="SecretsClusterPushesNotReady", alertstate="firing"}
     eval_time: 16m
     exp_samples:
-    - labels: 'ALERTS{alertname="SecretsClusterPushesNotReady", alertstate="firing", namespace="one", reason="Unauthorized", severity="warning"}'
+    - labels: 'ALERTS{alertname="SecretsClusterPushesNotReady", alertstate="firing", namespace="a", reason="Unauthorized", severity="warning"}'
+      value: 1
+- interval: 1m
+  input_series:
+  - series: 'secretscluster_object_unhealthy{namespace="one", kind="OnePasswordItem", object_namespace="a", name="db", reason="Suspended"}'
+    values: 1x362
+  - series: 'secretscluster_object_unhealthy{namespace="one", kind="OnePasswordItem", object_namespace="b", name="db", reason="Suspended"}'
+    values: 1x120 stale
+  promql_expr_test:
+  - expr: ALERTS{alertname="SecretsClusterLeftSuspended", alertstate="firing"}
+    eval_time: 359m
+  - expr: ALERTS{alertname="SecretsClusterLeftSuspended", alertstate="firing"}
+    eval_time: 361m
+    exp_samples:
+    - labels: 'ALERTS{alertname="SecretsClusterLeftSuspended", alertstate="firing", namespace="a", kind="OnePasswordItem", name="db", severity="warning"}'
       value: 1
 # They expire in 13 and 15 days.
 - interval: 1m
@@ -134,23 +148,21 @@ tests:
   - expr: ALERTS{alertname="SecretsClusterTokenExpiring", alertstate="firing"}
     eval_time: 61m
     exp_samples:
-    - labels: 'ALERTS{alertname="SecretsClusterTokenExpiring", alertstate="firing", connection="a/main", severity="warning"}'
+    - labels: 'ALERTS{alertname="SecretsClusterTokenExpiring", alertstate="firing", namespace="a", connection="a/main", severity="warning"}'
       value: 1
 - interval: 1m
   input_series:
-  - series: 'secretscluster_rollouts_total{kind="Deployment", result="failure"}'
-    values: 0+3x20
-  - series: 'secretscluster_rollouts_total{kind="DaemonSet", result="failure"}'
-    values: 0 1x20
-  - series: 'secretscluster_rollouts_total{kind="Deployment", result="success"}'
-    values: 0+3x20
+  - series: 'secretscluster_object_unhealthy{namespace="one", kind="Deployment", object_namespace="a", name="web", reason="RolloutFailed"}'
+    values: 1x12
+  - series: 'secretscluster_object_unhealthy{namespace="one", kind="DaemonSet", object_namespace="b", name="web", reason="RolloutFailed"}'
+    values: 1 stale
   promql_expr_test:
   - expr: ALERTS{alertname="SecretsClusterRolloutsFailing", alertstate="firing"}
-    eval_time: 10m
+    eval_time: 9m
   - expr: ALERTS{alertname="SecretsClusterRolloutsFailing", alertstate="firing"}
-    eval_time: 12m
+    eval_time: 11m
     exp_samples:
-    - labels: 'ALERTS{alertname="SecretsClusterRolloutsFailing", alertstate="firing", kind="Deployment", result="failure", severity="warning"}'
+    - labels: 'ALERTS{alertname="SecretsClusterRolloutsFailing", alertstate="firing", namespace="a", kind="Deployment", severity="warning"}'
       value: 1
 - interval: 1m
   input_series:
@@ -168,21 +180,19 @@ tests:
   - expr: ALERTS{alertname="SecretsClusterBudgetLow", alertstate="firing"}
     eval_time: 22m
     exp_samples:
-    - labels: 'ALERTS{alertname="SecretsClusterBudgetLow", alertstate="firing", connection="a/main", severity="warning"}'
+    - labels: 'ALERTS{alertname="SecretsClusterBudgetLow", alertstate="firing", namespace="a", connection="a/main", severity="warning"}'
       value: 1
 - interval: 1m
   input_series:
-  - series: 'secretscluster_changes{namespace="one", state="undone"}'
-    values: 0x2 1x10
-  - series: 'secretscluster_changes{namespace="one", state="halted"}'
-    values: 0x12
-  - series: 'secretscluster_changes{namespace="one", state="pending"}'
-    values: 3x12
+  - series: 'secretscluster_object_unhealthy{namespace="one", kind="OnePasswordItem", object_namespace="a", name="db", reason="Undone"}'
+    values: 1x3
+  - series: 'secretscluster_object_unhealthy{namespace="one", kind="OnePasswordItem", object_namespace="b", name="db", reason="ItemNotFound"}'
+    values: 1x5
   promql_expr_test:
   - expr: ALERTS{alertname="SecretsClusterChangeFailed", alertstate="firing"}
-    eval_time: 3m
+    eval_time: 0m
   - expr: ALERTS{alertname="SecretsClusterChangeFailed", alertstate="firing"}
-    eval_time: 5m
+    eval_time: 2m
     exp_samples:
-    - labels: 'ALERTS{alertname="SecretsClusterChangeFailed", alertstate="firing", namespace="one", severity="critical", state="undone"}'
+    - labels: 'ALERTS{alertname="SecretsClusterChangeFailed", alertstate="firing", namespace="a", name="db", reason="Undone", severity="critical"}'
       value: 1
