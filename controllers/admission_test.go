@@ -92,7 +92,7 @@ var _ = Describe("Admission", onEnvtest, func() {
 			"connect: {env: [{name: OP_SESSION}]}":          "credentialsSecretRef",
 			"connect: {replicas: 0}":                        "greater than or equal to 1",
 			"shareWith: {namespaces: ['a,b']}":              "an entry of its own",
-			"shareWith: {}":                                 "namespaces: Required",
+			"shareWith: {}":                                 "set namespaces, or rules",
 			"vaults: []":                                    "at least 1",
 		} {
 			Expect(dryRun(t.manifest(opv1.KindSecretsCluster, "x", "spec: {"+spec+"}"))()).To(MatchError(ContainSubstring(want)), spec)

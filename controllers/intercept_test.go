@@ -111,13 +111,20 @@ func (b freezableBody) Read(p []byte) (int, error) {
 
 // answer replies with an error whose message quotes a value, as the API server's may.
 func answer(code int, reason metav1.StatusReason) interceptor {
+	return answerWith(code, reason, "failed for "+one)
+}
+
+// overQuota is for a request that holds no value.
+var overQuota = answerWith(http.StatusForbidden, metav1.StatusReasonForbidden, "exceeded quota")
+
+func answerWith(code int, reason metav1.StatusReason, message string) interceptor {
 	return func(*http.Request, http.RoundTripper) (*http.Response, error) {
 		reply := httptest.NewRecorder()
 		reply.Header().Set("Content-Type", "application/json")
 		reply.WriteHeader(code)
 		err := json.NewEncoder(reply).Encode(metav1.Status{
 			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}, Status: metav1.StatusFailure, Code: int32(code), Reason: reason,
-			Message: "failed for " + one,
+			Message: message,
 		})
 		return reply.Result(), err
 	}

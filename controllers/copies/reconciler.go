@@ -69,6 +69,14 @@ func (r *Reconciler) requestsFor(ctx context.Context, object client.Object) (req
 		for _, namespace := range r.targets(ctx, item) {
 			requests = append(requests, kube.Request(namespace, item.Name))
 		}
+		if item.Spec.CopyTo != nil {
+			// A copy may be in a namespace whose ServiceAccount is missing just now.
+			r.Cached.Each(ctx, &opv1.OnePasswordItemList{}, func(other client.Object) {
+				if other.GetName() == item.Name && secretplan.IsCopy(other, home) {
+					requests = append(requests, kube.Request(other.GetNamespace(), item.Name))
+				}
+			})
+		}
 		return requests
 	}
 	// A namespace's own item that goes makes room for a copy.
