@@ -74,9 +74,10 @@ func (r *Reconciler) Count(ctx context.Context, item *opv1.OnePasswordItem) (_ *
 		if r.refused.Find(key) != nil {
 			ready = opv1.ItemCondition{Status: metav1.ConditionFalse, Reason: reasonRefused}
 		}
-		if ready.Status == metav1.ConditionTrue {
+		switch ready.Status {
+		case metav1.ConditionTrue:
 			copies.Ready++
-		} else if ready.Status == metav1.ConditionFalse {
+		case metav1.ConditionFalse:
 			if failing++; failing <= maxNamed {
 				copies.Failing = append(copies.Failing, opv1.FailingCopy{Namespace: namespace, Reason: ready.Reason})
 			}

@@ -60,8 +60,13 @@ func (l *lookup) doubts(vault string, list *List, name string, match onepassword
 	} else if key := keyOf(match.ID); match.ID == name || (l.Expects(key) > 0 && !l.Behind(key, match.Version)) {
 		return false, nil
 	}
+	return l.doubtsForWritten(vault, list, name, match)
+}
+
+// doubtsForWritten looks for the name among the items that the reader has written.
+func (l *lookup) doubtsForWritten(vault string, list *List, name string, match onepassword.Summary) (doubted bool, held *Entry) {
 	for _, written := range l.Written {
-		key := keyOf(written.ItemID)
+		key := Key{Kind: KindItem, Vault: vault, ID: written.ItemID}
 		listed, ok := list.Index.Get(written.ItemID)
 		if written.VaultID != vault || written.ItemID == match.ID || list.Index.Hides(written.ItemID, nil) || (ok && !l.Behind(key, listed.Version)) {
 			continue
