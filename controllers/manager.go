@@ -156,8 +156,8 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 	watched := func(r sourcedReconciler) sourcedReconciler { return watchedOnly{r, caches} }
 	backoff := kube.NewBackoff
 	return errors.Join(
-		mgr.Add(caches), mgr.Add(pushCaches), mgr.Add(hub), options.Registry.Register(exported),
-		options.Registry.Register(unhealthyObjects{unhealthyClusters(caches), items.EachUnhealthy, pushes.EachUnhealthy, rollouts.EachUnhealthy}),
+		mgr.Add(caches), mgr.Add(pushCaches), mgr.Add(hub), options.Registry.Register(exported), options.Registry.Register(expiringItems(items.Expiries)),
+		options.Registry.Register(unhealthyObjects{unhealthyClusters(caches), items.EachUnhealthy, copied.EachUnhealthy, pushes.EachUnhealthy, rollouts.EachUnhealthy}),
 		addController(mgr, "secretscluster", 4, backoff(), clusters, &woken.clusters),
 		addController(mgr, "onepassworditem", 16, items.Backoff(), watched(items), &woken.items),
 		addController(mgr, "onepasswordpush", 4, backoff(), watched(pushes), &woken.pushes),

@@ -3,6 +3,8 @@ package controllers
 import (
 	"context"
 
+	"github.com/secretscluster/operator/internal/render"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,7 +14,7 @@ import (
 	"github.com/secretscluster/operator/internal/kube"
 )
 
-// This file exports the only series that name objects. A healthy object has none, so that their number stays small.
+// This file exports the only series that name objects. A healthy object has none unless it expires, so that their number stays small.
 
 // The label is not "namespace", which Prometheus sets to that of the operator's pod.
 var unhealthyDesc = prometheus.NewDesc(metricPrefix+"object_unhealthy",
@@ -45,5 +47,26 @@ func unhealthyClusters(caches kube.Cache) func(kube.ReportUnhealthy) {
 				report(opv1.KindSecretsCluster, client.ObjectKeyFromObject(object), ready.Reason)
 			}
 		})
+	}
+}
+
+var (
+	expiryLabels = []string{"object_namespace", "name", "key"}
+	expiryDesc   = prometheus.NewDesc(metricPrefix+"item_expiry_timestamp_seconds", "When the first value of a OnePasswordItem expires.", expiryLabels, nil)
+	expiringDesc = prometheus.NewDesc(metricPrefix+"item_expiring_from_timestamp_seconds", "When the warnings about that expiry begin.", expiryLabels, nil)
+)
+
+// expiringItems is a prometheus.Collector.
+type expiringItems func() map[client.ObjectKey]render.Expiry
+
+func (expiringItems) Describe(out chan<- *prometheus.Desc) {
+	out <- expiryDesc
+	out <- expiringDesc
+}
+
+func (all expiringItems) Collect(out chan<- prometheus.Metric) {
+	for key, expiry := range all() {
+		out <- prometheus.MustNewConstMetric(expiryDesc, prometheus.GaugeValue, float64(expiry.At.Unix()), key.Namespace, key.Name, expiry.Key)
+		out <- prometheus.MustNewConstMetric(expiringDesc, prometheus.GaugeValue, float64(expiry.From.Unix()), key.Namespace, key.Name, expiry.Key)
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"strings"
 
+	"golang.org/x/crypto/bcrypt"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"golang.org/x/crypto/ssh"
@@ -73,7 +75,7 @@ var _ = Describe("The manual", onEnvtest, func() {
 		runRecipe("allow-merge", "kubectl", "kubectl -n "+t.ns)
 		w.startShared()
 		recipes := manifestsIn("recipes.md")
-		Expect(recipes).To(HaveLen(8))
+		Expect(recipes).To(HaveLen(9))
 		for _, recipe := range recipes {
 			item := t.parse(recipe)
 			create(item)
@@ -91,6 +93,8 @@ var _ = Describe("The manual", onEnvtest, func() {
 		Expect(get[corev1.Secret](t, "registry").Type).To(Equal(corev1.SecretTypeDockerConfigJson))
 		Expect(yaml.Unmarshal([]byte(t.data("registry")[".dockerconfigjson"]), &parsed)).To(Succeed())
 		Expect(parsed.Auths["registry.example"].Password).To(Equal(password), "op#197")
+
+		Expect(bcrypt.CompareHashAndPassword([]byte(strings.TrimPrefix(t.data("basic-auth")["auth"], "robot:")), []byte(password))).To(Succeed())
 
 		pair := get[corev1.Secret](t, "shop-tls")
 		Expect(tls.X509KeyPair(pair.Data["tls.crt"], pair.Data["tls.key"])).To(HaveField("Leaf.DNSNames", ConsistOf("shop.example")))

@@ -170,6 +170,22 @@ var _ = Describe("A service account", func() {
 		t.expectPush("cert", opv1.ReasonRateLimited)
 	})
 
+	It("rotates a value in one write, and reports a date", func() {
+		expiring := fakesdk.NewItem("api", "expires", "2031-01-01")
+		expiring.Fields[0].FieldType = "Date"
+		account.Add("Backups", expiring)
+		w.start()
+		t.serviceAccount(account, "writableVaults: [Backups]")
+		t.push("key", "key", everyMinute)
+		t.item("key", "itemPath: op://Backups/key")
+		t.item("api", "itemPath: op://Backups/api")
+		t.expectReason("key", opv1.ReasonSynced)
+		first := t.data("key")["generated"]
+		Eventually(t.data, 90*time.Second, time.Second).WithArguments("key").Should(And(HaveLen(2), HaveKeyWithValue("old", first), HaveKeyWithValue("generated", Not(Equal(first)))))
+		Expect(account.Titled("Backups", "key")).To(ConsistOf(HaveField("Version", uint32(2))))
+		Expect(get[opv1.OnePasswordItem](t, "api").Status.ExpiresAt.UTC().Format(time.DateOnly)).To(Equal("2031-01-01"))
+	})
+
 	DescribeTable("keeps its Secrets while 1Password refuses, and says when it tries again", func(status int, reason string) {
 		w.start()
 		t.serviceAccount(account, "")

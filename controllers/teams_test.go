@@ -190,7 +190,7 @@ var _ = Describe("copyTo", func() {
 
 	It("deletes nothing that a live read has not confirmed, or for a ServiceAccount that is gone", func() {
 		remove(get[corev1.ServiceAccount](t, "default"))
-		w.intercept(only(requests(http.MethodGet, home.ns+"/onepassworditems/db"), internalError))
+		w.intercept(only(requests(http.MethodGet, home.ns+"/onepassworditems/db"), cutOff))
 		Consistently(t.data).WithArguments("db").ShouldNot(BeNil())
 		remove(get[opv1.OnePasswordItem](home, "db"))
 		Consistently(t.data, 5*time.Second).WithArguments("db").ShouldNot(BeNil())
@@ -198,18 +198,39 @@ var _ = Describe("copyTo", func() {
 		Eventually(t.data).WithArguments("db").Should(BeNil())
 	})
 
-	It("keeps the Secrets under Retain", func() {
-		edit(home, "db", func(i *opv1.OnePasswordItem) { i.Spec.DeletionPolicy = opv1.DeletionPolicyRetain })
-		Eventually(now[opv1.OnePasswordItem](t, "db")).Should(HaveField("Spec.DeletionPolicy", opv1.DeletionPolicyRetain))
-		remove(get[opv1.OnePasswordItem](home, "db"))
+	DescribeTable("keeps the Secrets under Retain, however soon the copies go", func(together bool) {
+		edit(home, "db", func(i *opv1.OnePasswordItem) {
+			if i.Spec.DeletionPolicy = opv1.DeletionPolicyRetain; together {
+				i.Spec.CopyTo = nil
+			}
+		})
+		if !together {
+			remove(get[opv1.OnePasswordItem](home, "db"))
+		}
 		Eventually(gone[opv1.OnePasswordItem](t, "db")).Should(BeTrue())
 		Consistently(t.data).WithArguments("db").ShouldNot(BeNil())
+	}, Entry("with the original", false), Entry("in the same edit", true))
+
+	It("is refreshed and undone with its original by the plugin", onEnvtest, func() {
+		var cli command
+		edit(home, "db", func(i *opv1.OnePasswordItem) {
+			i.Spec.Changes = &opv1.Changes{KeepPrevious: &opv1.Duration{Duration: metav1.Duration{Duration: time.Hour}}}
+		})
+		Eventually(now[opv1.OnePasswordItem](t, "db")).Should(HaveField("Status.ObservedGeneration", int64(2)))
+		home.Set("Common", "registry-pull", "registry-pull", two)
+		Expect(cli.passes("refresh opi/db -n " + home.ns)).To(ContainSubstring(t.ns + " "))
+		t.expectPassword(two)
+		cli.passes("undo opi/db -n " + home.ns)
+		t.expectPassword(one)
+		Eventually(copies).Should(HaveField("Failing", HaveLen(1)))
+		Expect(cli.finds("why opi/db -n " + home.ns)).To(ContainSubstring("copy in namespace"))
 	})
 
 	It("names a namespace that refuses the copy", func() {
 		w.intercept(only(requests(http.MethodPost, other.ns+"/onepassworditems"), overQuota))
 		open(other)
 		Eventually(copies).Should(HaveField("Failing", ConsistOf(opv1.FailingCopy{Namespace: other.ns, Reason: "CopyRefused"})))
+		Expect(w.metric("object_unhealthy")).To(HaveKey(ContainSubstring(other.ns + ",CopyRefused")))
 		w.intercept(nil)
 		Eventually(copies).Should(Equal(&opv1.CopiesStatus{Desired: 2, Ready: 2}))
 	})

@@ -65,4 +65,5 @@ const (
 	EncodingNone      Encoding = "None"
 	EncodingBase64    Encoding = "Base64"
 	EncodingBase64URL Encoding = "Base64URL"
+	EncodingHex       Encoding = "Hex"
 )

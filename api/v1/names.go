@@ -9,6 +9,8 @@ const (
 	// AnnotationRefresh on a OnePasswordItem forces a full read whenever its value is new. On a OnePasswordPush it
 	// also writes what differs.
 	AnnotationRefresh = AnnotationPrefix + "refresh"
+	// AnnotationRotate on a OnePasswordPush rotates its generated values whenever its value is new.
+	AnnotationRotate = AnnotationPrefix + "rotate"
 	// AnnotationUndo on a OnePasswordItem restores the previous data whenever its value is new.
 	AnnotationUndo = AnnotationPrefix + "undo"
 	// AnnotationCanary on a workload is "true" to have it restart first in a staged change.
@@ -82,6 +84,10 @@ const TagIgnoreSecret = "operator.1password.io:ignore-secret"
 // TagPushPrefix starts the tag kubernetes/NAMESPACE/NAME, which marks a 1Password item as a OnePasswordPush's.
 const TagPushPrefix = "kubernetes/"
 
+// FieldRotationPrefix starts the label of the field in which a 1Password item records the last rotation of another. No Secret
+// gets that field.
+const FieldRotationPrefix = "operator.1password.io:rotation:"
+
 // LegacyFinalizer is the official operator's finalizer, which this operator only ever removes.
 const LegacyFinalizer = "onepassword.com/finalizer.secret"
 
@@ -147,6 +153,7 @@ const (
 	ReasonItemConflict  = "ItemConflict"
 	ReasonItemEdited    = "ItemEdited"
 	ReasonInvalidRecipe = "InvalidRecipe"
+	ReasonRotationHeld  = "RotationHeld"
 )
 
 // Reasons of a SecretsCluster's conditions.

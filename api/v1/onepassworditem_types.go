@@ -345,6 +345,18 @@ type OnePasswordItemStatus struct {
 	// +optional
 	LastChangeTime *metav1.Time `json:"lastChangeTime,omitempty"`
 
+	// expiresAt is the earliest expiry among the Secret's certificates and JWTs, and the `expires` dates of its 1Password items.
+	// +optional
+	ExpiresAt *metav1.Time `json:"expiresAt,omitempty"`
+
+	// expiresKey names the key or the field that expires then.
+	// +optional
+	ExpiresKey string `json:"expiresKey,omitempty"`
+
+	// expiringFrom is when the warnings about that begin.
+	// +optional
+	ExpiringFrom *metav1.Time `json:"expiringFrom,omitempty"`
+
 	// revision is a copy of the Secret's `revision` annotation.
 	// +optional
 	Revision string `json:"revision,omitempty"`
@@ -425,6 +437,7 @@ type OnePasswordItemStatus struct {
 // +kubebuilder:printcolumn:name="Source",type=string,JSONPath=`.status.secretsCluster`
 // +kubebuilder:printcolumn:name="Suspended",type=boolean,JSONPath=`.spec.suspend`
 // +kubebuilder:printcolumn:name="Changed",type=date,JSONPath=`.status.lastChangeTime`
+// +kubebuilder:printcolumn:name="Expires",type=string,JSONPath=`.status.expiresAt`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Item",type=string,JSONPath=`.spec.itemPath`,priority=1
 // +kubebuilder:printcolumn:name="Shared",type=boolean,JSONPath=`.status.shared`,priority=1

@@ -44,7 +44,7 @@ type OnePasswordPushSpec struct {
 	// +optional
 	Encode Encoding `json:"encode,omitempty"`
 
-	// generate maps field labels to recipes for random values. A field is generated only while it has no value.
+	// generate maps field labels to recipes for random values. A field is generated while it has no value, and when it rotates.
 	// +kubebuilder:validation:MaxProperties=100
 	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="give each field a recipe, which may be empty: generate: {password: {}}"
 	// +optional
@@ -87,39 +87,6 @@ const (
 	UpdatePolicyIfMissing UpdatePolicy = "IfMissing"
 )
 
-// Recipe describes a random value.
-type Recipe struct {
-	// length is the number of characters, from 4 to 1,024. The default is 32.
-	// +kubebuilder:validation:Minimum=4
-	// +kubebuilder:validation:Maximum=1024
-	// +optional
-	Length int32 `json:"length,omitempty"`
-
-	// characters are the sets to use, by default all of `Letters`, `Digits` and `Symbols` (`!@.-_*`). The value has at
-	// least one character of each.
-	// +kubebuilder:validation:MinItems=1
-	// +kubebuilder:validation:MaxItems=3
-	// +listType=set
-	// +optional
-	Characters []CharacterSet `json:"characters,omitempty"`
-
-	// exclude lists characters to leave out, such as `0O1l`.
-	// +kubebuilder:validation:MaxLength=256
-	// +optional
-	Exclude string `json:"exclude,omitempty"`
-}
-
-// CharacterSet is Letters (a to z, in both cases), Digits or Symbols (! @ . - _ *).
-// +kubebuilder:validation:Enum=Letters;Digits;Symbols
-type CharacterSet string
-
-// The character sets.
-const (
-	CharacterSetLetters CharacterSet = "Letters"
-	CharacterSetDigits  CharacterSet = "Digits"
-	CharacterSetSymbols CharacterSet = "Symbols"
-)
-
 // PendingWrite is a write that may have been sent, and that Connect does not show yet.
 type PendingWrite struct {
 	// itemVersion is the version that the write changes. It is absent where the write creates the item.
@@ -130,6 +97,11 @@ type PendingWrite struct {
 	// +listType=atomic
 	// +optional
 	Fields []string `json:"fields,omitempty"`
+
+	// rotated are those of them that it rotates.
+	// +listType=atomic
+	// +optional
+	Rotated []string `json:"rotated,omitempty"`
 
 	// digest recognises their values once they show. It is keyed with the Connect token.
 	Digest string `json:"digest"`
@@ -221,6 +193,16 @@ type OnePasswordPushStatus struct {
 	// +optional
 	Generated []string `json:"generated,omitempty"`
 
+	// rotations has the `lastTime` and the `nextTime` of each `field` that rotates, the next one first.
+	// +listType=atomic
+	// +optional
+	Rotations []Rotation `json:"rotations,omitempty"`
+
+	// rotateRequests has digests of the latest values of the rotate annotation that were handled.
+	// +listType=atomic
+	// +optional
+	RotateRequests []string `json:"rotateRequests,omitempty"`
+
 	// pushed is the record of what this push has written, as digests keyed with the token.
 	// +optional
 	Pushed *PushedState `json:"pushed,omitempty"`
@@ -256,6 +238,7 @@ type OnePasswordPushStatus struct {
 // +kubebuilder:printcolumn:name="Item",type=string,JSONPath=`.spec.itemPath`
 // +kubebuilder:printcolumn:name="Suspended",type=boolean,JSONPath=`.spec.suspend`
 // +kubebuilder:printcolumn:name="Pushed",type=date,JSONPath=`.status.lastPushTime`
+// +kubebuilder:printcolumn:name="Rotates",type=string,JSONPath=`.status.rotations[0].nextTime`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Source",type=string,JSONPath=`.status.secretsCluster`,priority=1
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1

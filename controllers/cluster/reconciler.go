@@ -59,8 +59,7 @@ type state struct {
 	deploymentVersion string
 	trust             trust
 	superseded        kube.Superseded
-	// warnedOf and warnedAt are the expiry that was last warned of, and when.
-	warnedOf, warnedAt time.Time
+	reminder          kube.Reminder
 }
 
 // run is one reconcile of a SecretsCluster.

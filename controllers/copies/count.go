@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/secretscluster/operator/internal/kube"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -90,4 +92,9 @@ func (r *Reconciler) Count(ctx context.Context, item *opv1.OnePasswordItem) (_ *
 		note = "spec.copyTo needs a SecretsCluster with shareWith, so no copy is made; create one in this namespace"
 	}
 	return copies, note
+}
+
+// EachUnhealthy reports each copy that the API server refuses, and that so has no status to say it.
+func (r *Reconciler) EachUnhealthy(report kube.ReportUnhealthy) {
+	r.refused.Each(func(key client.ObjectKey, _ *struct{}) { report(opv1.KindOnePasswordItem, key, reasonRefused) })
 }

@@ -34,7 +34,9 @@ type Reconciler struct {
 
 	// refused has an entry for each copy whose last write the API server has refused.
 	refused kube.States[struct{}]
-	retries kube.Retries
+	// retaining has an entry for each original that was last seen with Retain, so that this counts once it is deleted.
+	retaining kube.States[struct{}]
+	retries   kube.Retries
 }
 
 // Sources returns the events that start a reconcile.
@@ -68,6 +70,11 @@ func (r *Reconciler) requestsFor(ctx context.Context, object client.Object) (req
 	if item.Namespace == home {
 		for _, namespace := range r.targets(ctx, item) {
 			requests = append(requests, kube.Request(namespace, item.Name))
+		}
+		if key := client.ObjectKeyFromObject(item); item.Spec.DeletionPolicy != opv1.DeletionPolicyRetain {
+			r.retaining.Forget(key)
+		} else if item.Spec.CopyTo != nil {
+			r.retaining.For(key)
 		}
 		if item.Spec.CopyTo != nil {
 			// A copy may be in a namespace whose ServiceAccount is missing just now.
@@ -157,12 +164,18 @@ func overridesWindows(item *opv1.OnePasswordItem) bool {
 
 // remove deletes a copy, and so perhaps its Secret. Only the API server itself can show that the original has let go of it.
 func (r *Reconciler) remove(ctx context.Context, item *opv1.OnePasswordItem) error {
-	original := &opv1.OnePasswordItem{}
-	if err := r.Live.Get(ctx, client.ObjectKey{Namespace: r.Settings.Namespace, Name: item.Name}, original); err != nil && !apierrors.IsNotFound(err) {
+	key, original := client.ObjectKey{Namespace: r.Settings.Namespace, Name: item.Name}, &opv1.OnePasswordItem{}
+	if err := r.Live.Get(ctx, key, original); err != nil && !apierrors.IsNotFound(err) {
 		return kube.Fault("requests for the original", err)
 	}
 	if wants(original, item.Namespace) {
 		return failure.ErrOutdated
+	}
+	retains := original.Spec.DeletionPolicy == opv1.DeletionPolicyRetain || (original.UID == "" && r.retaining.Find(key) != nil)
+	if retains && item.Spec.DeletionPolicy != opv1.DeletionPolicyRetain {
+		retained := item.DeepCopy()
+		retained.Spec.DeletionPolicy = opv1.DeletionPolicyRetain
+		return r.Live.Patch(ctx, retained, kube.LockedMerge(item))
 	}
 	if item.Spec.DeletionPolicy == opv1.DeletionPolicyRetain && item.Status.ObservedGeneration != item.Generation && item.Status.SecretName != "" {
 		// The Secret may still have its owner reference. The next status brings another reconcile.

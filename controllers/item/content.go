@@ -4,6 +4,9 @@ import (
 	"context"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
 	"github.com/secretscluster/operator/internal/snapshot"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
@@ -57,11 +60,22 @@ func (j *job) fill(ctx context.Context, desired *secretplan.Desired, plan *rende
 			return nil
 		}
 	}
-	defer j.templateTurn(store.item)()
 	store.verifiedRecord = nil
-	if desired.Content, err = desired.Inputs.Build(); err == nil {
+	if desired.Content, err = j.build(ctx, plan, desired.Inputs); err == nil {
 		desired.Digest = store.digest(desired.Content.Data)
 		s.built = built{store.item.Generation, desired.Inputs.Items, reading.Files(), desired.Digest, desired.Content.Warnings}
 	}
 	return err
+}
+
+func (j *job) build(ctx context.Context, plan *render.Plan, inputs *render.Inputs) (render.Result, error) {
+	if plan.HashesPasswords() {
+		current, err := j.store.current(ctx)
+		if err != nil {
+			return render.Result{}, err
+		}
+		inputs.Held = ptr.Deref(current, corev1.Secret{}).Data
+	}
+	defer j.templateTurn(j.item)()
+	return inputs.Build()
 }

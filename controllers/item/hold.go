@@ -121,7 +121,7 @@ func (j *job) keep(ctx context.Context, record secretplan.Record, data map[strin
 	if err != nil {
 		return outcome{err: err}
 	}
-	return store.carryOut(ctx, decision, store.desiredHash(desired))
+	return store.carryOut(ctx, decision, store.desiredHash(desired), nil)
 }
 
 // keepUndone repairs the data that an undo has restored, after a sync that did not get as far as the Secret.

@@ -50,6 +50,7 @@ func (s *store) leaveAlone(ctx context.Context, secret *corev1.Secret) outcome {
 	decision := secretplan.LeaveAlone(s.item, secret)
 	s.noteUnrecorded()
 	*s.state = secretState{verified: verifiedSecret{name: secret.Name}, unrecorded: s.state.unrecorded}
+	s.state.verified.expiry = s.expiryOf(secret.Data, nil)
 	if decision.Action == secretplan.Update {
 		if err := s.live.Update(ctx, decision.Secret); err != nil {
 			return outcome{err: explain(secret.Name, err)}

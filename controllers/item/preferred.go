@@ -47,7 +47,7 @@ func (j *job) tryPreferred(ctx context.Context, choice source.Choice, synced out
 // givesSameData leaves the item a user of the watcher, so that it is woken when the answer may have changed.
 func (j *job) givesSameData(ctx context.Context, from source.Source, w *watcher.Watcher) bool {
 	reading := w.Snapshot().Read(j.available.Terms(from))
-	built, buildErr := j.build(reading)
+	built, buildErr := j.buildFrom(ctx, reading)
 	if cmp.Or(w.Want(j.key, reading), buildErr) != nil || reading.Stale != nil {
 		return false
 	}
@@ -58,7 +58,7 @@ func (j *job) givesSameData(ctx context.Context, from source.Source, w *watcher.
 	return err == nil && current != nil && secretplan.SameData(current.Data, built.Data)
 }
 
-func (j *job) build(reading *snapshot.Reading) (render.Result, error) {
+func (j *job) buildFrom(ctx context.Context, reading *snapshot.Reading) (render.Result, error) {
 	plan, err := j.newPlan()
 	if err != nil {
 		return render.Result{}, err
@@ -67,6 +67,5 @@ func (j *job) build(reading *snapshot.Reading) (render.Result, error) {
 	if err != nil {
 		return render.Result{}, err
 	}
-	defer j.templateTurn(j.item)()
-	return inputs.Build()
+	return j.build(ctx, plan, inputs)
 }

@@ -7,6 +7,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/secretscluster/operator/internal/render"
+
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
@@ -85,6 +87,9 @@ type state struct {
 	// dropsPrevious means that a Secret with previous data may be left to delete.
 	dropsPrevious  bool
 	reason, change kube.Reason
+	// expiry is that in the status. It and reminder are nil without one.
+	expiry   atomic.Pointer[render.Expiry]
+	reminder *kube.Reminder
 	// countedBy is the ID of the watcher that the quota has counted the item in.
 	countedBy atomic.Uint64
 	// lastRun is nil during a reconcile.

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/secretscluster/operator/internal/onepassword"
+	"github.com/secretscluster/operator/internal/render"
+
 	"github.com/secretscluster/operator/internal/watcher"
 
 	corev1 "k8s.io/api/core/v1"
@@ -81,6 +84,7 @@ type verifiedSecret struct {
 	desiredHash     [sha256.Size]byte
 	revision        secretplan.Revision
 	adopted         bool
+	expiry          *render.Expiry
 }
 
 func (s *store) desiredHash(d secretplan.Desired) [sha256.Size]byte {
@@ -152,8 +156,8 @@ func (s *store) knownRecord(ctx context.Context, exact bool) (secretplan.Record,
 	return secretplan.LastRecord(s.item, current), err
 }
 
-// carryOut makes the write of a decision, if it has one. hash is that of what is desired.
-func (s *store) carryOut(ctx context.Context, decision secretplan.Decision, hash [sha256.Size]byte) outcome {
+// carryOut makes the write of a decision, if it has one. hash is that of what is desired, and items are those that its data was just made from.
+func (s *store) carryOut(ctx context.Context, decision secretplan.Decision, hash [sha256.Size]byte, items []*onepassword.Item) outcome {
 	// Where nothing that is desired has changed, a write only undoes someone else's.
 	isRepair := decision.Action != secretplan.NoWrite && !decision.Changed && s.state.verified.desiredHash == hash
 	if !s.mayWrite(decision, isRepair) {
@@ -166,7 +170,7 @@ func (s *store) carryOut(ctx context.Context, decision secretplan.Decision, hash
 	s.noteCreation(decision)
 	secret, record := decision.Secret, decision.Record
 	s.state.replacement, s.state.noRoomForCopy, s.state.source = nil, false, source.Source{}
-	s.state.verified = verifiedSecret{s.item.SecretName(), secret.UID, secret.ResourceVersion, hash, record.Revision, record.Adopted}
+	s.state.verified = verifiedSecret{s.item.SecretName(), secret.UID, secret.ResourceVersion, hash, record.Revision, record.Adopted, s.expiryOf(secretplan.OwnData(s.item, secret), items)}
 	if s.item.WritePolicy() != opv1.WritePolicySync {
 		s.state.verified.uid = ""
 	}

@@ -34,6 +34,9 @@ func (r *Reconciler) report(ctx context.Context, item *opv1.OnePasswordItem, s *
 	if err != nil {
 		return again, err
 	}
+	if s.secret.verified.name == item.SecretName() {
+		setExpiry(u.next, s.secret.verified.expiry)
+	}
 	u.addWarnings(ctx)
 	setConditions(item, u.next, u.result, situation.Explain(step))
 	s.reason.Set(reasons, kube.UnlessSuspended(item.Spec.Suspend, u.next.Ready().Reason))
@@ -48,7 +51,7 @@ func (r *Reconciler) report(ctx context.Context, item *opv1.OnePasswordItem, s *
 		err = r.dropPrevious(ctx, item)
 		s.dropsPrevious = err != nil
 	}
-	return step.Again, err
+	return change.Earliest(step.Again, r.warnOfExpiry(ctx, item, s)), err
 }
 
 func (u *update) addWarnings(ctx context.Context) {

@@ -39,7 +39,11 @@ func (j *job) writeUnder(ctx context.Context, policy change.Policy, desired secr
 		return outcome{err: err}
 	}
 	j.savePrevious(ctx, decision, policy, cluster)
-	result := store.carryOut(ctx, decision, hash)
+	items := desired.Inputs.Items
+	if desired.Frozen {
+		items = nil
+	}
+	result := store.carryOut(ctx, decision, hash, items)
 	store.putBackPrevious(ctx, decision, result.err)
 	return result
 }

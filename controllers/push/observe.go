@@ -115,6 +115,7 @@ func (r *run) notePlace() {
 func (r *run) forgetItem() {
 	s := r.status
 	s.ItemPath, s.ItemID, s.ItemVersion, s.Fields, s.Generated, s.Pushed = "", "", 0, nil, nil, nil
+	s.Rotations = nil
 	if r.values = nil; s.PendingWrite != nil {
 		s.PendingWrite.Accepted = false
 	}

@@ -69,6 +69,8 @@ type state struct {
 	values    map[string]string
 	valuesFor int64
 	failed    *failedWrites
+	// deferredAt is since when a rotation has been left to another cluster, with Connect in reach.
+	deferredAt time.Time
 	// writes slows down writes that follow each other without a pause, as two crossed pushes would make.
 	writes kube.Repairs
 

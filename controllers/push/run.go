@@ -59,6 +59,7 @@ func (r *run) advance(ctx context.Context) error {
 	if r.status.ObservedGeneration <= 0 {
 		// A value that the push was created with, as from Git in a rebuilt cluster, asks for nothing.
 		r.noteRefreshed()
+		pushplan.NoteRequest(r.push, r.status)
 	}
 	err := r.readInputs(ctx)
 	if err != nil || (r.attempt != nil && r.attempt.madeFor.generation != r.push.Generation) {
@@ -73,8 +74,12 @@ func (r *run) advance(ctx context.Context) error {
 		r.requeueAfter = r.Grace
 	}
 	// A write has had its time to show only if Connect could be read all that time.
-	if pending := r.status.PendingWrite; pending != nil && !pending.Accepted && (err != nil || r.watcher.Health().Failure != nil) {
+	blind := err != nil || r.watcher.Health().Failure != nil
+	if pending := r.status.PendingWrite; pending != nil && !pending.Accepted && blind {
 		r.pendingSince = time.Time{}
+	}
+	if blind || r.watcher.Health().LinkLost {
+		r.deferredAt = time.Time{}
 	}
 	if err == nil {
 		err = r.followWrite()
@@ -175,6 +180,12 @@ func (r *run) decide(ctx context.Context) error {
 			}
 			return nil
 		},
+		Now: time.Now(), MAC: r.watcher.MAC, TakesOver: r.takesOver(),
+		Readers: func() []opv1.OnePasswordItem {
+			var items opv1.OnePasswordItemList
+			listErr = cmp.Or(listErr, r.Cached.List(ctx, &items, client.InNamespace(r.push.Namespace), client.UnsafeDisableDeepCopy))
+			return slices.SortedFunc(slices.Values(items.Items), func(a, b opv1.OnePasswordItem) int { return cmp.Compare(a.Name, b.Name) })
+		},
 	})
 	r.status.Fields = slices.DeleteFunc(r.status.Fields, func(label string) bool { return !r.wanted.Names(label) })
 	if err = cmp.Or(listErr, err); err != nil {
@@ -183,6 +194,9 @@ func (r *run) decide(ctx context.Context) error {
 		return err
 	}
 	r.noteGenerated(decision.Generated)
+	if len(decision.Rotated) == 0 && !decision.Defers {
+		r.deferredAt = time.Time{}
+	}
 	if !decision.Edit.IsEmpty() {
 		return r.prepareWrite(ctx, decision)
 	}
@@ -191,6 +205,7 @@ func (r *run) decide(ctx context.Context) error {
 	r.writes.Intact()
 	r.values, r.failed = nil, nil
 	r.noteRefreshed()
+	r.awaitRotation(decision)
 	retitled, duplicate := r.wanted.CheckTitle(r.ref, r.index, r.item)
 	r.notes = append(decision.Notes, retitled)
 	if r.watcher.Health().LinkLost {

@@ -70,6 +70,8 @@ func (r *run) announce(ctx context.Context, push *opv1.OnePasswordPush, before m
 	case write == nil:
 	case write.ItemVersion == 0:
 		r.Events.Normal(ctx, push, "Created", "Created item %q with the fields %s", r.ref.Item, failure.Names(write.Fields))
+	case len(write.Rotated) > 0:
+		r.Events.Normal(ctx, push, "Rotated", "Rotated the fields %s of item %q", failure.Names(write.Rotated), r.ref.Item)
 	case len(write.Fields) == 0:
 		r.Events.Normal(ctx, push, "Updated", "Tagged item %q", r.ref.Item)
 	default:
@@ -89,7 +91,7 @@ var reasons = []string{
 	opv1.ReasonConnectUnavailable, opv1.ReasonUnauthorized, opv1.ReasonVaultNotFound, opv1.ReasonVaultNotAllowed,
 	opv1.ReasonItemNotFound, opv1.ReasonItemConflict, opv1.ReasonItemEdited, opv1.ReasonFieldAmbiguous,
 	opv1.ReasonSecretNotFound, opv1.ReasonInvalidSecret, opv1.ReasonInvalidRecipe, opv1.ReasonWriteFailed,
-	opv1.ReasonRateLimited, opv1.ReasonQuotaExceeded, opv1.ReasonSuspended,
+	opv1.ReasonRateLimited, opv1.ReasonQuotaExceeded, opv1.ReasonRotationHeld, opv1.ReasonSuspended,
 }
 
 // CountByReason counts the pushes by the reason of their Ready condition.

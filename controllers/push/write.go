@@ -43,8 +43,8 @@ type attempt struct {
 
 // inputs identifies what a write was made from.
 type inputs struct {
-	generation, itemVersion int64
-	dataDigest, refresh     string
+	generation, itemVersion     int64
+	dataDigest, refresh, rotate string
 }
 
 // failedWrites is a run of failed writes for the same inputs.
@@ -61,11 +61,11 @@ type failedWrites struct {
 // prepareWrite records a write in the next status, unless it must wait.
 func (r *run) prepareWrite(ctx context.Context, decision pushplan.Decision) error {
 	r.status.Pushed = decision.Record
-	pending := &opv1.PendingWrite{Fields: decision.Labels}
+	pending := &opv1.PendingWrite{Fields: decision.Labels, Rotated: decision.Rotated}
 	if r.item != nil {
 		pending.ItemVersion = r.item.Version
 	}
-	madeFor := inputs{r.push.Generation, pending.ItemVersion, decision.Written.DataDigest, r.push.Annotations[opv1.AnnotationRefresh]}
+	madeFor := inputs{r.push.Generation, pending.ItemVersion, decision.Written.DataDigest, r.push.Annotations[opv1.AnnotationRefresh], pushplan.RequestOf(r.push)}
 	switch f := r.failed; {
 	case f == nil:
 	case f.madeFor != madeFor:
@@ -205,7 +205,7 @@ func (r *run) followWrite() error {
 	case shown:
 		r.Writer.Shown(r.target(), r.push.UID, r.item.Version)
 		r.writes.Repaired(time.Now())
-		r.arrived, r.status.LastPushTime = pending, new(metav1.Now().Rfc3339Copy())
+		r.arrived, r.status.LastPushTime, r.values = pending, new(metav1.Now().Rfc3339Copy()), nil
 	case r.mayStillShow():
 		r.pollSoon()
 		return r.writing("waiting for Connect to show the write")

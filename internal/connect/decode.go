@@ -95,6 +95,7 @@ func itemFromSDK(vault onepassword.Vault, summary onepassword.Summary, in *sdkmo
 			ID: f.ID, Label: unique.Make(f.Label).Value(), Value: f.Value,
 			Section: section(f.Section), Derived: f.Purpose == wire.PurposeDerived,
 		}
+		item.Fields[i].Derived = item.Fields[i].Derived || item.Fields[i].IsStamp()
 		if !slices.Contains(textTypes, f.Type) {
 			item.Fields[i].Format = string(f.Type)
 		}

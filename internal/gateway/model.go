@@ -61,7 +61,7 @@ const notesID = "notesPlain"
 // The operator treats only these categories and types of field specially.
 var (
 	categories = map[sdk.ItemCategory]string{sdk.ItemCategoryDocument: "DOCUMENT", sdk.ItemCategorySSHKey: "SSH_KEY"}
-	fieldTypes = map[sdk.ItemFieldType]string{sdk.ItemFieldTypeSSHKey: "SSHKEY"}
+	fieldTypes = map[sdk.ItemFieldType]string{sdk.ItemFieldTypeSSHKey: "SSHKEY", sdk.ItemFieldTypeDate: "DATE", sdk.ItemFieldTypeMonthYear: "MONTH_YEAR"}
 )
 
 // asConnect returns an item as Connect would serve it. Its own fields come first, in their order.

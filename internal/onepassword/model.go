@@ -2,7 +2,12 @@
 // a name finds one. It does no I/O.
 package onepassword
 
-import "time"
+import (
+	"strings"
+	"time"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+)
 
 // MaxFileSize is the size of the largest file that a Secret can hold.
 const MaxFileSize = 1 << 20
@@ -67,6 +72,9 @@ type Field struct {
 	// a whole item, since the official operator leaves it out with a service account.
 	Derived bool
 }
+
+// IsStamp reports whether the field records the rotation of another. It counts as derived, and no Secret can have it.
+func (f Field) IsStamp() bool { return strings.HasPrefix(f.Label, opv1.FieldRotationPrefix) }
 
 // URL is a website of an item.
 type URL struct {

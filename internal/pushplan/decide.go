@@ -1,8 +1,10 @@
 package pushplan
 
 import (
+	"hash"
 	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -32,6 +34,14 @@ type Input struct {
 	InUse func() bool
 	// Find returns another push, or nil.
 	Find func(types.NamespacedName) *opv1.OnePasswordPush
+
+	Now time.Time
+	// MAC returns a hash that is keyed with the present token.
+	MAC func() hash.Hash
+	// Readers returns the OnePasswordItems of the push's namespace.
+	Readers func() []opv1.OnePasswordItem
+	// TakesOver means that the push has waited long enough for another cluster's to rotate.
+	TakesOver bool
 }
 
 // Decision is what to write.
@@ -43,6 +53,11 @@ type Decision struct {
 	Fields, Generated []string
 	// Record is what holds now, and is nil while the item is not the push's. Written holds once Edit is accepted.
 	Record, Written *opv1.PushedState
+	// Rotated are the fields that Edit rotates, and Rotations the schedules that hold without it.
+	Rotated   []string
+	Rotations []opv1.Rotation
+	// Held means that a rotation is due and waits for a OnePasswordItem, and Defers that it waits for another cluster.
+	Held, Defers bool
 	// Unwritten is set where the item differs in a way that is reported and not written.
 	Unwritten *failure.Error
 	// Notes describe what may surprise.
@@ -63,6 +78,7 @@ func Decide(in Input) (Decision, error) {
 			return Decision{}, err
 		}
 	}
+	slices.SortStableFunc(p.Rotations, byNextTime)
 	p.addTags()
 	if err := p.checkOthers(); err != nil {
 		return Decision{}, err
@@ -167,25 +183,6 @@ func (p *planner) mayReplace(label string, field onepassword.Field) bool {
 		p.foreign = append(p.foreign, label)
 	}
 	return false
-}
-
-func (p *planner) addGenerated(label string) error {
-	field, err := p.claim(label)
-	switch {
-	case err != nil:
-	case field.Value != "":
-		p.Generated = append(p.Generated, label)
-	case p.Item != nil && !p.Refresh && p.hadValue(label, field):
-		p.Generated, p.edited = append(p.Generated, label), append(p.edited, label)
-	default:
-		p.set(label, field, p.Generate(label))
-	}
-	return err
-}
-
-// hadValue reports whether a generated field that is empty or missing may have had a value that is still in use.
-func (p *planner) hadValue(label string, field onepassword.Field) bool {
-	return slices.Contains(p.Status.Generated, label) || (p.isTagged() && !p.hasRecord() && (field.ID != "" || p.InUse()))
 }
 
 func (p *planner) addTags() {

@@ -18,6 +18,8 @@ type unwritten struct {
 	syncer          *opv1.OnePasswordItem
 	// empty holds keys, and not labels.
 	empty []string
+	// hold is why a rotation is held.
+	hold *failure.Error
 }
 
 // RefreshCommand is the command that refreshes the push.
@@ -37,7 +39,7 @@ func (p *planner) explain() *failure.Error {
 		return failure.New(opv1.ReasonItemEdited, "item %q has changed in 1Password, and is left as it is; it differs in %s. "+
 			"Undo the edit there, put its values in the Secret, or overwrite it with: %s", p.Item.Title, failure.Names(p.edited), p.RefreshCommand())
 	case len(p.behind) == 0:
-		return nil
+		return p.hold
 	case p.syncer.Spec.Suspend:
 		return failure.New(opv1.ReasonItemEdited, "item %q has newer values under %s than Secret %q, whose OnePasswordItem is suspended; "+
 			`resume that with: kubectl -n %s patch opi %s --type=merge -p '{"spec":{"suspend":false}}'`,
@@ -64,9 +66,12 @@ func (p *planner) wayToRestore() string {
 	return way
 }
 
-func (p *planner) notes() []string {
-	if len(p.empty) == 0 {
-		return nil
+func (p *planner) notes() (notes []string) {
+	if len(p.empty) > 0 {
+		notes = append(notes, fmt.Sprintf("the keys %s are empty, and are left out", failure.Names(p.empty)))
 	}
-	return []string{fmt.Sprintf("the keys %s are empty, and are left out", failure.Names(p.empty))}
+	if p.Defers {
+		notes = append(notes, "a rotation is due, and waits a few minutes in case the push of another cluster, which wrote the value, carries it out")
+	}
+	return notes
 }

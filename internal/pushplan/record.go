@@ -44,7 +44,7 @@ func (in Input) knownValues() map[string]opv1.PushedValue {
 		ours = append(ours, in.Arrived.Fields...)
 	}
 	for _, label := range ours {
-		if _, generated := in.push.Spec.Generate[label]; !generated {
+		if !in.generates(label) {
 			field, _ := FieldOf(in.Item, label)
 			known[label] = opv1.PushedValue{Field: in.digest(label, field.Value)}
 		}
@@ -71,7 +71,7 @@ func (in Input) migrate(known map[string]opv1.PushedValue) []string {
 		}
 	}
 	for _, label := range in.Status.Fields {
-		if _, generated := in.push.Spec.Generate[label]; !generated {
+		if !in.generates(label) {
 			field, _ := FieldOf(in.Item, label)
 			known[label], stored[label] = opv1.PushedValue{}, field.Value
 		}

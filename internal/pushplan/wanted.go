@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -57,9 +59,19 @@ func CheckSpec(push *opv1.OnePasswordPush) error {
 	}) {
 		return failure.New(opv1.ReasonItemConflict, "tags that start with %s say which push an item belongs to; remove them from spec.tags", opv1.TagPushPrefix)
 	}
+	taken := sets.KeySet(push.Spec.Generate)
+	for _, label := range push.Spec.Data {
+		taken.Insert(string(label))
+	}
 	for _, label := range slices.Sorted(maps.Keys(push.Spec.Generate)) {
-		if err := checkRecipe(label, push.Spec.Generate[label]); err != nil {
+		recipe := push.Spec.Generate[label]
+		if err := checkRecipe(label, recipe); err != nil {
 			return err
+		}
+		if previous := string(recipe.PreviousField); taken.Has(previous) {
+			return failure.New(opv1.ReasonInvalidRecipe, "the push already writes %q, the previousField of generate[%s]; choose a label of its own", previous, label)
+		} else if previous != "" {
+			taken.Insert(previous)
 		}
 	}
 	return nil
@@ -92,12 +104,12 @@ func (w Wanted) addValues() error {
 	for _, key := range keys {
 		value, exists := data[key]
 		label := cmp.Or(string(spec.Data[key]), key)
-		switch _, generated := spec.Generate[label]; {
+		switch {
 		case !exists:
 			return failure.New(opv1.ReasonSecretNotFound, "Secret %q has no key %q, only %s; add it, or correct spec.data", spec.SecretName, key, failure.Names(all))
 		case len(value) == 0 && len(spec.Data) > 0:
 			return w.emptyKey(key)
-		case generated:
+		case w.generates(label):
 			return invalid("the field %q is in spec.generate and a key of Secret %q too; pick the other keys with spec.data", label, spec.SecretName)
 		case spec.Encode == opv1.EncodingBase64:
 			w.Values[label] = base64.StdEncoding.EncodeToString(value)
@@ -134,8 +146,17 @@ func (w Wanted) syncedBy(label string) (string, secretplan.Record) {
 // Names reports whether the push asks for a field.
 func (w Wanted) Names(label string) bool {
 	_, copied := w.Values[label]
-	_, generated := w.push.Spec.Generate[label]
-	return copied || generated
+	return copied || w.generates(label)
+}
+
+// generates reports whether a field holds a generated value, the one before it, or the record of its rotation.
+func (w Wanted) generates(label string) bool {
+	for name, recipe := range w.push.Spec.Generate {
+		if label == name || label == stampLabel(name) || (label != "" && label == string(recipe.PreviousField)) {
+			return true
+		}
+	}
+	return false
 }
 
 func invalid(format string, args ...any) error {

@@ -198,7 +198,7 @@ func (b *builder) addRendered(key string, template *sandbox.Template) error {
 		literal = false
 		return get(name)
 	}
-	value, err := template.Execute(sandbox.Env{Root: root, Resolve: func(field onepassword.FieldRef) (string, error) {
+	value, err := template.Execute(sandbox.Env{Root: root, Held: b.Held[key], Seed: b.plan.seed + "/" + key, Resolve: func(field onepassword.FieldRef) (string, error) {
 		literal = false
 		value, err := b.resolve(field, b.fetch)
 		if value == "" {

@@ -16,6 +16,8 @@ type Inputs struct {
 	Items []*onepassword.Item
 	// Untagged holds the items that were read for a selection, and turned out to lack its tags.
 	Untagged []*onepassword.Item
+	// Held is the Secret's present data, whose password hashes Build keeps while they match. The caller sets it.
+	Held map[string][]byte
 
 	plan   *Plan
 	source Source

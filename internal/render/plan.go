@@ -33,6 +33,8 @@ type Plan struct {
 	// Type is the Secret's type.
 	Type corev1.SecretType
 
+	// seed sets the item's password hashes apart from those of all others.
+	seed string
 	// primary is the zero value where there is no itemPath.
 	primary    onepassword.ItemRef
 	allFields  bool
@@ -54,6 +56,7 @@ func NewPlan(item *opv1.OnePasswordItem, allowEmptyByDefault bool) (*Plan, error
 	picked := len(spec.Data) > 0 || len(templates) > 0
 	p := &Plan{
 		Type:       cmp.Or(corev1.SecretType(item.Type), corev1.SecretTypeOpaque),
+		seed:       item.Namespace + "/" + item.Name + "/" + string(item.UID),
 		allFields:  ptr.Deref(spec.IncludeAllFields, !picked),
 		allowEmpty: ptr.Deref(spec.AllowEmptyValues, allowEmptyByDefault),
 		partial:    spec.WritePolicy == opv1.WritePolicyMerge,
@@ -101,6 +104,11 @@ var errTooManyItems = invalid("more than %d items are referenced; split the Secr
 
 // Paths returns the item paths that the spec names.
 func (p *Plan) Paths() []onepassword.ItemRef { return p.items }
+
+// HashesPasswords reports whether Build needs Inputs.Held.
+func (p *Plan) HashesPasswords() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(p.templates)), (*sandbox.Template).HashesPasswords)
+}
 
 // Selections returns the spec's selections by tags.
 func (p *Plan) Selections() []onepassword.Selection {

@@ -1,11 +1,13 @@
 package render
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
-	"regexp/syntax"
 	"strconv"
 	"unicode/utf8"
+
+	"github.com/secretscluster/operator/internal/sandbox"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -24,9 +26,8 @@ type naming struct {
 }
 
 type renameRule struct {
-	match *regexp.Regexp
+	match sandbox.Pattern
 	to    string
-	size  int
 }
 
 var groupReference = regexp.MustCompile(`\$\$|\$(\w+)|\$\{(\w+)\}`)
@@ -43,19 +44,13 @@ func newNaming(rules []opv1.RenameRule, prefix string) (naming, error) {
 	return n, nil
 }
 
-// maxRuleSize is the largest compiled expression. Counted repetitions make a short one large.
-const maxRuleSize = 1000
-
 func newRenameRule(rule opv1.RenameRule) (renameRule, error) {
-	parsed, err := syntax.Parse(rule.Match, syntax.Perl)
-	if err != nil || rule.Match == "" {
-		return renameRule{}, invalid("match is not a regular expression in RE2 syntax; write one such as ^S3_(.*)")
+	match, err := sandbox.CompilePattern(rule.Match)
+	if errors.Is(err, sandbox.ErrPatternComplex) {
+		return renameRule{}, invalid("match %v", err)
+	} else if err != nil || rule.Match == "" {
+		return renameRule{}, invalid("match %v; write one such as ^S3_(.*)", sandbox.ErrPatternSyntax)
 	}
-	program, err := syntax.Compile(parsed.Simplify())
-	if err != nil || len(program.Inst) > maxRuleSize {
-		return renameRule{}, invalid("match is too complex; use fewer counted repetitions")
-	}
-	match := regexp.MustCompile(rule.Match)
 	// Go would put nothing in the place of a group that does not exist.
 	for _, reference := range groupReference.FindAllStringSubmatch(rule.To, -1) {
 		name := reference[1] + reference[2]
@@ -63,7 +58,7 @@ func newRenameRule(rule opv1.RenameRule) (renameRule, error) {
 			return renameRule{}, invalid("match has no group %s; add one in brackets, and write ${1} before a letter, digit or '_'", reference[0])
 		}
 	}
-	return renameRule{match: match, to: rule.To, size: len(program.Inst)}, nil
+	return renameRule{match: match, to: rule.To}, nil
 }
 
 var notKeyCharacter = regexp.MustCompile(`[^-._a-zA-Z0-9]`)
@@ -75,7 +70,7 @@ func (n naming) keyFor(label string, work *int) (string, error) {
 		if name == "" || utf8.RuneCountInString(name) > validation.DNS1123SubdomainMaxLength {
 			break
 		}
-		if *work += rule.size * len(name); *work > maxRenameWork {
+		if *work += rule.match.Size * len(name); *work > maxRenameWork {
 			return "", invalid("the rename rules take too long for this many fields; use fewer or simpler ones")
 		}
 		name = rule.match.ReplaceAllString(name, rule.to)

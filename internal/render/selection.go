@@ -45,9 +45,11 @@ func (p part) read(item *onepassword.Item, fetch fetcher) (string, error) {
 }
 
 func fieldParts(item *onepassword.Item) []part {
-	parts := make([]part, len(item.Fields))
-	for i, f := range item.Fields {
-		parts[i] = part{id: f.ID, label: f.Label, section: f.Section, value: f.Value, derived: f.Derived}
+	parts := make([]part, 0, len(item.Fields))
+	for _, f := range item.Fields {
+		if !f.IsStamp() {
+			parts = append(parts, part{id: f.ID, label: f.Label, section: f.Section, value: f.Value, derived: f.Derived})
+		}
 	}
 	return withNames(parts)
 }

@@ -44,20 +44,27 @@ var library = sync.OnceValue(func() template.FuncMap {
 		"nindent": indenting(all["nindent"].(func(int, string) string)),
 		"join":    joining(all["join"].(func(string, any) string)),
 	}
-	for _, name := range []string{
-		"b64enc", "sha256sum", "trim", "trimPrefix", "trimSuffix", "upper", "lower", "title", "quote", "squote",
-		"contains", "hasPrefix", "hasSuffix", "toString", "default", "empty", "coalesce", "ternary", "list", "dict",
-	} {
-		funcs[name] = all[name]
-	}
+	addSprig(funcs, all)
 	return funcs
 })
 
+// budgeted returns the functions that spend a budget of their own, or need the run.
+func (r *run) budgeted() template.FuncMap {
+	funcs := template.FuncMap{"bcrypt": r.bcrypt, "htpasswd": r.htpasswd, "fail": r.fail}
+	maps.Copy(funcs, r.set.keystoreFuncs())
+	maps.Copy(funcs, r.set.regexes.funcs())
+	return funcs
+}
+
 // Functions returns the names of all functions that a template may call, sorted.
 var Functions = sync.OnceValue(func() []string {
-	return slices.Sorted(slices.Values(slices.Concat(
-		unwrapped, slices.Collect(maps.Keys(comparisons)), slices.Collect(maps.Keys(library())),
-		slices.Collect(maps.Keys(new(Set).keystoreFuncs())))))
+	metered := slices.AppendSeq(slices.Collect(maps.Keys(library())), maps.Keys((&run{Template: &Template{set: &Set{}}}).budgeted()))
+	for name := range sprig.HermeticTxtFuncMap() {
+		if plainName(name) != name && slices.Contains(metered, plainName(name)) {
+			metered = append(metered, name)
+		}
+	}
+	return slices.Sorted(slices.Values(slices.Concat(unwrapped, slices.Collect(maps.Keys(comparisons)), metered)))
 })
 
 func (r *run) funcs() template.FuncMap {
@@ -65,11 +72,12 @@ func (r *run) funcs() template.FuncMap {
 		hookReference: r.reference, hookStep: r.step, hookWeigh: r.weigh, hookOutput: r.print, hookIndex: r.index,
 		"len": length, "get": r.get, "hasKey": r.hasKey,
 	}
-	for _, available := range []template.FuncMap{library(), r.set.keystoreFuncs()} {
-		for name := range r.functions {
-			if fn, ok := available[name]; ok {
-				funcs[name] = r.metered(name, reflect.ValueOf(fn))
-			}
+	budgeted := sync.OnceValue(r.budgeted)
+	for name := range r.functions {
+		if fn, ok := library()[plainName(name)]; ok {
+			funcs[name] = r.metered(plainName(name), reflect.ValueOf(fn))
+		} else if fn, ok := budgeted()[plainName(name)]; ok {
+			funcs[name] = r.metered(plainName(name), reflect.ValueOf(fn))
 		}
 	}
 	return funcs
@@ -78,9 +86,11 @@ func (r *run) funcs() template.FuncMap {
 // metered wraps a function so that its arguments and its result are charged for, and its own words of
 // failure, which may quote a value, are dropped.
 func (r *run) metered(name string, fn reflect.Value) func(...any) (any, error) {
-	return func(args ...any) (any, error) {
+	return func(args ...any) (result any, err error) {
 		for i := range args {
-			var err error
+			if _, isTable := args[i].(*Table); isTable && i == 0 && (name == "set" || name == "unset") {
+				return nil, refuse("%s cannot change the dot or a group such as .Fields; make a copy with deepCopy first", name)
+			}
 			if args[i], err = r.open(args[i]); err != nil {
 				return nil, err
 			}
@@ -89,18 +99,39 @@ func (r *run) metered(name string, fn reflect.Value) func(...any) (any, error) {
 			return nil, err
 		}
 		in, err := arguments(name, fn.Type(), args)
+		if guard := guards[name]; err == nil && guard != nil {
+			err = guard(r, args)
+		}
+		if err == nil {
+			result, err = call(name, fn, in)
+		}
 		if err != nil {
 			return nil, err
 		}
-		out := fn.Call(in)
-		if len(out) == 2 && !out[1].IsNil() {
-			if f := failure.From(out[1].Interface().(error)); f != nil {
-				return nil, f
-			}
-			return nil, refuse("%s cannot handle its argument", name)
-		}
-		return out[0].Interface(), r.charge(out[0].Interface())
+		return result, r.charge(result)
 	}
+}
+
+func call(name string, fn reflect.Value, in []reflect.Value) (result any, err error) {
+	defer func() {
+		// Sprig reports most failures with a panic.
+		if recover() != nil || (err != nil && failure.From(err) == nil) {
+			err = refuse("%s cannot handle its argument", name)
+		}
+	}()
+	out := fn.Call(in)
+	if len(out) == 2 && !out[1].IsNil() {
+		return nil, out[1].Interface().(error)
+	}
+	return plain(out[0].Interface()), nil
+}
+
+// fail repeats its message only if that is written in the template.
+func (r *run) fail(message string) (string, error) {
+	if !r.literals[message] {
+		message = "its message is not shown, as it may hold a value"
+	}
+	return "", refuse("the template calls fail: %.300q", message)
 }
 
 func arguments(name string, fn reflect.Type, args []any) ([]reflect.Value, error) {
@@ -117,7 +148,10 @@ func arguments(name string, fn reflect.Type, args []any) ([]reflect.Value, error
 		if i >= fixed {
 			want = want.Elem()
 		}
-		switch in[i] = reflect.ValueOf(arg); {
+		if n, isSum := arg.(int64); isSum && want.Kind() == reflect.Int {
+			args[i] = int(n)
+		}
+		switch in[i] = reflect.ValueOf(args[i]); {
 		case arg == nil && want.Kind() == reflect.Interface:
 			in[i] = reflect.Zero(want)
 		case arg == nil || !in[i].Type().AssignableTo(want):
@@ -203,7 +237,7 @@ func trimAll(characters, text string) (string, error) {
 }
 
 func splitList(separator, text string) ([]string, error) {
-	if err := checkSize(product(strings.Count(text, separator), entryCost)); err != nil {
+	if err := checkParts(separator, text); err != nil {
 		return nil, err
 	}
 	return strings.Split(text, separator), nil

@@ -199,7 +199,7 @@ func (w *rewriter) function(n *parse.IdentifierNode) {
 	case name == hookReference || slices.Contains(Functions(), name):
 		w.functions[name] = true
 	default:
-		w.fail(n, "function %q is not available; use one of %s", name, strings.Join(Functions(), ", "))
+		w.fail(n, "function %q is not available; docs/templates.md lists those that are", name)
 	}
 }
 

@@ -43,6 +43,8 @@ type Set struct {
 	iterations      int
 	// keystores holds each PKCS#12 file that was opened, under its password and content.
 	keystores map[[2]string]KeystoreContent
+	hashes    hashes
+	regexes   regexes
 }
 
 // Template is a parsed template of a Set.
@@ -66,7 +68,13 @@ type Env struct {
 	Root *Table
 	// Resolve returns the value of one of the template's References.
 	Resolve func(onepassword.FieldRef) (string, error)
+	// Held is what the Secret has under the template's key, and Seed is unique to that key. Only password hashes use them.
+	Held []byte
+	Seed string
 }
+
+// HashesPasswords reports whether the template's result depends on Env.Held.
+func (t *Template) HashesPasswords() bool { return t.functions["bcrypt"] || t.functions["htpasswd"] }
 
 // Parse checks a template and makes it ready to run.
 func (s *Set) Parse(text string) (*Template, error) {
@@ -120,6 +128,8 @@ type run struct {
 	// failedLookup is the message of the lookup that ended this execution, and skipped has those of earlier ones.
 	failedLookup string
 	skipped      []string
+	// bcrypts counts the calls of that function.
+	bcrypts int
 }
 
 func (r *run) execute() error {

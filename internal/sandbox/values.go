@@ -3,6 +3,7 @@ package sandbox
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -71,8 +72,8 @@ func (r *run) find(in, key any) (any, error) {
 }
 
 func element[T any](list []T, key any) (any, error) {
-	if i, ok := key.(int); ok && i >= 0 && i < len(list) {
-		return list[i], nil
+	if i := reflect.ValueOf(key); i.CanInt() && i.Int() >= 0 && i.Int() < int64(len(list)) {
+		return list[i.Int()], nil
 	}
 	return nil, ErrMissing
 }

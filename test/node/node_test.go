@@ -113,6 +113,8 @@ var _ = Describe("On a node", Ordered, ContinueOnFailure, func() {
 
 	It("a wrong password reaches one of twelve Deployments and is undone, and a good one reaches all", expectAWrongPasswordToBeUndone)
 
+	It("a session key rotates twice, and the application fails no request", expectASessionKeyToRotate)
+
 	It("two replicas with TLS and an arbitrary uid outlast a new certificate, new credentials and the loss of a pod", func() {
 		const namespace = "hardened"
 		issue := func() []string {

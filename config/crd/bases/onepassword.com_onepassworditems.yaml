@@ -37,6 +37,9 @@ spec:
     - jsonPath: .status.lastChangeTime
       name: Changed
       type: date
+    - jsonPath: .status.expiresAt
+      name: Expires
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -625,6 +628,18 @@ spec:
                   a new token is not taken for an edit of the Secret.
                 format: int32
                 type: integer
+              expiresAt:
+                description: expiresAt is the earliest expiry among the Secret's certificates
+                  and JWTs, and the `expires` dates of its 1Password items.
+                format: date-time
+                type: string
+              expiresKey:
+                description: expiresKey names the key or the field that expires then.
+                type: string
+              expiringFrom:
+                description: expiringFrom is when the warnings about that begin.
+                format: date-time
+                type: string
               items:
                 description: items are the versions of the 1Password items that the
                   Secret holds, or whose change was undone.

@@ -37,6 +37,9 @@ spec:
     - jsonPath: .status.lastPushTime
       name: Pushed
       type: date
+    - jsonPath: .status.rotations[0].nextTime
+      name: Rotates
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -110,8 +113,15 @@ spec:
                 type: string
               generate:
                 additionalProperties:
-                  description: Recipe describes a random value.
+                  description: Recipe describes a random value, and when it is replaced.
                   properties:
+                    bytes:
+                      description: bytes asks for a key of this many random bytes,
+                        from 8 to 1,024, in place of a password.
+                      format: int32
+                      maximum: 1024
+                      minimum: 8
+                      type: integer
                     characters:
                       description: |-
                         characters are the sets to use, by default all of `Letters`, `Digits` and `Symbols` (`!@.-_*`). The value has at
@@ -128,6 +138,14 @@ spec:
                       minItems: 1
                       type: array
                       x-kubernetes-list-type: set
+                    encoding:
+                      description: 'encoding is how those bytes are written: `Hex`
+                        (the default), `Base64` or `Base64URL`, both with padding.'
+                      enum:
+                      - Hex
+                      - Base64
+                      - Base64URL
+                      type: string
                     exclude:
                       description: exclude lists characters to leave out, such as
                         `0O1l`.
@@ -140,9 +158,37 @@ spec:
                       maximum: 1024
                       minimum: 4
                       type: integer
+                    previousField:
+                      description: previousField is the label of a field that gets
+                        the old value at each rotation. Until the first, it holds
+                        the same value.
+                      maxLength: 253
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write the field's label, such as certificate; the
+                          item goes under itemPath
+                        rule: size(self.trim()) > 0 && !self.contains('op://')
+                    rotateEvery:
+                      description: rotateEvery is how long a value is used before
+                        it is replaced, at least `1m`. By default it never is.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write a duration of at least 1m, in h, m or s; 30
+                          days are 720h
+                        rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(s|m|h)){1,3}$')
+                          && duration(self) >= duration('1m')
                   type: object
+                  x-kubernetes-validations:
+                  - message: use either bytes and encoding, or length, characters
+                      and exclude
+                    rule: '!has(self.bytes) || !(has(self.length) || has(self.characters)
+                      || has(self.exclude))'
+                  - message: encoding says how random bytes are written, so set bytes
+                      too
+                    rule: has(self.bytes) || !has(self.encoding)
                 description: generate maps field labels to recipes for random values.
-                  A field is generated only while it has no value.
+                  A field is generated while it has no value, and when it rotates.
                 maxProperties: 100
                 type: object
                 x-kubernetes-validations:
@@ -349,6 +395,12 @@ spec:
                       It is absent where the write creates the item.
                     format: int64
                     type: integer
+                  rotated:
+                    description: rotated are those of them that it rotates.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
                 required:
                 - digest
                 type: object
@@ -402,6 +454,39 @@ spec:
                 - dataDigest
                 - generation
                 type: object
+              rotateRequests:
+                description: rotateRequests has digests of the latest values of the
+                  rotate annotation that were handled.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              rotations:
+                description: rotations has the `lastTime` and the `nextTime` of each
+                  `field` that rotates, the next one first.
+                items:
+                  description: Rotation is the schedule of one generated field, as
+                    the 1Password item records it.
+                  properties:
+                    field:
+                      description: field is its label.
+                      type: string
+                    lastTime:
+                      description: lastTime is when the value was generated or rotated,
+                        or when one that a person set was first seen.
+                      format: date-time
+                      type: string
+                    nextTime:
+                      description: nextTime is when the next rotation is due. It is
+                        absent without `rotateEvery`.
+                      format: date-time
+                      type: string
+                  required:
+                  - field
+                  - lastTime
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               secretsCluster:
                 description: secretsCluster is the SecretsCluster that the item was
                   last reached through.

@@ -114,7 +114,7 @@ func TestRefusals(t *testing.T) {
 		"generatorRef":                     {"op", "dataFrom: [{sourceRef: {generatorRef: {kind: GithubAccessToken, name: g}}}]"},
 		"Auto depends":                     {"op", "dataFrom: [{extract: {key: a, decodingStrategy: Auto}}]"},
 		"templateFrom":                     {"op", extract + ", target: {template: {templateFrom: [{literal: x}]}}"},
-		"bcrypt":                           {"op", extract + `, target: {template: {data: {K: "{{ bcrypt .k }}"}}}`},
+		"randAlpha":                        {"op", extract + `, target: {template: {data: {K: "{{ randAlpha 8 }}"}}}`},
 		"searches whole vaults":            {"op", "dataFrom: [{find: {name: {regexp: x}}}]"},
 		"only be read through a reference": {"sdk", `data: [{secretKey: k, remoteRef: {key: a/section/f}}], target: {template: {data: {K: "{{ toJson . }}"}}}`},
 		"several stores":                   {"op", extract + ", data: [{secretKey: k, remoteRef: {key: a/b}, sourceRef: {storeRef: {kind: ClusterSecretStore, name: sdk}}}]"},

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -146,6 +148,9 @@ func (c *Chain) addItem(ctx context.Context, item *opv1.OnePasswordItem) {
 	}
 	c.addState(item, fmt.Sprintf(" (it reads %s)", failure.Names(reads)))
 	c.addChange(ctx, item)
+	for _, failing := range ptr.Deref(item.Status.Copies, opv1.CopiesStatus{}).Failing {
+		c.add(verdictBroken, "copies", "the copy in namespace %q is %s; ask why there, or for CopyRefused look at this item's Events", failing.Namespace, failing.Reason)
+	}
 }
 
 func (c *Chain) addPush(ctx context.Context, push *opv1.OnePasswordPush) {

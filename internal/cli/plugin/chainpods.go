@@ -32,14 +32,14 @@ func (c *Chain) listFor(ctx context.Context, w workload.Workload, list client.Ob
 	return c.Cluster.List(ctx, list, client.InNamespace(c.Namespace), client.MatchingLabelsSelector{Selector: selector})
 }
 
-// podsOf returns those of a workload's pods that are not on their way out.
+// podsOf returns those of a workload's pods that are neither on their way out nor left over, as evicted ones are.
 func (c *Chain) podsOf(ctx context.Context, w workload.Workload) []corev1.Pod {
 	if pod, isPod := w.Object.(*corev1.Pod); isPod {
 		return []corev1.Pod{*pod}
 	}
 	var pods corev1.PodList
 	c.unchecked("pods of "+workload.Key(w.Ref()), c.listFor(ctx, w, &pods))
-	return slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+	return slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed })
 }
 
 // hasOlderPods goes by the pods where they can be seen, and otherwise by the workload.

@@ -48,7 +48,7 @@ func (c *Chain) addPod(ctx context.Context, pod *corev1.Pod) {
 		case w.UseOf(secret).Takes(item.Status.ChangedKeys.All()) && !item.Status.Restored:
 			c.add(verdictBroken, name, "it has run since before Secret %q changed at %s, so its variables are older; create it again", secret, revision.Time.Format(time.RFC3339))
 		default:
-			c.add(verdictNote, name, "it has run since before Secret %q last changed, which did not affect it", secret)
+			c.add(verdictNote, name, "it has run since before Secret %q last changed, which did not affect it%s", secret, earlierChanges(revision))
 		}
 	})
 }
@@ -81,7 +81,15 @@ func (c *Chain) addInputs(ctx context.Context, w workload.Workload, after func(*
 func (c *Chain) addUsers(ctx context.Context, secret string, writers []opv1.OnePasswordItem) {
 	all, err := c.Cluster.Workloads(ctx, c.Namespace)
 	c.unchecked("workloads", err)
-	for _, w := range slices.DeleteFunc(all, func(w workload.Workload) bool { return !slices.Contains(w.Secrets(), secret) }) {
+	for _, w := range all {
+		if !slices.Contains(w.Secrets(), secret) {
+			// A ServiceAccount that cannot be read names none.
+			if pull, _ := c.Cluster.pullSecrets(ctx, w); slices.Contains(pull, secret) {
+				c.add(verdictNote, workload.Key(w.Ref()), "it pulls its images with Secret %q", secret)
+				c.addPods(ctx, w, nil)
+			}
+			continue
+		}
 		c.addKeys(ctx, w, secret)
 		for i := range writers {
 			c.addRollout(ctx, w, &writers[i])
@@ -126,8 +134,10 @@ func (c *Chain) addRollout(ctx context.Context, w workload.Workload, item *opv1.
 	case w.RolledSince(revision.Time):
 		c.add(verdictBroken, name, "%s and it was rolled, but older pods still run; %s", changed,
 			"they are replaced "+cmp.Or(decision.Why, "as its rollout goes on, so check its progress"))
+	case !w.UseOf(secret).Takes(item.Status.ChangedKeys.All()) && decision.Roll:
+		c.add(verdictOK, name, "%s, but in no key that it uses; %s", changed, next)
 	case !w.UseOf(secret).Takes(item.Status.ChangedKeys.All()):
-		c.add(map[bool]Verdict{true: verdictOK, false: verdictNote}[decision.Roll], name, "%s, but in no key that it uses; %s", changed, next)
+		c.add(verdictNote, name, "%s, but in no key that it uses%s; %s", changed, earlierChanges(revision), next)
 	case decision.Roll && item.Status.Restored:
 		c.add(verdictOK, name, "%s back to the data that its pods have; %s", changed, next)
 	case decision.Roll:
@@ -135,6 +145,14 @@ func (c *Chain) addRollout(ctx context.Context, w workload.Workload, item *opv1.
 	default:
 		c.add(verdictBroken, name, "%s, so its pods' variables are older. Restart it once; %s", changed, next)
 	}
+}
+
+// earlierChanges qualifies what is said of the last change, which is the only one whose keys are known.
+func earlierChanges(revision secretplan.Revision) string {
+	if revision.Count <= 2 {
+		return ""
+	}
+	return ". It may still lack an earlier change, so restart it if in doubt"
 }
 
 // RestartPolicy reads the settings for restarts as the operator of a namespace does.

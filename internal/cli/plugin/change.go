@@ -25,6 +25,8 @@ func (p *plugin) patcher(verb, short string, among []kind, patch func() string, 
 		Example: fmt.Sprintf("  kubectl onepassword %s opi/db opi/cache\n  kubectl onepassword %[1]s opi --all -A\n  kubectl onepassword %[1]s op://Prod/Postgres -A", verb),
 	}
 	s := p.selection(command)
+	// The copies follow a change of the spec by themselves.
+	s.withCopies = verb == "refresh"
 	command.RunE = func(command *cobra.Command, args []string) error {
 		cluster, objects, err := s.objects(command.Context(), among, args)
 		if err != nil {

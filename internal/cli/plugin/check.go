@@ -23,7 +23,8 @@ func (p *plugin) check() *cobra.Command {
 			return err
 		}
 		valid, findings := manifests.Load(input, true)
-		findings = slices.Concat(findings, manifests.RepeatedKeys(input), manifests.Refusals(valid, *p.kube.Namespace), manifests.Warnings(valid))
+		refusals := manifests.Refusals(slices.Concat(valid, manifests.Requested(input)), *p.kube.Namespace, cmp.Or(p.operatorNamespace, defaultOperatorNamespace))
+		findings = slices.Concat(findings, manifests.RepeatedKeys(input), refusals, manifests.Warnings(valid))
 		err = printRows(p, findings, "", func(f manifests.Finding) []string { return []string{f.String()} })
 		if len(valid)+len(findings) == 0 {
 			p.say("The input holds none of the operator's objects, so nothing was checked.")

@@ -26,7 +26,7 @@ func item(namespace, spec string) string {
 func TestCheck(t *testing.T) {
 	const cluster = `apiVersion: onepassword.com/v1
 kind: SecretsCluster
-metadata: {name: default, namespace: system}
+metadata: {name: default}
 spec:
   writableVaults: ["team-*"]
   shareWith:
@@ -35,6 +35,7 @@ spec:
     - {namespaces: ["*"], vaults: [Common], items: ["registry-*"]}
 ---
 `
+	const home = "secretscluster-system"
 	valid, asJSON := item("a", "itemPath: op://V/I"), `"metadata":{"name":"db"},"spec":{"itemPath":"wrong"}`
 	push := func(path string) string {
 		return strings.Replace(item("team-a", "secretName: s, secretsClusterRef: {name: default, shared: true}, itemPath: "+path), "OnePasswordItem", "OnePasswordPush", 1)
@@ -53,19 +54,33 @@ spec:
 		strings.Replace(valid, "onepassword.com/v1\nkind: OnePasswordItem", "1password.com/v1\nkind: Item", 1):           "write apiVersion",
 		strings.Replace(valid, "onepassword.com/v1\nkind: OnePasswordItem", "v1\nkind: SecretCluster", 1):                "write apiVersion",
 
-		cluster + item("team-a", "from: [{itemPath: op://Team-A/x}, {vault: Common, tags: [x]}]"):             "",
-		cluster + item("team-a", "template: {data: {k: '{{ op://team-b/x/y }}'}}"):                            "no rule of",
-		cluster + item("team-a", "itemPath: op://Common/root"):                                                "no rule of",
-		cluster + item("team-a", "itemPath: 'op://${VAULT}/x'"):                                               "",
-		cluster + item("team-a", "itemPath: op://"+strings.Repeat("a", 26)+"/x"):                              "",
-		cluster + item("system", "itemPath: op://team-a/x, copyTo: {namespaces: [team-a, team-b, 'more-*']}"): `namespace "team-b"`,
-		cluster + push("op://team-a/x"):                                                                       "",
-		cluster + push("op://Common/registry-x"):                                                              "writableVaults",
+		cluster + item("team-a", "from: [{itemPath: op://Team-A/x}, {vault: Common, tags: [x]}]"): "",
+		cluster + item("team-a", "template: {data: {k: '{{ op://team-b/x/y }}'}}"):                "no rule of",
+		cluster + item("team-a", "itemPath: op://Common/root"):                                    "no rule of",
+		cluster + item("team-a", "itemPath: 'op://${VAULT}/x'"):                                   "",
+		cluster + item("team-a", "itemPath: op://"+strings.Repeat("a", 26)+"/x"):                  "",
+		cluster + item(home, "itemPath: op://team-a/x, copyTo: {namespaces: [team-a, team-b]}"):   `namespace "team-b"`,
+		cluster + item(home, "itemPath: op://Common/root, copyTo: {namespaces: ['team-*']}"):      `namespace "team-*"`,
+		cluster + item(home, "itemPath: op://Common/registry-x, copyTo: {namespaces: ['*']}"):     "",
+		cluster + item(home, "itemPath: op://Infra/root"):                                         "",
+		cluster + "{apiVersion: apps/v1, kind: Deployment, metadata: {name: d, namespace: team-a, annotations: " +
+			"{operator.1password.io/item-path: vaults/team-b/items/x, operator.1password.io/item-name: x}}}": "no rule of",
+		strings.Replace(cluster, `["registry-*"]`, "null", 1): "opens its whole vaults",
+
+		cluster + item("null", "itemPath: op://team-b/x"):                                       "warning: the rules are not applied",
+		cluster + item("team-a", "itemPath: op://team-a/x, secretsClusterRef: {name: default}"): "warning: going by",
+		cluster + item("team-a", "itemPath: op://team-a/x, copyTo: {namespaces: [team-a]}"):     "warning: spec.copyTo does nothing",
+		strings.Replace(cluster, "$(NAMESPACE)", "${NAMESPACE}", 1):                             "warning: its rules are not applied",
+		strings.Replace(cluster, ` vaults: ["$(NAMESPACE)"],`, "", 1):                           "warning: shareWith.rules[0] has writableVaults",
+		cluster + push("op://team-a/x"):                                                         "",
+		cluster + push("op://Common/registry-x"):                                                "writableVaults",
 	} {
 		out, err := run(t, input, "check", "-f", "-")
 		if g := NewWithT(t); want == "" {
 			g.Expect(err).NotTo(HaveOccurred(), out)
-			g.Expect(out).To(MatchRegexp(`[12] valid`), input)
+			g.Expect(out).To(And(MatchRegexp(`[12] valid`), Not(ContainSubstring("warning"))), input)
+		} else if strings.HasPrefix(want, "warning") {
+			g.Expect(out, err).To(ContainSubstring(strings.TrimPrefix(want, "warning: ")), input)
 		} else {
 			g.Expect(err).To(MatchError(plugin.ErrFinding), input)
 			g.Expect(out).To(ContainSubstring(want), input)

@@ -109,17 +109,23 @@ func (c *liveCluster) Open(ctx context.Context, cluster *opv1.SecretsCluster) (*
 	return c.dial(ctx, config, token, cluster.Spec.Vaults, c.OperatorFor(cluster.Namespace).Namespace)
 }
 
-func (c *liveCluster) openShared(ctx context.Context, operator *liveOperator) (_ *preview.Source, err error) {
+func (c *liveCluster) openShared(ctx context.Context, operator *liveOperator) (*preview.Source, error) {
 	if operator.Shared.Gateway {
 		return nil, errors.New("the operator's own gateway is reachable only within its pod")
 	}
-	token := operator.sharedToken.Value
-	if from := operator.sharedToken.ValueFrom; from != nil && from.SecretKeyRef != nil {
-		if token, err = c.read(ctx, operator.Namespace, infra.Input{Secret: from.SecretKeyRef.Name, Keys: []string{from.SecretKeyRef.Key}}); err != nil {
-			return nil, err
-		}
+	token, err := c.sharedToken(ctx, operator)
+	if err != nil {
+		return nil, err
 	}
 	return c.dial(ctx, connect.Config{URL: operator.Shared.URL}, token, nil, operator.Namespace)
+}
+
+// sharedToken returns the operator's OP_CONNECT_TOKEN.
+func (c *liveCluster) sharedToken(ctx context.Context, operator *liveOperator) (string, error) {
+	if from := operator.sharedToken.ValueFrom; from != nil && from.SecretKeyRef != nil {
+		return c.read(ctx, operator.Namespace, infra.Input{Secret: from.SecretKeyRef.Name, Keys: []string{from.SecretKeyRef.Key}})
+	}
+	return operator.sharedToken.Value, nil
 }
 
 // OpenService returns a connection to a server that must be a Service of the cluster. It is for an address that only

@@ -101,14 +101,15 @@ func (b *builder) compare(ctx context.Context, cluster *liveCluster, item *opv1.
 	if !ptr.Equal(item.Spec.SecretsClusterRef, applied.Spec.SecretsClusterRef) {
 		item.Status.Paths = nil
 	}
-	built, err := b.build(item, from, cluster)
+	secret := &corev1.Secret{}
+	readErr := cluster.Get(ctx, client.ObjectKey{Namespace: item.Namespace, Name: c.Secret}, secret)
+	built, err := b.build(item, from, cluster, secret.Data)
 	if err != nil {
 		return c, err
 	}
-	secret := &corev1.Secret{}
-	if err := cluster.Get(ctx, client.ObjectKey{Namespace: item.Namespace, Name: c.Secret}, secret); err != nil {
+	if readErr != nil {
 		c.Result, c.Keys = "missing", b.changes(nil, built.Secret.Data)
-		return c, client.IgnoreNotFound(err)
+		return c, client.IgnoreNotFound(readErr)
 	}
 
 	decision, err := decide(ctx, cluster, item, secret, built, from)

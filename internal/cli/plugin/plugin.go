@@ -82,7 +82,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams,
 	p.kube.AddFlags(flags)
 	flags.StringVarP(&p.output, "output", "o", "", "Print json or yaml.")
 	flags.StringVar(&p.operatorNamespace, "operator-namespace", "", "The operator's namespace. By default it is looked for, or else "+defaultOperatorNamespace+".")
-	root.AddCommand(p.convert(), p.diff(), p.check(), p.render(), p.status(), p.why(), p.uses(), p.access(), p.refresh(), p.undo(), p.setSuspend(true), p.setSuspend(false))
+	root.AddCommand(p.convert(), p.diff(), p.check(), p.render(), p.status(), p.why(), p.uses(), p.access(), p.expiring(), p.refresh(), p.rotate(), p.undo(), p.setSuspend(true), p.setSuspend(false))
 	root.SetArgs(args)
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)

@@ -59,7 +59,7 @@ func (p *plugin) sources(ctx context.Context) preview.SourceOf {
 }
 
 // build adds the operator's own flags where it is given the cluster.
-func (b *builder) build(item *opv1.OnePasswordItem, from *preview.Source, cluster *liveCluster) (preview.Result, error) {
+func (b *builder) build(item *opv1.OnePasswordItem, from *preview.Source, cluster *liveCluster, held map[string][]byte) (preview.Result, error) {
 	shaping := b.shaping
 	if cluster != nil {
 		operator := cluster.OperatorFor(cmp.Or(item.Namespace, b.namespace()))
@@ -67,7 +67,7 @@ func (b *builder) build(item *opv1.OnePasswordItem, from *preview.Source, cluste
 		shaping.Propagate.Labels = slices.Concat(shaping.Propagate.Labels, operator.Propagate.Labels)
 		shaping.Propagate.Annotations = slices.Concat(shaping.Propagate.Annotations, operator.Propagate.Annotations)
 	}
-	return preview.Build(item, shaping, from)
+	return preview.Build(item, shaping, from, held)
 }
 
 func (p *plugin) render() *cobra.Command {
@@ -83,7 +83,7 @@ func (p *plugin) render() *cobra.Command {
 			if fromEnv, _ := p.fromEnv(); fromEnv == nil {
 				cluster, _ = p.cluster()
 			}
-			return b.build(item, from, cluster)
+			return b.build(item, from, cluster, nil)
 		})
 		if p.output == "json" {
 			return cmp.Or(printValue(p, listOf(secrets)), p.report(findings))

@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/secretscluster/operator/internal/secretplan"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,6 +25,8 @@ type selection struct {
 	scope    func() string
 	all      bool
 	selector string
+	// withCopies has an item with copyTo stand for its copies too.
+	withCopies bool
 	// usage is set once they were picked by a vault or an item.
 	usage *usage
 }
@@ -36,6 +41,27 @@ func (p *plugin) selection(command *cobra.Command) *selection {
 
 // objects reads all that the arguments name, so that a wrong name changes nothing.
 func (s *selection) objects(ctx context.Context, among []kind, args []string) (*liveCluster, []client.Object, error) {
+	cluster, objects, err := s.named(ctx, among, args)
+	originals := slices.DeleteFunc(slices.Clone(objects), func(object client.Object) bool {
+		item, isItem := object.(*opv1.OnePasswordItem)
+		return !isItem || item.Status.Copies == nil
+	})
+	if err != nil || !s.withCopies || len(originals) == 0 {
+		return cluster, objects, err
+	}
+	all, err := ownKinds[1].all(ctx, cluster)
+	for _, item := range all {
+		isCopy := slices.ContainsFunc(originals, func(o client.Object) bool {
+			return o.GetName() == item.GetName() && secretplan.IsCopy(item, o.GetNamespace())
+		})
+		if isCopy && !slices.ContainsFunc(objects, func(o client.Object) bool { return o.GetUID() == item.GetUID() }) {
+			objects = append(objects, item)
+		}
+	}
+	return cluster, objects, err
+}
+
+func (s *selection) named(ctx context.Context, among []kind, args []string) (*liveCluster, []client.Object, error) {
 	selector, err := labels.Parse(s.selector)
 	if err != nil {
 		return nil, nil, err

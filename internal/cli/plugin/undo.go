@@ -50,6 +50,7 @@ func (p *plugin) undo() *cobra.Command {
 		Args:    cobra.MinimumNArgs(1), ValidArgsFunction: p.complete(items),
 	}
 	s := p.selection(command)
+	s.withCopies = true
 	dryRun := command.Flags().Bool("dry-run", false, "Only show what would be done.")
 	timeout := command.Flags().Duration("timeout", time.Minute, "How long to wait for the result.")
 	command.RunE = func(command *cobra.Command, args []string) error {

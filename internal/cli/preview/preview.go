@@ -51,7 +51,7 @@ func (c Command) Run(args []string) error {
 	defer from.Close()
 	secrets, findings := Render(manifests.ReadFiles(r.paths, c.In), r.reveal, func(*opv1.OnePasswordItem) (*Source, error) { return from, nil },
 		func(item *opv1.OnePasswordItem, from *Source) (Result, error) {
-			return Build(item, r.Shaping, from)
+			return Build(item, r.Shaping, from, nil)
 		})
 	return Print(secrets, findings, c.Out, c.Err)
 }

@@ -31,8 +31,8 @@ type Result struct {
 	Warnings []string
 }
 
-// Build reads an item's inputs, and builds its Secret as the operator would.
-func Build(item *opv1.OnePasswordItem, shaping settings.Shaping, from *Source) (Result, error) {
+// Build reads an item's inputs, and builds its Secret as the operator would. held is the live Secret's data, if that is known.
+func Build(item *opv1.OnePasswordItem, shaping settings.Shaping, from *Source, held map[string][]byte) (Result, error) {
 	plan, planErr := render.NewPlan(item, shaping.AllowEmptyValues)
 	wanted, metadataErr := secretplan.WantedMetadata(item, shaping.Propagate)
 	if err := cmp.Or(planErr, metadataErr); err != nil {
@@ -45,6 +45,7 @@ func Build(item *opv1.OnePasswordItem, shaping settings.Shaping, from *Source) (
 	if err != nil {
 		return result, err
 	}
+	inputs.Held = held
 	content, err := inputs.Build()
 	result.Content, result.Warnings = content, append(result.Warnings, content.Warnings...)
 	result.Secret = &corev1.Secret{

@@ -135,6 +135,23 @@ tests:
     exp_samples:
     - labels: 'ALERTS{alertname="SecretsClusterLeftSuspended", alertstate="firing", namespace="a", kind="OnePasswordItem", name="db", severity="warning"}'
       value: 1
+# Both expire in an hour, but only one is in the last quarter of its life.
+- interval: 1m
+  input_series:
+  - series: 'secretscluster_item_expiry_timestamp_seconds{namespace="one", object_namespace="a", name="tls", key="tls.crt"}'
+    values: 3600x10
+  - series: 'secretscluster_item_expiring_from_timestamp_seconds{namespace="one", object_namespace="a", name="tls", key="tls.crt"}'
+    values: 0x10
+  - series: 'secretscluster_item_expiry_timestamp_seconds{namespace="one", object_namespace="b", name="tls", key="tls.crt"}'
+    values: 3600x10
+  - series: 'secretscluster_item_expiring_from_timestamp_seconds{namespace="one", object_namespace="b", name="tls", key="tls.crt"}'
+    values: 2700x10
+  promql_expr_test:
+  - expr: ALERTS{alertname="SecretsClusterValueExpiring", alertstate="firing"}
+    eval_time: 6m
+    exp_samples:
+    - labels: 'ALERTS{alertname="SecretsClusterValueExpiring", alertstate="firing", namespace="a", name="tls", key="tls.crt", severity="warning"}'
+      value: 1
 # They expire in 13 and 15 days.
 - interval: 1m
   input_series:

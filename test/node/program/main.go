@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 	"time"
 
@@ -38,11 +37,11 @@ func run(role string, args []string) error {
 		if os.Getenv("password") == "wrong" {
 			return errors.New("the database refuses the password")
 		}
-		// It answers with a variable from its own environment.
-		server := &http.Server{Addr: ":8080", ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			_, _ = io.WriteString(w, os.Getenv(strings.TrimPrefix(r.URL.Path, "/"))) //nolint:gosec // Only tests ask.
-		})}
-		return server.ListenAndServe()
+		routes := sessions()
+		routes.HandleFunc("/{variable}", func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.WriteString(w, os.Getenv(r.PathValue("variable"))) //nolint:gosec // Only tests ask.
+		})
+		return (&http.Server{Addr: ":8080", ReadHeaderTimeout: time.Minute, Handler: routes}).ListenAndServe()
 	case "get":
 		response, err := (&http.Client{Timeout: 3 * time.Second}).Get(args[0]) //nolint:gosec // The test names a Service of its own.
 		if err != nil {

@@ -96,6 +96,14 @@ spec:
       annotations:
         summary: The token of {{ $labels.connection }} expires within 14 days.
         description: Issue a new access token and store it in place of this one.
+    - alert: SecretsClusterValueExpiring
+      expr: max by (namespace, name, key) (label_replace(secretscluster_item_expiry_timestamp_seconds and secretscluster_item_expiring_from_timestamp_seconds <= time(), "namespace", "$1", "object_namespace", "(.+)"))
+      for: 5m
+      labels:
+        severity: warning
+      annotations:
+        summary: '{{ $labels.key }} of OnePasswordItem {{ $labels.namespace }}/{{ $labels.name }} is valid only until {{ $value | humanizeTimestamp }}.'
+        description: Renew it in 1Password. `kubectl onepassword expiring -n {{ $labels.namespace }}` shows what uses it.
     - alert: SecretsClusterBudgetLow
       expr: label_replace(secretscluster_service_account_requests_used / secretscluster_service_account_daily_requests > 0.8, "namespace", "$1", "connection", "(.+)/.+")
       for: 15m

@@ -1,0 +1,47 @@
+package pushplan
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"time"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/onepassword"
+)
+
+// stamp is what a 1Password item records about a generated value, in a field beside it. Its text is a stored format.
+type stamp struct {
+	// at is when the value's period began.
+	at time.Time
+	// version is a version of the item that has the value.
+	version int64
+	// nonce is a secret that only the item has, and sum tells the value from one that a person has set.
+	nonce, sum string
+	// writer stands for the push that wrote the stamp, and request for the last value of the rotate annotation.
+	writer, request string
+}
+
+const stampFormat = "%s version=%d nonce=%s sum=%s writer=%s request=%s"
+
+func stampLabel(label string) string { return opv1.FieldRotationPrefix + onepassword.Normalize(label) }
+
+func (s stamp) String() string {
+	return fmt.Sprintf(stampFormat, s.at.UTC().Format(time.RFC3339), s.version, s.nonce, s.sum, s.writer, s.request)
+}
+
+// parseStamp returns the zero value for any other text.
+func parseStamp(text string) (s stamp) {
+	var at string
+	_, err := fmt.Sscanf(text, stampFormat, &at, &s.version, &s.nonce, &s.sum, &s.writer, &s.request)
+	if err == nil {
+		s.at, err = time.Parse(time.RFC3339, at)
+	}
+	if err != nil {
+		return stamp{}
+	}
+	return s
+}
+
+func (s stamp) describes(value string) bool { return s.sum == shortSum(s.nonce+value) }
+
+func shortSum(text string) string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(text))) }
