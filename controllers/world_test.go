@@ -12,6 +12,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
@@ -104,7 +105,7 @@ var _ = BeforeEach(func() {
 func (w *world) removeWork() {
 	for _, n := range w.tenants {
 		for _, kind := range []client.Object{&appsv1.Deployment{}, &appsv1.StatefulSet{}, &appsv1.DaemonSet{}, &batchv1.CronJob{},
-			&opv1.OnePasswordItem{}, &opv1.OnePasswordPush{}, &opv1.SecretsCluster{}} {
+			&opv1.OnePasswordItem{}, &opv1.OnePasswordPush{}, &opv1.SecretsCluster{}, &corev1.ServiceAccount{}} {
 			if isOnEnvtest() {
 				Expect(k8s.DeleteAllOf(ctx, kind, client.InNamespace(n.ns))).To(Succeed())
 			}
