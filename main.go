@@ -59,6 +59,12 @@ func run(args []string) error {
 		return fmt.Errorf("no cluster to run against; set KUBECONFIG or --kubeconfig: %w", err)
 	}
 	ctx := ctrl.SetupSignalHandler()
+	if process.InitialCluster != "" {
+		// This comes before the probes are served, so that `helm install --wait` ends only once the object exists.
+		if err := kube.CreateInitial(ctx, config, process.InitialCluster); err != nil {
+			return err
+		}
+	}
 	if account := process.ServiceAccount; account != nil {
 		// The gateway outlives the signal, so that reconcilers which are still running do not see an outage.
 		url, err := settings.StartGateway(context.WithoutCancel(ctx), account, os.Stderr)

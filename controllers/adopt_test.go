@@ -72,6 +72,26 @@ var _ = Describe("Taking over a live Secret", onEnvtest, func() {
 		t.expectRollouts(map[app]int64{web: 1})
 	}, Entry("under Delete", opv1.DeletionPolicyDelete, 1), Entry("under Retain", opv1.DeletionPolicyRetain, 0))
 
+	It("with Merge and CreateOnce outlasts the former owner, and merges only the values that are there", func() {
+		former, before := t.externalSecret("username", "app", "password", one, "other", "theirs")
+		t.item("wrong", "adopt: true, writePolicy: Merge, secretName: db, data: {other: op://Prod/db/username}")
+		t.expectReason("wrong", opv1.ReasonSecretConflict, `values under "other"`)
+		t.item("db", "adopt: true, writePolicy: CreateOnce, itemPath: "+dbPath)
+		Eventually(now[corev1.Secret](t, "db")).Should(HaveField("OwnerReferences", ContainElement(HaveField("UID", before.UID))))
+		setPolicy(opv1.WritePolicyMerge)
+		t.expectReason("db", opv1.ReasonSynced)
+		t.expectRollouts(map[app]int64{web: 0})
+		remove(former)
+		Eventually(now[corev1.Secret](t, "db"), time.Minute).Should(And(HaveField("OwnerReferences", BeEmpty()), HaveField("UID", before.UID)))
+		t.rotate(two)
+		Expect(t.data("db")).To(HaveKeyWithValue("other", "theirs"))
+
+		By("leaving alone a Secret that External Secrets does not write")
+		create(testbed.NewSecret(t.ns, "plain", "username", "app"))
+		t.item("plain", "adopt: true, writePolicy: Merge, data: {username: op://Prod/db/username}")
+		t.expectReason("plain", opv1.ReasonSecretConflict, "does not allow")
+	})
+
 	It("still outlasts the former owner after a change to Merge", func() {
 		former, before := t.externalSecret("username", "app", "password", one)
 		t.item("db", "adopt: true, itemPath: "+dbPath)
@@ -87,7 +107,7 @@ var _ = Describe("Taking over a live Secret", onEnvtest, func() {
 		t.item("db", "itemPath: "+dbPath)
 		t.expectReason("db", opv1.ReasonSecretConflict, "spec.adopt", "writePolicy: Merge", "spec.secretName", opv1.AnnotationOwner+"=db")
 		editDB(func(i *opv1.OnePasswordItem) { i.Spec.Adopt = true })
-		t.expectReason("db", opv1.ReasonSecretConflict, `other values under "password"`, `lacks "username"`, `also has "host"`, "allowEmptyValues")
+		t.expectReason("db", opv1.ReasonSecretConflict, `other values under "password"`, `lacks "username"`, `also has "host"`, "includeEmptyKeys")
 		Expect(get[corev1.Secret](t, "db").ResourceVersion).To(Equal(before.ResourceVersion))
 		edit(t, "db", func(s *corev1.Secret) { s.Data = map[string][]byte{"username": []byte("app"), "password": []byte(one)} })
 		t.expectReason("db", opv1.ReasonSynced)

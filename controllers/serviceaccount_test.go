@@ -2,6 +2,7 @@ package controllers_test
 
 import (
 	"net/http"
+	"strings"
 	"time"
 
 	sdk "github.com/1password/onepassword-sdk-go"
@@ -42,7 +43,13 @@ func (n *tenant) startGateway(account *fakesdk.Account) {
 	Expect(string(mounted[infra.ServiceAccountKey])).To(Equal(account.Token.Reveal()))
 	clientToken, err := credentials.ParseToken(mounted[infra.ClientTokenKey])
 	Expect(err).NotTo(HaveOccurred())
-	g, err := gateway.New(gatewayOptions(account, clientToken))
+	options := gatewayOptions(account, clientToken)
+	for _, arg := range get[appsv1.Deployment](n, "main-connect").Spec.Template.Spec.Containers[0].Args {
+		if id, found := strings.CutPrefix(arg, "--environment="); found {
+			options.Environments = append(options.Environments, id)
+		}
+	}
+	g, err := gateway.New(options)
 	Expect(err).NotTo(HaveOccurred())
 	w.connect.Route("main-connect."+n.ns+".svc", g)
 	n.podsAvailable(1)

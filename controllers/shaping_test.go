@@ -67,6 +67,19 @@ var _ = Describe("Shaping a Secret", func() {
 		Eventually(t.data).WithArguments("db").Should(Equal(data{"username": "app", "password": one}))
 	})
 
+	It("gives empty keys with includeEmptyKeys, but empties none", func() {
+		t.Set("Prod", "db", "notes", "")
+		w.settings.AllowEmptyValues = true
+		w.start()
+		t.item("db", "includeEmptyKeys: true, includeAllFields: true, data: {picked: notes}, itemPath: "+dbPath)
+		Eventually(t.data).WithArguments("db").Should(Equal(data{"username": "app", "password": one, "notes": "", "picked": ""}))
+		t.Set("Prod", "db", "password", "")
+		t.expectReason("db", opv1.ReasonFieldNotFound, `"password" would lose`)
+		Expect(t.data("db")).To(HaveKeyWithValue("password", one))
+		editDB(func(i *opv1.OnePasswordItem) { i.Spec.AllowEmptyValues = new(true) })
+		t.expectPassword("")
+	})
+
 	It("warns of a reference that a template leaves as text", func() {
 		t.item("bare", `template: {data: {k: "op://Prod/db/password"}}`)
 		t.item("quoted", `template: {data: {k: '{{ "op://Prod/db/password" }}'}}`)

@@ -1,10 +1,13 @@
 package v1
 
-// ItemSource is an entry of from: one item, or the items of a vault that have some tags. An item gives its fields
-// by label, and a Document its files by name.
-// +kubebuilder:validation:XValidation:rule="has(self.itemPath) ? !has(self.vault) && !has(self.tags) : has(self.vault) && has(self.tags)",message="write either {itemPath: op://VAULT/ITEM} or {vault: VAULT, tags: [TAG]}"
+// TitleVariable in a prefix stands for each item's own title.
+const TitleVariable = "$(TITLE)"
+
+// ItemSource is an entry of from: one item, the items of a vault that have some tags, or a 1Password Environment. An item
+// gives its fields by label, a Document its files by name, and an Environment its variables.
+// +kubebuilder:validation:XValidation:rule="has(self.vault) == has(self.tags) && [has(self.itemPath), has(self.vault), has(self.environment)].exists_one(set, set)",message="write either {itemPath: op://VAULT/ITEM}, {vault: VAULT, tags: [TAG]} or {environment: ID}"
 type ItemSource struct {
-	// itemPath is one 1Password item. Set either this, or `vault` and `tags`.
+	// itemPath is one 1Password item. Set either this, or `vault` and `tags`, or `environment`.
 	// +kubebuilder:validation:MaxLength=1024
 	// +kubebuilder:validation:XValidation:rule="self.matches('^(?s)vaults/.+/items/.+$') || self.matches('^\\\\s*(op://[^/?]+/[^/?]+|\"op://[^/?]+/[^/?]+\"|\\'op://[^/?]+/[^/?]+\\')\\\\s*$')",message="write vaults/VAULT/items/ITEM or op://VAULT/ITEM; a single field goes under data"
 	// +optional
@@ -24,13 +27,19 @@ type ItemSource struct {
 	// +optional
 	Tags []string `json:"tags,omitempty"`
 
+	// environment is the ID of a 1Password Environment, which must be among the SecretsCluster's
+	// `serviceAccount.environments`.
+	// +optional
+	Environment EnvironmentID `json:"environment,omitempty"`
+
 	// rename rewrites each label with up to 20 rules, in order. A field that gets the empty name is left out.
 	// +kubebuilder:validation:MaxItems=20
 	// +listType=atomic
 	// +optional
 	Rename []RenameRule `json:"rename,omitempty"`
 
-	// prefix is put before each name, after `rename`. Each character that is invalid in a key then becomes `_`.
+	// prefix is put before each name, after `rename`. `$(TITLE)` in it stands for each item's title. Each character that
+	// is invalid in a key then becomes `_`.
 	// +kubebuilder:validation:MaxLength=252
 	// +optional
 	Prefix string `json:"prefix,omitempty"`
@@ -40,6 +49,11 @@ type ItemSource struct {
 	// +optional
 	Decode Encoding `json:"decode,omitempty"`
 }
+
+// EnvironmentID is the ID of a 1Password Environment.
+// +kubebuilder:validation:MaxLength=64
+// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]{26}$')",message="write the Environment's ID, which has 26 lower-case letters and digits; 1Password cannot find one by its name"
+type EnvironmentID string
 
 // RenameRule replaces every match of a regular expression in a name.
 type RenameRule struct {

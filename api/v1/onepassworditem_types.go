@@ -59,9 +59,14 @@ type OnePasswordItemSpec struct {
 	// +optional
 	IncludeAllFields *bool `json:"includeAllFields,omitempty"`
 
-	// allowEmptyValues keeps keys whose value is empty. Without it, an empty field of the whole item or of `from` is
-	// left out, and an empty key of `data` or `template.data` is an error, unless its template reads nothing from
-	// 1Password. The default is the operator's `--allow-empty-values`.
+	// includeEmptyKeys gives an empty key for each empty value, but never empties a key that has a value: that is an
+	// error. Without it, an empty field of the whole item or of `from` is left out, and an empty key of `data` or
+	// `template.data` is an error, unless its template reads nothing from 1Password.
+	// +optional
+	IncludeEmptyKeys bool `json:"includeEmptyKeys,omitempty"`
+
+	// allowEmptyValues is like `includeEmptyKeys`, but also lets keys lose their values. The default is the operator's
+	// `--allow-empty-values`, or false with `includeEmptyKeys`.
 	// +optional
 	AllowEmptyValues *bool `json:"allowEmptyValues,omitempty"`
 
@@ -87,7 +92,7 @@ type OnePasswordItemSpec struct {
 	Immutable bool `json:"immutable,omitempty"`
 
 	// adopt takes over a Secret that belongs to no other item, if it already has the type and data that this item would
-	// write. It has no effect with `Merge` and `CreateOnce`.
+	// write. With `Merge` and `CreateOnce`, it works only for a Secret that External Secrets writes.
 	// +optional
 	Adopt bool `json:"adopt,omitempty"`
 

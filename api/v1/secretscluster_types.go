@@ -111,7 +111,7 @@ type NamespaceSelection struct {
 const NamespaceVariable = "$(NAMESPACE)"
 
 // AccessRule lets some namespaces use some of what a SecretsCluster allows.
-// +kubebuilder:validation:XValidation:rule="has(self.vaults) || has(self.writableVaults)",message="set vaults; for all of them, write ['*']"
+// +kubebuilder:validation:XValidation:rule="has(self.vaults) || has(self.writableVaults) || has(self.environments)",message="set vaults or environments; for all of them, write ['*']"
 type AccessRule struct {
 	NamespaceSelection `json:",inline"`
 
@@ -141,6 +141,14 @@ type AccessRule struct {
 	// +listType=atomic
 	// +optional
 	Items []string `json:"items,omitempty"`
+
+	// environments are the IDs of those of `serviceAccount.environments` that the namespaces may read, or `*` for all.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=50
+	// +kubebuilder:validation:items:Pattern=`^([a-z0-9]{26}|\*)$`
+	// +listType=atomic
+	// +optional
+	Environments []string `json:"environments,omitempty"`
 }
 
 // SecretKeyRef points to one key of a Secret in the same namespace.

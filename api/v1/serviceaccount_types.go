@@ -20,6 +20,13 @@ type ServiceAccountSpec struct {
 	// +optional
 	DailyRequests *int32 `json:"dailyRequests,omitempty"`
 
+	// environments are the IDs of up to 50 1Password Environments that items may read. Each one that is in use costs a
+	// request in every poll.
+	// +kubebuilder:validation:MaxItems=50
+	// +listType=atomic
+	// +optional
+	Environments []EnvironmentID `json:"environments,omitempty"`
+
 	// image is the gateway's image. The default is the operator's own.
 	// +optional
 	Image string `json:"image,omitempty"`

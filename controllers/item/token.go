@@ -67,9 +67,9 @@ func (j *job) checkToken(cluster *opv1.SecretsCluster, next *corev1.Secret, read
 		// Connect may only have to learn of a token that is new.
 		return refuse("does not work (" + result.err.Error() + ")").WithRetry()
 	case slices.ContainsFunc(reads, func(item *onepassword.Item) bool {
-		return !slices.ContainsFunc(result.vaults, func(v onepassword.Vault) bool { return v.ID == item.VaultID })
+		return !slices.ContainsFunc(result.vaults, func(v onepassword.Vault) bool { return v.ID == item.VaultID || v.ID == item.ID })
 	}):
-		return refuse("does not see the vault that it comes from").WithRetry()
+		return refuse("does not see the vault or Environment that it comes from").WithRetry()
 	}
 	return nil
 }

@@ -27,9 +27,10 @@ type account struct {
 	client *sdk.Client
 
 	// mu guards the rest.
-	mu       sync.Mutex
-	ledger   *ledger
-	pollCost int
+	mu     sync.Mutex
+	ledger *ledger
+	// A poll costs the requests of the vault list, and one for each Environment in use.
+	pollCost, environments int
 	// calledAt is when the client last made a call.
 	polledAt, calledAt time.Time
 }
@@ -61,6 +62,12 @@ func (a *account) inherit(earlier wire.Hours) {
 	a.ledger.inherit(earlier)
 }
 
+func (a *account) countEnvironments(inUse int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.environments = inUse
+}
+
 func (a *account) hours() wire.Hours {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -71,7 +78,7 @@ func (a *account) budget() wire.Budget {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	b := wire.Budget{Used: a.ledger.used(), Limit: a.options.DailyRequests}
-	if b.Interval = pace(a.options.PollInterval, a.pollCost, b); !a.polledAt.IsZero() {
+	if b.Interval = pace(a.options.PollInterval, a.pollCost+a.environments, b); !a.polledAt.IsZero() {
 		b.Interval = max(b.Interval, min(a.ledger.caughtUp(b.Limit).Sub(a.polledAt), longestLimit))
 	}
 	return b

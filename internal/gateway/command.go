@@ -37,6 +37,10 @@ func Run(ctx context.Context, args []string) error {
 	flags.StringVar(&c.StateDir, "state-dir", "", "The directory that keeps the count of requests across restarts.")
 	flags.DurationVar(&c.PollInterval, "poll-interval", wire.DefaultPollInterval, "How often to ask 1Password for changes.")
 	flags.IntVar(&c.DailyRequests, "daily-requests", wire.DefaultDailyRequests, "The most HTTP requests to 1Password in any 24 hours.")
+	flags.Func("environment", "The `ID` of a 1Password Environment to serve. May be repeated.", func(id string) error {
+		c.Environments = append(c.Environments, id)
+		return nil
+	})
 	flags.BoolVar(&c.child, "child", false, "Run as the operator's child process: serve on descriptor 3, with OP_SERVICE_ACCOUNT_TOKEN, until standard input ends.")
 	flags.BoolVar(&c.printVersion, "version", false, "Print the version and commit, and exit.")
 	if err := flags.Parse(args); err != nil {

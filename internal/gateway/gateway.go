@@ -24,6 +24,8 @@ type Options struct {
 	ServiceAccount, ClientToken credentials.Token
 	PollInterval                time.Duration
 	DailyRequests               int
+	// Environments are the IDs of those that clients may read.
+	Environments []string
 	// StateDir keeps the count of requests, and a pause, across restarts. Without it they are only in memory.
 	StateDir string
 	Log      *slog.Logger

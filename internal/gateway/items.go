@@ -9,6 +9,7 @@ import (
 	sdk "github.com/1password/onepassword-sdk-go"
 
 	"github.com/secretscluster/operator/internal/gateway/wire"
+	"github.com/secretscluster/operator/internal/onepassword"
 )
 
 const (
@@ -111,7 +112,7 @@ func (g *Gateway) readWanted() {
 			}
 		})
 		for v, ids := range round {
-			for batch := range slices.Chunk(ids, batchSize) {
+			for batch := range slices.Chunk(ids, v.batchSize) {
 				_ = g.account.inTurn(context.Background(), func() *problem { g.readBatch(v, batch); return nil })
 			}
 		}
@@ -156,7 +157,11 @@ func (g *Gateway) readBatch(v *vault, ids []string) {
 	var read sdk.ItemsGetAllResponse
 	began, paused := time.Now(), g.account.failure().holds()
 	failed := g.account.call("get items", func(ctx context.Context, client *sdk.Client) (err error) {
-		read, err = client.Items().GetAll(ctx, vaultID, ids)
+		if vaultID == onepassword.Environments {
+			read, err = readEnvironment(ctx, client, ids[0])
+		} else {
+			read, err = client.Items().GetAll(ctx, vaultID, ids)
+		}
 		return err
 	})
 	g.mu.Lock()
@@ -181,7 +186,8 @@ func (g *Gateway) readBatch(v *vault, ids []string) {
 func (g *Gateway) store(v *vault, id string, e *entry) {
 	switch last := v.entries[id]; {
 	case last == nil || last.item == nil || e.item == nil:
-	case last.item.Version != e.item.Version:
+	case last.item.Version != e.item.Version, e.item.Version == 0:
+		// An Environment has no version, so other clients must read it again.
 		g.changed(v)
 	default:
 		e.files = last.files

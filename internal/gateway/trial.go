@@ -61,6 +61,9 @@ func (g *Gateway) try(token credentials.Token) ([]vaultJSON, *problem) {
 		for _, vault := range listed {
 			vaults = append(vaults, vaultJSON{ID: vault.ID})
 		}
+		if err == nil {
+			vaults = append(vaults, g.seenEnvironments(ctx, client)...)
+		}
 		return err
 	})
 	switch {

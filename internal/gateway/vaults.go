@@ -9,6 +9,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/secretscluster/operator/internal/gateway/wire"
+	"github.com/secretscluster/operator/internal/onepassword"
 )
 
 const (
@@ -24,6 +25,8 @@ const (
 type vault struct {
 	overview       sdk.VaultOverview
 	contentVersion int
+	// batchSize is how many of its items one call can read.
+	batchSize int
 
 	// items is the list of its active items by ID. It is current unless outdated is set.
 	items              map[string]sdk.ItemOverview
@@ -36,6 +39,10 @@ type vault struct {
 	wanted map[string]bool
 	// writeFailures are by the item's ID, or its title if it is new.
 	writeFailures map[string]*problem
+}
+
+func newVault(batchSize int) *vault {
+	return &vault{batchSize: batchSize, entries: map[string]*entry{}, wanted: map[string]bool{}, writeFailures: map[string]*problem{}}
 }
 
 // changed makes clients list a vault again.
@@ -122,7 +129,7 @@ func (g *Gateway) poll() *problem {
 	for _, now := range listed {
 		v := known[now.ID]
 		if v == nil {
-			v = &vault{entries: map[string]*entry{}, wanted: map[string]bool{}, writeFailures: map[string]*problem{}}
+			v = newVault(batchSize)
 		}
 		if last := v.overview; last.ID == "" || last.ContentVersion != now.ContentVersion || last.ActiveItemCount != now.ActiveItemCount {
 			v.outdated = true
@@ -131,6 +138,7 @@ func (g *Gateway) poll() *problem {
 		v.overview, g.vaults[now.ID] = now, v
 		maps.DeleteFunc(v.entries, func(_ string, e *entry) bool { return time.Since(e.usedAt) > unused })
 	}
+	g.pollEnvironments(known[onepassword.Environments])
 	return nil
 }
 
@@ -147,6 +155,9 @@ func (g *Gateway) ensureList(ctx context.Context, id string, notBefore time.Time
 	}
 	if v == nil {
 		return nil, &problem{Kind: wire.Forbidden}
+	}
+	if id == onepassword.Environments {
+		return v, nil
 	}
 	failed := g.ifDue(ctx, &v.forcedAt, func() (bool, bool) {
 		forced := g.forces(notBefore, v.listedAt)

@@ -36,6 +36,9 @@ func (s Server) gatewayContainer() corev1.Container {
 		"--token-file=" + credentialsPath + "/" + ServiceAccountKey, "--client-token-file=" + credentialsPath + "/" + ClientTokenKey,
 		fmt.Sprint("--poll-interval=", interval), fmt.Sprint("--daily-requests=", ptr.Deref(spec.DailyRequests, wire.DefaultDailyRequests)),
 	}
+	for _, id := range spec.Environments {
+		c.Args = append(c.Args, "--environment="+string(id))
+	}
 	if len(spec.Resources.Requests)+len(spec.Resources.Limits) == 0 {
 		// The SDK's core takes about 160 MiB to load, and keeps 70.
 		c.Resources = corev1.ResourceRequirements{

@@ -22,6 +22,8 @@ type Grant struct {
 	Rule string
 	// Items holds globs of titles. Without any, all items are granted.
 	Vaults, WritableVaults, Items []string
+	// Environments holds IDs, or *.
+	Environments []string
 }
 
 // Right is what is done with an item.
@@ -64,7 +66,9 @@ func (t Titles) Has(title string) bool { return t.all || t.globs.Match(looseKey(
 // Allowed is the one decision on access: it returns the items of a vault that the namespace has a right to. Every lookup, list,
 // suggestion and write goes through it. A write also needs the SecretsCluster's writableVaults.
 func (a *Access) Allowed(right Right, vaults *Vaults, vault Vault) Titles {
-	if !vaults.allowed.Has(vault.ID) {
+	if vault.ID == Environments {
+		return a.environments(right)
+	} else if !vaults.allowed.Has(vault.ID) {
 		return Titles{}
 	}
 	return a.granted(right, func(entry string) bool {
@@ -75,7 +79,20 @@ func (a *Access) Allowed(right Right, vaults *Vaults, vault Vault) Titles {
 
 // ByName is Allowed for a vault of which only the name is known. It leaves out the SecretsCluster's own lists.
 func (a *Access) ByName(right Right, vault string) Titles {
+	if vault == Environments {
+		return a.environments(right)
+	}
 	return a.granted(right, func(entry string) bool { return AllowList{a.Expand(entry)}.Mentions(vault) })
+}
+
+func (a *Access) environments(right Right) (t Titles) {
+	if right == Write || a == nil {
+		return Titles{all: right == Read}
+	}
+	for _, grant := range a.Grants {
+		t.globs = append(t.globs, grant.Environments...)
+	}
+	return t
 }
 
 func (a *Access) granted(right Right, covers func(entry string) bool) Titles {

@@ -41,7 +41,7 @@ func NewVaults(list []Vault, allow AllowList) *Vaults {
 		}
 	}
 	for _, v := range list {
-		if len(allow) == 0 || x.lists(allow, v) {
+		if v.ID != Environments && (len(allow) == 0 || x.lists(allow, v)) {
 			x.allowed.Insert(v.ID)
 		}
 	}

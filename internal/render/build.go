@@ -18,8 +18,9 @@ type Result struct {
 	Data map[string][]byte
 	// Warnings describe what was left out or may surprise.
 	Warnings []string
-	// Blanks is empty with allowEmptyValues.
-	Blanks []Blank
+	// Blanks, and the keys whose values in 1Password are empty, are not listed with allowEmptyValues.
+	Blanks    []Blank
+	EmptyKeys []string
 }
 
 // Blank is an item that should give field values or files, and has none.
@@ -84,6 +85,7 @@ func (in *Inputs) Build() (Result, error) {
 	if len(b.Data) == 0 {
 		b.warn("the item has no values, so the Secret is empty")
 	}
+	slices.Sort(b.EmptyKeys)
 	return b.Result, nil
 }
 
@@ -113,7 +115,9 @@ func (b *builder) put(key, value string) error {
 	if err := b.reserve(len(value)); err != nil {
 		return err
 	}
-	b.Data[key] = []byte(value)
+	if b.Data[key] = []byte(value); value == "" && !b.plan.allowEmpty {
+		b.EmptyKeys = append(b.EmptyKeys, key)
+	}
 	return nil
 }
 
@@ -158,8 +162,8 @@ func (b *builder) addSelected(key string, field onepassword.FieldRef) error {
 	switch {
 	case err != nil:
 		return err
-	case value == "" && !b.plan.allowEmpty:
-		return failure.New(opv1.ReasonFieldNotFound, "%q of item %q is empty; fill it in, or set spec.allowEmptyValues",
+	case value == "" && !b.plan.keepEmpty:
+		return failure.New(opv1.ReasonFieldNotFound, "%q of item %q is empty; fill it in, or set spec.includeEmptyKeys",
 			field.Name, b.byPath[field.Item].Title)
 	}
 	return b.put(key, value)
@@ -209,8 +213,11 @@ func (b *builder) addRendered(key string, template *sandbox.Template) error {
 	switch {
 	case err != nil:
 		return err
-	case len(value) == 0 && !literal && !b.plan.allowEmpty:
-		return failure.New(opv1.ReasonTemplateError, "the result is empty; fill in its fields, or set spec.allowEmptyValues")
+	case len(value) == 0 && literal:
+		b.Data[key] = []byte{}
+		return nil
+	case len(value) == 0 && !b.plan.keepEmpty:
+		return failure.New(opv1.ReasonTemplateError, "the result is empty; fill in its fields, or set spec.includeEmptyKeys")
 	case template.BareReference:
 		b.warn("%s has op:// outside braces or in quotes, where it stays as it is; write {{ op://… }} to get the value", templatePlace(key))
 	}

@@ -27,14 +27,18 @@ func (e fromEntry) byTags() bool { return e.selection.Vault != "" }
 
 func (p *Plan) addFrom(spec opv1.ItemSource) (err error) {
 	entry := fromEntry{selection: onepassword.Selection{Vault: spec.Vault, Tags: spec.Tags}, decode: cmp.Or(spec.Decode, opv1.EncodingNone)}
-	switch {
-	case spec.ItemPath != "" && spec.Vault == "" && len(spec.Tags) == 0:
+	switch has := [...]bool{spec.ItemPath != "", spec.Vault != "", len(spec.Tags) > 0, spec.Environment != ""}; has {
+	case [...]bool{true, false, false, false}:
 		if entry.path, err = onepassword.ParseItem(spec.ItemPath); err != nil {
 			return failure.New(opv1.ReasonItemNotFound, "%v", err)
 		}
 		p.need(entry.path)
-	case spec.ItemPath != "" || spec.Vault == "" || len(spec.Tags) == 0:
-		return invalid("write either {itemPath: op://VAULT/ITEM} or {vault: VAULT, tags: [TAG]}")
+	case [...]bool{false, true, true, false}:
+	case [...]bool{false, false, false, true}:
+		entry.path = onepassword.Environment(string(spec.Environment))
+		p.need(entry.path)
+	default:
+		return invalid("write either {itemPath: op://VAULT/ITEM}, {vault: VAULT, tags: [TAG]} or {environment: ID}")
 	}
 	if entry.decode != opv1.EncodingNone && encodings[entry.decode] == nil {
 		return invalid("decode is None, Base64 or Base64URL")
@@ -78,7 +82,7 @@ func (b *builder) valuesOf(entry int) (map[string]flatValue, error) {
 			parts = fileParts(item)
 		}
 		for _, p := range parts {
-			key, err := b.plan.from[entry].names.keyFor(p.label, &b.renameWork)
+			key, err := b.plan.from[entry].names.keyFor(item.Title, p.label, &b.renameWork)
 			if err != nil {
 				return nil, err
 			}
@@ -105,7 +109,7 @@ func clash(key string, a, b flatValue) error {
 			"or pick them with spec.data as op://VAULT/ITEM/SECTION/FIELD", a.name(), b.name(), a.item.Title, key)
 	}
 	return failure.New(opv1.ReasonFieldAmbiguous, "items %q and %q both give the key %q; rename one of the fields, "+
-		"or give each item an entry of its own with a prefix", a.item.Title, b.item.Title, key)
+		"or add prefix: $(TITLE)_", a.item.Title, b.item.Title, key)
 }
 
 // encodings leave out the padding, which not every tool writes.
@@ -134,7 +138,7 @@ func (b *builder) addFlat() error {
 			continue
 		}
 		value, err := b.readFlat(b.flat[key], b.fetchForKey)
-		if err == nil && (value != "" || b.plan.allowEmpty) {
+		if err == nil && (value != "" || b.plan.keepEmpty) {
 			err = b.put(key, value)
 		}
 		errs = append(errs, err)

@@ -35,16 +35,18 @@ func fromSource() *source {
 func TestFrom(t *testing.T) {
 	const binary = "\xff\xef"
 	for spec, want := range map[string]data{
-		"from: [@shop}]":                         {"username": "shop", "password": "p"},
-		"from: [@shop}], allowEmptyValues: true": {"username": "shop", "password": "p", "notesPlain": ""},
-		"from: [@shop}, @mail}]":                 {"username": "shop", "password": "m", "HOST": "h"},
-		"from: [@odd}]":                          {"api_key": "a", "client_id": "b", "x__y": "c", "gr__e": "d", "Fields": "g"},
-		"from: [@document}]":                     {"store.p12": "bytes", "other": "more"},
-		"from: [@long, prefix: p}]":              {"pshort": "2"},
-		"from: [{vault: V, tags: [web]}]":        {"HOST": "h", "password": "m", "port": "5432"},
-		"from: [{vault: V, tags: [web, login]}]": {"HOST": "h", "password": "m"},
-		"from: [@encoded, decode: Base64}]":      {"clean": binary, "wrapped": binary, "pasted": binary, "unpadded": binary},
-		"from: [@url, decode: Base64URL}]":       {"k": binary},
+		"from: [@shop}]":                                       {"username": "shop", "password": "p"},
+		"from: [@shop}], allowEmptyValues: true":               {"username": "shop", "password": "p", "notesPlain": ""},
+		"from: [@shop}], includeEmptyKeys: true":               {"username": "shop", "password": "p", "notesPlain": ""},
+		"from: [{vault: V, tags: [login], prefix: $(TITLE)_}]": {"shop_username": "shop", "shop_password": "p", "mail_HOST": "h", "mail_password": "m"},
+		"from: [@shop}, @mail}]":                               {"username": "shop", "password": "m", "HOST": "h"},
+		"from: [@odd}]":                                        {"api_key": "a", "client_id": "b", "x__y": "c", "gr__e": "d", "Fields": "g"},
+		"from: [@document}]":                                   {"store.p12": "bytes", "other": "more"},
+		"from: [@long, prefix: p}]":                            {"pshort": "2"},
+		"from: [{vault: V, tags: [web]}]":                      {"HOST": "h", "password": "m", "port": "5432"},
+		"from: [{vault: V, tags: [web, login]}]":               {"HOST": "h", "password": "m"},
+		"from: [@encoded, decode: Base64}]":                    {"clean": binary, "wrapped": binary, "pasted": binary, "unpadded": binary},
+		"from: [@url, decode: Base64URL}]":                     {"k": binary},
 
 		`from: [@db, rename: [{match: "(.*)", to: "db_$1"}]}]`:                                       {"db_port": "5432"},
 		`from: [@db, prefix: "a:", rename: [{match: ^p, to: P}, {match: "^P(.*)", to: "${1}_ P"}]}]`: {"a_ort__P": "5432"},

@@ -33,7 +33,7 @@ func (p *Plan) Read(source Source) (*Inputs, error) {
 	for _, path := range p.items {
 		item, err := source.Item(path)
 		if err != nil {
-			errs = append(errs, err)
+			errs = append(errs, path.Explain(err))
 			continue
 		}
 		in.byPath[path] = item

@@ -36,9 +36,10 @@ type Plan struct {
 	// seed sets the item's password hashes apart from those of all others.
 	seed string
 	// primary is the zero value where there is no itemPath.
-	primary    onepassword.ItemRef
-	allFields  bool
-	allowEmpty bool
+	primary   onepassword.ItemRef
+	allFields bool
+	// keepEmpty gives empty values a key, and allowEmpty also lets a key lose its value.
+	keepEmpty, allowEmpty bool
 	// partial means that others may add the keys which the Secret's type requires.
 	partial   bool
 	from      []fromEntry
@@ -58,11 +59,12 @@ func NewPlan(item *opv1.OnePasswordItem, allowEmptyByDefault bool) (*Plan, error
 		Type:       cmp.Or(corev1.SecretType(item.Type), corev1.SecretTypeOpaque),
 		seed:       item.Namespace + "/" + item.Name + "/" + string(item.UID),
 		allFields:  ptr.Deref(spec.IncludeAllFields, !picked),
-		allowEmpty: ptr.Deref(spec.AllowEmptyValues, allowEmptyByDefault),
+		allowEmpty: ptr.Deref(spec.AllowEmptyValues, allowEmptyByDefault && !spec.IncludeEmptyKeys),
 		partial:    spec.WritePolicy == opv1.WritePolicyMerge,
 		selectors:  map[string]onepassword.FieldRef{},
 		templates:  map[string]*sandbox.Template{},
 	}
+	p.keepEmpty = p.allowEmpty || spec.IncludeEmptyKeys
 	if err := checkTypeAllowed(p.Type); err != nil {
 		return nil, err
 	}

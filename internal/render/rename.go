@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/secretscluster/operator/internal/sandbox"
@@ -63,8 +64,11 @@ func newRenameRule(rule opv1.RenameRule) (renameRule, error) {
 
 var notKeyCharacter = regexp.MustCompile(`[^-._a-zA-Z0-9]`)
 
-// keyFor returns the key for a label, which may be too long, or "" if a rule has dropped it. It adds to the work done so far.
-func (n naming) keyFor(label string, work *int) (string, error) {
+// FlatKey returns the key that from gives a name.
+func FlatKey(name string) string { return notKeyCharacter.ReplaceAllString(name, "_") }
+
+// keyFor returns the key for a label of the item with a title, which may be too long, or "" if a rule has dropped it. It adds to the work done so far.
+func (n naming) keyFor(title, label string, work *int) (string, error) {
 	name := label
 	for _, rule := range n.rules {
 		if name == "" || utf8.RuneCountInString(name) > validation.DNS1123SubdomainMaxLength {
@@ -79,5 +83,5 @@ func (n naming) keyFor(label string, work *int) (string, error) {
 	if name == "" {
 		return "", nil
 	}
-	return notKeyCharacter.ReplaceAllString(n.prefix+name, "_"), nil
+	return FlatKey(strings.ReplaceAll(n.prefix, opv1.TitleVariable, title) + name), nil
 }

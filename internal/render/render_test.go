@@ -168,7 +168,7 @@ func TestFailuresNameTheCause(t *testing.T) {
 	for manifest, want := range (data{
 		spec("data: {k: nope}"):                                                                           `data\[k\]: item "login" has no .*"nope".* "a/host", "B/host".* "site", "a/ca.crt"`,
 		spec("template: {data: {k: '{{ .Fields.host }}'}}"):                                               `template.data\[k\]: line 1.* several matches`,
-		spec("template: {data: {k: '{{ .Fields.notesPlain }}'}}"):                                         "allowEmptyValues",
+		spec("template: {data: {k: '{{ .Fields.notesPlain }}'}}"):                                         "includeEmptyKeys",
 		spec("template: {data: {k: '{{ .password }}'}}"):                                                  `write \.Fields\.password;`,
 		spec("template: {data: {k: '{{ op://${VAULT}/I/f }}'}}"):                                          "variables are not expanded",
 		spec("template: {data: {k: '{{ .site }}'}}"):                                                      `write \.URLs\.site;`,

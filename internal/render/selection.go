@@ -89,7 +89,7 @@ func selectPart(item *onepassword.Item, name string) (part, error) {
 	}
 	// Last, a name may be the key that from gives a label, so that {{ .api_key }} can be written as a reference.
 	for _, group := range groups {
-		if matches := filter(group, func(p part) bool { return notKeyCharacter.ReplaceAllString(p.label, "_") == name }); len(matches) > 0 {
+		if matches := filter(group, func(p part) bool { return FlatKey(p.label) == name }); len(matches) > 0 {
 			return only(item, matches)
 		}
 	}

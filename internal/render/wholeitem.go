@@ -28,7 +28,7 @@ func checkKey(key string) error {
 func (b *builder) freeKey(label string) (string, bool) {
 	key := keyFor(label)
 	value, inFrom := b.flat[key]
-	return key, (!inFrom || (value.empty() && !b.plan.allowEmpty)) && b.isFree(key, label)
+	return key, (!inFrom || (value.empty() && !b.plan.keepEmpty)) && b.isFree(key, label)
 }
 
 // isFree reports whether a key is valid, and in neither data nor template.data.
@@ -47,14 +47,14 @@ func (b *builder) addWholeItem() error {
 	item := b.Primary
 	values := map[string]string{}
 	for _, url := range urlParts(item) {
-		if key, ok := b.freeKey(url.label); ok && (url.value != "" || b.plan.allowEmpty) {
+		if key, ok := b.freeKey(url.label); ok && (url.value != "" || b.plan.keepEmpty) {
 			values[key] = url.value
 		}
 	}
 	fromField := map[string]bool{}
 	for _, field := range item.Fields {
 		key, ok := b.freeKey(field.Label)
-		if !ok || field.Derived || (field.Value == "" && !b.plan.allowEmpty) {
+		if !ok || field.Derived || (field.Value == "" && !b.plan.keepEmpty) {
 			continue
 		}
 		if fromField[key] {
@@ -73,7 +73,7 @@ func (b *builder) addWholeItem() error {
 			continue
 		}
 		content, err := b.fetchForKey(item, file)
-		if err == nil && (len(content) > 0 || b.plan.allowEmpty) {
+		if err == nil && (len(content) > 0 || b.plan.keepEmpty) {
 			err = b.put(key, content)
 		}
 		errs = append(errs, err)

@@ -237,11 +237,11 @@ func TestEveryFunctionEndsWithAnyArguments(t *testing.T) {
 	}
 	for _, name := range sandbox.Functions() {
 		for i := 0; i < 60 && name != "bcrypt" && name != "htpasswd"; i++ {
-			text := "{{ " + name
+			words := []string{"{{", name}
 			for range random.IntN(4) {
-				text += " " + arguments[random.IntN(len(arguments))]
+				words = append(words, arguments[random.IntN(len(arguments))])
 			}
-			expectBounded(g, text+" | toString }}")
+			expectBounded(g, strings.Join(words, " ")+" | toString }}")
 		}
 	}
 }

@@ -62,6 +62,6 @@ func (c Claim) differences() []string {
 	add("it has other values under %s", changed)
 	add("it lacks %s", missing)
 	add("it also has %s", extra)
-	add("it also has the empty %s, which spec.allowEmptyValues would keep", empty)
+	add("it also has the empty %s, which spec.includeEmptyKeys would keep", empty)
 	return differences
 }

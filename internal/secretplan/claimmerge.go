@@ -11,14 +11,23 @@ import (
 	"github.com/secretscluster/operator/internal/failure"
 )
 
-// checkMerge lets an item write its keys into a Secret that it created, or that lists it.
+// checkMerge lets an item write its keys into a Secret that it created, or that lists it. With adopt, it may also take the place
+// of External Secrets as the writer of keys that have its values already.
 func (c Claim) checkMerge() error {
 	owns := Owns(c.Item, &c.Secret.ObjectMeta)
 	allowed := (owns && !c.holdsEarlierData()) || slices.Contains(AllowedMergers(c.Secret), c.Item.Name)
 	switch {
-	case !allowed && !owns && c.Secret.Annotations[opv1.AnnotationCreatedBy] != c.Item.Name:
+	case allowed, owns, c.Secret.Annotations[opv1.AnnotationCreatedBy] == c.Item.Name:
+	case c.Item.Spec.Adopt && HasRecordOf(c.Item, c.Secret):
+	case c.Item.Spec.Adopt && isExternalSecrets(&c.Secret.ObjectMeta):
+		if differing := slices.DeleteFunc(slices.Sorted(maps.Keys(c.Data)), c.keeps); len(differing) > 0 || len(c.Data) == 0 {
+			return c.conflict("is not adopted, because it does not have this item's values under %s; correct the item, "+
+				"or let it write them with: %s", failure.Names(differing), c.allowMerge())
+		}
+	default:
 		return c.conflict("does not allow this item to merge keys into it; set another spec.secretName, or allow that with: %s", c.allowMerge())
-	case c.Item.Type != "" && c.Secret.Type != c.Type:
+	}
+	if c.Item.Type != "" && c.Secret.Type != c.Type {
 		return c.conflict("has the type %.100s, which a merge does not change; remove the item's type, or set another spec.secretName", c.Secret.Type)
 	}
 

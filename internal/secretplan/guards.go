@@ -38,7 +38,8 @@ func (in Input) checkVersions() error {
 	return nil
 }
 
-// checkEmptied keeps the values that a Secret had from an item which has just become blank.
+// checkEmptied keeps the values that a Secret had from an item which has just become blank, or under includeEmptyKeys
+// from a field.
 func (in Input) checkEmptied() error {
 	if in.Desired.Digest == in.Last.Digest {
 		return nil
@@ -48,6 +49,12 @@ func (in Input) checkEmptied() error {
 			return failure.New(opv1.ReasonFieldNotFound, "item %q has no field with a value and no file, so the Secret is left as it is; "+
 				"restore the fields in 1Password, or set spec.allowEmptyValues to let the Secret lose its values", blank.Item.Title)
 		}
+	}
+	if emptied := slices.DeleteFunc(slices.Clone(in.Desired.Content.EmptyKeys), func(key string) bool {
+		return in.Current == nil || len(in.Current.Data[key]) == 0
+	}); len(emptied) > 0 {
+		return failure.New(opv1.ReasonFieldNotFound, "the keys %s would lose their values, so the Secret is left as it is; "+
+			"restore their fields in 1Password, or set spec.allowEmptyValues to let them be emptied", failure.Names(emptied))
 	}
 	return nil
 }

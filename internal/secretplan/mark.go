@@ -44,7 +44,8 @@ func Mark(item *opv1.OnePasswordItem, secret *metav1.ObjectMeta) {
 		delete(secret.Annotations, opv1.AnnotationOwner)
 		metav1.SetMetaDataAnnotation(secret, opv1.AnnotationCreatedBy, item.Name)
 	}
-	if owns || slices.ContainsFunc(secret.OwnerReferences, func(o metav1.OwnerReference) bool { return isItself(secret, o) }) {
+	takesOver := item.Spec.Adopt && secret.Annotations[opv1.AnnotationOwner] == "" && slices.ContainsFunc(secret.OwnerReferences, isExternalSecret)
+	if owns || takesOver || slices.ContainsFunc(secret.OwnerReferences, func(o metav1.OwnerReference) bool { return isItself(secret, o) }) {
 		secret.OwnerReferences = foreignOwners(item, secret)
 		outliveFormerOwner(item, secret)
 	}
@@ -113,14 +114,20 @@ func isExternalSecret(o metav1.OwnerReference) bool {
 	return o.Kind == "ExternalSecret" && strings.HasPrefix(o.APIVersion, "external-secrets.io/")
 }
 
+const externalSecretsPrefix = "reconcile.external-secrets.io/"
+
+// isExternalSecrets reports whether External Secrets writes to a Secret.
+func isExternalSecrets(secret *metav1.ObjectMeta) bool {
+	return secret.Labels[externalSecretsPrefix+"managed"] == "true" || slices.ContainsFunc(secret.OwnerReferences, isExternalSecret)
+}
+
 // dropExternalSecretsMarks is for a Secret that no ExternalSecret owns. One of the marks is an unkeyed hash of the
 // data. Without the label created-by there never was an owner, so nothing shows that its writer is gone.
 func dropExternalSecretsMarks(secret *metav1.ObjectMeta) {
-	const prefix = "reconcile.external-secrets.io/"
-	if secret.Labels[prefix+"created-by"] == "" {
+	if secret.Labels[externalSecretsPrefix+"created-by"] == "" {
 		return
 	}
-	marks := func(key, _ string) bool { return strings.HasPrefix(key, prefix) }
+	marks := func(key, _ string) bool { return strings.HasPrefix(key, externalSecretsPrefix) }
 	maps.DeleteFunc(secret.Labels, marks)
 	maps.DeleteFunc(secret.Annotations, marks)
 }

@@ -64,7 +64,7 @@ func SpecHash(item *opv1.OnePasswordItem) int32 {
 	spec := item.Spec
 	shaping := opv1.OnePasswordItemSpec{
 		ItemPath: spec.ItemPath, From: spec.From, SecretsClusterRef: spec.SecretsClusterRef, Data: spec.Data,
-		IncludeAllFields: spec.IncludeAllFields, AllowEmptyValues: spec.AllowEmptyValues,
+		IncludeAllFields: spec.IncludeAllFields, AllowEmptyValues: spec.AllowEmptyValues, IncludeEmptyKeys: spec.IncludeEmptyKeys,
 	}
 	if spec.Template != nil && len(spec.Template.Data) > 0 {
 		shaping.Template = &opv1.SecretTemplate{Data: spec.Template.Data}

@@ -45,6 +45,9 @@ func StartGateway(ctx context.Context, account *ServiceAccount, log io.Writer) (
 		for ctx.Err() == nil {
 			cmd := exec.Command(program, "--child", "--state-dir="+stateDir, //nolint:gosec // It is part of this release.
 				fmt.Sprint("--poll-interval=", account.PollInterval), fmt.Sprint("--daily-requests=", account.DailyRequests))
+			for _, id := range account.Environments {
+				cmd.Args = append(cmd.Args, "--environment="+id)
+			}
 			cmd.Env = append(os.Environ(), "OP_SERVICE_ACCOUNT_TOKEN="+account.Token.Reveal(), fmt.Sprint("GOMEMLIMIT=", GatewayMemory))
 			cmd.Stderr, cmd.ExtraFiles = log, []*os.File{socket}
 			if err := runGateway(ctx, cmd); ctx.Err() == nil {

@@ -35,6 +35,8 @@ type Process struct {
 	Settings
 	Manager      manager.Options
 	PrintVersion bool
+	// InitialCluster is for kube.CreateInitial.
+	InitialCluster string
 
 	logging zap.Options
 }
@@ -65,6 +67,7 @@ func (p *Process) flagSet() (flags *flag.FlagSet, http2 *bool) {
 	flags.StringVar(&p.Manager.PprofBindAddress, "pprof-bind-address", "0",
 		"The address of Go's profiler, or 0 for none. It has no authentication, so bind it to 127.0.0.1.")
 	flags.BoolVar(&p.Manager.LeaderElection, "leader-elect", false, "Let only one replica at a time poll and write.")
+	flags.StringVar(&p.InitialCluster, "initial-secretscluster", "", "A SecretsCluster to create at the start if it is missing, as JSON in base64. The Helm chart sets this.")
 	http2 = bindMetrics(flags, &p.Manager.Metrics)
 	for _, name := range []string{"webhook-cert-path", "webhook-cert-name", "webhook-cert-key", "webhook-port"} {
 		flags.String(name, "", "Accepted for Kubebuilder's sake, and ignored: there are no webhooks.")

@@ -13,6 +13,8 @@ type ServiceAccount struct {
 	Token         credentials.Token
 	PollInterval  time.Duration
 	DailyRequests int
+	// Environments is set only by commands, to those of their input.
+	Environments []string
 }
 
 // ServiceAccountFrom reads OP_SERVICE_ACCOUNT_TOKEN. It returns nil without that, and where OP_CONNECT_TOKEN overrides it.

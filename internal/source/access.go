@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/glob"
@@ -39,12 +41,14 @@ func AccessOf(cluster *opv1.SecretsCluster, namespace string) *onepassword.Acces
 		return nil
 	default:
 		// Unlike the SecretsCluster's own namespace, this one is not told which other vaults exist.
-		access.Grants = []onepassword.Grant{{Rule: "shareWith.namespaces", Vaults: everything, WritableVaults: everything}}
+		access.Grants = []onepassword.Grant{{Rule: "shareWith.namespaces", Vaults: everything, WritableVaults: everything, Environments: everything}}
 		return access
 	}
 	for i, rule := range share.Rules {
 		if Selects(rule.NamespaceSelection, namespace) {
-			access.Grants = append(access.Grants, onepassword.Grant{Rule: ruleName(i), Vaults: rule.Vaults, WritableVaults: rule.WritableVaults, Items: rule.Items})
+			access.Grants = append(access.Grants, onepassword.Grant{
+				Rule: ruleName(i), Vaults: rule.Vaults, WritableVaults: rule.WritableVaults, Items: rule.Items, Environments: rule.Environments,
+			})
 		}
 	}
 	return access
@@ -86,13 +90,38 @@ func IdleEntries(cluster *opv1.SecretsCluster, vaults *onepassword.Vaults) (idle
 		if entries := slices.DeleteFunc(slices.Clone(rule.WritableVaults), func(entry string) bool { return names(entry, cluster.Spec.WritableVaults) }); len(entries) > 0 {
 			idle = append(idle, fmt.Sprintf("%s.writableVaults has %s, which is no vault that the token sees and spec.writableVaults allows", ruleName(i), failure.Names(entries)))
 		}
+		if entries := slices.DeleteFunc(slices.Clone(rule.Environments), func(entry string) bool {
+			return slices.ContainsFunc(Environments(cluster), glob.List{entry}.Match)
+		}); len(entries) > 0 {
+			idle = append(idle, fmt.Sprintf("%s.environments has %s, which is not among serviceAccount.environments", ruleName(i), failure.Names(entries)))
+		}
 	}
 	return idle
+}
+
+// Environments returns the IDs of the Environments that a SecretsCluster serves.
+func Environments(cluster *opv1.SecretsCluster) (ids []string) {
+	for _, id := range ptr.Deref(cluster.Spec.ServiceAccount, opv1.ServiceAccountSpec{}).Environments {
+		ids = append(ids, string(id))
+	}
+	return ids
+}
+
+func checkEnvironment(cluster *opv1.SecretsCluster, namespace, id string) error {
+	if !slices.Contains(Environments(cluster), id) {
+		return failure.New(opv1.ReasonItemNotFound, "Environment %q is not among the serviceAccount.environments of SecretsCluster %q; add it there", id, cluster.Name)
+	} else if !AccessOf(cluster, namespace).ByName(onepassword.Read, onepassword.Environments).Has(id) {
+		return onepassword.RefuseEnvironment(id)
+	}
+	return nil
 }
 
 // CheckNames fails where names alone show that a namespace has no right to a path. Its item is empty for a selection. What
 // involves an ID passes, since only a connection can tell.
 func CheckNames(cluster *opv1.SecretsCluster, namespace string, right onepassword.Right, path onepassword.ItemRef) error {
+	if path.IsEnvironment() && right == onepassword.Read {
+		return checkEnvironment(cluster, namespace, path.Item)
+	}
 	access, limit, field := AccessOf(cluster, namespace), cluster.Spec.Vaults, "vaults"
 	if right == onepassword.Write {
 		limit, field = cluster.Spec.WritableVaults, "writableVaults"

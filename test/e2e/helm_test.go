@@ -7,10 +7,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	appsv1 "k8s.io/api/apps/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/secretscluster/operator/internal/testing/standin"
 	"github.com/secretscluster/operator/internal/testing/testbed"
@@ -32,24 +28,6 @@ func helm(args ...string) string {
 	out, err := tryHelm(args...)
 	Expect(err).NotTo(HaveOccurred())
 	return out
-}
-
-// installAndWait runs `helm install --wait`. It reports the operator's Deployment as rolled out as soon as it exists,
-// which leaves Helm only the CRDs to wait for.
-func installAndWait(namespace, values string) {
-	GinkgoHelper()
-	const rolledOut = `{"status":{"observedGeneration":1,"replicas":1,"updatedReplicas":1,"readyReplicas":1,"availableReplicas":1,
-		"conditions":[{"type":"Available","status":"True"},{"type":"Progressing","status":"True","reason":"NewReplicaSetAvailable"}]}}`
-	installed := make(chan error, 1)
-	go func() {
-		_, err := tryHelm("install", "sc", chart, "-n", namespace, "--set", values, "--wait", "--timeout=1m")
-		installed <- err
-	}()
-	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: testbed.OperatorName}}
-	Eventually(func() error {
-		return plane.Client.Status().Patch(ctx, deployment, client.RawPatch(types.MergePatchType, []byte(rolledOut)))
-	}).Should(Succeed())
-	Expect(<-installed).To(Succeed())
 }
 
 var _ = Describe("The Helm chart", Ordered, Serial, func() {
@@ -153,9 +131,9 @@ var _ = Describe("The Helm chart's shared SecretsCluster", Ordered, func() {
 		Expect(err).To(MatchError(ContainSubstring("shareWith.namespaces")))
 	})
 
-	It("is installed together with its CRD, outlasts an upgrade, and goes when it is turned off", func() {
+	It("is installed together with its CRD without --wait, outlasts an upgrade, and goes when it is turned off", func() {
 		create(testbed.NewNamespace("ops"), testbed.NewNamespace("team-a"))
-		installAndWait("ops", values)
+		helm("install", "sc", chart, "-n", "ops", "--set", values+",sharedCluster.spec.refreshInterval=2s,sharedCluster.spec.vaults={Prod,Other}")
 		runInstalled("ops")
 		shareFrom("ops", "team-a")
 		expectShared("ops", "team-a")
@@ -164,6 +142,8 @@ var _ = Describe("The Helm chart's shared SecretsCluster", Ordered, func() {
 		helm("upgrade", "sc", chart, "-n", "ops", "--set", values+",sharedCluster.spec.vaults={Prod}")
 		Expect(uid()).To(Equal(before))
 		Expect(kubectl("get", "-n", "ops", "opsc/default", "-o=jsonpath={.spec.vaults}")).To(Equal(`["Prod"]`))
+		Expect(kubectl("get", "-n", "ops", "opsc/default", "-o=jsonpath={.spec.refreshInterval}")).To(BeEmpty())
+		Expect(may("ops", "create", "secretsclusters/default", "ops")).To(BeFalse(), "the operator has lost the right to create it")
 		helm("upgrade", "sc", chart, "-n", "ops", "--set", "watchNamespaces={team-a}")
 		Expect(names("-n", "ops", "opsc")()).To(BeEmpty())
 		kubectl("get", "-n", "team-a", "secret/shared")

@@ -41,8 +41,7 @@ func followReadme() *tenant {
 	GinkgoHelper()
 	t, dir := newAccount("team-a"), GinkgoT().TempDir()
 	Expect(os.WriteFile(filepath.Join(dir, infra.CredentialsKey), t.credentials, 0o600)).To(Succeed())
-	shell(dir, codeBlock("README.md", "create namespace team-a"), "OP_CONNECT_TOKEN="+t.Token)
-	Expect(shell(dir, codeBlock("README.md", "kind: SecretsCluster"))).To(MatchRegexp(`password: +5 bytes`))
+	Expect(shell(dir, codeBlock("README.md", "init -n team-a"), "OP_CONNECT_TOKEN="+t.Token)).To(And(MatchRegexp(`VAULT +ID\nProd `), MatchRegexp(`password: +5 bytes`)))
 	return t
 }
 
@@ -106,7 +105,7 @@ var _ = Describe("On a node", Ordered, ContinueOnFailure, func() {
 		t, dir := newAccount("team-b"), GinkgoT().TempDir()
 		Expect(os.WriteFile(filepath.Join(dir, infra.CredentialsKey), t.credentials, 0o600)).To(Succeed())
 		DeferCleanup(func() { kubectl("delete", "-n", system, "opsc/default") })
-		Expect(shell(dir, codeBlock("README.md", "shareWith"), "OP_CONNECT_TOKEN="+t.Token)).To(MatchRegexp(`password: +5 bytes`))
+		Expect(shell(dir, codeBlock("README.md", "--share-with"), "OP_CONNECT_TOKEN="+t.Token)).To(MatchRegexp(`password: +5 bytes`))
 		t.rotate()
 		kubectl("delete", "namespace", t.ns, "--wait=false")
 	})

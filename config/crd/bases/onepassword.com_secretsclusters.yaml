@@ -2331,6 +2331,21 @@ spec:
                     x-kubernetes-list-map-keys:
                     - name
                     x-kubernetes-list-type: map
+                  environments:
+                    description: |-
+                      environments are the IDs of up to 50 1Password Environments that items may read. Each one that is in use costs a
+                      request in every poll.
+                    items:
+                      description: EnvironmentID is the ID of a 1Password Environment.
+                      maxLength: 64
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write the Environment's ID, which has 26 lower-case
+                          letters and digits; 1Password cannot find one by its name
+                        rule: self.matches('^[a-z0-9]{26}$')
+                    maxItems: 50
+                    type: array
+                    x-kubernetes-list-type: atomic
                   image:
                     description: image is the gateway's image. The default is the
                       operator's own.
@@ -4005,6 +4020,16 @@ spec:
                       description: AccessRule lets some namespaces use some of what
                         a SecretsCluster allows.
                       properties:
+                        environments:
+                          description: environments are the IDs of those of `serviceAccount.environments`
+                            that the namespaces may read, or `*` for all.
+                          items:
+                            pattern: ^([a-z0-9]{26}|\*)$
+                            type: string
+                          maxItems: 50
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
                         except:
                           description: except are names or glob patterns of namespaces
                             to leave out.
@@ -4064,8 +4089,9 @@ spec:
                       - namespaces
                       type: object
                       x-kubernetes-validations:
-                      - message: set vaults; for all of them, write ['*']
-                        rule: has(self.vaults) || has(self.writableVaults)
+                      - message: set vaults or environments; for all of them, write
+                          ['*']
+                        rule: has(self.vaults) || has(self.writableVaults) || has(self.environments)
                     maxItems: 200
                     type: array
                     x-kubernetes-list-type: atomic

@@ -33,7 +33,6 @@ propagateAnnotations: []
 allowedConnectHosts: []
 
 # A SecretsCluster in the release's namespace that serves other namespaces.
-# Install with `helm install --wait`, or Helm may try to create it before its CRD is served.
 sharedCluster:
   create: false
   name: default

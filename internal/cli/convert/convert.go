@@ -4,6 +4,7 @@ package convert
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,29 +20,49 @@ import (
 	"github.com/secretscluster/operator/internal/cli/manifests"
 
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/onepassword"
+	"github.com/secretscluster/operator/internal/render"
 )
 
 // Group is the API group of External Secrets.
 const Group = "external-secrets.io"
 
-const kindClusterStore, kindStore = "ClusterSecretStore", "SecretStore"
+// The kinds that are converted.
+const (
+	KindExternalSecret        = "ExternalSecret"
+	KindClusterExternalSecret = "ClusterExternalSecret"
+	KindPushSecret            = "PushSecret"
+	KindStore                 = "SecretStore"
+	KindClusterStore          = "ClusterSecretStore"
+)
+
+// IsStore reports whether a kind is one of the two stores.
+func IsStore(kind string) bool { return kind == KindStore || kind == KindClusterStore }
+
+// ErrSkip leaves an object alone without a finding.
+var ErrSkip = errors.New("skipped")
 
 // Options say how to convert, and how to reach what is not in the input.
 type Options struct {
-	// ItemsOnly leaves the stores as they are.
-	ItemsOnly bool
+	// Refuse returns why an object is to be left alone, or ErrSkip, or nil.
+	Refuse func(manifests.Object) error
+	// Migrating leaves out the warnings about steps that `migrate` takes.
+	Migrating bool
 	// OperatorNamespace is where a ClusterSecretStore's successor goes.
 	OperatorNamespace string
 	// FindStore returns a store's JSON from the cluster. The namespace is empty where the manifest has none.
 	FindStore func(kind, namespace, name string) ([]byte, error)
 	// Connect returns a connection with a store's access.
-	Connect func(*Store) (Items, error)
+	Connect func(*Store) (render.Source, error)
+	// Observe returns what is known, beyond the input, of the Secret of an object and its item.
+	Observe func(manifests.Object, *opv1.OnePasswordItem) Observed
+	// ServiceNamespace returns the namespace of the only Service with a name, or "".
+	ServiceNamespace func(name string) string
 }
 
-// Items reads items.
-type Items interface {
-	Item(onepassword.ItemRef) (*onepassword.Item, error)
+// Observed is what a manifest does not show of its Secret.
+type Observed struct {
+	// EmptyKey means that one of its values is empty, and MergedInto that another ExternalSecret merges keys into it.
+	EmptyKey, MergedInto bool
 }
 
 // Conversion is what takes the place of one object.
@@ -57,6 +78,8 @@ type Conversion struct {
 type Result struct {
 	Conversions []Conversion
 	Findings    []manifests.Finding
+	// Stores are those of the input.
+	Stores []*Store
 
 	variables manifests.Variables
 }
@@ -64,10 +87,11 @@ type Result struct {
 type converter struct {
 	Options
 	*Result
-	stores  []*Store
+	surroundings
+	sources []*source
 	patches []patchTarget
-	// fromCluster holds the stores that were looked for in the cluster.
-	fromCluster map[string]*Store
+	// elsewhere holds the stores that were looked for outside Stores.
+	elsewhere map[string]*Store
 }
 
 // source is an object that is being converted.
@@ -81,22 +105,23 @@ type source struct {
 
 // Convert converts every object of External Secrets in some files.
 func Convert(input []*manifests.File, options Options) *Result {
-	c := &converter{Options: options, Result: &Result{}, fromCluster: map[string]*Store{}}
+	c := &converter{Options: options, Result: &Result{}, elsewhere: map[string]*Store{}}
 	var objects []manifests.Object
 	objects, c.Findings = manifests.Objects(input, Group)
+	c.explainCharts(input)
 	c.patches = c.findPatches(input, objects)
-	var sources []*source
 	for _, object := range objects {
 		if object.Group() == Group {
-			sources = append(sources, c.newSource(object))
+			c.sources = append(c.sources, c.newSource(object))
 		}
 	}
+	c.survey(input, objects)
 
 	// The stores come last, since they depend on what uses them.
-	converted := make([]Conversion, len(sources))
+	converted := make([]Conversion, len(c.sources))
 	for _, stores := range []bool{false, true} {
-		for i, s := range sources {
-			if s.isStore() == stores && (!stores || !c.ItemsOnly) {
+		for i, s := range c.sources {
+			if IsStore(s.Kind) == stores {
 				converted[i] = s.convert()
 			}
 		}
@@ -115,36 +140,33 @@ func (c *converter) newSource(object manifests.Object) *source {
 	if kjson.UnmarshalCaseSensitivePreserveInts(c.variables.Hide(object.JSON), &parts) == nil {
 		s.meta, s.spec = parts.Metadata, parts.Spec
 	}
-	if s.isStore() {
-		c.stores = append(c.stores, newStore(object.Kind, s.meta, s.spec, s))
+	if IsStore(s.Kind) {
+		c.Stores = append(c.Stores, newStore(object.Kind, s.meta, s.spec, s))
 	}
 	return s
 }
 
-func (s *source) isStore() bool { return s.Kind == kindStore || s.Kind == kindClusterStore }
-
 func (s *source) convert() Conversion {
 	conversion := Conversion{From: s.Object}
-	var err error
-	switch {
+	err := s.Refuse(s.Object)
+	if errors.Is(err, ErrSkip) {
+		s.keepStores()
+		return Conversion{}
+	}
+	switch err = cmp.Or(err, s.Document.RepeatedKey(), s.checkNotHelm()); {
+	case err != nil:
 	case s.spec == nil:
 		err = errors.New("it has no spec, or its metadata is not valid")
 	case s.patchedAt() != "":
 		err = fmt.Errorf("%s patches it; convert the output of `kustomize build` for each overlay, or merge the patch into it first", s.patchedAt())
-	case s.Kind == "ExternalSecret":
+	case s.Kind == KindExternalSecret:
 		conversion.To, err = encoded(s.item())
-	case s.Kind == "PushSecret":
+	case s.Kind == KindClusterExternalSecret:
+		conversion.To, err = encoded(s.copiedItem())
+	case s.Kind == KindPushSecret:
 		conversion.To, err = encoded(s.pushes())
-	case s.isStore():
-		own := s.stores[slices.IndexFunc(s.stores, func(store *Store) bool { return store.source == s })]
-		if own.hasSuccessor() {
-			s.note("its SecretsCluster is already in this file; remove the store once nothing uses it")
-			break
-		}
-		conversion.To, err = encoded(s.cluster(own))
-		if conversion.KeepsOriginal = own.stillNeeded; own.stillNeeded {
-			s.note("the store stays beside its SecretsCluster, since objects that were not converted use it")
-		}
+	case IsStore(s.Kind):
+		err = s.convertStore(&conversion)
 	default:
 		err = errors.New("the operator has no such kind; write an item or a push for each namespace")
 	}
@@ -176,8 +198,8 @@ func encoded[T any](objects []T, err error) (texts [][]byte, _ error) {
 
 // keepStores notes that every store which the object may name is still needed.
 func (s *source) keepStores() {
-	for _, store := range s.stores {
-		if !s.isStore() && bytes.Contains(s.spec, fmt.Appendf(nil, "%q", store.Name)) {
+	for _, store := range s.Stores {
+		if !IsStore(s.Kind) && bytes.Contains(s.spec, fmt.Appendf(nil, "%q", store.Name)) {
 			store.stillNeeded = true
 		}
 	}
@@ -189,7 +211,14 @@ func (s *source) note(format string, args ...any) {
 	}
 }
 
-func decodeSpec[T externalSecretSpec | pushSecretSpec](text []byte) (spec T, err error) {
+// todo notes a step that the user has to take, unless `migrate` takes it.
+func (s *source) todo(format string, args ...any) {
+	if !s.Migrating {
+		s.note(format, args...)
+	}
+}
+
+func decodeSpec[T externalSecretSpec | clusterExternalSecretSpec | pushSecretSpec](text []byte) (spec T, err error) {
 	unknown, err := kjson.UnmarshalStrict(text, &spec)
 	if err = errors.Join(append(unknown, err)...); err != nil {
 		err = fmt.Errorf("its spec is not understood: %s", strings.ReplaceAll(err.Error(), "\n", "; "))

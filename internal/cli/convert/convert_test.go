@@ -9,8 +9,11 @@ import (
 	. "github.com/onsi/gomega"
 	"sigs.k8s.io/yaml"
 
+	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/cli/convert"
 	"github.com/secretscluster/operator/internal/cli/manifests"
+	"github.com/secretscluster/operator/internal/onepassword"
+	"github.com/secretscluster/operator/internal/render"
 )
 
 const stores = `apiVersion: external-secrets.io/v1
@@ -32,22 +35,52 @@ apiVersion: external-secrets.io/v1
 kind: ClusterSecretStore
 metadata: {name: aws}
 spec: {provider: {aws: {}}}
+---
+apiVersion: external-secrets.io/v1
+kind: ClusterSecretStore
+metadata: {name: env}
+spec: {provider: {onepasswordSDK: {environment: ` + environment + `, auth: {serviceAccountSecretRef: {name: onepassword-token, key: token, namespace: system}}}}}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: templates}
+data: {app.ini: "pw={{ .pw }}\n", many: "A: '{{ .a }}'"}
 `
+
+const environment = "blgexucrwfr2dtsxe2q4uu7dp4"
 
 func read(text string) []*manifests.File {
 	return manifests.ReadFiles([]string{"-"}, strings.NewReader(text))
 }
 
-// run converts with no cluster and no connection.
+// vault has an item for any title, with a field for each word of it.
+type vault struct{ render.Source }
+
+func (vault) Item(ref onepassword.ItemRef) (*onepassword.Item, error) {
+	item := &onepassword.Item{ID: ref.Item, Title: ref.Item}
+	for label := range strings.SplitSeq(ref.Item, "-") {
+		item.Fields = append(item.Fields, onepassword.Field{Label: label, Value: map[string]string{"plain": "a b", "std": "/+8=", "url": "_-8="}[label]})
+	}
+	return item, nil
+}
+
+// run converts with no cluster, and with a connection only for the store "sdk".
 func run(itemsOnly bool, input ...[]*manifests.File) *convert.Result {
 	var all []*manifests.File
 	for _, some := range input {
 		all = append(all, some...)
 	}
 	return convert.Convert(all, convert.Options{
-		ItemsOnly: itemsOnly, OperatorNamespace: "system",
+		OperatorNamespace: "system",
+		Refuse: func(o manifests.Object) error {
+			return map[bool]error{true: convert.ErrSkip}[itemsOnly && convert.IsStore(o.Kind)]
+		},
 		FindStore: func(_, _, _ string) ([]byte, error) { return nil, errors.New("no cluster") },
-		Connect:   func(*convert.Store) (convert.Items, error) { return nil, errors.New("offline") },
+		Connect: func(store *convert.Store) (render.Source, error) {
+			return vault{}, map[bool]error{true: errors.New("offline")}[store.Name != "sdk"]
+		},
+		Observe:          func(manifests.Object, *opv1.OnePasswordItem) convert.Observed { return convert.Observed{} },
+		ServiceNamespace: func(string) string { return "" },
 	})
 }
 
@@ -93,6 +126,22 @@ func TestItems(t *testing.T) {
 		"an ID is only in the first vault":        {"two", "dataFrom: [{extract: {key: lypm5ydkp7ag6mc24xasvt7hu7}}]", "{from: [{itemPath: op://V/lypm5ydkp7ag6mc24xasvt7hu7}]}"},
 		"variables stay": {"op", `dataFrom: [{extract: {key: "${APP}-db"}}], target: {name: "${SECRET:=${APP}}"}`,
 			`{secretName: "${SECRET:=${APP}}", from: [{itemPath: "op://V/${APP}-db"}]}`},
+		"functions of Sprig": {"op", extract + `, target: {template: {data: {K: '{{ htpasswd (trunc 3 .u) .p }}{{ untilStep 0 4 2 }}'}}}`,
+			`{from: [{itemPath: op://V/a}], template: {data: {K: '{{ htpasswd (trunc 3 .u) .p }}{{ untilStep 0 4 2 }}'}}}`},
+		"braces for another program": {"op", extract + ", target: {template: {data: {K: '{{ .k }} {{ `{{ .Labels }}` }}'}}}",
+			"{from: [{itemPath: op://V/a}], template: {data: {K: '{{ .k }} {{ `{{ .Labels }}` }}'}}}"},
+		"a literal": {"op", extract + `, target: {template: {data: {C: over}, templateFrom: [{literal: "A: {{ .a | quote }}\nB: x-{{ .b }}\nC: under"}]}}`,
+			`{from: [{itemPath: op://V/a}], template: {data: {A: "{{ .a }}", B: "x-{{ .b }}", C: over}}}`},
+		"a ConfigMap": {"op", extract + `, target: {template: {templateFrom: [{configMap: {name: templates, items: [{key: app.ini}, {key: many, templateAs: KeysAndValues}]}}]}}`,
+			`{from: [{itemPath: op://V/a}], template: {data: {app.ini: "pw={{ .pw }}\n", A: "{{ .a }}"}}}`},
+		"Auto for a value": {"sdk", "data: [{secretKey: a, remoteRef: {key: plain/plain, decodingStrategy: Auto}}, {secretKey: b, remoteRef: {key: std/std, decodingStrategy: Auto}}]",
+			`{data: {a: op://V/plain/plain}, template: {data: {b: '{{ op "op://V/std/std" | b64dec }}'}}}`},
+		"Auto for values that are alike": {"sdk", "dataFrom: [{extract: {key: url-empty, decodingStrategy: Auto}}]", "{from: [{itemPath: op://V/url-empty, decode: Base64URL}]}"},
+		"Auto for values that differ": {"sdk", "dataFrom: [{extract: {key: plain-std, decodingStrategy: Auto}}]",
+			`{from: [{itemPath: op://V/plain-std}, {itemPath: op://V/plain-std, rename: [{match: "(?s)^(?:(std)|.*)$", to: $1}], decode: Base64}]}`},
+		"a whole Environment": {"env", "dataFrom: [{find: {name: {regexp: .*}}}]", "{from: [{environment: " + environment + "}]}"},
+		"variables of an Environment": {"env", `data: [{secretKey: k, remoteRef: {key: DB_PW}}], target: {template: {mergePolicy: Merge, data: {url: "x:{{ .k }}"}}}`,
+			`{from: [{environment: ` + environment + `}], template: {data: {k: "{{ .DB_PW }}", url: "x:{{ $.DB_PW }}"}}}`},
 		"no refresh": {"op", extract + `, refreshInterval: "0"`, "{from: [{itemPath: op://V/a}], writePolicy: CreateOnce}"},
 		"an orphan":  {"op", extract + ", target: {creationPolicy: Orphan}", "{from: [{itemPath: op://V/a}], deletionPolicy: Retain}"},
 		"a merge":    {"op", extract + ", target: {creationPolicy: Merge}", "{from: [{itemPath: op://V/a}], writePolicy: Merge}"},
@@ -101,9 +150,85 @@ func TestItems(t *testing.T) {
 			g := NewWithT(t)
 			result := run(true, read(stores), externalSecret(c.store, c.in))
 			g.Expect(result.JSON()).To(HaveLen(1), "%v", result.Findings)
-			g.Expect(specOf(g, result.JSON()[0], "adopt", "allowEmptyValues", "secretsClusterRef")).To(MatchYAML(c.want))
+			g.Expect(specOf(g, result.JSON()[0], "adopt", "includeEmptyKeys", "propagate", "secretsClusterRef")).To(MatchYAML(c.want))
 		})
 	}
+}
+
+func TestOnlyWhatIsNeeded(t *testing.T) {
+	const renames = extract + `, target: {name: app, template: {data: {K: "{{ .k }}"}}}`
+	const merger = "{apiVersion: external-secrets.io/v1, kind: ExternalSecret, metadata: {name: other}, spec: {target: {name: app, creationPolicy: Merge}}}"
+	for _, c := range []struct{ in, beside, want string }{
+		{renames, "", "{adopt: true}"},
+		{extract, "", `{adopt: true, includeEmptyKeys: true, propagate: {labels: ["*"]}}`},
+		{"data: [{secretKey: k, remoteRef: {key: a}}]", "commonAnnotations: {a: b}", `{adopt: true, propagate: {labels: ["*"], annotations: ["*"]}}`},
+		{renames, "namePrefix: x-", "{adopt: true, secretName: app}"},
+		{renames, merger, "{adopt: true, writePolicy: Merge}"},
+		{extract + ", refreshPolicy: CreatedOnce, target: {creationPolicy: Orphan, template: {}}", "", "{includeEmptyKeys: true, writePolicy: CreateOnce}"},
+	} {
+		g, result := NewWithT(t), run(true, read(stores), externalSecret("op", c.in), read(c.beside))
+		g.Expect(specOf(g, result.JSON()[0], "from", "data", "secretsClusterRef")).To(MatchYAML(c.want), c.in)
+	}
+}
+
+func TestWarnings(t *testing.T) {
+	for warning, c := range map[string]struct{ store, in string }{
+		"removes its keys when it finds no values": {"op", extract + ", target: {deletionPolicy: Merge}"},
+		"set deletionPolicy: Retain":               {"op", extract + ", target: {deletionPolicy: Delete}"},
+		"never creates the Secret":                 {"op", extract + ", target: {creationPolicy: Merge}"},
+		"still repairs":                            {"op", extract + ", refreshPolicy: CreatedOnce"},
+		"first of two fields":                      {"op", "dataFrom: [{find: {path: a}}]"},
+		"compared tags exactly":                    {"op", "dataFrom: [{find: {tags: {web: ''}}}]"},
+		"other bytes":                              {"sdk", "data: [{secretKey: k, remoteRef: {key: 'a/private key?ssh-format=openssh'}}]"},
+		"large number":                             {"op", extract + `, target: {template: {data: {K: "{{ (fromJson .k).n }}"}}}`},
+		"decided once":                             {"sdk", "dataFrom: [{extract: {key: plain, decodingStrategy: Auto}}]"},
+		"as YAML":                                  {"op", extract + `, target: {template: {templateFrom: [{literal: "A: {{ .a }}"}]}}`},
+	} {
+		result := run(true, read(stores), externalSecret(c.store, c.in))
+		NewWithT(t).Expect(result.Conversions).To(HaveLen(1), "%v", result.Findings)
+		NewWithT(t).Expect(result.Findings).To(ContainElement(And(HaveField("Warning", true), HaveField("Message", ContainSubstring(warning)))))
+	}
+}
+
+func TestNamespaceSelectors(t *testing.T) {
+	by := func(operator, values string) string {
+		return "{matchExpressions: [{key: kubernetes.io/metadata.name, operator: " + operator + ", values: [" + values + "]}]}"
+	}
+	for _, c := range []struct {
+		selectors []string
+		want      string
+	}{
+		{[]string{by("In", "a, b"), "{matchLabels: {kubernetes.io/metadata.name: c}}"}, "{namespaces: [a, b, c]}"},
+		{[]string{by("NotIn", "a, b, c"), by("NotIn", "b, c, d"), by("In", "c")}, `{namespaces: ["*"], except: [b]}`},
+		{[]string{"{}"}, `{namespaces: ["*"]}`},
+		{[]string{"{matchLabels: {team: a}}"}, ""},
+	} {
+		g := NewWithT(t)
+		store := strings.Replace(strings.Split(stores, "---")[0], "spec: {", "spec: {conditions: [{namespaceSelector: "+strings.Join(c.selectors, "}, {namespaceSelector: ")+"}], ", 1)
+		result := run(false, read(store), read("{apiVersion: external-secrets.io/v1, kind: ClusterExternalSecret, metadata: {name: c}, spec: {namespaceSelectors: ["+
+			strings.Join(c.selectors, ", ")+"], externalSecretSpec: {secretStoreRef: {kind: ClusterSecretStore, name: op}, "+extract+"}}}"))
+		if c.want == "" {
+			g.Expect(result.Findings).To(And(HaveLen(2), HaveEach(HaveField("Message", ContainSubstring("cannot read the labels")))))
+			continue
+		}
+		shared := c.want
+		if strings.Contains(c.want, "except") {
+			shared = "{rules: [" + strings.TrimSuffix(c.want, "}") + ", vaults: [V]}]}"
+		}
+		g.Expect(result.JSON()).To(HaveLen(2), "%v", result.Findings)
+		g.Expect(specOf(g, result.JSON()[0], "external", "tokenSecretRef", "vaults")).To(MatchYAML("shareWith: " + shared))
+		g.Expect(specOf(g, result.JSON()[1], "from", "adopt", "includeEmptyKeys", "propagate", "secretsClusterRef")).To(MatchYAML("copyTo: " + c.want))
+	}
+}
+
+func TestASecondRunFinishes(t *testing.T) {
+	g, input := NewWithT(t), read(strings.Split(stores, "---")[0])
+	contents, err := run(false, input).Rewrite()
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(run(false, read(contents[input[0]]), externalSecret("op", extract)).Conversions).To(HaveLen(1), "the SecretsCluster stands for its store")
+
+	push := read("{apiVersion: onepassword.com/v1, kind: OnePasswordPush, metadata: {name: p}, spec: {itemPath: op://V/a, secretsClusterRef: {name: op, shared: true}}}")
+	g.Expect(string(run(false, input, push).JSON()[0])).To(ContainSubstring(`"writableVaults":["V"]`))
 }
 
 func TestRefusals(t *testing.T) {
@@ -113,8 +238,13 @@ func TestRefusals(t *testing.T) {
 		"takes a connection":               {"two", extract},
 		"generatorRef":                     {"op", "dataFrom: [{sourceRef: {generatorRef: {kind: GithubAccessToken, name: g}}}]"},
 		"Auto depends":                     {"op", "dataFrom: [{extract: {key: a, decodingStrategy: Auto}}]"},
-		"templateFrom":                     {"op", extract + ", target: {template: {templateFrom: [{literal: x}]}}"},
-		"randAlpha":                        {"op", extract + `, target: {template: {data: {K: "{{ randAlpha 8 }}"}}}`},
+		"keys that depend on the values":   {"op", extract + `, target: {template: {templateFrom: [{literal: "{{ .k }}: x"}]}}`},
+		"which is not in the input":        {"op", extract + ", target: {template: {templateFrom: [{configMap: {name: other, items: [{key: k}]}}]}}"},
+		"this is a Helm template":          {"op", extract + ", target: {template: {data: {K: '{{ `{{ .pw }}` }}'}}}"},
+		"a Helm template":                  {"op", `dataFrom: [{extract: {key: "{{ .Values.item }}"}}]`},
+		"read nothing":                     {"op", extract + ", target: {template: {data: {K: fixed}}}"},
+		"put --- between them":             {"op", extract + "}\nmetadata: {name: app}\nspec: {" + extract},
+		"randAlpha":                        {"op", extract + `, target: {template: {data: {K: "{{ .k }}{{ randAlpha 8 }}"}}}`},
 		"searches whole vaults":            {"op", "dataFrom: [{find: {name: {regexp: x}}}]"},
 		"only be read through a reference": {"sdk", `data: [{secretKey: k, remoteRef: {key: a/section/f}}], target: {template: {data: {K: "{{ toJson . }}"}}}`},
 		"several stores":                   {"op", extract + ", data: [{secretKey: k, remoteRef: {key: a/b}, sourceRef: {storeRef: {kind: ClusterSecretStore, name: sdk}}}]"},
@@ -148,6 +278,8 @@ func TestStores(t *testing.T) {
 
 	result = run(false, read(strings.Split(stores, "---")[1]))
 	g.Expect(specOf(g, result.JSON()[0], "shareWith")).To(MatchYAML("{serviceAccount: {}, tokenSecretRef: {name: t, key: k}, vaults: [V]}"))
+	g.Expect(specOf(g, run(false, read(strings.Split(stores, "---")[4])).JSON()[0])).To(MatchYAML(
+		`{serviceAccount: {environments: [` + environment + `]}, shareWith: {rules: [{namespaces: ["*"], environments: ["*"]}]}}`))
 }
 
 func TestPatchedObjectsAreLeftAlone(t *testing.T) {
@@ -222,7 +354,6 @@ spec:
     # Postgres
     USER: op://V/shop-secret/user
     INIT_USER: op://V/shop-secret/user # for the init container
-  allowEmptyValues: true
   adopt: true
 ` + others
 	for name, saved := range map[string]func(string) string{

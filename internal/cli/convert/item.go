@@ -25,6 +25,8 @@ type itemBuilder struct {
 	named map[string]namedValue
 	// plain is the item of the only entry of dataFrom, where that takes the item as it is.
 	plain *onepassword.ItemRef
+	// wholeItems means that the Secret gets all the fields of some item.
+	wholeItems bool
 }
 
 func (s *source) item() ([]opv1.OnePasswordItem, error) {
@@ -33,9 +35,8 @@ func (s *source) item() ([]opv1.OnePasswordItem, error) {
 		return nil, err
 	}
 	b := &itemBuilder{source: s, in: in, named: map[string]namedValue{}}
-	// External Secrets keeps empty values.
-	b.out = opv1.OnePasswordItem{TypeMeta: typeOf(opv1.KindOnePasswordItem), ObjectMeta: s.newMeta(), Spec: opv1.OnePasswordItemSpec{AllowEmptyValues: new(true), Adopt: true}}
-	if in.Target.Name != s.meta.Name {
+	b.out = opv1.OnePasswordItem{TypeMeta: typeOf(opv1.KindOnePasswordItem), ObjectMeta: s.newMeta(), Spec: opv1.OnePasswordItemSpec{Adopt: true}}
+	if in.Target.Name != s.meta.Name || s.renames {
 		b.out.Spec.SecretName = in.Target.Name
 	}
 	for _, step := range []func() error{b.convertPolicies, b.convertMetadata, b.convertDataFrom, b.convertData, b.placeValues} {
@@ -47,7 +48,19 @@ func (s *source) item() ([]opv1.OnePasswordItem, error) {
 		return nil, errors.New("it reads nothing from 1Password; write a plain Secret")
 	}
 	b.out.Spec.SecretsClusterRef = b.store.ref()
+	b.fitToSecret()
 	return []opv1.OnePasswordItem{b.out}, nil
+}
+
+// fitToSecret adds what depends on the Secret's values, and on its other writers.
+func (b *itemBuilder) fitToSecret() {
+	spec, observed := &b.out.Spec, b.Observe(b.Object, &b.out)
+	// External Secrets keeps empty values, and nearly every whole item has one: its notes.
+	spec.IncludeEmptyKeys = observed.EmptyKey || b.wholeItems
+	if spec.WritePolicy == "" && (observed.MergedInto || b.mergedInto[secretKey(b.Object, b.out.SecretName())]) {
+		spec.WritePolicy, spec.DeletionPolicy = opv1.WritePolicyMerge, ""
+		b.note("another object merges into its Secret, so this item merges too; the Secret now outlives it")
+	}
 }
 
 // useStore returns the store of one entry. An item has only one.
@@ -81,20 +94,25 @@ func (b *itemBuilder) convertPolicies() error {
 		return errors.New("it merges only once, which has no equivalent; write an item with writePolicy: Merge if it may follow 1Password")
 	case once:
 		spec.WritePolicy, spec.Immutable = opv1.WritePolicyCreateOnce, target.Immutable
-		if target.CreationPolicy != "Orphan" {
-			b.note("its Secret belongs to the ExternalSecret; delete that with --cascade=orphan, or the Secret is created again from today's values")
+		if spec.Adopt = target.CreationPolicy != "Orphan"; spec.Adopt {
+			b.note("External Secrets deleted this Secret with the ExternalSecret; under writePolicy: CreateOnce, it outlives the item")
+		}
+		if !target.Immutable {
+			b.note("External Secrets still repairs a Secret that it creates only once; the item leaves an edited one as it is")
 		}
 	case merges:
-		spec.WritePolicy = opv1.WritePolicyMerge
-		b.note("the Secret must allow the merge: kubectl annotate secret %s %s=%s", b.out.SecretName(), opv1.AnnotationAllowMerge, b.out.Name)
+		if spec.WritePolicy = opv1.WritePolicyMerge; target.CreationPolicy == "Merge" {
+			b.note("under creationPolicy: Merge, External Secrets never creates the Secret; the item does, if it is missing")
+		}
 	case target.CreationPolicy == "Orphan":
 		spec.DeletionPolicy = opv1.DeletionPolicyRetain
 	}
 	if b.in.RefreshPolicy == "OnChange" && !once {
 		b.note("refreshPolicy: OnChange is dropped, so the Secret now follows 1Password; set suspend: true to hold it")
 	}
-	if target.DeletionPolicy == "Delete" {
-		b.note("under deletionPolicy: Delete, External Secrets may delete the Secret with the ExternalSecret; set Retain in the cluster first")
+	if loss := map[string]string{"Delete": "deletes the Secret", "Merge": "removes its keys"}[target.DeletionPolicy]; loss != "" {
+		b.note("under deletionPolicy: %s, External Secrets %s when it finds no values; the item keeps the data, and reports that", target.DeletionPolicy, loss)
+		b.todo("set deletionPolicy: Retain in the cluster before you delete the ExternalSecret, or External Secrets may delete data with it")
 	}
 	return nil
 }
@@ -102,10 +120,9 @@ func (b *itemBuilder) convertPolicies() error {
 func (b *itemBuilder) convertMetadata() error {
 	template := b.in.Target.Template
 	if template == nil {
-		// Without a template, External Secrets copies the object's own metadata.
-		all := map[bool][]string{true: {"*"}}
-		if labels, annotations := len(b.out.Labels) > 0, len(b.out.Annotations) > 0; labels || annotations {
-			b.out.Spec.Propagate = &opv1.Propagation{Labels: all[labels], Annotations: all[annotations]}
+		// Without a template, External Secrets copies the object's own metadata, also what kustomize or Flux adds to it.
+		if b.out.Spec.Propagate = (&opv1.Propagation{Labels: everything}); len(b.out.Annotations) > 0 || b.annotates {
+			b.out.Spec.Propagate.Annotations = everything
 		}
 		return nil
 	}
@@ -119,14 +136,12 @@ func (b *itemBuilder) convertMetadata() error {
 	if len(meta.Labels)+len(meta.Annotations) > 0 {
 		b.out.Spec.Template = &opv1.SecretTemplate{Labels: meta.Labels, Annotations: meta.Annotations}
 	}
-	return template.check()
+	return b.prepare(template)
 }
 
-func (t *secretTemplate) check() error {
-	if len(t.TemplateFrom) > 0 {
-		return errors.New("templateFrom has no equivalent; move its templates under template.data")
-	}
-	return errors.Join(oneOf("engineVersion", t.EngineVersion, "v2"), oneOf("mergePolicy", t.MergePolicy, "Replace", "Merge"))
+// prepare checks a template, and leaves all its texts under data.
+func (s *source) prepare(t *secretTemplate) error {
+	return cmp.Or(oneOf("engineVersion", t.EngineVersion, "v2"), oneOf("mergePolicy", t.MergePolicy, "Replace", "Merge"), s.inlineTemplates(t))
 }
 
 // texts returns the templates by key. It may be called on nil.
@@ -141,4 +156,6 @@ func (t *secretTemplate) texts() map[string]string {
 }
 
 // keepsValues reports whether the fetched values go into the Secret beside the rendered keys.
-func (t *secretTemplate) keepsValues() bool { return len(t.texts()) == 0 || t.MergePolicy == "Merge" }
+func (t *secretTemplate) keepsValues() bool { return len(t.texts()) == 0 || t.mergesValues() }
+
+func (t *secretTemplate) mergesValues() bool { return t != nil && t.MergePolicy == "Merge" }

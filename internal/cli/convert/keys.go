@@ -2,9 +2,12 @@ package convert
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
+	"strings"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/onepassword"
@@ -18,12 +21,22 @@ func (b *itemBuilder) placeValues() error {
 		if err != nil {
 			return fmt.Errorf("template.data[%s]: %w", key, err)
 		}
-		templates[key] = parsed
+		if templates[key] = parsed; strings.Contains(text, "romJson") {
+			b.note("fromJson keeps the digits of a large number here, where External Secrets printed it as in 1e+06")
+		}
 	}
+	keepsValues := b.in.Target.Template.keepsValues()
+	if !keepsValues && !slices.ContainsFunc(slices.Collect(maps.Values(templates)), (*template).reads) {
+		return errors.New("its templates read nothing from 1Password; write a plain Secret")
+	}
+	b.wholeItems = keepsValues && slices.ContainsFunc(b.out.Spec.From, func(from opv1.ItemSource) bool { return from.Environment == "" && !filters(from) })
 	if err := b.moveNamedToFrom(templates); err != nil {
 		return err
 	}
-	keepsValues := b.in.Target.Template.keepsValues()
+	hasFrom := len(b.out.Spec.From) > 0
+	if b.readsVariables() {
+		b.out.Spec.From = []opv1.ItemSource{{Environment: opv1.EnvironmentID(b.store.environment)}}
+	}
 	if !keepsValues && b.plain != nil && b.onlyRenames(templates) {
 		// References then say all that the entry of from would.
 		b.out.Spec.From = nil
@@ -43,7 +56,7 @@ func (b *itemBuilder) placeValues() error {
 			b.setValue(key, value)
 		}
 	}
-	if len(b.out.Spec.From) > 0 && len(templates)+len(b.named) > 0 {
+	if hasFrom && len(templates)+len(b.named) > 0 {
 		b.out.Spec.IncludeAllFields = new(true)
 	}
 	return nil
@@ -53,6 +66,9 @@ func (b *itemBuilder) placeValues() error {
 // whole needs that for all of them.
 func (b *itemBuilder) moveNamedToFrom(templates map[string]*template) error {
 	wholeDot := slices.ContainsFunc(slices.Collect(maps.Values(templates)), func(t *template) bool { return t.wholeDot })
+	if !wholeDot && b.readsVariables() {
+		return nil
+	}
 	for _, key := range slices.Sorted(maps.Keys(b.named)) {
 		if value := b.named[key]; wholeDot || value.reference() == "" {
 			from, err := value.asFrom(key)
@@ -66,12 +82,21 @@ func (b *itemBuilder) moveNamedToFrom(templates map[string]*template) error {
 	return nil
 }
 
+var identifier = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
+// readsVariables reports whether all values are variables of an Environment that templates can read by their own names.
+func (b *itemBuilder) readsVariables() bool {
+	return len(b.out.Spec.From) == 0 && len(b.named) > 0 && !slices.ContainsFunc(slices.Collect(maps.Values(b.named)), func(v namedValue) bool {
+		return !v.field.Item.IsEnvironment() || !identifier.MatchString(v.field.Name) || v.decode == opv1.EncodingBase64URL
+	})
+}
+
 // onlyRenames reports whether each template is fixed text or one value. If so, it adds those of the plain item to
 // the named values.
 func (b *itemBuilder) onlyRenames(templates map[string]*template) bool {
 	values := map[string]namedValue{}
 	for _, t := range templates {
-		if t.renames == "" && (t.wholeDot || len(t.uses) > 0) {
+		if t.renames == "" && t.reads() {
 			return false
 		}
 		if _, isNamed := b.named[t.renames]; t.renames != "" && !isNamed {
@@ -85,8 +110,8 @@ func (b *itemBuilder) onlyRenames(templates map[string]*template) bool {
 }
 
 func (b *itemBuilder) setValue(key string, value namedValue) {
-	if value.decode != "" {
-		b.setTemplate(key, "{{ "+value.expression()+" }}")
+	if value.decode != "" || value.field.Item.IsEnvironment() {
+		b.setTemplate(key, "{{ "+strings.TrimPrefix(value.expression(), "$")+" }}")
 		return
 	}
 	if b.out.Spec.Data == nil {

@@ -29,12 +29,17 @@ func withSchema(text string, object []byte) string {
 }
 
 // JSON returns each new object.
-func (r *Result) JSON() []json.RawMessage {
-	var objects []json.RawMessage
+func (r *Result) JSON() (objects []json.RawMessage) {
 	for _, c := range r.Conversions {
-		for _, object := range c.To {
-			objects = append(objects, r.variables.ShowInJSON(object))
-		}
+		objects = append(objects, r.ObjectsOf(c)...)
+	}
+	return objects
+}
+
+// ObjectsOf returns the new objects of one conversion.
+func (r *Result) ObjectsOf(c Conversion) (objects []json.RawMessage) {
+	for _, object := range c.To {
+		objects = append(objects, r.variables.ShowInJSON(object))
 	}
 	return objects
 }
@@ -43,7 +48,7 @@ func (r *Result) JSON() []json.RawMessage {
 func (r *Result) YAML() (string, error) {
 	var stream strings.Builder
 	for _, c := range r.Conversions {
-		text, err := r.documents(c)
+		text, err := r.Documents(c)
 		if err != nil {
 			return "", err
 		}
@@ -52,9 +57,9 @@ func (r *Result) YAML() (string, error) {
 	return stream.String(), nil
 }
 
-// documents writes a conversion's objects. The first gets the comments of the old document, and all get a schema
+// Documents writes a conversion's objects. The first gets the comments of the old document, and all get a schema
 // line if that had one.
-func (r *Result) documents(c Conversion) (string, error) {
+func (r *Result) Documents(c Conversion) (string, error) {
 	var lines []string
 	if !c.From.Document.IsList {
 		lines = manifests.Lines(c.From.Document.Text)
@@ -103,31 +108,22 @@ func (r *Result) Rewrite() (map[*manifests.File]string, error) {
 	}
 	contents := map[*manifests.File]string{}
 	for changed := range texts {
-		var content strings.Builder
-		if changed.File.HasBOM {
-			content.WriteString("\ufeff")
-		}
-		for _, d := range changed.File.Documents {
-			content.WriteString(d.Separator + cmp.Or(texts[d], d.Text))
-		}
-		contents[changed.File] = content.String()
+		contents[changed.File] = changed.File.Content(func(d *manifests.Document) (string, bool) { return cmp.Or(texts[d], d.Text), true })
 	}
 	return contents, nil
 }
 
 func isJSON(d *manifests.Document) bool { return json.Valid([]byte(d.Text)) }
 
-var lineBreak = regexp.MustCompile(`\r\n|\r|\n`)
-
 func (r *Result) replace(c Conversion, texts map[*manifests.Document]string) error {
 	d := c.From.Document
-	text, err := r.documents(c)
+	text, err := r.Documents(c)
 	if isJSON(d) {
 		var indented bytes.Buffer
 		err = json.Indent(&indented, r.variables.ShowInJSON(c.To[0]), "", "  ")
 		text = indented.String() + "\n"
 	}
-	newline := cmp.Or(lineBreak.FindString(d.Text), "\n")
+	newline := d.Newline()
 	texts[d] = strings.ReplaceAll(text, "\n", newline)
 	if c.KeepsOriginal {
 		texts[d] = strings.TrimSuffix(d.Text, newline) + newline + "---" + newline + texts[d]

@@ -45,7 +45,7 @@ func (c *converter) findPatches(input []*manifests.File, objects []manifests.Obj
 			for _, target := range cmp.Or(k.Spec, &k).targets(filepath.Dir(file.Name), objects) {
 				if target.place = fmt.Sprint(file.Name, ":", d.FirstLine()); target.Name != "" {
 					targets = append(targets, target)
-				} else if slices.Contains([]string{"ExternalSecret", "PushSecret", kindStore, kindClusterStore}, target.Kind) {
+				} else if slices.Contains([]string{KindExternalSecret, KindClusterExternalSecret, KindPushSecret, KindStore, KindClusterStore}, target.Kind) {
 					c.Findings = append(c.Findings, manifests.Finding{File: file.Name, Line: d.FirstLine(),
 						Message: "it patches every " + target.Kind + ", and no longer applies to those that are converted; rewrite the patch for the new kind"})
 				}

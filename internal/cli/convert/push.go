@@ -27,6 +27,11 @@ func (s *source) pushes() ([]opv1.OnePasswordPush, error) {
 	if err = cmp.Or(err, in.check()); err != nil {
 		return nil, err
 	}
+	if in.Template != nil {
+		if err := s.prepare(in.Template); err != nil {
+			return nil, err
+		}
+	}
 	b := &pushBuilder{source: s, in: in}
 	if b.store, err = s.findStore(in.SecretStoreRefs[0]); err != nil {
 		return nil, err
@@ -43,7 +48,8 @@ func (s *source) pushes() ([]opv1.OnePasswordPush, error) {
 		b.allowWrites(ref.Vault)
 	}
 	if in.DeletionPolicy == "Delete" {
-		s.note("under deletionPolicy: Delete, deleting the PushSecret deletes its fields in 1Password; set None in the cluster first")
+		s.note("deletionPolicy: Delete is dropped, since a push never deletes fields or items")
+		s.todo("under deletionPolicy: Delete, deleting the PushSecret deletes its fields in 1Password; set None in the cluster first")
 	}
 	return b.out, nil
 }
@@ -61,18 +67,16 @@ func (in pushSecretSpec) check() error {
 		return errors.New("it does not name exactly one store; write a push for each")
 	case len(in.DataTo) > 0 || len(in.Data) == 0:
 		return errors.New("dataTo has no equivalent; list the keys under data, and convert it again")
-	case in.Template != nil:
-		return in.Template.check()
 	}
 	return nil
 }
 
 func (b *pushBuilder) allowWrites(vault string) {
-	if b.store.source == nil || b.ItemsOnly || b.store.hasSuccessor() {
+	if b.store.source == nil || b.store.hasSuccessor() || (!b.Migrating && b.Refuse(b.store.Object()) != nil) {
 		b.note("SecretsCluster %q needs %q among its writableVaults", b.store.Name, vault)
 	}
 	// The input may hold the same store for several clusters.
-	for _, store := range b.stores {
+	for _, store := range b.Stores {
 		if *store.ref() == *b.store.ref() && !slices.Contains(store.writable, vault) && (store.Namespace == "" || store.Namespace == b.store.Namespace) {
 			store.writable = append(store.writable, vault)
 		}

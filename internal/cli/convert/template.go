@@ -51,6 +51,8 @@ func parseTemplate(text string) (*template, error) {
 	return t, nil
 }
 
+func (t *template) reads() bool { return t.wholeDot || len(t.uses) > 0 }
+
 // walk visits a node. atRoot says whether the dot is still the set of values there.
 func (t *template) walk(node parse.Node, atRoot bool) {
 	switch n := node.(type) {

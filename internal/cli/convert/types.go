@@ -3,6 +3,8 @@ package convert
 import (
 	"encoding/json"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	opv1 "github.com/secretscluster/operator/api/v1"
 )
 
@@ -52,7 +54,34 @@ type secretTemplate struct {
 	} `json:"metadata"`
 	// Data holds nil for a key without a value, which the API server drops.
 	Data         map[string]*string `json:"data"`
-	TemplateFrom []json.RawMessage  `json:"templateFrom"`
+	TemplateFrom []struct {
+		ConfigMap              *templateRef    `json:"configMap"`
+		Secret                 json.RawMessage `json:"secret"`
+		Literal                string          `json:"literal"`
+		Target                 string          `json:"target"`
+		ValuesDecodingStrategy string          `json:"valuesDecodingStrategy"`
+	} `json:"templateFrom"`
+}
+
+type templateRef struct {
+	Name  string `json:"name"`
+	Items []struct {
+		Key        string `json:"key"`
+		TemplateAs string `json:"templateAs"`
+	} `json:"items"`
+}
+
+type clusterExternalSecretSpec struct {
+	Name     string          `json:"externalSecretName"`
+	Spec     json.RawMessage `json:"externalSecretSpec"`
+	Metadata struct {
+		Labels      map[string]string `json:"labels"`
+		Annotations map[string]string `json:"annotations"`
+	} `json:"externalSecretMetadata"`
+	Namespaces  []string               `json:"namespaces"`
+	Selector    *metav1.LabelSelector  `json:"namespaceSelector"`
+	Selectors   []metav1.LabelSelector `json:"namespaceSelectors"`
+	RefreshTime string                 `json:"refreshTime"`
 }
 
 // strategies are the options that a reference and a search share.
@@ -135,9 +164,9 @@ type pushData struct {
 // storeSpec is decoded leniently, since its other fields only tune External Secrets itself.
 type storeSpec struct {
 	Conditions []struct {
-		Namespaces        []string        `json:"namespaces"`
-		NamespaceRegexes  []string        `json:"namespaceRegexes"`
-		NamespaceSelector json.RawMessage `json:"namespaceSelector"`
+		Namespaces        []string              `json:"namespaces"`
+		NamespaceRegexes  []string              `json:"namespaceRegexes"`
+		NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector"`
 	} `json:"conditions"`
 	Provider struct {
 		Connect *struct {
@@ -150,8 +179,9 @@ type storeSpec struct {
 			} `json:"auth"`
 		} `json:"onepassword"`
 		SDK *struct {
-			Vault string `json:"vault"`
-			Auth  struct {
+			Vault       string `json:"vault"`
+			Environment string `json:"environment"`
+			Auth        struct {
 				Token TokenRef `json:"serviceAccountSecretRef"`
 			} `json:"auth"`
 		} `json:"onepasswordSDK"`

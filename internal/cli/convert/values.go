@@ -18,9 +18,6 @@ import (
 
 func (s strategies) decoding() (opv1.Encoding, error) {
 	err := errors.Join(oneOf("conversionStrategy", s.ConversionStrategy, "Default"), oneOf("nullBytePolicy", s.NullBytePolicy, "Ignore"))
-	if s.DecodingStrategy == "Auto" {
-		return "", errors.New("decodingStrategy: Auto depends on each value; set Base64 or None, and convert it again")
-	}
 	if s.DecodingStrategy == "None" {
 		return "", err
 	}
@@ -40,9 +37,33 @@ func pathOf(ref onepassword.ItemRef) string {
 	return ref.String()
 }
 
-// only returns the rule that drops every field but one.
-func only(label string) opv1.RenameRule {
-	return opv1.RenameRule{Match: "(?s)^(?:(" + regexp.QuoteMeta(label) + ")|.*)$", To: "$1"}
+// entryFor returns the entry of from for an item or an Environment.
+func entryFor(ref onepassword.ItemRef) opv1.ItemSource {
+	if ref.IsEnvironment() {
+		return opv1.ItemSource{Environment: opv1.EnvironmentID(ref.Item)}
+	}
+	return opv1.ItemSource{ItemPath: pathOf(ref)}
+}
+
+const filterStart = "(?s)^(?:("
+
+// keep returns the rule that drops every field whose label does not match an expression.
+func keep(expression string) opv1.RenameRule {
+	return opv1.RenameRule{Match: filterStart + expression + ")|.*)$", To: "$1"}
+}
+
+// only returns the rule that drops every field but some.
+func only(labels ...string) opv1.RenameRule {
+	quoted := make([]string, len(labels))
+	for i, label := range labels {
+		quoted[i] = regexp.QuoteMeta(label)
+	}
+	return keep(strings.Join(quoted, "|"))
+}
+
+// filters reports whether an entry takes only some fields.
+func filters(from opv1.ItemSource) bool {
+	return len(from.Rename) > 0 && strings.HasPrefix(from.Rename[0].Match, filterStart)
 }
 
 func (b *itemBuilder) convertDataFrom() error {
@@ -60,14 +81,21 @@ func (b *itemBuilder) convertDataFrom() error {
 		default:
 			err = errors.New("an entry of dataFrom has neither extract nor find")
 		}
-		if err = cmp.Or(err, addRewrites(&from, entry.Rewrite)); err != nil {
+		entries := []opv1.ItemSource{from}
+		if err == nil && from.Decode == auto {
+			entries, err = b.decideEntry(store, from)
+		}
+		for i := range entries {
+			err = cmp.Or(err, addRewrites(&entries[i], entry.Rewrite))
+		}
+		if err != nil {
 			return err
 		}
-		if len(b.in.DataFrom) == 1 && from.ItemPath != "" && reflect.DeepEqual(from, opv1.ItemSource{ItemPath: from.ItemPath}) {
+		if len(b.in.DataFrom) == 1 && len(entries) == 1 && from.ItemPath != "" && reflect.DeepEqual(entries[0], opv1.ItemSource{ItemPath: from.ItemPath}) {
 			ref, _ := onepassword.ParseItem(from.ItemPath)
 			b.plain = &ref
 		}
-		b.out.Spec.From = append(b.out.Spec.From, from)
+		b.out.Spec.From = append(b.out.Spec.From, entries...)
 	}
 	return nil
 }
@@ -75,6 +103,11 @@ func (b *itemBuilder) convertDataFrom() error {
 func (b *itemBuilder) extract(store *Store, remote remoteRef) (from opv1.ItemSource, err error) {
 	if from.Decode, err = remote.decoding(); err != nil || remote.check() != nil {
 		return from, cmp.Or(err, remote.check())
+	}
+	if store.environment != "" {
+		from.Environment, from.Rename = opv1.EnvironmentID(store.environment), []opv1.RenameRule{only(remote.Key)}
+		b.note("extract is taken to give only the variable %q; for the whole Environment, remove rename", remote.Key)
+		return from, nil
 	}
 	if strings.HasPrefix(remote.Property, "file/") {
 		return from, errors.New("extract with file/ has no equivalent; list each file under data, and convert it again")
@@ -92,17 +125,24 @@ func (b *itemBuilder) find(store *Store, entry dataFrom) (from opv1.ItemSource, 
 	if from.Decode, err = find.decoding(); err != nil {
 		return from, err
 	}
+	if find.Name != nil && find.Name.Regexp != ".*" {
+		from.Rename = []opv1.RenameRule{keep(".*(?:" + find.Name.Regexp + ").*")}
+	}
 	switch {
+	case store.environment != "":
+		from.Environment = opv1.EnvironmentID(store.environment)
+		return from, nil
 	case len(find.Tags) > 0 && (find.Path == "" || !store.sdk):
 		// With tags, only the first vault is searched, and the path is ignored.
 		from.Vault, from.Tags = store.vaults[0], slices.Sorted(maps.Keys(find.Tags))
+		b.note("find compared tags exactly, and from ignores their case")
 	case find.Path != "" && len(find.Tags) == 0 && len(store.vaults) == 1:
 		from.ItemPath = pathOf(onepassword.ItemRef{Vault: store.vaults[0], Item: find.Path})
 	default:
 		return from, errors.New("this find searches whole vaults, which has no equivalent; tag the items, or list them with extract")
 	}
-	if find.Name != nil {
-		from.Rename = []opv1.RenameRule{{Match: "(?s)^(?:(.*(?:" + find.Name.Regexp + ").*)|.*)$", To: "$1"}}
+	if !store.sdk {
+		b.note("find took the first of two fields with the same label, where from reports FieldAmbiguous")
 	}
 	b.note("find also gave the attachments of its items, and from gives only a Document's; run diff to see whether any is missing")
 	return from, nil
@@ -166,14 +206,20 @@ func (b *itemBuilder) convertData() error {
 			return err
 		}
 		var value namedValue
-		if store.sdk {
-			value, err = sdkValue(store, entry.RemoteRef.Key)
-		} else {
+		switch {
+		case store.environment != "":
+			value.field = onepassword.FieldRef{Item: onepassword.Environment(store.environment), Name: entry.RemoteRef.Key}
+		case store.sdk:
+			value, err = b.sdkValue(store, entry.RemoteRef.Key)
+		default:
 			value, err = b.connectValue(store, entry.RemoteRef)
 		}
 		// It changes only the names of keys, and secretKey gives this one's.
 		if entry.RemoteRef.ConversionStrategy = ""; err == nil {
 			value.decode, err = entry.RemoteRef.decoding()
+		}
+		if err == nil && value.decode == auto {
+			value.decode, err = b.decideValue(store, value)
 		}
 		if err != nil {
 			return err
@@ -184,10 +230,12 @@ func (b *itemBuilder) convertData() error {
 }
 
 // sdkValue reads a key of the SDK provider, which ignores the property.
-func sdkValue(store *Store, key string) (namedValue, error) {
+func (b *itemBuilder) sdkValue(store *Store, key string) (namedValue, error) {
 	field, err := onepassword.ParseReference(onepassword.Scheme + store.vaults[0] + "/" + key)
 	if err == nil && field.OpenSSH {
 		field.Name, field.OpenSSH = field.Name+"?ssh-format=openssh", false
+		b.note("?ssh-format=openssh gives the same key in other bytes, so the item cannot adopt the Secret; let it replace the data with: "+
+			"kubectl annotate secret %s %s=%s", b.out.SecretName(), opv1.AnnotationOwner, b.out.Name)
 	}
 	return namedValue{field: field, qualified: strings.ContainsAny(field.Name, "/?")}, err
 }
@@ -222,14 +270,16 @@ func (v namedValue) asFrom(key string) (opv1.ItemSource, error) {
 	if key != v.field.Name {
 		rename = append(rename, opv1.RenameRule{Match: "(?s).+", To: key})
 	}
-	return opv1.ItemSource{ItemPath: pathOf(v.field.Item), Rename: rename, Decode: v.decode}, nil
+	from := entryFor(v.field.Item)
+	from.Rename, from.Decode = rename, v.decode
+	return from, nil
 }
 
 // reference returns the value as op://, or "" if it has to go through from.
 func (v namedValue) reference() string {
 	name, option, hasOption := strings.Cut(v.field.Name, "?ssh-format=")
 	text := reference(onepassword.FieldRef{Item: v.field.Item, Name: name})
-	if text == "" || v.decode == opv1.EncodingBase64URL {
+	if text == "" || v.field.Item.IsEnvironment() || v.decode == opv1.EncodingBase64URL {
 		return ""
 	} else if hasOption {
 		return text + "?ssh-format=" + option
@@ -237,10 +287,14 @@ func (v namedValue) reference() string {
 	return text
 }
 
-// expression returns the value as a template writes it. It needs a reference.
+// expression returns the value as a template writes it. It needs a reference, or else an Environment under from.
 func (v namedValue) expression() string {
-	if v.decode == opv1.EncodingBase64 {
-		return fmt.Sprintf("op %q | b64dec", v.reference())
+	text := fmt.Sprintf("op %q", v.reference())
+	if v.field.Item.IsEnvironment() {
+		text = "$." + v.field.Name
 	}
-	return fmt.Sprintf("op %q", v.reference())
+	if v.decode == opv1.EncodingBase64 {
+		return text + " | b64dec"
+	}
+	return text
 }

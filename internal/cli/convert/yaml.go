@@ -26,7 +26,7 @@ var moves = [][2]string{
 	{"/spec/target/template/data", "/spec/data"}, {"/spec/target/template/data", "/spec/template/data"},
 	{"/spec/target/template/metadata", "/spec/template"}, {"/spec/target/template/type", "/type"}, {"/spec/target/template", "/spec/template"},
 	{"/spec/target/name", "/spec/secretName"}, {"/spec/secretStoreRefs", "/spec/secretsClusterRef"}, {"/spec/secretStoreRef", "/spec/secretsClusterRef"},
-	{"/spec/dataFrom", "/spec/from"}, {"/spec/selector", "/spec/secretName"}, {"", ""},
+	{"/spec/externalSecretSpec", "/spec"}, {"/spec/dataFrom", "/spec/from"}, {"/spec/selector", "/spec/secretName"}, {"", ""},
 }
 
 // layout is a new object as nodes.

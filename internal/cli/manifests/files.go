@@ -43,6 +43,25 @@ type File struct {
 	walked bool
 }
 
+// Content joins the file's documents again. text gives each one's new text, and says whether it stays.
+func (f *File) Content(text func(*Document) (string, bool)) string {
+	var content strings.Builder
+	if f.HasBOM {
+		content.WriteString("\ufeff")
+	}
+	for _, d := range f.Documents {
+		if text, stays := text(d); stays {
+			content.WriteString(d.Separator + text)
+		}
+	}
+	return content.String()
+}
+
+var lineBreak = regexp.MustCompile(`\r\n|\r|\n`)
+
+// Newline returns the line break that the document uses.
+func (d *Document) Newline() string { return cmp.Or(lineBreak.FindString(d.Text), "\n") }
+
 // Document is the text between two separators. Joining each Separator and Text gives the file again.
 type Document struct {
 	File      *File
@@ -70,6 +89,11 @@ func (o Object) Group() string { return o.GroupVersionKind().Group }
 // FirstLine returns the number of the document's first line that is neither empty nor a comment.
 func (d *Document) FirstLine() int {
 	return d.Line + max(slices.IndexFunc(Lines(d.Text), func(line string) bool { return !IsComment(line) }), 0)
+}
+
+// IsEmpty reports whether the document has nothing but comments.
+func (d *Document) IsEmpty() bool {
+	return len(d.Objects) == 0 && !slices.ContainsFunc(Lines(d.Text), func(line string) bool { return !IsComment(line) })
 }
 
 // Matters reports whether a document that cannot be read is worth an error. A directory may hold other files with

@@ -110,14 +110,21 @@ func RepeatedKeys(input []*File) (findings []Finding) {
 			if d.Err != nil || (!strings.Contains(d.Text, opv1.GroupVersion.Group+"/") && !slices.ContainsFunc(d.Objects, Object.mayBeOurs)) {
 				continue
 			}
-			var content any
-			if repeated, ok := errors.AsType[*yaml.TypeError](yaml.Unmarshal([]byte(d.Text), &content)); ok {
-				findings = append(findings, Finding{File: file.Name, Line: d.FirstLine(),
-					Message: repeated.Errors[0] + " of this document; keep one, or if these are two objects, put --- between them"})
+			if err := d.RepeatedKey(); err != nil {
+				findings = append(findings, Finding{File: file.Name, Line: d.FirstLine(), Message: err.Error()})
 			}
 		}
 	}
 	return findings
+}
+
+// RepeatedKey fails if the document has a key twice.
+func (d *Document) RepeatedKey() error {
+	var content any
+	if repeated, ok := errors.AsType[*yaml.TypeError](yaml.Unmarshal([]byte(d.Text), &content)); ok {
+		return errors.New(repeated.Errors[0] + " of this document; keep one, or if these are two objects, put --- between them")
+	}
+	return nil
 }
 
 // Warnings returns what may surprise about valid manifests, alone or together.

@@ -162,7 +162,7 @@ func checkPaths(clusters []*opv1.SecretsCluster, namespace string, paths []onepa
 }
 
 func accessHasVariable(cluster *opv1.SecretsCluster) bool {
-	return hasVariable(fmt.Sprint(cluster.Spec.Vaults, cluster.Spec.WritableVaults, cluster.Spec.ShareWith))
+	return hasVariable(fmt.Sprint(cluster.Spec.Vaults, cluster.Spec.WritableVaults, cluster.Spec.ShareWith, source.Environments(cluster)))
 }
 
 // checkRules finds what makes a shared SecretsCluster's rules give more or less than they seem to.

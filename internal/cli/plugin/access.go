@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/glob"
 	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/source"
 )
@@ -21,7 +22,9 @@ type right struct {
 	Access string   `json:"access"`
 	Vaults []string `json:"vaults"`
 	Items  []string `json:"items"`
-	Rule   string   `json:"rule"`
+	// Environments is set in place of Vaults and Items.
+	Environments []string `json:"environments,omitempty"`
+	Rule         string   `json:"rule"`
 	// Within is the SecretsCluster's own list, which limits Vaults.
 	Within []string `json:"within,omitempty"`
 }
@@ -51,6 +54,9 @@ func (p *plugin) access() *cobra.Command {
 				rights = append(rights, right{Source: "the operator's token", Access: "read", Vaults: anything, Items: anything, Rule: "--shared-connect-namespaces"})
 			}
 			err = printRows(p, rights, "SOURCE ACCESS VAULTS ITEMS RULE WITHIN", func(r right) []string {
+				if len(r.Environments) > 0 {
+					r.Vaults, r.Items = []string{"(Environments)"}, r.Environments
+				}
 				return []string{r.Source, r.Access, strings.Join(r.Vaults, ", "), strings.Join(r.Items, ", "), r.Rule, strings.Join(r.Within, ", ")}
 			})
 			if available.SharingOff {
@@ -69,7 +75,7 @@ func rightsThrough(from source.Source, cluster *opv1.SecretsCluster, namespace s
 	access := source.AccessOf(cluster, namespace)
 	if access == nil {
 		rule := map[bool]string{false: "its own namespace", true: "shareWith.namespaces"}[from.Shared]
-		access = &onepassword.Access{Grants: []onepassword.Grant{{Rule: rule, Vaults: anything, WritableVaults: anything}}}
+		access = &onepassword.Access{Grants: []onepassword.Grant{{Rule: rule, Vaults: anything, WritableVaults: anything, Environments: anything}}}
 	}
 	expand := func(entries []string) (expanded []string) {
 		for _, entry := range entries {
@@ -87,6 +93,9 @@ func rightsThrough(from source.Source, cluster *opv1.SecretsCluster, namespace s
 		}
 		if r.Access, r.Vaults, r.Within = "write", expand(grant.WritableVaults), cluster.Spec.WritableVaults; len(r.Vaults) > 0 && len(r.Within) > 0 {
 			rights = append(rights, r)
+		}
+		if ids := slices.DeleteFunc(source.Environments(cluster), func(id string) bool { return !glob.List(grant.Environments).Match(id) }); len(ids) > 0 {
+			rights = append(rights, right{Source: r.Source, Access: "read", Environments: ids, Rule: grant.Rule})
 		}
 	}
 	return rights

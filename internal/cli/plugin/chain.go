@@ -140,7 +140,7 @@ func (c *Chain) addItem(ctx context.Context, item *opv1.OnePasswordItem) {
 	var reads []string
 	if plan, err := render.NewPlan(item, false); err == nil {
 		for _, path := range plan.Paths() {
-			reads = append(reads, onepassword.Scheme+path.Vault+"/"+path.Item)
+			reads = append(reads, path.Reference())
 		}
 		for _, selection := range plan.Selections() {
 			reads = append(reads, fmt.Sprintf("%s%s with the tags %s", onepassword.Scheme, selection.Vault, strings.Join(selection.Tags, " and ")))

@@ -134,13 +134,22 @@ func (c *Chain) addRollout(ctx context.Context, w workload.Workload, item *opv1.
 	case w.RolledSince(revision.Time):
 		c.add(verdictBroken, name, "%s and it was rolled, but older pods still run; %s", changed,
 			"they are replaced "+cmp.Or(decision.Why, "as its rollout goes on, so check its progress"))
-	case !w.UseOf(secret).Takes(item.Status.ChangedKeys.All()) && decision.Roll:
+	default:
+		c.addUnrolled(w, item, decision.Roll, changed, next)
+	}
+}
+
+// addUnrolled is for a workload whose pods are older than the last change, and that was not rolled for it.
+func (c *Chain) addUnrolled(w workload.Workload, item *opv1.OnePasswordItem, rolls bool, changed, next string) {
+	name, revision := workload.Key(w.Ref()), secretplan.ParseRevision(item.Status.Revision)
+	switch uses := w.UseOf(item.SecretName()).Takes(item.Status.ChangedKeys.All()); {
+	case !uses && rolls:
 		c.add(verdictOK, name, "%s, but in no key that it uses; %s", changed, next)
-	case !w.UseOf(secret).Takes(item.Status.ChangedKeys.All()):
+	case !uses:
 		c.add(verdictNote, name, "%s, but in no key that it uses%s; %s", changed, earlierChanges(revision), next)
-	case decision.Roll && item.Status.Restored:
+	case rolls && item.Status.Restored:
 		c.add(verdictOK, name, "%s back to the data that its pods have; %s", changed, next)
-	case decision.Roll:
+	case rolls:
 		c.add(verdictBroken, name, "%s, before it opted in, so its pods' variables are older; restart it once", changed)
 	default:
 		c.add(verdictBroken, name, "%s, so its pods' variables are older. Restart it once; %s", changed, next)

@@ -19,13 +19,16 @@ import (
 	"github.com/secretscluster/operator/internal/cli/preview"
 
 	"github.com/secretscluster/operator/internal/infra"
+	"github.com/secretscluster/operator/internal/render"
+	"github.com/secretscluster/operator/internal/settings"
 )
 
 func (p *plugin) convert() *cobra.Command {
 	command := &cobra.Command{
 		Use: "convert -f PATH...", Short: "Turn the manifests of External Secrets into the operator's",
 		Long: "Turn ExternalSecrets, PushSecrets and their stores into OnePasswordItems, OnePasswordPushes and SecretsClusters.\n" +
-			"What would not give the same Secret is left as it is, and listed with the reason.",
+			"What would not give the same Secret is left as it is, and listed with the reason. For a repository that a cluster\n" +
+			"follows, use migrate, which replaces them in safe steps.",
 		Example: "  kubectl onepassword convert -f apps/ | kubectl onepassword diff -f -\n  kubectl onepassword convert -f apps/ --write",
 	}
 	read := p.inputs(command)
@@ -39,7 +42,16 @@ func (p *plugin) convert() *cobra.Command {
 		if *write && slices.ContainsFunc(input, func(f *manifests.File) bool { return f.Name == manifests.Stdin }) {
 			return errors.New("--write needs files; leave it out to convert standard input")
 		}
-		result := convert.Convert(input, p.convertOptions(command.Context(), *itemsOnly))
+		options := p.convertOptions(command.Context())
+		options.Refuse = func(object manifests.Object) error {
+			if *itemsOnly && convert.IsStore(object.Kind) {
+				return convert.ErrSkip
+			} else if *write {
+				return manifests.Writable(object.Document.File.Name)
+			}
+			return nil
+		}
+		result := convert.Convert(input, options)
 		if *write {
 			err = p.writeFiles(input, result)
 		} else {
@@ -63,37 +75,69 @@ func (p *plugin) printConverted(result *convert.Result) error {
 	return err
 }
 
+// writeFiles stops at the first failure, and leaves in the result only what it has written.
 func (p *plugin) writeFiles(input []*manifests.File, result *convert.Result) error {
 	contents, err := result.Rewrite()
-	for _, file := range input {
-		if content, changed := contents[file]; changed && err == nil {
-			if err = manifests.Replace(file.Name, content); err == nil {
-				_, err = fmt.Fprintln(p.Out, "rewrote", manifests.Printable(file.Name))
+	hasStore, written := map[*manifests.File]bool{}, map[*manifests.File]bool{}
+	for _, store := range result.Stores {
+		hasStore[store.Object().Document.File] = true
+	}
+	// The stores go last, so that a run which is stopped leaves no object without its store.
+	for _, stores := range []bool{false, true} {
+		for _, file := range input {
+			if content, changed := contents[file]; changed && hasStore[file] == stores && err == nil {
+				if err = manifests.Replace(file.Name, content); err == nil {
+					written[file] = true
+					_, err = fmt.Fprintln(p.Out, "rewrote", manifests.Printable(file.Name))
+				}
 			}
 		}
 	}
+	result.Conversions = slices.DeleteFunc(result.Conversions, func(c convert.Conversion) bool {
+		if !written[c.From.Document.File] {
+			result.Findings = append(result.Findings, c.From.Error(errors.New("not converted, as a file could not be written")))
+		}
+		return !written[c.From.Document.File]
+	})
 	return err
 }
 
-func (p *plugin) convertOptions(ctx context.Context, itemsOnly bool) convert.Options {
+func (p *plugin) convertOptions(ctx context.Context) convert.Options {
 	type connection struct {
-		items convert.Items
-		err   error
+		source *preview.Source
+		err    error
 	}
 	opened := map[*convert.Store]*connection{}
 	return convert.Options{
-		ItemsOnly: itemsOnly,
 		// The output must not depend on whichever cluster happens to be current.
 		OperatorNamespace: cmp.Or(p.operatorNamespace, defaultOperatorNamespace),
 		FindStore:         func(kind, namespace, name string) ([]byte, error) { return p.findStore(ctx, kind, namespace, name) },
-		Connect: func(store *convert.Store) (convert.Items, error) {
+		Connect: func(store *convert.Store) (render.Source, error) {
 			if opened[store] == nil {
 				from, err := p.connectStore(ctx, store)
 				opened[store] = &connection{from, err}
 			}
-			return opened[store].items, opened[store].err
+			return opened[store].source, opened[store].err
 		},
+		Observe:          p.observeValues,
+		ServiceNamespace: func(string) string { return "" },
 	}
+}
+
+// observeValues looks for an empty value, where the variables give a connection whose requests are not limited.
+func (p *plugin) observeValues(_ manifests.Object, item *opv1.OnePasswordItem) convert.Observed {
+	if _, hasConnect := p.env("OP_CONNECT_TOKEN"); !hasConnect {
+		return convert.Observed{}
+	}
+	from, err := p.fromEnv()
+	if from == nil || err != nil {
+		return convert.Observed{}
+	}
+	item = item.DeepCopy()
+	item.Spec.IncludeEmptyKeys = true
+	// `diff` reports what fails.
+	built, _ := preview.Build(item, settings.Shaping{}, from, nil)
+	return convert.Observed{EmptyKey: len(built.Content.EmptyKeys) > 0}
 }
 
 func (p *plugin) findStore(ctx context.Context, kind, namespace, name string) ([]byte, error) {

@@ -40,6 +40,8 @@ type plugin struct {
 	kube *genericclioptions.ConfigFlags
 
 	operatorNamespace, output string
+	// input is the files of -f, once they are read.
+	input []*manifests.File
 	// cluster and fromEnv connect when they are first called.
 	cluster func() (*liveCluster, error)
 	fromEnv func() (*preview.Source, error)
@@ -50,11 +52,12 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams,
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	p := &plugin{IOStreams: streams, env: env, kube: genericclioptions.NewConfigFlags(true)}
-	p.cluster = sync.OnceValues(func() (*liveCluster, error) { return p.connect(ctx) })
+	p.cluster = sync.OnceValues(func() (*liveCluster, error) { return p.connect(ctx, p.kube) })
 	p.fromEnv = sync.OnceValues(func() (*preview.Source, error) {
-		from, err := preview.FromEnv(env, func(account *settings.ServiceAccount) (string, error) {
+		from, err := preview.FromEnv(env, p.input, func(account *settings.ServiceAccount) (string, error) {
 			return gateway.Serve(ctx, gateway.Options{
-				ServiceAccount: account.Token, ClientToken: connect.LocalGateway("", account.Token).Token, PollInterval: account.PollInterval, DailyRequests: account.DailyRequests,
+				ServiceAccount: account.Token, ClientToken: connect.LocalGateway("", account.Token).Token,
+				PollInterval: account.PollInterval, DailyRequests: account.DailyRequests, Environments: account.Environments,
 			})
 		})
 		if err == nil && from != nil {
@@ -64,8 +67,8 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams,
 	})
 
 	root := &cobra.Command{
-		Use: "kubectl-onepassword", Short: "Convert, check and explain the objects of the SecretsCluster operator", Version: version.String(),
-		Long: "Convert, check and explain the objects of the SecretsCluster operator.\n\n" +
+		Use: "kubectl-onepassword", Short: "Set up, convert, check and explain the objects of the SecretsCluster operator", Version: version.String(),
+		Long: "Set up, convert, check and explain the objects of the SecretsCluster operator.\n\n" +
 			"It exits with 1 for a finding or an error, and prints no value without --reveal. It reaches 1Password through\n" +
 			"OP_CONNECT_HOST and OP_CONNECT_TOKEN, or OP_SERVICE_ACCOUNT_TOKEN, or else through the cluster's SecretsCluster,\nwith your own rights.",
 		Annotations:  map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl onepassword"},
@@ -82,7 +85,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams,
 	p.kube.AddFlags(flags)
 	flags.StringVarP(&p.output, "output", "o", "", "Print json or yaml.")
 	flags.StringVar(&p.operatorNamespace, "operator-namespace", "", "The operator's namespace. By default it is looked for, or else "+defaultOperatorNamespace+".")
-	root.AddCommand(p.convert(), p.diff(), p.check(), p.render(), p.status(), p.why(), p.uses(), p.access(), p.expiring(), p.refresh(), p.rotate(), p.undo(), p.setSuspend(true), p.setSuspend(false))
+	root.AddCommand(p.initialize(), p.migrate(), p.convert(), p.diff(), p.check(), p.render(), p.status(), p.why(), p.uses(), p.access(), p.expiring(), p.refresh(), p.rotate(), p.undo(), p.setSuspend(true), p.setSuspend(false))
 	root.SetArgs(args)
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)
@@ -102,14 +105,14 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams,
 
 var formats = []string{"json", "yaml"}
 
-func (p *plugin) connect(ctx context.Context) (*liveCluster, error) {
+func (p *plugin) connect(ctx context.Context, kube *genericclioptions.ConfigFlags) (*liveCluster, error) {
 	// Without any kubeconfig, client-go would try localhost:8080.
-	if raw, err := p.kube.ToRawKubeConfigLoader().RawConfig(); err == nil && len(raw.Clusters) == 0 && *p.kube.APIServer == "" {
+	if raw, err := kube.ToRawKubeConfigLoader().RawConfig(); err == nil && len(raw.Clusters) == 0 && *kube.APIServer == "" {
 		if _, inCluster := p.env("KUBERNETES_SERVICE_HOST"); !inCluster {
 			return nil, errors.New("there is no kubeconfig; set KUBECONFIG or --kubeconfig")
 		}
 	}
-	config, err := p.kube.ToRESTConfig()
+	config, err := kube.ToRESTConfig()
 	if err != nil {
 		return nil, err
 	}
@@ -151,7 +154,8 @@ func (p *plugin) inputs(command *cobra.Command) func(args []string) ([]*manifest
 		if len(*paths)+len(args) == 0 {
 			return nil, errors.New("name a file or a directory with -f, or use -f - for standard input")
 		}
-		return manifests.ReadFiles(slices.Concat(*paths, args), p.In), nil
+		p.input = manifests.ReadFiles(slices.Concat(*paths, args), p.In)
+		return p.input, nil
 	}
 }
 

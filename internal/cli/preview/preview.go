@@ -42,14 +42,15 @@ func (c Command) Run(args []string) error {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	from, err := FromEnv(c.Env, func(account *settings.ServiceAccount) (string, error) {
+	input := manifests.ReadFiles(r.paths, c.In)
+	from, err := FromEnv(c.Env, input, func(account *settings.ServiceAccount) (string, error) {
 		return settings.StartGateway(ctx, account, c.Err)
 	})
 	if from == nil || err != nil {
 		return cmp.Or(err, errors.New("set OP_CONNECT_HOST and OP_CONNECT_TOKEN to the Connect server to read from, or OP_SERVICE_ACCOUNT_TOKEN"))
 	}
 	defer from.Close()
-	secrets, findings := Render(manifests.ReadFiles(r.paths, c.In), r.reveal, func(*opv1.OnePasswordItem) (*Source, error) { return from, nil },
+	secrets, findings := Render(input, r.reveal, func(*opv1.OnePasswordItem) (*Source, error) { return from, nil },
 		func(item *opv1.OnePasswordItem, from *Source) (Result, error) {
 			return Build(item, r.Shaping, from, nil)
 		})

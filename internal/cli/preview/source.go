@@ -2,6 +2,7 @@ package preview
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"hash"
 	"slices"
@@ -12,6 +13,8 @@ import (
 	"github.com/secretscluster/operator/internal/snapshot"
 	"github.com/secretscluster/operator/internal/watcher"
 
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/cli/manifests"
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/render"
@@ -53,12 +56,13 @@ func (woken) ConnectionChanged(watcher.Key, watcher.Priority) {}
 type StartGateway func(*settings.ServiceAccount) (string, error)
 
 // FromEnv returns the source at OP_CONNECT_HOST and OP_CONNECT_TOKEN, or else that of OP_SERVICE_ACCOUNT_TOKEN. It is
-// nil if there is no such token.
-func FromEnv(env settings.Env, start StartGateway) (*Source, error) {
+// nil if there is no such token. A service account serves the Environments that the input names.
+func FromEnv(env settings.Env, input []*manifests.File, start StartGateway) (*Source, error) {
 	config, connectErr := settings.SharedConnect(env)
 	account, err := settings.ServiceAccountFrom(env)
 	if account != nil && connectErr == nil {
 		var url string
+		account.Environments = environmentsIn(input)
 		url, err = start(account)
 		config = new(connect.LocalGateway(url, account.Token))
 	}
@@ -66,6 +70,22 @@ func FromEnv(env settings.Env, start StartGateway) (*Source, error) {
 		return nil, err
 	}
 	return NewSource(*config, nil, connect.Hooks{})
+}
+
+func environmentsIn(input []*manifests.File) (ids []string) {
+	// The command reports what cannot be read.
+	objects, _ := manifests.Objects(input, "")
+	for _, object := range objects {
+		var item opv1.OnePasswordItem
+		if object.Kind == opv1.KindOnePasswordItem && json.Unmarshal(object.JSON, &item) == nil {
+			for _, from := range item.Spec.From {
+				if from.Environment != "" {
+					ids = append(ids, string(from.Environment))
+				}
+			}
+		}
+	}
+	return ids
 }
 
 // NewSource returns a source that reads only the allowed vaults.
@@ -134,6 +154,20 @@ func (s *Source) Vault(name string) (onepassword.Vault, error) {
 		return r.Locate(onepassword.ItemRef{Vault: name})
 	})
 	return place.Vault, err
+}
+
+// Vaults returns the vaults that may be read, by name.
+func (s *Source) Vaults() ([]onepassword.Vault, error) {
+	// Looking for any vault reads the list.
+	if _, err := s.Vault(onepassword.Environments); err != nil && !failure.Has(err, opv1.ReasonVaultNotFound) {
+		return nil, err
+	}
+	list := s.watcher.Snapshot().Vaults()
+	vaults := slices.DeleteFunc(slices.Clone(list.All()), func(v onepassword.Vault) bool {
+		return v.ID == onepassword.Environments || !s.access.Allowed(onepassword.Read, list, v).Any()
+	})
+	slices.SortFunc(vaults, func(a, b onepassword.Vault) int { return cmp.Compare(a.Name, b.Name) })
+	return vaults, nil
 }
 
 func (s *Source) Tagged(selection onepassword.Selection) ([]*onepassword.Item, error) {

@@ -22,14 +22,15 @@ import (
 
 // The names of the calls.
 const (
-	SignIn     = "SignIn"
-	ListVaults = "Vaults.List"
-	ListItems  = "Items.List"
-	Get        = "Items.Get"
-	GetAll     = "Items.GetAll"
-	ReadFile   = "Files.Read"
-	Create     = "Items.Create"
-	Put        = "Items.Put"
+	SignIn       = "SignIn"
+	ListVaults   = "Vaults.List"
+	ListItems    = "Items.List"
+	Get          = "Items.Get"
+	GetAll       = "Items.GetAll"
+	ReadFile     = "Files.Read"
+	Create       = "Items.Create"
+	Put          = "Items.Put"
+	GetVariables = "Environments.GetVariables"
 )
 
 // costs holds how many requests a call makes, where that is not one. They are estimates.
@@ -43,11 +44,12 @@ type Account struct {
 	// Token is one of the right shape, which opens nothing real.
 	Token credentials.Token
 
-	mu       sync.Mutex
-	vaults   []*vault
-	files    map[string][]byte
-	calls    map[string]int
-	requests []time.Time
+	mu           sync.Mutex
+	vaults       []*vault
+	files        map[string][]byte
+	environments map[string][]sdk.EnvironmentVariable
+	calls        map[string]int
+	requests     []time.Time
 	// hourly and daily are the rate limits.
 	hourly, daily int
 	fault         Fault
@@ -72,7 +74,7 @@ func New() *Account {
 	if err != nil {
 		panic(err)
 	}
-	return &Account{Token: token, files: map[string][]byte{}, calls: map[string]int{}, hourly: 1000, daily: 1000}
+	return &Account{Token: token, files: map[string][]byte{}, environments: map[string][]sdk.EnvironmentVariable{}, calls: map[string]int{}, hourly: 1000, daily: 1000}
 }
 
 // NewToken returns an invented token, which is good enough for the real SDK to try to sign in.
@@ -202,7 +204,7 @@ func (a *Account) SignIn(ctx context.Context, token credentials.Token) (*sdk.Cli
 	}); err != nil {
 		return nil, err
 	}
-	return &sdk.Client{VaultsAPI: vaults{Account: a}, ItemsAPI: items{account: a}}, nil
+	return &sdk.Client{VaultsAPI: vaults{Account: a}, ItemsAPI: items{account: a}, EnvironmentsAPI: environments{a}}, nil
 }
 
 // Alive implements gateway.SDK.

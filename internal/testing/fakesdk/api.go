@@ -154,3 +154,16 @@ func (f files) Read(ctx context.Context, _, _ string, attributes sdk.FileAttribu
 	})
 	return content, err
 }
+
+type environments struct{ account *Account }
+
+func (e environments) GetVariables(ctx context.Context, id string) (read sdk.GetVariablesResponse, err error) {
+	err = e.account.call(ctx, GetVariables, func() error {
+		variables, exists := e.account.environments[id]
+		if read.Variables = variables; !exists {
+			return errors.New("the environment couldn't be found")
+		}
+		return nil
+	})
+	return read, err
+}

@@ -37,6 +37,15 @@ func (a *Account) Set(vault, title, value string) {
 	a.Edit(vault, title, func(item *sdk.Item) { item.Fields[0].Value = value })
 }
 
+// SetEnvironment gives an Environment its variables, as name, value, name, value.
+func (a *Account) SetEnvironment(id string, namesAndValues ...string) {
+	var variables []sdk.EnvironmentVariable
+	for pair := range slices.Chunk(namesAndValues, 2) {
+		variables = append(variables, sdk.EnvironmentVariable{Name: pair[0], Value: pair[1], Masked: true})
+	}
+	a.locked(func() { a.environments[id] = variables })
+}
+
 // Titled returns a vault's items with a title.
 func (a *Account) Titled(vault, title string) (found []sdk.Item) {
 	a.locked(func() {

@@ -23,7 +23,7 @@ func sessions() *http.ServeMux {
 		_, _ = fmt.Fprint(w, map[bool]string{true: previous, false: current}[time.Since(started) < rollingRestart])
 	})
 	routes.HandleFunc("/session/check/{session}", func(w http.ResponseWriter, r *http.Request) {
-		_, _ = fmt.Fprint(w, r.PathValue("session") == current || r.PathValue("session") == previous)
+		_, _ = fmt.Fprint(w, r.PathValue("session") == current || r.PathValue("session") == previous) //nolint:gosec // It is true or false.
 	})
 	return routes
 }

@@ -104,6 +104,9 @@ RELATED_IMAGE_CONNECT_SYNC: {{ quote . }}
   {{- $secret := merge dict ($account.tokenSecret | default dict) (dict "name" "onepassword-service-account-token" "key" "token") -}}
   {{- $all = append $all (dict "name" "OP_SERVICE_ACCOUNT_TOKEN" "valueFrom" (dict "secretKeyRef" $secret)) -}}
 {{- end -}}
+{{- if include "secretscluster.leavesSharedCluster" $ -}}
+  {{- $all = append $all (dict "name" "INITIAL_SECRETSCLUSTER" "value" (include "secretscluster.sharedCluster" $ | fromYaml | toJson | b64enc)) -}}
+{{- end -}}
 {{- $names := list -}}
 {{- $byName := dict -}}
 {{- range concat $all $v.extraEnv -}}
@@ -119,4 +122,41 @@ RELATED_IMAGE_CONNECT_SYNC: {{ quote . }}
 {{- define "secretscluster.canBind" -}}
 {{- $namespace := lookup "v1" "Namespace" "" . -}}
 {{- if or (and $namespace (not $namespace.metadata.deletionTimestamp)) (not (lookup "v1" "Namespace" "" "kube-system")) }}true{{ end -}}
+{{- end -}}
+
+{{/* The shared SecretsCluster, or nothing. Its marks let an upgrade take it over from the operator. */}}
+{{- define "secretscluster.sharedCluster" -}}
+{{- /* `helm upgrade --reuse-values` from an earlier chart has no such value. */}}
+{{- $shared := .Values.sharedCluster | default dict }}
+{{- if $shared.create }}
+{{- $shareWith := dig "spec" "shareWith" dict $shared | default dict }}
+{{- if not (or (hasKey $shareWith "namespaces") (hasKey $shareWith "rules")) }}
+{{- fail "sharedCluster needs the namespaces to serve; set sharedCluster.spec.shareWith.namespaces, as in {team-*}" }}
+{{- end -}}
+apiVersion: onepassword.com/v1
+kind: SecretsCluster
+metadata:
+  name: {{ $shared.name | default "default" | quote }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    app.kubernetes.io/name: secretscluster
+    app.kubernetes.io/managed-by: Helm
+  annotations:
+    meta.helm.sh/release-name: {{ .Release.Name | quote }}
+    meta.helm.sh/release-namespace: {{ .Release.Namespace | quote }}
+spec:
+  {{- toYaml $shared.spec | nindent 2 }}
+{{- end }}
+{{- end -}}
+
+{{/*
+"true" where the operator is to create the shared SecretsCluster. Helm cannot install an object together with its CRD, and
+without --wait it runs even a hook before the CRD is served. `helm template` sees no cluster, and renders the object.
+*/}}
+{{- define "secretscluster.leavesSharedCluster" -}}
+{{- if and (.Values.sharedCluster | default dict).create .Values.crds.install (lookup "v1" "Namespace" "" "kube-system") -}}
+{{- $crd := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "secretsclusters.onepassword.com" -}}
+{{- $ours := eq (dig "metadata" "annotations" "meta.helm.sh/release-namespace" "" $crd) .Release.Namespace -}}
+{{- if or (not $crd) (and $ours (not (contains "shareWith" (toJson $crd)))) }}true{{ end -}}
+{{- end -}}
 {{- end -}}

@@ -84,13 +84,12 @@ spec:
               adopt:
                 description: |-
                   adopt takes over a Secret that belongs to no other item, if it already has the type and data that this item would
-                  write. It has no effect with `Merge` and `CreateOnce`.
+                  write. With `Merge` and `CreateOnce`, it works only for a Secret that External Secrets writes.
                 type: boolean
               allowEmptyValues:
                 description: |-
-                  allowEmptyValues keeps keys whose value is empty. Without it, an empty field of the whole item or of `from` is
-                  left out, and an empty key of `data` or `template.data` is an error, unless its template reads nothing from
-                  1Password. The default is the operator's `--allow-empty-values`.
+                  allowEmptyValues is like `includeEmptyKeys`, but also lets keys lose their values. The default is the operator's
+                  `--allow-empty-values`, or false with `includeEmptyKeys`.
                 type: boolean
               changes:
                 description: |-
@@ -260,8 +259,8 @@ spec:
                   empty value.
                 items:
                   description: |-
-                    ItemSource is an entry of from: one item, or the items of a vault that have some tags. An item gives its fields
-                    by label, and a Document its files by name.
+                    ItemSource is an entry of from: one item, the items of a vault that have some tags, or a 1Password Environment. An item
+                    gives its fields by label, a Document its files by name, and an Environment its variables.
                   properties:
                     decode:
                       description: 'decode is the encoding of the values in 1Password:
@@ -271,9 +270,19 @@ spec:
                       - Base64
                       - Base64URL
                       type: string
+                    environment:
+                      description: |-
+                        environment is the ID of a 1Password Environment, which must be among the SecretsCluster's
+                        `serviceAccount.environments`.
+                      maxLength: 64
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write the Environment's ID, which has 26 lower-case
+                          letters and digits; 1Password cannot find one by its name
+                        rule: self.matches('^[a-z0-9]{26}$')
                     itemPath:
                       description: itemPath is one 1Password item. Set either this,
-                        or `vault` and `tags`.
+                        or `vault` and `tags`, or `environment`.
                       maxLength: 1024
                       type: string
                       x-kubernetes-validations:
@@ -281,8 +290,9 @@ spec:
                           a single field goes under data
                         rule: self.matches('^(?s)vaults/.+/items/.+$') || self.matches('^\\s*(op://[^/?]+/[^/?]+|"op://[^/?]+/[^/?]+"|\'op://[^/?]+/[^/?]+\')\\s*$')
                     prefix:
-                      description: prefix is put before each name, after `rename`.
-                        Each character that is invalid in a key then becomes `_`.
+                      description: |-
+                        prefix is put before each name, after `rename`. `$(TITLE)` in it stands for each item's title. Each character that
+                        is invalid in a key then becomes `_`.
                       maxLength: 252
                       type: string
                     rename:
@@ -338,10 +348,10 @@ spec:
                       type: string
                   type: object
                   x-kubernetes-validations:
-                  - message: 'write either {itemPath: op://VAULT/ITEM} or {vault:
-                      VAULT, tags: [TAG]}'
-                    rule: 'has(self.itemPath) ? !has(self.vault) && !has(self.tags)
-                      : has(self.vault) && has(self.tags)'
+                  - message: 'write either {itemPath: op://VAULT/ITEM}, {vault: VAULT,
+                      tags: [TAG]} or {environment: ID}'
+                    rule: has(self.vault) == has(self.tags) && [has(self.itemPath),
+                      has(self.vault), has(self.environment)].exists_one(set, set)
                 maxItems: 100
                 type: array
                 x-kubernetes-list-type: atomic
@@ -357,6 +367,12 @@ spec:
                 description: |-
                   includeAllFields copies every field, URL and file of `itemPath`, and then the values of `from`. Keys of `data`
                   and `template.data` override them. The default is true only if neither of those is set.
+                type: boolean
+              includeEmptyKeys:
+                description: |-
+                  includeEmptyKeys gives an empty key for each empty value, but never empties a key that has a value: that is an
+                  error. Without it, an empty field of the whole item or of `from` is left out, and an empty key of `data` or
+                  `template.data` is an error, unless its template reads nothing from 1Password.
                 type: boolean
               itemPath:
                 description: |-

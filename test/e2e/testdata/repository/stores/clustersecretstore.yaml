@@ -1,3 +1,4 @@
+---
 apiVersion: external-secrets.io/v1
 kind: ClusterSecretStore
 metadata:

@@ -1,0 +1,159 @@
+package migrate
+
+import (
+	"bytes"
+	"errors"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/secretscluster/operator/internal/cli/manifests"
+)
+
+// editor changes a YAML document so that a review shows only the lines that matter. Each change is made both to the lines and to the
+// tree. Where the two then disagree, as in flow style, the tree is written anew, which keeps comments but not blank lines.
+type editor struct {
+	root    *yaml.Node
+	lines   []string
+	newline string
+}
+
+func edit(d *manifests.Document, changes []func(*editor)) (string, error) {
+	var tree yaml.Node
+	if err := yaml.Unmarshal([]byte(d.Text), &tree); err != nil || len(tree.Content) != 1 {
+		return "", errors.New("it is not one YAML document")
+	}
+	e := &editor{root: tree.Content[0], lines: manifests.Lines(d.Text), newline: d.Newline()}
+	if last := &e.lines[len(e.lines)-1]; !strings.HasSuffix(*last, e.newline) {
+		*last += e.newline
+	}
+	for _, change := range changes {
+		change(e)
+	}
+	var want, got map[string]any
+	text := strings.Join(e.lines, "")
+	if err := tree.Decode(&want); err != nil || (yaml.Unmarshal([]byte(text), &got) == nil && reflect.DeepEqual(want, got)) {
+		return text, err
+	}
+	var encoded bytes.Buffer
+	encoder := yaml.NewEncoder(&encoded)
+	encoder.SetIndent(2)
+	err := errors.Join(encoder.Encode(&tree), encoder.Close())
+	return strings.ReplaceAll(encoded.String(), "\n", e.newline), err
+}
+
+// child returns the position in a node's content of the value under a key or an index, or -1.
+func child(node *yaml.Node, name string) int {
+	if at, err := strconv.Atoi(name); node.Kind == yaml.SequenceNode && err == nil && at < len(node.Content) {
+		return at
+	}
+	for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
+		if node.Content[i].Value == name {
+			return i + 1
+		}
+	}
+	return -1
+}
+
+// parentOf returns the node that holds the last key of a path, or nil.
+func (e *editor) parentOf(path []string) *yaml.Node {
+	node := e.root
+	for _, name := range path[:len(path)-1] {
+		at := child(node, name)
+		if at < 0 {
+			return nil
+		}
+		if node = node.Content[at]; node.Alias != nil {
+			node = node.Alias
+		}
+	}
+	return node
+}
+
+// line returns the text of a node's line. What is added stays with the line before it, so numbers do not move.
+func (e *editor) line(node *yaml.Node) *string {
+	return &e.lines[min(max(node.Line, 1), len(e.lines))-1]
+}
+
+func (e *editor) indentOf(node *yaml.Node) string { return strings.Repeat(" ", max(node.Column-1, 0)) }
+
+// like returns a text in the place and the style of a node.
+func like(node *yaml.Node, value string) *yaml.Node {
+	return &yaml.Node{Kind: yaml.ScalarNode, Value: value, Line: node.Line, Column: node.Column, Style: node.Style & yaml.DoubleQuotedStyle}
+}
+
+func (e *editor) set(path []string, value string) {
+	parent, key := e.parentOf(path), path[len(path)-1]
+	if parent == nil || len(parent.Content) == 0 {
+		return
+	}
+	if at := child(parent, key); at >= 0 {
+		old := parent.Content[at]
+		line := []rune(*e.line(old))
+		start := min(old.Column-1, len(line))
+		*e.line(old) = string(line[:start]) + strings.Replace(string(line[start:]), old.Value, value, 1)
+		parent.Content[at] = like(old, value)
+		parent.Content[at].LineComment = old.LineComment
+		return
+	}
+	last := parent.Content[len(parent.Content)-2]
+	*e.line(last) += e.indentOf(last) + key + ": " + value + e.newline
+	parent.Content = append(parent.Content, like(last, key), like(last, value))
+}
+
+func (e *editor) delete(path ...string) {
+	if parent := e.parentOf(path); parent != nil {
+		if at := child(parent, path[len(path)-1]); at > 0 {
+			e.dropLine(parent.Content[at])
+			parent.Content = slices.Delete(parent.Content, at-1, at+1)
+		}
+	}
+}
+
+func (e *editor) dropLine(node *yaml.Node) {
+	_, added, _ := strings.Cut(*e.line(node), e.newline)
+	*e.line(node) = added
+}
+
+// addEntry adds to a list at the top of the document, after a sibling, or else at its end.
+func (e *editor) addEntry(key, sibling, entry string) {
+	at := child(e.root, key)
+	if at < 0 || len(e.root.Content[at].Content) == 0 {
+		e.delete(key)
+		// The new list is indented as resources is.
+		indent := "  "
+		if other := child(e.root, "resources"); other >= 0 && e.root.Content[other].Style == 0 {
+			indent = e.indentOf(e.root.Content[other])
+		}
+		e.lines = append(e.lines, key+":"+e.newline+indent+"- "+entry+e.newline)
+		first := e.root.Content[0]
+		e.root.Content = append(e.root.Content, like(first, key), &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{like(first, entry)}})
+		return
+	}
+	list := e.root.Content[at]
+	if at = slices.IndexFunc(list.Content, func(node *yaml.Node) bool { return node.Value == sibling }); at < 0 {
+		at = len(list.Content) - 1
+	}
+	// Entries that were added after the same sibling keep their order.
+	for at+1 < len(list.Content) && list.Content[at+1].Line == list.Content[at].Line && list.Content[at+1].Column == list.Content[at].Column {
+		at++
+	}
+	before := list.Content[at]
+	*e.line(before) += e.indentOf(list) + "- " + entry + e.newline
+	list.Content = slices.Insert(list.Content, at+1, like(before, entry))
+}
+
+func (e *editor) removeEntry(key, entry string) {
+	if at := child(e.root, key); at >= 0 {
+		list := e.root.Content[at]
+		list.Content = slices.DeleteFunc(list.Content, func(node *yaml.Node) bool {
+			if node.Value == entry {
+				e.dropLine(node)
+			}
+			return node.Value == entry
+		})
+	}
+}

@@ -1,0 +1,191 @@
+package migrate_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+)
+
+func TestAnExternalSecretGoesOnlyOnceItsSecretIsSafe(t *testing.T) {
+	old, owned := externalSecret("shop", "db", ""), secret("shop", "db", "ExternalSecret", "OnePasswordItem")
+	for want, live := range map[string]string{
+		"^removed$":                     adopted("shop", "db"),
+		"^removed":                      item("shop", "db", ready),
+		"^remove":                       join(adopted("shop", "db"), strings.Replace(externalSecret("other", "db", ""), `key: "db"`, "key: unrelated", 1)),
+		"^waiting$":                     join(old, secret("shop", "db", "ExternalSecret")),
+		"waiting$":                      join(adopted("shop", "db"), externalSecret("staging", "db", "")),
+		"has neither it nor":            secret("shop", "db"),
+		"not Ready: SecretConflict: no": join(old, owned, item("shop", "db", "status: {conditions: [{type: Ready, status: 'False', reason: SecretConflict, message: 'no'}]}\n")),
+		"has not handled":               join(old, owned, item("shop", "db", "status: {observedGeneration: -1}\n")),
+		"is suspended":                  join(old, owned, item("shop", "db", "spec: {suspend: true}\n"+ready)),
+		"no other owner yet":            join(old, secret("shop", "db", "ExternalSecret"), item("shop", "db", ready)),
+		"does not exist":                join(old, item("shop", "db", ready)),
+		"set spec.secretName":           join(old, owned, item("shop", "db", "spec: {secretName: other}\n"+ready)),
+		"still has deletionPolicy":      join(externalSecret("shop", "db", "deletionPolicy: Delete"), owned, item("shop", "db", ready)),
+	} {
+		r := newRepository(t, files{"store.yaml": store, "shop/db.yaml": externalSecret("", "db", ""), "shop/kustomization.yaml": "namespace: shop\nresources: [db.yaml]\n"})
+		r.Expect(r.run(store, old)).To(Equal(map[string]string{"op": "added", "db": "added"}))
+		r.Expect(r.run(store, live)).To(HaveKeyWithValue("db", MatchRegexp(want)))
+		_, stays := r.read()["shop/db.yaml"]
+		r.Expect(stays).To(Equal(!strings.Contains(want, "remove")), want)
+		r.Expect(strings.Contains(r.read()["shop/db-onepassworditem.yaml"], "adopt")).To(Equal(stays), want)
+	}
+}
+
+func TestAStoreGoesOnlyOnceNothingUsesIt(t *testing.T) {
+	checks := flux("stores", "path: ./, healthChecks: [{apiVersion: external-secrets.io/v1, kind: ClusterSecretStore, name: op}]")
+	for want, c := range map[string]struct {
+		files
+		live string
+	}{
+		"^removed":                     {nil, successor},
+		"^waiting$":                    {nil, strings.Replace(successor, "system", "op", 1)},
+		"is not Ready":                 {nil, strings.Replace(successor, "True", "False", 1)},
+		"shop/db still uses it":        {nil, join(successor, externalSecret("shop", "db", ""))},
+		"odd in .*odd.yaml still uses": {files{"odd.yaml": externalSecret("shop", "odd", "creationPolicy: None")}, successor},
+		"values.yaml:1 may still use":  {files{"values.yaml": "secretStoreRef:\n  name: op\n"}, successor},
+		"^prepared Flux now checks":    {files{"flux.yaml": checks}, successor},
+		"still checks its health":      {nil, join(successor, checks)},
+	} {
+		r := newRepository(t, files{"store.yaml": store})
+		r.write(c.files)
+		r.run(store)
+		r.Expect(r.run(store, c.live)).To(HaveKeyWithValue("op", MatchRegexp(want)))
+		if c.files["flux.yaml"] != "" {
+			r.Expect(r.read()["flux.yaml"]).To(ContainSubstring("[{apiVersion: onepassword.com/v1, kind: SecretsCluster, name: op, namespace: system}]"))
+		}
+	}
+}
+
+// shop has a file that goes, one that stays, a policy that would delete data, and a store with its token under targetNamespace.
+var shop = files{
+	"flux.yaml":                      join(flux("stores", "path: ./stores, targetNamespace: op"), flux("shop", "path: ./shop, targetNamespace: shop")),
+	"stores/kustomization.yaml":      "resources:\n- ./clustersecretstore.yaml\n- ./externalsecret.yaml\n",
+	"stores/clustersecretstore.yaml": store,
+	"stores/externalsecret.yaml":     externalSecret("", "token", ""),
+	"shop/kustomization.yaml":        "resources:\n  - web.yaml\n  - externalsecret.yaml\n",
+	"shop/externalsecret.yaml":       externalSecret("", "db", "deletionPolicy: Delete"),
+	"shop/web.yaml":                  join("# The application\nkind: Deployment\n", externalSecret("", "web", "")),
+}
+
+var stages = []string{
+	join(store, externalSecret("op", "token", ""), secret("op", "token"), externalSecret("shop", "db", "deletionPolicy: Delete"), externalSecret("shop", "web", "")),
+	join(store, successor, adopted("op", "token"), adopted("shop", "db"), adopted("shop", "web")),
+	join(store, successor),
+}
+
+func TestAWholeMigration(t *testing.T) {
+	r := newRepository(t, shop)
+	plan := r.plan(".", r.cluster(stages[0]))
+	r.Expect(plan.Copies).To(ConsistOf(And(HaveField("From", "Secret op/token"), HaveField("To", "Secret system/token"))))
+	r.Expect(r.carryOut(plan)).To(And(HaveLen(4), HaveEach(HavePrefix("added"))))
+	r.Expect(r.read()["shop/externalsecret.yaml"]).To(Equal(externalSecret("", "db", "deletionPolicy: Retain")))
+	r.Expect(r.plan(".", r.cluster(stages[0])).Changes).To(BeEmpty(), "nothing follows until the cluster has the commit")
+
+	r.Expect(r.run(stages[1])).To(And(HaveKeyWithValue("db", "removed"), HaveKeyWithValue("op", ContainSubstring("still uses it in the cluster"))))
+	r.Expect(r.run(stages[2])).To(Equal(map[string]string{"op": "removed"}))
+	r.Expect(r.read()).To(And(HaveLen(9),
+		HaveKeyWithValue("shop/web.yaml", "# The application\nkind: Deployment\n"),
+		HaveKeyWithValue("shop/kustomization.yaml", "resources:\n  - web.yaml\n  - web-onepassworditem.yaml\n  - onepassworditem.yaml\n"),
+		HaveKeyWithValue("shop/onepassworditem.yaml", Not(ContainSubstring("adopt"))),
+		HaveKeyWithValue("stores/kustomization.yaml", "resources:\n- ./secretscluster.yaml\n- ./onepassworditem.yaml\ntransformers:\n- onepassword-namespace.yaml\n"),
+		HaveKeyWithValue("stores/onepassword-namespace.yaml", And(ContainSubstring("name: 'op'"), ContainSubstring("name: 'token-copy'"))),
+		HaveKeyWithValue("stores/onepassworditem.yaml", ContainSubstring("adopt")),
+		HaveKeyWithValue("stores/secretscluster.yaml", ContainSubstring("secretName: token")),
+	))
+	r.Expect(r.plan(".", r.cluster(successor))).To(And(HaveField("Changes", BeEmpty()), HaveField("Objects", BeEmpty()), HaveField("Done", 5)))
+}
+
+func TestARunMayStopAfterAnyFile(t *testing.T) {
+	whole := newRepository(t, shop)
+	for _, live := range stages {
+		before, count := whole.read(), len(whole.plan(".", whole.cluster(live)).Changes)
+		whole.run(live)
+		for done := range count {
+			r := newRepository(t, before)
+			plan := r.plan(".", r.cluster(live))
+			plan.Changes = plan.Changes[:done]
+			r.carryOut(plan)
+			for name, text := range r.read() {
+				for _, entry := range strings.Fields(text) {
+					if filepath.Base(name) == "kustomization.yaml" && strings.HasSuffix(entry, ".yaml") {
+						r.Expect(r.read()).To(HaveKey(filepath.Join(filepath.Dir(name), entry)), "kustomize can build it")
+					}
+				}
+			}
+			r.run(live)
+			r.Expect(r.read()).To(Equal(whole.read()), "after %d of %d files", done, count)
+		}
+	}
+}
+
+func TestAFileThatCannotBeUsedIsNamedAndLeft(t *testing.T) {
+	for name, damage := range map[string]func(path string) error{
+		"shop/kustomization.yaml":  func(path string) error { return os.WriteFile(path, []byte("resources: [\n"), 0o600) },
+		"shop/externalsecret.yaml": func(path string) error { return os.WriteFile(path, []byte(externalSecret("", "db", "{")), 0o600) },
+		"shop/web.yaml":            func(path string) error { return os.Chmod(path, 0o400) },
+	} {
+		r := newRepository(t, shop)
+		r.Expect(damage(filepath.Join(r.dir, name))).To(Succeed())
+		before, plan := r.read(), r.plan(".", r.cluster(stages[0]))
+		r.Expect(plan.Findings).To(ContainElement(And(HaveField("File", HaveSuffix(name)), HaveField("Warning", false))))
+		r.Expect(r.carryOut(plan)).To(HaveKeyWithValue("op", "added"), "the rest goes on")
+		r.Expect(r.read()).To(HaveKeyWithValue(name, before[name]))
+	}
+}
+
+func TestOnlyTheNamedDirectoryIsMigrated(t *testing.T) {
+	r := newRepository(t, shop)
+	r.Expect(r.carryOut(r.plan("shop", r.cluster(stages[0])))).To(HaveKeyWithValue("web", ContainSubstring("has no SecretsCluster yet")))
+	r.Expect(r.carryOut(r.plan("stores", r.cluster(stages[0])))).To(HaveLen(2))
+	r.Expect(r.carryOut(r.plan("shop", r.cluster(stages[0])))).To(And(HaveLen(2), HaveEach(HavePrefix("added"))))
+}
+
+func TestSeveralClusters(t *testing.T) {
+	const apps = "path: ./apps, targetNamespace: shop"
+	r := newRepository(t, files{
+		"apps/store.yaml": strings.Replace(store, "Cluster", "", 1), "apps/db.yaml": strings.Replace(externalSecret("", "db", ""), "ClusterSecretStore", "SecretStore", 1),
+		"a/flux.yaml": join(flux("flux-system", "path: ./a"), flux("apps", apps)),
+		"b/flux.yaml": join(flux("flux-system", "path: ./b"), flux("apps", apps)), "b/own.yaml": externalSecret("shop", "own", ""),
+	})
+	in := func(cluster string, live ...string) string {
+		return join(append(live, flux("flux-system", "path: ./"+cluster), flux("apps", apps), strings.Replace(strings.Replace(store, "Cluster", "", 1), "op}", "op, namespace: shop}", 1))...)
+	}
+	r.Expect(r.run(in("a", externalSecret("shop", "db", ""), externalSecret("shop", "own", "")))).To(And(HaveKeyWithValue("db", "added"), HaveKeyWithValue("own", HavePrefix("elsewhere"))))
+	a := r.cluster(in("a", adopted("shop", "db")))
+	r.Expect(r.carryOut(r.plan(".", a))).To(HaveKeyWithValue("db", ContainSubstring("--contexts")))
+	r.Expect(r.carryOut(r.plan(".", a, r.cluster(in("b", externalSecret("shop", "db", "")))))).To(HaveKeyWithValue("db", "waiting"))
+	r.Expect(r.carryOut(r.plan(".", a, r.cluster(in("b", adopted("shop", "db")))))).To(HaveKeyWithValue("db", "removed"))
+}
+
+func TestAComponentWaitsForAllItsApplications(t *testing.T) {
+	r := newRepository(t, files{"store.yaml": store, "component/backup.yaml": externalSecret("", "${APP}-backup", "")})
+	r.run(store, externalSecret("a", "a-backup", ""))
+	r.Expect(r.run(store, adopted("a", "a-backup"), externalSecret("b", "b-backup", ""))).To(HaveKeyWithValue("${APP}-backup", "waiting"))
+	r.Expect(r.run(store, adopted("a", "a-backup"), adopted("b", "b-backup"), externalSecret("b", "other", ""))).To(HaveKeyWithValue("${APP}-backup", "removed"))
+}
+
+// BenchmarkThousandObjects reports the time of the run that adds the items, and of the one that removes the ExternalSecrets.
+func BenchmarkThousandObjects(b *testing.B) {
+	content, before, after := files{"store.yaml": store}, []string{store}, []string{store}
+	for i := range 1000 {
+		namespace, name := fmt.Sprint("team-", i/20), fmt.Sprint("app-", i)
+		content[name+"/externalsecret.yaml"], content[name+"/kustomization.yaml"] = externalSecret("", name, ""), "resources:\n- externalsecret.yaml\n"
+		content[name+"/ks.yaml"] = flux(name, "path: ./"+name+", targetNamespace: "+namespace)
+		before, after = append(before, externalSecret(namespace, name, "")), append(after, adopted(namespace, name))
+	}
+	for b.Loop() {
+		r := newRepository(b, content)
+		for step, live := range [][]string{before, after} {
+			cluster, began, want := r.cluster(live...), time.Now(), []string{"added", "removed"}[step]
+			steps := r.carryOut(r.plan(".", cluster))
+			b.ReportMetric(time.Since(began).Seconds(), "s/"+want)
+			r.Expect(steps).To(HaveKeyWithValue("app-999", want))
+		}
+	}
+}

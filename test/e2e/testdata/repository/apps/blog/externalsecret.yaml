@@ -1,0 +1,29 @@
+---
+apiVersion: external-secrets.io/v1
+kind: ExternalSecret
+metadata:
+  name: blog
+spec:
+  secretStoreRef: {kind: ClusterSecretStore, name: onepassword}
+  data:
+    - {secretKey: password, remoteRef: {key: Postgres, property: password}}
+---
+apiVersion: external-secrets.io/v1
+kind: ExternalSecret
+metadata:
+  name: blog-more
+spec:
+  secretStoreRef: {kind: ClusterSecretStore, name: onepassword}
+  target: {name: blog, creationPolicy: Merge}
+  data:
+    - {secretKey: again, remoteRef: {key: Postgres, property: password}}
+---
+apiVersion: external-secrets.io/v1
+kind: ExternalSecret
+metadata:
+  name: seed
+spec:
+  secretStoreRef: {kind: ClusterSecretStore, name: onepassword}
+  refreshPolicy: CreatedOnce
+  data:
+    - {secretKey: password, remoteRef: {key: Postgres, property: password}}

@@ -1,0 +1,2 @@
+components: [../../components/backup]
+resources: [externalsecret.yaml, pull.yaml]

@@ -1,0 +1,11 @@
+---
+apiVersion: external-secrets.io/v1
+kind: ClusterExternalSecret
+metadata:
+  name: pull
+spec:
+  namespaces: [blog]
+  externalSecretSpec:
+    secretStoreRef: {kind: ClusterSecretStore, name: onepassword}
+    data:
+      - {secretKey: password, remoteRef: {key: Postgres, property: password}}

@@ -1,0 +1,5 @@
+components:
+  - ../../components/backup
+resources:
+  - web.yaml
+  - pushsecret.yaml

@@ -1,0 +1,9 @@
+---
+apiVersion: external-secrets.io/v1
+kind: ExternalSecret
+metadata:
+  name: ${APP}-backup
+spec:
+  secretStoreRef: {kind: ClusterSecretStore, name: onepassword}
+  data:
+    - {secretKey: password, remoteRef: {key: Postgres, property: password}}

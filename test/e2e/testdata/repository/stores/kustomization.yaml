@@ -1,0 +1,3 @@
+resources:
+  - ./clustersecretstore.yaml
+  - ./externalsecret.yaml
