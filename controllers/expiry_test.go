@@ -66,6 +66,25 @@ var _ = Describe("A value that expires", func() {
 		Eventually(gauge("item_expiry_timestamp_seconds")).Should(BeEmpty())
 	})
 
+	It("has its former date again after an undo", func() {
+		set := func(password string, at time.Time) {
+			t.Edit("Prod", "db", func(i *standin.Item) {
+				i.Fields = []standin.Field{{ID: "password", Label: "password", Value: password}, {ID: "expires", Label: "expires", Type: "DATE", Value: fmt.Sprint(at.Unix())}}
+			})
+		}
+		soon := time.Now().Add(3 * oneDay).Truncate(time.Second)
+		set(one, soon)
+		w.startShared()
+		t.item("db", "data: {password: op://Prod/db/password}, changes: {keepPrevious: 1h}")
+		Eventually(expiresAt).Should(BeTemporally("==", soon))
+		set(two, soon.Add(365*oneDay))
+		Eventually(expiresAt).Should(BeTemporally(">", soon))
+		editDB(func(i *opv1.OnePasswordItem) { annotate(i, opv1.AnnotationUndo, "1") })
+		t.expectReason("db", opv1.ReasonUndone)
+		w.start()
+		Consistently(expiresAt).Should(BeTemporally("==", soon))
+	})
+
 	It("gets a Warning each day from 14 days before, also while the item is suspended", func() {
 		t.setToken(14*oneDay + time.Minute)
 		t.external("main", t.Account, "refreshInterval: 24h")

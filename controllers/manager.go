@@ -143,7 +143,7 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 		SourceWait: options.Timing.SourceWait, Grace: grace, Timeout: timeout,
 	}
 	pushes := &push.Reconciler{
-		Pushes: pushCaches, Cached: caches, Live: live, Connections: sources, Events: recorder, Wake: woken.wakePush, Grace: grace,
+		Pushes: pushCaches, Cached: caches, Live: live, Connections: sources, Events: recorder, Wake: woken.wakePush, Grace: grace, Consumers: finder,
 		Writer: &push.Writer{Wait: options.Timing.WriteWait, Pause: options.Timing.FirstRetry, Leads: leads},
 	}
 	rollouts := &rollout.Reconciler{

@@ -2,6 +2,7 @@ package controllers_test
 
 import (
 	"net/http"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -105,13 +106,25 @@ var _ = Describe("A value that rotates", func() {
 		t.expectPush("key", opv1.ReasonRotationHeld, "undone")
 	})
 
+	It("waits until a workload has replaced its pods", func() {
+		web := t.app("Deployment", "web", optIn, strings.ReplaceAll(usesDB, "db", "key"))
+		t.requestRotation("1")
+		Eventually(web.rollouts).Should(BeEquivalentTo(1))
+		t.requestRotation("2")
+		t.expectPush("key", opv1.ReasonRotationHeld, "Deployment/web, which still has older pods")
+		web.setHealth(true)
+		t.expectRotations(2)
+	})
+
 	It("is not rotated by the annotation that a push is created with, and goes on in a rebuilt cluster", func() {
 		due := schedule().NextTime.Time
 		w.stop()
 		remove(get[opv1.OnePasswordPush](t, "key"))
-		t.push("key", "key", everyMinute)
+		t.push("key", "key", "suspend: true, "+everyMinute)
 		t.requestRotation("from Git")
 		w.start()
+		Eventually(now[opv1.OnePasswordPush](t, "key")).Should(HaveField("Status.ObservedGeneration", BeEquivalentTo(1)))
+		edit(t, "key", func(p *opv1.OnePasswordPush) { p.Spec.Suspend = false })
 		t.expectRotations(0)
 		t.expectRotations(1)
 		By("having left the first turn to the push that wrote the value")
@@ -142,6 +155,11 @@ var _ = Describe("The plugin's rotate", onEnvtest, func() {
 		t.expectPush("key", opv1.ReasonRotationHeld, "has not synced")
 		cli.passes("resume opi/key")
 		Eventually(t.generatedValues).Should(HaveLen(3))
+
+		t.push("disk", "disk", "generate: {generated: {bytes: 32}}")
+		t.expectPush("disk", opv1.ReasonSynced)
+		_, said, _ := cli.run("rotate oppush --all --timeout=1ms")
+		Expect(said).To(ContainSubstring("oppush/disk in " + t.ns + " is left out"))
 
 		t.push("copy", "copy", "secretName: key")
 		Expect(cli.fails("rotate oppush/copy")).To(MatchError(ContainSubstring("nothing to rotate")))

@@ -60,6 +60,8 @@ const (
 	AnnotationUndone = AnnotationPrefix + "undone"
 	// AnnotationPrecedes on the Secret with an item's previous data is the count of the last revision that it comes before.
 	AnnotationPrecedes = AnnotationPrefix + "precedes"
+	// AnnotationExpiry on that Secret is the expiry that a 1Password item had for that data, as JSON.
+	AnnotationExpiry = AnnotationPrefix + "expiry"
 	// AnnotationManagedLabels on a Secret lists the labels that the operator set, and on Connect's Deployment
 	// those of its pods.
 	AnnotationManagedLabels = AnnotationPrefix + "managed-labels"

@@ -2,16 +2,20 @@ package item
 
 import (
 	"context"
+	"encoding/json"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	corev1 "k8s.io/api/core/v1"
+
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/kube"
 	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/render"
+	"github.com/secretscluster/operator/internal/secretplan"
 )
 
 // This file reports when a value of the Secret expires. It describes what the Secret holds, which a renewal that is held back,
@@ -20,13 +24,27 @@ import (
 // expiryOf returns the expiry of some data, or nil. items are those that it was just made from, or else nil.
 func (s *store) expiryOf(data map[string][]byte, items []*onepassword.Item) *render.Expiry {
 	expiry := render.ExpiryOfItems(items)
-	if known := expiryIn(&s.item.Status); items == nil && known != nil && known.IsOfField() {
+	switch known := expiryIn(&s.item.Status); {
+	case items != nil:
+	case s.previous != nil && secretplan.SameData(s.previous.Data, data):
+		// Without the annotation, no item had a date.
+		_ = json.Unmarshal([]byte(s.previous.Annotations[opv1.AnnotationExpiry]), &expiry)
+	case known != nil && known.IsOfField():
 		expiry = *known
 	}
 	if expiry = expiry.Earlier(render.ExpiryOfData(data)); expiry.At.IsZero() {
 		return nil
 	}
 	return new(expiry)
+}
+
+// keepExpiry stores with the previous data the date that only 1Password had for it, so that an undo brings that back too.
+func (s *store) keepExpiry(previous *corev1.Secret) {
+	if known := expiryIn(&s.item.Status); known != nil && known.IsOfField() {
+		// Times from a status always encode.
+		text, _ := json.Marshal(known)
+		previous.Annotations[opv1.AnnotationExpiry] = string(text)
+	}
 }
 
 func expiryIn(status *opv1.OnePasswordItemStatus) *render.Expiry {

@@ -65,7 +65,9 @@ func (j *job) nextPrevious(ctx context.Context, d secretplan.Decision, policy ch
 		return nil, nil
 	}
 	last.Digest = j.store.digest(d.Before)
-	return secretplan.NewPrevious(j.item, last, d.Before), nil
+	previous := secretplan.NewPrevious(j.item, last, d.Before)
+	j.store.keepExpiry(previous)
+	return previous, nil
 }
 
 // restartsAny reports whether a change is going to restart a workload.
@@ -84,6 +86,7 @@ func (s *store) readPrevious(ctx context.Context) (*corev1.Secret, error) {
 	if err := s.live.Get(ctx, client.ObjectKey{Namespace: s.item.Namespace, Name: name}, previous); err != nil || !secretplan.IsPreviousOf(s.item, previous) {
 		return nil, explain(name, client.IgnoreNotFound(err))
 	}
+	s.previous = previous
 	return previous, nil
 }
 

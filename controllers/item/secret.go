@@ -50,8 +50,8 @@ type store struct {
 	// observed is the Secret as this reconcile has read it, if wasRead.
 	observed *corev1.Secret
 	wasRead  bool
-	// displaced is the previous data that this reconcile has overwritten.
-	displaced *corev1.Secret
+	// previous is the previous data that this reconcile has read, and displaced that which it has overwritten.
+	previous, displaced *corev1.Secret
 	// verifiedRecord is set once the cache has shown that the Secret needs no write. The desired data may then be missing.
 	verifiedRecord *secretplan.Record
 }

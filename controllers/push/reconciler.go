@@ -23,6 +23,7 @@ import (
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/kube"
 
+	"github.com/secretscluster/operator/internal/pushplan"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
@@ -35,6 +36,7 @@ type Reconciler struct {
 	Pushes, Cached kube.Cache
 	Live           client.Client
 	Connections    *kube.Connections
+	Consumers      *kube.Consumers
 	Writer         *Writer
 	Events         *kube.Recorder
 	// Wake queues a push.
@@ -125,6 +127,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 	run := &run{Reconciler: r, state: s, push: push, key: key, status: push.Status.DeepCopy()}
 	run.collected = run.collect()
+	if run.status.ObservedGeneration <= 0 {
+		// A value that the push was created with, as from Git in a rebuilt cluster, asks for nothing.
+		run.noteRefreshed()
+		pushplan.NoteRequest(push, run.status)
+	}
 	if push.Spec.Suspend {
 		s.stop(key)
 	} else {

@@ -2,10 +2,14 @@ package push
 
 import (
 	"cmp"
+	"context"
 	"hash/crc32"
 	"time"
 
+	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/pushplan"
+	"github.com/secretscluster/operator/internal/secretplan"
+	"github.com/secretscluster/operator/internal/workload"
 )
 
 // This file keeps the time for rotations.
@@ -42,4 +46,15 @@ func (r *run) patience() time.Duration {
 
 func (r *run) takesOver() bool {
 	return !r.deferredAt.IsZero() && time.Since(r.deferredAt) >= r.patience()
+}
+
+// restarting returns a workload that was restarted for an item's present data and still has older pods, or "".
+func (r *run) restarting(ctx context.Context, reader *opv1.OnePasswordItem) (string, error) {
+	users, err := r.Consumers.Recent(ctx, reader.Namespace, reader.SecretName())
+	for _, w := range users {
+		if w.RolledSince(secretplan.ParseRevision(reader.Status.Revision).Time) && w.IsReplacingPods() {
+			return workload.Key(w.Ref()), nil
+		}
+	}
+	return "", err
 }

@@ -56,11 +56,6 @@ type run struct {
 
 // advance takes the next step towards an item that holds what the push wants.
 func (r *run) advance(ctx context.Context) error {
-	if r.status.ObservedGeneration <= 0 {
-		// A value that the push was created with, as from Git in a rebuilt cluster, asks for nothing.
-		r.noteRefreshed()
-		pushplan.NoteRequest(r.push, r.status)
-	}
 	err := r.readInputs(ctx)
 	if err != nil || (r.attempt != nil && r.attempt.madeFor.generation != r.push.Generation) {
 		r.cancelWrite()
@@ -185,6 +180,11 @@ func (r *run) decide(ctx context.Context) error {
 			var items opv1.OnePasswordItemList
 			listErr = cmp.Or(listErr, r.Cached.List(ctx, &items, client.InNamespace(r.push.Namespace), client.UnsafeDisableDeepCopy))
 			return slices.SortedFunc(slices.Values(items.Items), func(a, b opv1.OnePasswordItem) int { return cmp.Compare(a.Name, b.Name) })
+		},
+		Restarting: func(reader *opv1.OnePasswordItem) string {
+			name, err := r.restarting(ctx, reader)
+			listErr = cmp.Or(listErr, err)
+			return name
 		},
 	})
 	r.status.Fields = slices.DeleteFunc(r.status.Fields, func(label string) bool { return !r.wanted.Names(label) })

@@ -40,6 +40,8 @@ type Input struct {
 	MAC func() hash.Hash
 	// Readers returns the OnePasswordItems of the push's namespace.
 	Readers func() []opv1.OnePasswordItem
+	// Restarting names a workload whose restart for one of those has not finished, or returns "".
+	Restarting func(*opv1.OnePasswordItem) string
 	// TakesOver means that the push has waited long enough for another cluster's to rotate.
 	TakesOver bool
 }

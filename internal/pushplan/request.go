@@ -28,13 +28,16 @@ func NoteRequest(push *opv1.OnePasswordPush, status *opv1.OnePasswordPushStatus)
 	}
 }
 
+// IsSetUpToRotate reports whether a field has a schedule or a previous field.
+func IsSetUpToRotate(recipe opv1.Recipe) bool {
+	return recipe.RotateEvery != nil || recipe.PreviousField != ""
+}
+
 // RotatedOnRequest returns the fields that the annotation rotates: those that are set up for rotation, or else all. A key
 // beside them that has neither a schedule nor a previous field may protect stored data.
 func RotatedOnRequest(push *opv1.OnePasswordPush) []string {
 	all := slices.Sorted(maps.Keys(push.Spec.Generate))
-	if some := slices.DeleteFunc(slices.Clone(all), func(label string) bool {
-		return push.Spec.Generate[label].RotateEvery == nil && push.Spec.Generate[label].PreviousField == ""
-	}); len(some) > 0 {
+	if some := slices.DeleteFunc(slices.Clone(all), func(label string) bool { return !IsSetUpToRotate(push.Spec.Generate[label]) }); len(some) > 0 {
 		return some
 	}
 	return all

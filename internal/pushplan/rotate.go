@@ -7,6 +7,7 @@ import (
 	"fmt"
 	mathrand "math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -64,7 +65,7 @@ func (p *planner) addGenerated(label string) error {
 		p.setValue(g, p.successor(g), true)
 	case !current && g.RotateEvery != nil:
 		// A period begins, and any request stays open.
-		p.setStamp(g, value, p.Item.Version, g.last.request)
+		p.setStamp(g, value, p.Item.Version, "")
 	}
 	if previous = cmp.Or(previous, value); g.PreviousField != "" && previous != g.previous.Value {
 		p.set(string(g.PreviousField), g.previous, previous)
@@ -81,7 +82,7 @@ func (p *planner) claimGenerated(label string) (g generated, err error) {
 		// It needs no claim, since it goes with the field.
 		g.stamped, err = FieldOf(p.Item, stampLabel(label))
 	}
-	if g.last = parseStamp(g.stamped.Value); g.last.request == g.request {
+	if g.last = parseStamp(g.stamped.Value); slices.Contains(strings.Split(g.last.requests, ","), g.request) {
 		g.request = ""
 	}
 	return g, err
@@ -154,6 +155,10 @@ func (p *planner) lagOf(reader *opv1.OnePasswordItem, since int64) string {
 		return "has not synced the present value"
 	case status.Staged != nil, len(status.PendingRollouts) > 0:
 		return "has workloads that are yet to restart"
+	default:
+		if name := p.Restarting(reader); name != "" {
+			return "has restarted " + name + ", which still has older pods"
+		}
 	}
 	return ""
 }
@@ -179,12 +184,12 @@ func (p *planner) setValue(g generated, value string, stamped bool) {
 		version += p.Item.Version
 	}
 	if stamped {
-		p.setStamp(g, value, version, cmp.Or(g.request, g.last.request))
+		p.setStamp(g, value, version, g.request)
 	}
 }
 
 func (p *planner) setStamp(g generated, value string, version int64, request string) {
-	s := stamp{at: p.Now, version: version, nonce: rand.Text(), writer: p.writer(), request: cmp.Or(request, "none")}
+	s := stamp{at: p.Now, version: version, nonce: rand.Text(), writer: p.writer(), requests: g.last.with(request)}
 	if known := p.knownStart(g.label); known.After(s.at) {
 		// Another cluster's clock is ahead, and a stamp that goes back in time would be that of a restored item.
 		s.at = known

@@ -53,9 +53,10 @@ func (r *rotating) decide() pushplan.Decision {
 	d, err := pushplan.Decide(pushplan.Input{
 		Wanted: wanted, Item: r.item, Status: &r.push.Status, Digest: digestWith(r.token), Now: r.now, TakesOver: r.patient,
 		Generate: func(label string) string { return pushplan.Generate(r.push.Spec.Generate[label]) }, InUse: func() bool { return false },
-		MAC:     func() hash.Hash { return hmac.New(sha256.New, []byte(r.token)) },
-		Readers: func() []opv1.OnePasswordItem { return r.readers },
-		Find:    func(types.NamespacedName) *opv1.OnePasswordPush { return nil },
+		MAC:        func() hash.Hash { return hmac.New(sha256.New, []byte(r.token)) },
+		Readers:    func() []opv1.OnePasswordItem { return r.readers },
+		Restarting: func(*opv1.OnePasswordItem) string { return "" },
+		Find:       func(types.NamespacedName) *opv1.OnePasswordPush { return nil },
 	})
 	r.g.Expect(err).NotTo(HaveOccurred())
 	return d
@@ -264,5 +265,18 @@ func TestAPreviousFieldIsOneOfItsOwn(t *testing.T) {
 		"secretName: s, data: {a: x}, generate: {g: {previousField: x}}",
 	} {
 		g.Expect(failure.From(pushplan.CheckSpec(newPush(g, spec)))).To(HaveField("Reason", opv1.ReasonInvalidRecipe), spec)
+	}
+}
+
+func TestAClusterThatLagsRepeatsNoRequest(t *testing.T) {
+	r := newRotating(NewWithT(t), daily)
+	for _, late := range []bool{false, true} {
+		for _, request := range []string{"1", "2"} {
+			r.push.Annotations = map[string]string{opv1.AnnotationRotate: request}
+			r.push.Status.RotateRequests = nil
+			r.g.Expect(len(r.decide().Rotated) == 0).To(Equal(late))
+			r.settle()
+			r.sync()
+		}
 	}
 }

@@ -1,8 +1,11 @@
 package pushplan
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
@@ -17,8 +20,8 @@ type stamp struct {
 	version int64
 	// nonce is a secret that only the item has, and sum tells the value from one that a person has set.
 	nonce, sum string
-	// writer stands for the push that wrote the stamp, and request for the last value of the rotate annotation.
-	writer, request string
+	// writer stands for the push that wrote the stamp, and requests for the last values of the rotate annotation, with commas.
+	writer, requests string
 }
 
 const stampFormat = "%s version=%d nonce=%s sum=%s writer=%s request=%s"
@@ -26,13 +29,13 @@ const stampFormat = "%s version=%d nonce=%s sum=%s writer=%s request=%s"
 func stampLabel(label string) string { return opv1.FieldRotationPrefix + onepassword.Normalize(label) }
 
 func (s stamp) String() string {
-	return fmt.Sprintf(stampFormat, s.at.UTC().Format(time.RFC3339), s.version, s.nonce, s.sum, s.writer, s.request)
+	return fmt.Sprintf(stampFormat, s.at.UTC().Format(time.RFC3339), s.version, s.nonce, s.sum, s.writer, s.requests)
 }
 
 // parseStamp returns the zero value for any other text.
 func parseStamp(text string) (s stamp) {
 	var at string
-	_, err := fmt.Sscanf(text, stampFormat, &at, &s.version, &s.nonce, &s.sum, &s.writer, &s.request)
+	_, err := fmt.Sscanf(text, stampFormat, &at, &s.version, &s.nonce, &s.sum, &s.writer, &s.requests)
 	if err == nil {
 		s.at, err = time.Parse(time.RFC3339, at)
 	}
@@ -40,6 +43,12 @@ func parseStamp(text string) (s stamp) {
 		return stamp{}
 	}
 	return s
+}
+
+// with returns the requests with one more, which may be empty. A cluster that gets them late then repeats none.
+func (s stamp) with(request string) string {
+	all := slices.DeleteFunc(append(strings.Split(s.requests, ","), request), func(r string) bool { return r == "" || r == "none" })
+	return cmp.Or(strings.Join(all[max(len(all)-keptRequests, 0):], ","), "none")
 }
 
 func (s stamp) describes(value string) bool { return s.sum == shortSum(s.nonce+value) }

@@ -52,8 +52,8 @@ func (r *run) bcrypt(password string) (string, error) {
 	call := r.bcrypts
 	r.bcrypts++
 	return r.hash(hashRequest{r.env.Seed, fmt.Sprint(call), password}, func(held [][]int) (near [][]int) {
-		// An edit of the template may have moved it by one.
-		for _, i := range []int{call, call + 1, call - 1} {
+		// An edit of the template may have moved it a little.
+		for _, i := range []int{call, call - 1, call + 1, call - 2, call + 2} {
 			if i >= 0 && i < len(held) {
 				near = append(near, held[i])
 			}
@@ -75,18 +75,32 @@ func (r *run) hash(request hashRequest, pick func([][]int) [][]int) (string, err
 	case spent.made == nil:
 		spent.made = map[hashRequest]string{}
 	}
-	// The start of the salt marks the hashes that were made here. They come out the same again, so only others are compared.
+	// The start of the salt marks the hashes that were made here. Such a one comes out the same again, unless it has moved.
 	mark, place := sha256.Sum256([]byte(request.seed)), sha256.Sum256(fmt.Appendf(nil, "%q %q", request.seed, request.place))
-	salt := slices.Concat(mark[:6], place[:10])
-	for _, at := range pick(bcryptHash.FindAllIndex(r.env.Held, 5*MaxHashes)) {
-		if held := r.env.Held[at[0]:at[1]]; !bytes.Contains(held, bcrypt.Base64Encode(mark[:6])) && spent.matches(held, password) {
-			spent.made[request] = string(held)
-			return string(held), nil
+	salt, candidates := slices.Concat(mark[:6], place[:10]), pick(bcryptHash.FindAllIndex(r.env.Held, 5*MaxHashes))
+	find := func(ours bool) []byte {
+		for _, at := range candidates {
+			if held := r.env.Held[at[0]:at[1]]; bytes.Contains(held, bcrypt.Base64Encode(mark[:6])) == ours && spent.matches(held, password) {
+				return held
+			}
+		}
+		return nil
+	}
+	hash := find(false)
+	if hash == nil {
+		var err error
+		if hash, err = bcrypt.GenerateFromPasswordSalt(password, salt, hashCost); err != nil {
+			return "", err
+		}
+		// A template may have replaced the version at its start. One that encodes hides its hashes, which says nothing of a move.
+		if _, encodes := r.functions["b64enc"]; !encodes && !bytes.Contains(r.env.Held, hash[len("$2a$"):]) {
+			if moved := find(true); moved != nil {
+				hash = moved
+			}
 		}
 	}
-	hash, err := bcrypt.GenerateFromPasswordSalt(password, salt, hashCost)
 	spent.made[request] = string(hash)
-	return string(hash), err
+	return string(hash), nil
 }
 
 // matches is false for a hash that costs more than is left, or that another call has given.

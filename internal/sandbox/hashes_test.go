@@ -54,6 +54,15 @@ func TestANewHashIsTheSameAtEachRenderingAndNowhereElse(t *testing.T) {
 	g.Expect(renderOver(`{{ htpasswd "u" "a" }}`, "", "two")).NotTo(ContainSubstring(first[9:31]))
 }
 
+func TestANewHashStaysWhenItMoves(t *testing.T) {
+	g := NewWithT(t)
+	first, err := renderOver(`{{ bcrypt "b" }} {{ htpasswd "u" "c" }}`, "", "one")
+	g.Expect(err).NotTo(HaveOccurred())
+	moved, err := renderOver(`{{ bcrypt "a" }} {{ bcrypt "b" }} u:{{ bcrypt "c" }}`, first, "one")
+	g.Expect(moved, err).To(HaveSuffix(" " + first))
+	g.Expect(renderOver(`{{ bcrypt "a" }} {{ bcrypt "b" }} u:{{ bcrypt "c" }}`, moved, "one")).To(Equal(moved))
+}
+
 func TestHashesCountAgainstTheLimits(t *testing.T) {
 	g, held := NewWithT(t), ""
 	for range sandbox.MaxHashes {

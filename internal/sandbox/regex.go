@@ -16,7 +16,9 @@ const (
 	MaxPatternLength = 256
 	MaxPatterns      = 32
 	maxPatternSize   = 1000
-	maxRegexWork     = 50_000_000
+	// maxClassBounds is room for six classes such as \pL.
+	maxClassBounds = 8192
+	maxRegexWork   = 50_000_000
 )
 
 // Pattern is a tenant's regular expression.
@@ -29,7 +31,7 @@ type Pattern struct {
 // The errors of CompilePattern.
 var (
 	ErrPatternSyntax  = errors.New("is not a regular expression in RE2 syntax")
-	ErrPatternComplex = errors.New("is too complex; use fewer counted repetitions")
+	ErrPatternComplex = errors.New("is too complex; use fewer counted repetitions and Unicode classes")
 )
 
 // CompilePattern refuses an expression that counted repetitions have made large.
@@ -39,10 +41,27 @@ func CompilePattern(expression string) (Pattern, error) {
 		return Pattern{}, ErrPatternSyntax
 	}
 	program, err := syntax.Compile(parsed.Simplify())
-	if err != nil || len(program.Inst) > maxPatternSize {
+	if err != nil || len(program.Inst) > maxPatternSize || classBounds(parsed) > maxClassBounds {
 		return Pattern{}, ErrPatternComplex
 	}
-	return Pattern{regexp.MustCompile(expression), len(program.Inst)}, nil
+	// For an expression that starts with ^, Go builds a faster matcher, which copies a class for each counted repetition and so can take
+	// megabytes. This start always matches, and prevents that.
+	if strings.Contains(expression, "{") {
+		expression = `(?:\b|\B)` + expression
+	}
+	compiled, err := regexp.Compile(expression)
+	if err != nil {
+		return Pattern{}, ErrPatternComplex
+	}
+	return Pattern{compiled, len(program.Inst)}, nil
+}
+
+func classBounds(expression *syntax.Regexp) int {
+	count := len(expression.Rune)
+	for _, sub := range expression.Sub {
+		count += classBounds(sub)
+	}
+	return count
 }
 
 // regexes is what a Set has spent on them.

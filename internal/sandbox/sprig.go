@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"encoding/base32"
 	"maps"
 	"reflect"
@@ -15,8 +16,8 @@ import (
 // linear are those whose work and result are within a small multiple of the size of their arguments.
 const linear = `b64enc b32enc sha1sum sha256sum sha512sum adler32sum regexQuoteMeta urlParse urlJoin base dir clean ext isAbs
 	trim trimPrefix trimSuffix upper lower title untitle swapcase snakecase camelcase kebabcase quote squote cat plural
-	trunc substr abbrev abbrevboth wrap contains hasPrefix hasSuffix toString toStrings
-	default empty coalesce ternary all any kindOf kindIs typeOf typeIs deepEqual
+	initials trunc substr abbrev abbrevboth wrap contains hasPrefix hasSuffix toString toStrings
+	default empty coalesce ternary all any kindOf kindIs typeOf typeIs typeIsLike deepEqual
 	list tuple first last rest initial append push prepend concat reverse compact has
 	dict pick omit pluck dig set unset deepCopy`
 
@@ -39,9 +40,10 @@ var guards = map[string]guard{
 	"until": span, "untilStep": span, "seq": span,
 	"uniq": pairwise, "without": pairwise,
 	"add": integers, "add1": integers, "sub": integers, "mul": integers, "div": integers, "mod": integers, "max": integers, "min": integers,
-	"int": integers, "int64": integers,
-	"atoi": numbers(func(text string) error { _, err := strconv.Atoi(text); return err }),
-	"addf": floats, "add1f": floats, "subf": floats, "mulf": floats, "divf": floats, "maxf": floats, "minf": floats,
+	"biggest": integers, "duration": integers, "int": integers, "int64": integers,
+	"atoi":      numbers(func(text string) error { _, err := strconv.Atoi(text); return err }),
+	"toDecimal": numbers(func(text string) error { _, err := strconv.ParseInt(text, 8, 64); return err }),
+	"addf":      decimals, "add1f": decimals, "subf": decimals, "mulf": decimals, "divf": decimals, "maxf": floats, "minf": floats,
 	"float64": floats, "floor": floats, "ceil": floats, "round": floats,
 }
 
@@ -124,6 +126,9 @@ var (
 	integers = numbers(func(text string) error { _, err := strconv.ParseInt(text, 0, 64); return err })
 	floats   = numbers(func(text string) error { _, err := strconv.ParseFloat(text, 64); return err })
 )
+
+// decimals charges for exact arithmetic, in which a number can have hundreds of digits.
+func decimals(r *run, args []any) error { return cmp.Or(floats(r, args), r.handle(len(args)*4096)) }
 
 // maxOperands bounds the digits of an exact product.
 const maxOperands = 16

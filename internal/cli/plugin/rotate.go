@@ -75,6 +75,8 @@ func (s *selection) rotatable(objects []client.Object) (some []client.Object, _ 
 			return nil, errors.New("rotate takes pushes, as in oppush/NAME; `kubectl onepassword uses` shows those of a 1Password item")
 		case len(push.Spec.Generate) == 0:
 			obstacle = "has no spec.generate, so there is nothing to rotate"
+		case (s.all || s.selector != "") && !slices.ContainsFunc(slices.Collect(maps.Values(push.Spec.Generate)), pushplan.IsSetUpToRotate):
+			obstacle = "has no field with rotateEvery or previousField, and its keys may protect stored data; name it to rotate it all the same"
 		case push.Spec.Suspend:
 			obstacle = "is suspended; resume it first"
 		case push.Status.ObservedGeneration <= 0:

@@ -12,7 +12,7 @@ rules:
 - apiGroups: [onepassword.com]
   resources: [secretsclusters]
   resourceNames: [{{ (fromYaml .).metadata.name | quote }}]
-  verbs: [create, patch]
+  verbs: [get, create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
