@@ -32,7 +32,7 @@ var _ = Describe("The plugin's init", onEnvtest, func() {
 		t.expectCluster(opv1.ReasonConnected)
 		Expect(writesDuring(func() {
 			_, said, err := cli.run(line)
-			Expect(said, err).To(ContainSubstring("is Ready, and can read 1 vaults"))
+			Expect(said, err).To(ContainSubstring("is Ready. Vaults that it can read: 1."))
 		})).NotTo(ContainElement(ContainSubstring("secrets ")))
 
 		other := command{env: data{"OP_SERVICE_ACCOUNT_TOKEN": fakesdk.NewToken("my.1password.com")}}
@@ -48,6 +48,7 @@ var _ = Describe("The plugin's init", onEnvtest, func() {
 		jwt := "eyJhbGciOiJFUzI1NiJ9.eyJleHAiOjF9.c2ln"
 		for want, c := range map[string]struct{ stdin, line string }{
 			"no token as an argument":         {"", "init " + jwt},
+			"init takes no":                   {"", "init -t" + jwt},
 			"takes no token":                  {"", "init --token=" + t.Token},
 			"there is no token":               {"", "init"},
 			"is empty":                        {"", line},

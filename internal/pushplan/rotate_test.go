@@ -270,11 +270,11 @@ func TestAPreviousFieldIsOneOfItsOwn(t *testing.T) {
 
 func TestAClusterThatLagsRepeatsNoRequest(t *testing.T) {
 	r := newRotating(NewWithT(t), daily)
-	for _, late := range []bool{false, true} {
+	for _, rotations := range []int{1, 0} {
 		for _, request := range []string{"1", "2"} {
 			r.push.Annotations = map[string]string{opv1.AnnotationRotate: request}
 			r.push.Status.RotateRequests = nil
-			r.g.Expect(len(r.decide().Rotated) == 0).To(Equal(late))
+			r.g.Expect(r.decide().Rotated).To(HaveLen(rotations))
 			r.settle()
 			r.sync()
 		}

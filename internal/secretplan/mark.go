@@ -114,20 +114,20 @@ func isExternalSecret(o metav1.OwnerReference) bool {
 	return o.Kind == "ExternalSecret" && strings.HasPrefix(o.APIVersion, "external-secrets.io/")
 }
 
-const externalSecretsPrefix = "reconcile.external-secrets.io/"
+const formerWriterPrefix = "reconcile.external-secrets.io/"
 
 // isExternalSecrets reports whether External Secrets writes to a Secret.
 func isExternalSecrets(secret *metav1.ObjectMeta) bool {
-	return secret.Labels[externalSecretsPrefix+"managed"] == "true" || slices.ContainsFunc(secret.OwnerReferences, isExternalSecret)
+	return secret.Labels[formerWriterPrefix+"managed"] == "true" || slices.ContainsFunc(secret.OwnerReferences, isExternalSecret)
 }
 
 // dropExternalSecretsMarks is for a Secret that no ExternalSecret owns. One of the marks is an unkeyed hash of the
 // data. Without the label created-by there never was an owner, so nothing shows that its writer is gone.
 func dropExternalSecretsMarks(secret *metav1.ObjectMeta) {
-	if secret.Labels[externalSecretsPrefix+"created-by"] == "" {
+	if secret.Labels[formerWriterPrefix+"created-by"] == "" {
 		return
 	}
-	marks := func(key, _ string) bool { return strings.HasPrefix(key, externalSecretsPrefix) }
+	marks := func(key, _ string) bool { return strings.HasPrefix(key, formerWriterPrefix) }
 	maps.DeleteFunc(secret.Labels, marks)
 	maps.DeleteFunc(secret.Annotations, marks)
 }

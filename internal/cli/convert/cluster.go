@@ -29,7 +29,7 @@ func (s *source) convertStore(conversion *Conversion) error {
 	switch {
 	case store.err != nil:
 		return store.err
-	case store.hasSuccessor() && !s.Migrating:
+	case store.hasSuccessor() && s.Migration == nil:
 		s.note("its SecretsCluster is already in this directory; remove the store once nothing uses it")
 		return nil
 	}
@@ -37,14 +37,14 @@ func (s *source) convertStore(conversion *Conversion) error {
 	if conversion.To, err = encoded([]*opv1.SecretsCluster{cluster}, err); err != nil {
 		return err
 	}
-	if conversion.KeepsOriginal = store.stillNeeded && !s.Migrating; conversion.KeepsOriginal {
+	if conversion.KeepsOriginal = store.stillNeeded && s.Migration == nil; conversion.KeepsOriginal {
 		s.note("the store stays beside its SecretsCluster, since objects that were not converted use it")
 	}
 	if !store.Shared || store.Token.Namespace == cluster.Namespace {
 		return nil
 	}
-	s.todo("it must be in the operator's namespace, %s, and so must its token: copy Secret %q there from %s",
-		cluster.Namespace, store.Token.Name, cmp.Or(store.Token.Namespace, "where it is"))
+	s.todo("it must be in the operator's namespace, %s, and so must its token: copy Secret %q from %s to Secret %q there",
+		cluster.Namespace, store.Token.Name, cmp.Or(store.Token.Namespace, "where it is"), s.tokenName(store))
 	follower, err := encoded(s.tokenFollower(store), nil)
 	conversion.To = append(conversion.To, follower...)
 	return err
@@ -53,10 +53,10 @@ func (s *source) convertStore(conversion *Conversion) error {
 func (s *source) cluster(store *Store) (*opv1.SecretsCluster, error) {
 	cluster := &opv1.SecretsCluster{TypeMeta: typeOf(opv1.KindSecretsCluster), ObjectMeta: s.newMeta()}
 	spec, standard := &cluster.Spec, infra.TokenInput(cluster)
-	if store.Token.Key != standard.Keys[0] {
-		spec.TokenSecretRef = &opv1.SecretKeyRef{Name: store.Token.Name, Key: store.Token.Key}
-	} else if store.Token.Name != standard.Secret {
-		spec.TokenSecretRef = &opv1.SecretKeyRef{Name: store.Token.Name}
+	if name := s.tokenName(store); store.Token.Key != standard.Keys[0] {
+		spec.TokenSecretRef = &opv1.SecretKeyRef{Name: name, Key: store.Token.Key}
+	} else if name != standard.Secret {
+		spec.TokenSecretRef = &opv1.SecretKeyRef{Name: name}
 	}
 	spec.Vaults, spec.WritableVaults = store.vaults, s.writableVaults(store)
 	var environments []string
@@ -81,6 +81,19 @@ func (s *source) cluster(store *Store) (*opv1.SecretsCluster, error) {
 		}}}
 	}
 	return cluster, err
+}
+
+// tokenName returns the name of the Secret in which a store's SecretsCluster finds its token. In the operator's namespace, the token's own
+// name may stand for another.
+func (s *source) tokenName(store *Store) string {
+	token := store.Token
+	if store.Shared && token.Namespace != s.OperatorNamespace && ((s.Migration != nil && s.Migration.HasOtherToken(s.Object)) ||
+		slices.ContainsFunc(s.Stores, func(other *Store) bool {
+			return other.Shared && other.Name != store.Name && other.Token.Name == token.Name && other.Token.Namespace != token.Namespace
+		})) {
+		return token.Qualified()
+	}
+	return token.Name
 }
 
 // server returns a store's address as the operator needs it.
@@ -116,28 +129,28 @@ func (s *source) writableVaults(store *Store) []string {
 
 // tokenFollower returns the item that keeps the copy of a ClusterSecretStore's token in step with 1Password, if its original is.
 func (s *source) tokenFollower(store *Store) []opv1.OnePasswordItem {
-	token, copied := store.Token, s.Object
+	token, name, copied := store.Token, s.tokenName(store), s.Object
 	copied.Namespace = s.OperatorNamespace
 	original := s.itemFor(token)
 	if original == nil || original.Spec.WritePolicy != "" || original.Spec.SecretsClusterRef == nil || !original.Spec.SecretsClusterRef.Shared {
 		s.note("the copy of Secret %q in the operator's namespace will not follow the original; when the token changes, store it in both", token.Name)
 		return nil
 	}
-	if key := secretKey(copied, token.Name); s.followed[key] || s.followed[key+dirOf(copied)] {
+	if key := secretKey(copied, name); s.followed[key] || s.followed[key+dirOf(copied)] {
 		return nil
 	}
-	s.followed[secretKey(copied, token.Name)+dirOf(copied)] = true
+	s.followed[secretKey(copied, name)+dirOf(copied)] = true
 	item := opv1.OnePasswordItem{
-		TypeMeta: original.TypeMeta, ObjectMeta: metav1.ObjectMeta{Name: FollowerName(token), Namespace: s.OperatorNamespace}, Type: original.Type, Spec: original.Spec,
+		TypeMeta: original.TypeMeta, ObjectMeta: metav1.ObjectMeta{Name: FollowerName(name), Namespace: s.OperatorNamespace}, Type: original.Type, Spec: original.Spec,
 	}
 	item.Spec.SecretsClusterRef = &opv1.SecretsClusterRef{Name: original.Spec.SecretsClusterRef.Name}
-	item.Spec.SecretName, item.Spec.Propagate, item.Spec.Adopt, item.Spec.DeletionPolicy = token.Name, nil, true, opv1.DeletionPolicyRetain
+	item.Spec.SecretName, item.Spec.Propagate, item.Spec.Adopt, item.Spec.DeletionPolicy = name, nil, true, opv1.DeletionPolicyRetain
 	return []opv1.OnePasswordItem{item}
 }
 
 // FollowerName is the name of that item. It must differ from the original's, or kustomize would refuse the two once it has given
 // them one namespace.
-func FollowerName(token TokenRef) string { return token.Name + "-copy" }
+func FollowerName(secret string) string { return secret + "-copy" }
 
 // itemFor returns the item that writes a token's Secret, or that its ExternalSecret becomes, or nil.
 func (s *source) itemFor(token TokenRef) *opv1.OnePasswordItem {

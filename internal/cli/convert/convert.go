@@ -45,18 +45,28 @@ var ErrSkip = errors.New("skipped")
 type Options struct {
 	// Refuse returns why an object is to be left alone, or ErrSkip, or nil.
 	Refuse func(manifests.Object) error
-	// Migrating leaves out the warnings about steps that `migrate` takes.
-	Migrating bool
+	// Migration is set for `migrate`, which knows more, and takes the steps that would otherwise be warnings.
+	Migration Migration
 	// OperatorNamespace is where a ClusterSecretStore's successor goes.
 	OperatorNamespace string
-	// FindStore returns a store's JSON from the cluster. The namespace is empty where the manifest has none.
-	FindStore func(kind, namespace, name string) ([]byte, error)
+	// FindStore returns the JSON of the live store that an object names.
+	FindStore func(user manifests.Object, kind, name string) ([]byte, error)
 	// Connect returns a connection with a store's access.
 	Connect func(*Store) (render.Source, error)
 	// Observe returns what is known, beyond the input, of the Secret of an object and its item.
 	Observe func(manifests.Object, *opv1.OnePasswordItem) Observed
 	// ServiceNamespace returns the namespace of the only Service with a name, or "".
 	ServiceNamespace func(name string) string
+}
+
+// Migration is what a migration knows of where the input is applied.
+type Migration interface {
+	// MayUse reports whether an object is applied where a store is.
+	MayUse(user, store manifests.Object) bool
+	// Patches reports whether the patches of a kustomization apply to an object.
+	Patches(kustomization *manifests.Document, object manifests.Object) bool
+	// HasOtherToken reports whether the operator's namespace has another Secret with the name of a store's token.
+	HasOtherToken(store manifests.Object) bool
 }
 
 // Observed is what a manifest does not show of its Secret.
@@ -90,7 +100,7 @@ type converter struct {
 	surroundings
 	sources []*source
 	patches []patchTarget
-	// elsewhere holds the stores that were looked for outside Stores.
+	// elsewhere holds the stores that were found outside Stores, so that each is connected to once.
 	elsewhere map[string]*Store
 }
 
@@ -158,7 +168,7 @@ func (s *source) convert() Conversion {
 	case s.spec == nil:
 		err = errors.New("it has no spec, or its metadata is not valid")
 	case s.patchedAt() != "":
-		err = fmt.Errorf("%s patches it; convert the output of `kustomize build` for each overlay, or merge the patch into it first", s.patchedAt())
+		err = fmt.Errorf("%s patches it or reads from it; convert the output of `kustomize build` for each overlay, or merge the patch into it first", s.patchedAt())
 	case s.Kind == KindExternalSecret:
 		conversion.To, err = encoded(s.item())
 	case s.Kind == KindClusterExternalSecret:
@@ -213,7 +223,7 @@ func (s *source) note(format string, args ...any) {
 
 // todo notes a step that the user has to take, unless `migrate` takes it.
 func (s *source) todo(format string, args ...any) {
-	if !s.Migrating {
+	if s.Migration == nil {
 		s.note(format, args...)
 	}
 }

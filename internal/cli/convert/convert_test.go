@@ -75,7 +75,7 @@ func run(itemsOnly bool, input ...[]*manifests.File) *convert.Result {
 		Refuse: func(o manifests.Object) error {
 			return map[bool]error{true: convert.ErrSkip}[itemsOnly && convert.IsStore(o.Kind)]
 		},
-		FindStore: func(_, _, _ string) ([]byte, error) { return nil, errors.New("no cluster") },
+		FindStore: func(manifests.Object, string, string) ([]byte, error) { return nil, errors.New("no cluster") },
 		Connect: func(store *convert.Store) (render.Source, error) {
 			return vault{}, map[bool]error{true: errors.New("offline")}[store.Name != "sdk"]
 		},
@@ -121,7 +121,7 @@ func TestItems(t *testing.T) {
 		"the SDK provider ignores the property": {"sdk", "data: [{secretKey: k, remoteRef: {key: a/section/f, property: p}}]", "{data: {k: op://V/a/section/f}}"},
 		"the SDK provider extracts alike":       {"sdk", extract, "{from: [{itemPath: op://V/a}]}"},
 		"a transform that only adds text": {"op", `dataFrom: [{extract: {key: a}, rewrite: [{transform: {template: "{{ .value }}_x"}}, {transform: {template: "a_{{.value}}"}}]}]`,
-			`{from: [{itemPath: op://V/a, rename: [{match: "(.*)", to: "${1}_x"}], prefix: a_}]}`},
+			`{from: [{itemPath: op://V/a, rename: [{match: "$", to: _x}], prefix: a_}]}`},
 		"conversionStrategy does nothing in data": {"op", "data: [{secretKey: k, remoteRef: {key: b, property: p, conversionStrategy: Unicode}}]", "{data: {k: op://V/b/p}}"},
 		"an ID is only in the first vault":        {"two", "dataFrom: [{extract: {key: lypm5ydkp7ag6mc24xasvt7hu7}}]", "{from: [{itemPath: op://V/lypm5ydkp7ag6mc24xasvt7hu7}]}"},
 		"variables stay": {"op", `dataFrom: [{extract: {key: "${APP}-db"}}], target: {name: "${SECRET:=${APP}}"}`,
@@ -286,6 +286,8 @@ func TestPatchedObjectsAreLeftAlone(t *testing.T) {
 	for kustomization, converted := range map[string]int{
 		"patches: [{target: {kind: ExternalSecret, name: a.*}, patch: '[]'}]":                        0,
 		"patches: [{patch: '{kind: ExternalSecret, metadata: {name: app}}'}]":                        0,
+		"patches: [{target: {name: app}, patch: '[]'}]":                                              0,
+		"replacements: [{source: {kind: ExternalSecret, name: app}}]":                                0,
 		"patchesStrategicMerge: [standard input]":                                                    0,
 		"spec:\n  patches: [{target: {kind: ExternalSecret, name: app}, patch: '[]'}]":               0,
 		"replacements: [{targets: [{select: {kind: ExternalSecret, name: app}}]}]":                   0,

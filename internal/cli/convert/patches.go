@@ -23,18 +23,29 @@ type kustomization struct {
 	}
 	PatchesStrategicMerge []string
 	Replacements          []struct {
+		Source  patchTarget
 		Targets []struct{ Select patchTarget }
 	}
 	Spec *kustomization
 }
 
-// patchTarget is a kind and a regular expression for names, with the place that patches them.
-type patchTarget struct{ Kind, Name, place string }
+// patchTarget is regular expressions for what a patch applies to. An empty one matches all.
+type patchTarget struct {
+	Group, Kind, Name string
+	document          *manifests.Document
+}
+
+func matches(expression, text string) bool {
+	matched, _ := regexp.MatchString("^(?:"+expression+")$", text)
+	return matched || expression == ""
+}
+
+var kinds = []string{KindExternalSecret, KindClusterExternalSecret, KindPushSecret, KindStore, KindClusterStore}
 
 var mentionsPatches = regexp.MustCompile(`(?m)^\s*(patches\w*|replacements):`)
 
-// findPatches returns what the input patches. A patch for every object of a kind is only a finding, since that says
-// nothing of which objects its kustomization includes.
+// findPatches returns what the input patches. A patch for every object of a kind is only a finding, unless a migration
+// knows which objects its kustomization includes.
 func (c *converter) findPatches(input []*manifests.File, objects []manifests.Object) (targets []patchTarget) {
 	for _, file := range input {
 		for _, d := range file.Documents {
@@ -43,9 +54,13 @@ func (c *converter) findPatches(input []*manifests.File, objects []manifests.Obj
 				continue
 			}
 			for _, target := range cmp.Or(k.Spec, &k).targets(filepath.Dir(file.Name), objects) {
-				if target.place = fmt.Sprint(file.Name, ":", d.FirstLine()); target.Name != "" {
+				target.document = d
+				if !matches(target.Group, Group) || !slices.ContainsFunc(kinds, func(kind string) bool { return matches(target.Kind, kind) }) {
+					continue
+				}
+				if target.Name != "" || (target.Kind != "" && c.Migration != nil) {
 					targets = append(targets, target)
-				} else if slices.Contains([]string{KindExternalSecret, KindClusterExternalSecret, KindPushSecret, KindStore, KindClusterStore}, target.Kind) {
+				} else if target.Kind != "" {
 					c.Findings = append(c.Findings, manifests.Finding{File: file.Name, Line: d.FirstLine(),
 						Message: "it patches every " + target.Kind + ", and no longer applies to those that are converted; rewrite the patch for the new kind"})
 				}
@@ -61,6 +76,7 @@ func (k *kustomization) targets(dir string, objects []manifests.Object) (targets
 		targets, bodies = append(targets, patch.Target), append(bodies, patch.Path, patch.Patch)
 	}
 	for _, replacement := range k.Replacements {
+		targets = append(targets, replacement.Source)
 		for _, target := range replacement.Targets {
 			targets = append(targets, target.Select)
 		}
@@ -86,8 +102,8 @@ func (k *kustomization) targets(dir string, objects []manifests.Object) (targets
 // patchedAt returns the place of a patch that may apply to the object, or "".
 func (s *source) patchedAt() string {
 	for _, target := range s.patches {
-		if matches, _ := regexp.MatchString("^(?:"+target.Name+")$", s.Name); matches && target.Kind == s.Kind {
-			return target.place
+		if (s.Migration == nil || s.Migration.Patches(target.document, s.Object)) && matches(target.Name, s.Name) && matches(target.Kind, s.Kind) {
+			return fmt.Sprint(target.document.File.Name, ":", target.document.FirstLine())
 		}
 	}
 	return ""

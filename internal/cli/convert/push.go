@@ -72,7 +72,7 @@ func (in pushSecretSpec) check() error {
 }
 
 func (b *pushBuilder) allowWrites(vault string) {
-	if b.store.source == nil || b.store.hasSuccessor() || (!b.Migrating && b.Refuse(b.store.Object()) != nil) {
+	if b.store.source == nil || b.store.hasSuccessor() || (b.Migration == nil && b.Refuse(b.store.Object()) != nil) {
 		b.note("SecretsCluster %q needs %q among its writableVaults", b.store.Name, vault)
 	}
 	// The input may hold the same store for several clusters.

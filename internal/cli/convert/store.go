@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -90,7 +89,8 @@ func (s *source) findStore(ref storeRef) (*Store, error) {
 	}
 	var found *Store
 	for _, store := range s.Stores {
-		if store.Name != ref.Name || store.source.Kind != kind || !mayMeet(store.Namespace, s.meta.Namespace) {
+		if store.Name != ref.Name || store.source.Kind != kind || !mayMeet(store.Namespace, s.meta.Namespace) ||
+			(s.Migration != nil && !s.Migration.MayUse(s.Object, store.Object())) {
 			continue
 		}
 		if found != nil && (!slices.Equal(found.vaults, store.vaults) || found.sdk != store.sdk || found.environment != store.environment) {
@@ -99,13 +99,14 @@ func (s *source) findStore(ref storeRef) (*Store, error) {
 		found = store
 	}
 	if found == nil {
-		key := path.Join(kind, s.meta.Namespace, ref.Name)
-		if s.elsewhere[key] == nil {
-			s.elsewhere[key] = s.storeFromSuccessor(kind, ref.Name)
-		}
-		if s.elsewhere[key] == nil {
-			s.elsewhere[key] = s.storeFromCluster(kind, ref.Name)
-		}
+		found = s.storeFromSuccessor(kind, ref.Name)
+	}
+	if found == nil {
+		found = s.storeFromCluster(kind, ref.Name)
+	}
+	if found.source == nil && found.err == nil {
+		key := fmt.Sprint(kind, found.Namespace, found.Name, found.Host, found.Token, found.vaults)
+		s.elsewhere[key] = cmp.Or(s.elsewhere[key], found)
 		found = s.elsewhere[key]
 	}
 	return found, found.err
@@ -117,7 +118,8 @@ func (s *source) storeFromSuccessor(kind, name string) *Store {
 	found := slices.DeleteFunc(slices.Clone(s.oldClusters), func(c located[opv1.SecretsCluster]) bool {
 		return c.value.Name != name || (c.value.Spec.ShareWith != nil) != shared || (!shared && !mayMeet(c.value.Namespace, s.meta.Namespace))
 	})
-	if len(found) != 1 {
+	// A migration has the live store, which cannot be another namespace's.
+	if len(found) != 1 || s.Migration != nil {
 		return nil
 	}
 	cluster := found[0].value
@@ -142,7 +144,7 @@ func (s *source) storeFromCluster(kind, name string) *Store {
 		Metadata metav1.ObjectMeta
 		Spec     json.RawMessage
 	}
-	text, err := s.FindStore(kind, s.variables.Show(s.meta.Namespace), s.variables.Show(name))
+	text, err := s.FindStore(s.Object, kind, s.variables.Show(name))
 	if err == nil {
 		err = json.Unmarshal(text, &parts)
 	}

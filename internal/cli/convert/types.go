@@ -2,6 +2,7 @@ package convert
 
 import (
 	"encoding/json"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -194,3 +195,6 @@ type TokenRef struct {
 	Name      string `json:"name"`
 	Key       string `json:"key"`
 }
+
+// Qualified returns a name for the token's copy that no other namespace's token has.
+func (t TokenRef) Qualified() string { return strings.TrimPrefix(t.Namespace+"-"+t.Name, "-") }

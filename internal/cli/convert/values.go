@@ -154,24 +154,35 @@ var (
 	prefixing  = regexp.MustCompile(`^([^$]+)\$(?:1|\{1\})$`)
 )
 
-func (r rewrite) asRule() (opv1.RenameRule, error) {
+// asRules writes a transform without ${1}, which Flux would take for a variable.
+func (r rewrite) asRules() (rules []opv1.RenameRule, _ error) {
 	switch {
 	case len(r.Merge) > 0, (r.Regexp == nil) == (r.Transform == nil):
 	case r.Regexp != nil:
-		return opv1.RenameRule{Match: r.Regexp.Source, To: r.Regexp.Target}, nil
+		return []opv1.RenameRule{{Match: r.Regexp.Source, To: r.Regexp.Target}}, nil
 	case aroundName.MatchString(r.Transform.Template):
-		return opv1.RenameRule{Match: wholeName[0], To: aroundName.ReplaceAllString(r.Transform.Template, "${1}$${1}${2}")}, nil
+		around := aroundName.FindStringSubmatch(r.Transform.Template)
+		if around[2] != "" {
+			rules = append(rules, opv1.RenameRule{Match: "$", To: around[2]})
+		}
+		if around[1] != "" {
+			rules = append(rules, opv1.RenameRule{Match: wholeName[0], To: around[1] + "$1"})
+		}
+		return rules, nil
 	}
-	return opv1.RenameRule{}, errors.New("a rewrite with merge, or a transform that calls a function, has no equivalent; write it as a regexp, and convert it again")
+	return nil, errors.New("a rewrite with merge, or a transform that calls a function, has no equivalent; write it as a regexp, and convert it again")
 }
 
 func addRewrites(from *opv1.ItemSource, rewrites []rewrite) error {
-	for i, r := range rewrites {
-		rule, err := r.asRule()
-		if err != nil {
+	var all []opv1.RenameRule
+	for _, r := range rewrites {
+		rules, err := r.asRules()
+		if all = append(all, rules...); err != nil {
 			return err
 		}
-		if prefix := prefixing.FindStringSubmatch(rule.To); prefix != nil && i == len(rewrites)-1 && slices.Contains(wholeName, rule.Match) {
+	}
+	for i, rule := range all {
+		if prefix := prefixing.FindStringSubmatch(rule.To); prefix != nil && i == len(all)-1 && slices.Contains(wholeName, rule.Match) {
 			from.Prefix = prefix[1]
 		} else {
 			from.Rename = append(from.Rename, rule)

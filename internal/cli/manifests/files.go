@@ -39,6 +39,9 @@ type File struct {
 	// HasBOM means that the file started with a byte order mark, which Documents leave out.
 	HasBOM bool
 
+	// Aliases are the other names that lead to it, through links.
+	Aliases []string
+
 	// walked means that it was found in a directory, and not named.
 	walked bool
 }
@@ -116,7 +119,7 @@ func Lines(text string) []string { return line.FindAllString(text, -1) }
 // ReadFiles reads files, the YAML and JSON files below directories, and with "-" the standard input. Each is read once.
 func ReadFiles(paths []string, stdin io.Reader) []*File {
 	var all []*File
-	seen := map[string]bool{}
+	seen := map[string]*File{}
 	for _, root := range paths {
 		if root == "-" {
 			all = append(all, parse(&File{Name: Stdin}, stdin))
@@ -125,8 +128,10 @@ func ReadFiles(paths []string, stdin io.Reader) []*File {
 		for _, file := range walk(root) {
 			resolved, _ := filepath.EvalSymlinks(file.Name)
 			resolved, _ = filepath.Abs(cmp.Or(resolved, file.Name))
-			if !seen[resolved] {
-				seen[resolved], all = true, append(all, loadFile(file))
+			if first := seen[resolved]; first == nil {
+				seen[resolved], all = file, append(all, loadFile(file))
+			} else {
+				first.Aliases = append(first.Aliases, file.Name)
 			}
 		}
 	}
@@ -145,7 +150,7 @@ func walk(root string) []*File {
 			found = append(found, &File{Name: path, Err: err})
 		case path != root && entry.IsDir() && strings.HasPrefix(entry.Name(), "."):
 			return filepath.SkipDir
-		case !entry.IsDir() && (path == root || slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))):
+		case !entry.IsDir() && (path == root || entry.Name() == "Kustomization" || slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))):
 			found = append(found, &File{Name: path, walked: path != root})
 		}
 		return nil

@@ -56,7 +56,7 @@ func (p *planner) findSuccessors() {
 		}
 		for _, d := range t.successors[0].Document.File.Documents {
 			for _, object := range d.Objects {
-				if object.Kind == opv1.KindOnePasswordItem && object.Namespace == t.successors[0].Namespace && object.Name == convert.FollowerName(convert.TokenOf(t.spec.raw)) {
+				if object.Kind == opv1.KindOnePasswordItem && object.Namespace == t.successors[0].Namespace && object.Name == convert.FollowerName(tokenSecret(t.successors[0])) {
 					t.successors = append(t.successors, object)
 				}
 			}
@@ -86,7 +86,8 @@ func (p *planner) add(options convert.Options) {
 			p.checkAddable(t)
 		}
 	}
-	options.Migrating, options.Observe, options.OperatorNamespace = true, p.observer(), p.clusters[0].OperatorNamespace
+	options.Migration, options.FindStore = p, p.findStore
+	options.Observe, options.OperatorNamespace = p.observer(), p.clusters[0].OperatorNamespace
 	options.Refuse = func(object manifests.Object) error {
 		// A store's SecretsCluster needs the vaults of all its pushes.
 		if t := p.byDocument[object.Document]; len(t.successors) > 0 || t.step != "" || (!p.InScope(t.file()) && t.Kind != convert.KindPushSecret) {
@@ -124,13 +125,28 @@ func (p *planner) checkAddable(t *task) {
 		t.step, t.message = Stays, "it cannot be removed from its List by itself; give it a document of its own"
 	case len(t.instances) == 0 && t.Document.RepeatedKey() == nil && !strings.Contains(t.Name, "{{"):
 		t.step, t.message = Elsewhere, "the cluster does not have it; add its cluster with --contexts, or use convert"
+	case len(t.Document.File.Aliases) > 0:
+		t.step, t.message = Stays, t.Document.File.Aliases[0]+" is the same file, through a link; list one file in both kustomizations, or copy it"
+	case t.takenName() != "":
+		t.step, t.message = Stays, t.takenName()+" exists, but not in this directory; move its manifest here if it is the successor, or rename one of the two"
 	case slices.Contains(p.movers(t), nil):
-		t.step, t.message = Stays, "its successor must be in the operator's namespace, but its directory is applied to another and has no kustomization.yaml; add one"
+		t.step, t.message = Stays, "its successor must be in the operator's namespace, but targetNamespace moves it; "+
+			"add a kustomization.yaml to the path of that Flux Kustomization"
 	case p.edits.holdsOthers(companion(t)):
 		t.step, t.message = Stays, companion(t)+" would hold its successor, but has other content; rename that file"
 	default:
 		p.refuse(t)
 	}
+}
+
+// takenName describes a live item or push that an object's successor would replace, or is empty.
+func (t *task) takenName() string {
+	for _, live := range t.instances {
+		if c := live.cluster; (t.Kind == convert.KindExternalSecret && c.items[live.ObjectKey] != nil) || (t.Kind == convert.KindPushSecret && c.pushes[live.ObjectKey] != nil) {
+			return c.describe(successorKinds[t.Kind], live.ObjectKey)
+		}
+	}
+	return ""
 }
 
 // secretsClusters returns the names of those that the clusters have, or that the files have or get.
@@ -171,28 +187,6 @@ func (p *planner) addSuccessors(t *task, result *convert.Result, c convert.Conve
 	}
 	p.edits.append(file.Name, text, t.Document.Newline())
 	t.step, t.successors = Added, successors
-}
-
-// observer returns what the clusters show of each object's Secrets.
-func (p *planner) observer() func(manifests.Object, *opv1.OnePasswordItem) convert.Observed {
-	writers := map[string]int{}
-	keyOf := func(live *oldObject) string { return live.cluster.Context + " " + live.secret().String() }
-	for _, cluster := range p.clusters {
-		for _, live := range cluster.old {
-			if strings.HasSuffix(live.spec.Target.CreationPolicy, "Merge") {
-				writers[keyOf(live)]++
-			}
-		}
-	}
-	return func(object manifests.Object, _ *opv1.OnePasswordItem) (observed convert.Observed) {
-		for _, live := range p.byDocument[object.Document].externalSecrets() {
-			observed.MergedInto = observed.MergedInto || writers[keyOf(live)] > 0
-			if secret := live.cluster.secrets[live.secret()]; secret != nil {
-				observed.EmptyKey = observed.EmptyKey || slices.ContainsFunc(slices.Collect(maps.Values(secret.Data)), func(value []byte) bool { return len(value) == 0 })
-			}
-		}
-		return observed
-	}
 }
 
 // list puts the successors' files into each kustomization that has the old one. It reports whether any lacked them.

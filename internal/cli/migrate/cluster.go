@@ -9,6 +9,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -34,6 +35,8 @@ type Cluster struct {
 
 	old      []*oldObject
 	appliers []*applier
+	// applied holds the names of those that have applied one of old.
+	applied  map[string]bool
 	items    map[client.ObjectKey]*opv1.OnePasswordItem
 	pushes   map[client.ObjectKey]*opv1.OnePasswordPush
 	clusters map[client.ObjectKey]*opv1.SecretsCluster
@@ -46,6 +49,8 @@ type oldObject struct {
 	cluster *Cluster
 	kind    string
 	spec    oldSpec
+	// inFiles means that it is an instance of a task.
+	inFiles bool
 	// parent is the ClusterExternalSecret that has made it, if any.
 	parent string
 }
@@ -135,6 +140,7 @@ func (c *Cluster) Read(ctx context.Context) error {
 		}
 	}
 	c.items, c.pushes, c.clusters, c.secrets = byKey(items.Items), byKey(pushes.Items), byKey(clusters.Items), map[client.ObjectKey]*corev1.Secret{}
+	c.applied = map[string]bool{}
 	kinds := []schema.GroupKind{{Group: fluxGroup, Kind: "Kustomization"}, {Group: argoGroup, Kind: "Application"}}
 	for _, kind := range []string{convert.KindExternalSecret, convert.KindClusterExternalSecret, convert.KindPushSecret, "ClusterPushSecret", convert.KindStore, convert.KindClusterStore} {
 		kinds = append(kinds, schema.GroupKind{Group: convert.Group, Kind: kind})
@@ -181,6 +187,8 @@ func (c *Cluster) readForeign(ctx context.Context, kind schema.GroupKind) error 
 			old.parent = owner.Name
 		}
 		c.old = append(c.old, old)
+		application, _, _ := strings.Cut(object.GetAnnotations()["argocd.argoproj.io/tracking-id"], ":")
+		c.applied[cmp.Or(object.GetLabels()[fluxGroup+"/name"], application, object.GetLabels()[argoLabel])] = true
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package migrate_test
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -44,11 +43,11 @@ func item(namespace, name, rest string) string {
 }
 
 func secret(namespace, name string, ownerKinds ...string) string {
-	owners := ""
+	var owners []string
 	for _, kind := range ownerKinds {
-		owners += "{kind: " + kind + ", uid: " + kind + "},"
+		owners = append(owners, "{kind: "+kind+", uid: "+kind+"}")
 	}
-	return fmt.Sprintf("apiVersion: v1\nkind: Secret\nmetadata: {name: %s, namespace: %s, ownerReferences: [%s]}\ndata: {token: eA==}\n", name, namespace, owners)
+	return fmt.Sprintf("apiVersion: v1\nkind: Secret\nmetadata: {name: %s, namespace: %s, ownerReferences: [%s]}\ndata: {token: eA==}\n", name, namespace, strings.Join(owners, ", "))
 }
 
 // adopted is what a cluster has once an item has taken over a Secret.
@@ -112,10 +111,7 @@ func (r repository) cluster(documents ...string) *migrate.Cluster {
 func (r repository) plan(scope string, clusters ...*migrate.Cluster) *migrate.Plan {
 	opened, err := migrate.Open([]string{filepath.Join(r.dir, scope)})
 	r.Expect(err).NotTo(HaveOccurred())
-	plan, err := migrate.Next(r.tb.Context(), opened, clusters, convert.Options{
-		FindStore:        func(_, _, _ string) ([]byte, error) { return nil, errors.New("not found") },
-		ServiceNamespace: func(string) string { return "" },
-	})
+	plan, err := migrate.Next(r.tb.Context(), opened, clusters, convert.Options{ServiceNamespace: func(string) string { return "" }})
 	r.Expect(err).NotTo(HaveOccurred())
 	return plan
 }

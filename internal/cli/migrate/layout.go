@@ -45,6 +45,10 @@ type applier struct {
 	document *manifests.Document
 }
 
+func (a *applier) isLike(other *applier) bool {
+	return mayBe(other.name, a.name) && mayBe(filepath.Join(".", other.path), filepath.Join(".", a.path))
+}
+
 const fluxGroup, argoGroup = "kustomize.toolkit.fluxcd.io", "argoproj.io"
 
 func appliersOf(group, kind, name string, text []byte) (found []*applier) {
@@ -90,6 +94,8 @@ type place struct {
 	moved   bool
 	mover   *kustomization
 	applier *applier
+	// via holds the kustomizations on the way.
+	via []*kustomization
 }
 
 // layout is how kustomize, Flux and Argo CD apply a repository's files.
@@ -106,7 +112,7 @@ type layout struct {
 func newLayout(r *Repository, clusters []*Cluster) *layout {
 	l := &layout{root: r.Root, byDir: map[string]*kustomization{}, includers: map[string][]*kustomization{}, appliers: map[string][]*applier{}}
 	for _, file := range r.Files {
-		if name := filepath.Base(file.Name); name == "kustomization.yaml" || name == "kustomization.yml" {
+		if name := filepath.Base(file.Name); slices.Contains([]string{"kustomization.yaml", "kustomization.yml", "Kustomization"}, name) {
 			l.addKustomization(file)
 		}
 		for _, d := range file.Documents {
@@ -118,7 +124,12 @@ func newLayout(r *Repository, clusters []*Cluster) *layout {
 		}
 	}
 	for _, cluster := range clusters {
-		l.all = append(l.all, cluster.appliers...)
+		for _, a := range cluster.appliers {
+			// Every source has a root, so that path says nothing of whose it is.
+			if l.dirOf(a) != l.root || cluster.applied[a.name] || slices.ContainsFunc(l.all, a.isLike) {
+				l.all = append(l.all, a)
+			}
+		}
 	}
 	for _, a := range l.all {
 		for _, dir := range append([]string{"."}, a.components...) {
@@ -171,6 +182,7 @@ func (l *layout) climb(path string, below place, seen []string) (places []place)
 	}
 	for _, k := range l.includers[path] {
 		next := below
+		next.via = append(slices.Clip(next.via), k)
 		if next.prefix, next.suffix = k.NamePrefix+next.prefix, next.suffix+k.NameSuffix; k.Namespace != "" {
 			next.namespace, next.moved, next.mover = k.Namespace, true, k
 		}
@@ -196,20 +208,41 @@ func (l *layout) climb(path string, below place, seen []string) (places []place)
 	return places
 }
 
-// unseenBootstrap returns the directory of a Flux bootstrap that leads to a place, and that none of the clusters has, or "".
-func (l *layout) unseenBootstrap(places []place, seen map[*applier]bool) string {
+// unseenApplier returns one of the files that leads to a place, and that none of the clusters has. It is another cluster's.
+func (l *layout) unseenApplier(places []place, seen map[*applier]bool) *applier {
 	for _, at := range places {
 		a := at.applier
-		if a == nil || a.document == nil || seen[a] {
+		if a == nil || a.document == nil || seen[a] || l.isLeftOut(a.document.File.Name, 0) {
 			continue
 		}
 		seen[a] = true
-		if a.name == "flux-system" && !slices.ContainsFunc(l.appliers[l.dirOf(a)], func(other *applier) bool { return other.document == nil }) {
-			return l.dirOf(a)
+		if !slices.ContainsFunc(l.appliers[l.dirOf(a)], func(live *applier) bool { return live.document == nil && live.isLike(a) }) {
+			return a
 		}
-		if dir := l.unseenBootstrap(l.placesOf(a.document.File.Name, ""), seen); dir != "" {
-			return dir
+		if above := l.unseenApplier(l.placesOf(a.document.File.Name, ""), seen); above != nil {
+			return above
 		}
 	}
-	return ""
+	return nil
+}
+
+// isLeftOut reports whether a file or a directory is below a kustomization that does not lead to it, as when it is commented out.
+func (l *layout) isLeftOut(path string, depth int) bool {
+	if includers := l.includers[path]; len(includers) > 0 {
+		return depth < 32 && !slices.ContainsFunc(includers, func(k *kustomization) bool { return !l.isLeftOut(k.dir(), depth+1) })
+	}
+	for dir := path; len(l.appliers[dir]) == 0 && dir != l.root && dir != filepath.Dir(dir); {
+		if dir = filepath.Dir(dir); l.byDir[dir] != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// patches reports whether the patches of a document apply at a place. Those of a component apply to all that its includer has.
+func (l *layout) patches(d *manifests.Document, at place) bool {
+	users := l.includers[filepath.Dir(d.File.Name)]
+	isComponent := len(d.Objects) == 1 && d.Objects[0].Kind == "Component"
+	return (at.applier != nil && (at.applier.document == d || (isComponent && slices.Contains(l.appliers[filepath.Dir(d.File.Name)], at.applier)))) ||
+		slices.ContainsFunc(at.via, func(k *kustomization) bool { return k.document == d || (isComponent && slices.Contains(users, k)) })
 }

@@ -46,10 +46,10 @@ func (t *task) isApplied() bool {
 
 func (p *planner) match() {
 	// Where the clusters' Flux or Argo CD apply this repository, what they do not reach is for other clusters.
-	followed := slices.ContainsFunc(p.all, (*task).isApplied)
+	p.followed = slices.ContainsFunc(p.all, (*task).isApplied)
 	byName, variable := map[string][]*task{}, []*task{}
 	for _, t := range p.all {
-		if t.elsewhere = followed && !t.isApplied(); t.elsewhere {
+		if t.elsewhere = p.followed && !t.isApplied(); t.elsewhere {
 			continue
 		}
 		for _, at := range t.places {
@@ -68,11 +68,19 @@ func (p *planner) match() {
 			certain := slices.ContainsFunc(candidates, func(t *task) bool { return t.is(live.ObjectKey) })
 			for _, t := range candidates {
 				if t.is(live.ObjectKey) || (!certain && t.spec.readsAlike(&live.spec)) {
-					t.instances = append(t.instances, live)
+					t.instances, live.inFiles = append(t.instances, live), true
 				}
 			}
 		}
 	}
+}
+
+// otherCluster waits where the files show that a cluster which was not read applies an object too.
+func (p *planner) otherCluster(t *task) verdict {
+	if a := p.layout.unseenApplier(t.places, map[*applier]bool{}); a != nil && p.followed {
+		return waitsAs("%q in %s applies it too, and is not in the cluster; name all clusters with --contexts, or remove that if nothing uses it", a.name, a.document.File.Name)
+	}
+	return verdict{}
 }
 
 // externalSecrets returns the live ExternalSecrets that come from a manifest, also by way of a ClusterExternalSecret.
@@ -97,8 +105,10 @@ func (p *planner) readSecrets(ctx context.Context) error {
 			keys[live.cluster] = append(keys[live.cluster], live.secret())
 		}
 		for _, store := range t.instances {
-			if from, to, needed := tokenOf(store); needed {
-				keys[store.cluster] = append(keys[store.cluster], from, to)
+			if token, needed := tokenOf(store); needed {
+				home := store.cluster.OperatorNamespace
+				keys[store.cluster] = append(keys[store.cluster], keyOf(token), client.ObjectKey{Namespace: home, Name: token.Name}, t.copyKey(store),
+					client.ObjectKey{Namespace: home, Name: token.Qualified()})
 			}
 		}
 	}

@@ -80,6 +80,8 @@ type planner struct {
 	// all holds the tasks of the whole repository, and tasks those that this run may change.
 	all, tasks []*task
 	byDocument map[*manifests.Document]*task
+	// followed means that the clusters' Flux or Argo CD apply this repository.
+	followed bool
 	// tokens holds the names of the Secrets with the stores' tokens.
 	tokens map[string]bool
 	// mentions is the result of mentioningStores, once that is known.
@@ -166,6 +168,13 @@ func (p *planner) advance(t *task) {
 	}
 	if why, waits := p.waitsFor(t); waits {
 		t.step, t.message = Waiting, why
+		return
+	}
+	if p.moveHealthChecks(t) {
+		return
+	}
+	if v := t.checkedInClusters(); v.waits {
+		t.step, t.message = Waiting, v.why
 		return
 	}
 	p.remove(t)

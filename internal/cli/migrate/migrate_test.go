@@ -1,6 +1,7 @@
 package migrate_test
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -112,7 +113,7 @@ func TestARunMayStopAfterAnyFile(t *testing.T) {
 			plan.Changes = plan.Changes[:done]
 			r.carryOut(plan)
 			for name, text := range r.read() {
-				for _, entry := range strings.Fields(text) {
+				for entry := range strings.FieldsSeq(text) {
 					if filepath.Base(name) == "kustomization.yaml" && strings.HasSuffix(entry, ".yaml") {
 						r.Expect(r.read()).To(HaveKey(filepath.Join(filepath.Dir(name), entry)), "kustomize can build it")
 					}
@@ -136,6 +137,80 @@ func TestAFileThatCannotBeUsedIsNamedAndLeft(t *testing.T) {
 		r.Expect(plan.Findings).To(ContainElement(And(HaveField("File", HaveSuffix(name)), HaveField("Warning", false))))
 		r.Expect(r.carryOut(plan)).To(HaveKeyWithValue("op", "added"), "the rest goes on")
 		r.Expect(r.read()).To(HaveKeyWithValue(name, before[name]))
+	}
+}
+
+func TestWhatWouldBreakABuildStays(t *testing.T) {
+	const resources = "resources: [web.yaml, externalsecret.yaml]\n"
+	for _, c := range []struct {
+		files
+		live, want string
+	}{
+		{files{"shop/kustomization.yaml": resources + "patches: [{target: {kind: ExternalSecret}, patch: '[]'}]\n"}, "", "patches it"},
+		{files{"shop/kustomization.yaml": resources + "patches: [{target: {name: web}, patch: '[]'}]\n"}, "", "patches it"},
+		{files{"shop/kustomization.yaml": resources + "components: [../c]\n", "c/kustomization.yaml": "kind: Component\npatches: [{target: {kind: External.*}, patch: '[]'}]\n"}, "", "patches it"},
+		{nil, item("shop", "web", ""), "OnePasswordItem shop/web exists"},
+		{nil, "", "through a link"},
+	} {
+		r := newRepository(t, shop)
+		if r.write(c.files); c.want == "through a link" {
+			r.Expect(os.Symlink(filepath.Join(r.dir, "shop/web.yaml"), filepath.Join(r.dir, "web.yaml"))).To(Succeed())
+		}
+		plan := r.plan(".", r.cluster(stages[0], cmp.Or(c.live, secret("a", "b"))))
+		r.Expect(r.carryOut(plan)).To(And(HaveKeyWithValue("web", MatchRegexp("^stays .*"+c.want)), HaveKeyWithValue("token", "added")))
+		r.Expect(plan.Findings).NotTo(ContainElement(HaveField("Warning", false)))
+	}
+}
+
+func TestEachStoreKeepsItsOwnToken(t *testing.T) {
+	second := strings.NewReplacer("{name: op}", "{name: second}", "namespace: op", "namespace: other").Replace(store)
+	r := newRepository(t, files{"a.yaml": join(store, second)})
+	r.Expect(r.plan(".", r.cluster(store, second, secret("op", "token"), secret("other", "token"))).Copies).To(ConsistOf(
+		HaveField("To", "Secret system/op-token"), HaveField("To", "Secret system/other-token")))
+
+	r = newRepository(t, files{"a.yaml": store})
+	live := join(store, secret("op", "token"), strings.Replace(secret("system", "token"), "eA==", "eQ==", 1))
+	r.run(live)
+	r.Expect(r.read()["a-secretscluster.yaml"]).To(ContainSubstring("name: op-token"))
+	r.Expect(r.plan(".", r.cluster(live)).Copies).To(ConsistOf(HaveField("To", "Secret system/op-token")))
+}
+
+func TestAnObjectReadsThroughItsOwnNamespacesStore(t *testing.T) {
+	local := func(namespace, vault string) string {
+		return strings.NewReplacer("Cluster", "", "{name: op}", "{name: op, namespace: '"+namespace+"'}", "{V:", "{"+vault+":").Replace(store)
+	}
+	user := func(namespace string) string {
+		return strings.Replace(externalSecret(namespace, "db", ""), "ClusterSecretStore", "SecretStore", 1)
+	}
+	r := newRepository(t, files{
+		"dev/kustomization.yaml": "namespace: dev\nresources: [store.yaml]\n", "dev/store.yaml": local("", "Dev"),
+		"prod/Kustomization": "namespace: prod\nresources: [db.yaml]\n", "prod/db.yaml": user(""),
+	})
+	r.run(local("dev", "Dev"), local("prod", "Prod"), user("prod"))
+	r.Expect(r.read()).To(And(HaveKeyWithValue("prod/db-onepassworditem.yaml", ContainSubstring("op://Prod/")), HaveKeyWithValue("prod/Kustomization", ContainSubstring("db-onepassworditem"))))
+}
+
+func TestAHealthCheckMovesBeforeItsExternalSecretGoes(t *testing.T) {
+	checks := flux("shop", "path: ./shop, healthChecks: [{apiVersion: external-secrets.io/v1, kind: ExternalSecret, name: db, namespace: shop}]")
+	r := newRepository(t, files{"store.yaml": store, "flux.yaml": checks, "shop/db.yaml": externalSecret("shop", "db", "")})
+	// The last one is another source's.
+	r.run(store, externalSecret("shop", "db", ""), flux("other", "path: ./, targetNamespace: other"))
+	r.Expect(r.run(store, adopted("shop", "db"), checks)).To(HaveKeyWithValue("db", HavePrefix("prepared")))
+	r.Expect(r.run(store, adopted("shop", "db"), checks)).To(HaveKeyWithValue("db", ContainSubstring("still checks")))
+	r.Expect(r.read()["flux.yaml"]).To(ContainSubstring("kind: OnePasswordItem, name: db"))
+	r.Expect(r.run(store, adopted("shop", "db"), r.read()["flux.yaml"])).To(HaveKeyWithValue("db", "removed"))
+}
+
+func TestABaseWaitsForEveryOverlayThatIsApplied(t *testing.T) {
+	staging := flux("apps", "path: ./apps/staging")
+	for want, prod := range map[string]string{"--contexts": "resources: [apps.yaml]\n", "^removed": "resources: [] # apps.yaml\n"} {
+		r := newRepository(t, files{
+			"apps/base/kustomization.yaml": "resources: [db.yaml]\n", "apps/base/db.yaml": externalSecret("shop", "db", ""),
+			"apps/staging/kustomization.yaml": "resources: [../base]\n", "apps/prod/kustomization.yaml": "resources: [../base]\n",
+			"clusters/staging/apps.yaml": staging, "clusters/prod/apps.yaml": flux("apps", "path: ./apps/prod"), "clusters/prod/kustomization.yaml": prod,
+		})
+		r.run(store, successor, staging, externalSecret("shop", "db", ""))
+		r.Expect(r.run(store, successor, staging, adopted("shop", "db"))).To(HaveKeyWithValue("db", MatchRegexp(want)))
 	}
 }
 

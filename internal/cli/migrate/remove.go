@@ -76,9 +76,7 @@ func (p *planner) waitsFor(t *task) (why string, waits bool) {
 	if len(verdicts) == 0 {
 		verdicts = p.withoutInstances(t)
 	}
-	if dir := p.layout.unseenBootstrap(t.places, map[*applier]bool{}); dir != "" {
-		verdicts = append(verdicts, waitsAs("the cluster of %s applies it too; name all such clusters with --contexts", dir))
-	}
+	verdicts = append(verdicts, p.otherCluster(t))
 	// The policy follows the commit too, so it is worth a word only once the successor is there.
 	if slices.Contains(verdicts, verdict{waits: true}) {
 		return "", true

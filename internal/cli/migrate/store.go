@@ -19,6 +19,7 @@ import (
 	"github.com/secretscluster/operator/internal/cli/convert"
 	"github.com/secretscluster/operator/internal/cli/manifests"
 	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/infra"
 )
 
 // TokenCopy is the one write that a migration may make to a cluster: a ClusterSecretStore's token is needed in the operator's namespace.
@@ -33,14 +34,33 @@ type TokenCopy struct {
 // Make creates the copy. It never overwrites a Secret.
 func (c TokenCopy) Make(ctx context.Context) error { return c.client.Create(ctx, c.secret) }
 
-// tokenOf returns where a live store has its token, and where its SecretsCluster needs that, if the two differ.
-func tokenOf(store *oldObject) (from, to client.ObjectKey, needed bool) {
-	if store.kind != convert.KindClusterStore {
-		return from, to, false
-	}
+// tokenOf returns where a live store has its token, and whether its SecretsCluster needs a copy of that.
+func tokenOf(store *oldObject) (convert.TokenRef, bool) {
 	token := convert.TokenOf(store.spec.raw)
-	from, to = client.ObjectKey{Namespace: token.Namespace, Name: token.Name}, client.ObjectKey{Namespace: store.cluster.OperatorNamespace, Name: token.Name}
-	return from, to, token.Name != "" && token.Namespace != "" && from != to
+	return token, store.kind == convert.KindClusterStore && token.Name != "" && token.Namespace != "" && token.Namespace != store.cluster.OperatorNamespace
+}
+
+func keyOf(token convert.TokenRef) client.ObjectKey {
+	return client.ObjectKey{Namespace: token.Namespace, Name: token.Name}
+}
+
+// tokenSecret returns the name of the Secret in which a SecretsCluster finds its token.
+func tokenSecret(successor manifests.Object) string {
+	var cluster opv1.SecretsCluster
+	_ = json.Unmarshal(successor.JSON, &cluster)
+	return infra.TokenInput(&cluster).Secret
+}
+
+// copyKey returns where a live store's successor needs its token.
+func (t *task) copyKey(store *oldObject) client.ObjectKey {
+	token, _ := tokenOf(store)
+	name := token.Name
+	if len(t.successors) > 0 && !mayBe(tokenSecret(t.successors[0]), name) {
+		if name = tokenSecret(t.successors[0]); mayBe(name, token.Qualified()) {
+			name = token.Qualified()
+		}
+	}
+	return client.ObjectKey{Namespace: store.cluster.OperatorNamespace, Name: name}
 }
 
 // prepareFor notes what a cluster lacks for a store's SecretsCluster.
@@ -52,8 +72,9 @@ func (p *planner) prepareFor(t *task, store *oldObject) {
 			p.first("add %s to the --allowed-connect-hosts of %s", address.Hostname(), c.describe("the operator in", client.ObjectKey{Name: c.OperatorNamespace}))
 		}
 	}
-	from, to, needed := tokenOf(store)
-	original, key := c.secrets[from], convert.TokenOf(store.spec.raw).Key
+	token, needed := tokenOf(store)
+	from, to := keyOf(token), t.copyKey(store)
+	original, key := c.secrets[from], token.Key
 	if !needed || c.secrets[to] != nil {
 		return
 	} else if original == nil {
@@ -107,10 +128,7 @@ func (p *planner) successorReadiness(t *task) verdict {
 			found++
 		}
 	}
-	if dir := p.layout.unseenBootstrap(t.places, map[*applier]bool{}); dir != "" {
-		return waitsAs("the cluster of %s applies it too; name all such clusters with --contexts", dir)
-	}
-	return verdict{waits: found < max(len(t.instances), 1) || t.elsewhere}
+	return cmp.Or(verdict{waits: found < max(len(t.instances), 1) || t.elsewhere}, p.otherCluster(t))
 }
 
 // useInFiles finds what still needs a store after this run. A chart's values or a file that cannot be parsed may name it too.
@@ -153,55 +171,17 @@ func (p *planner) mentioningStores() []*manifests.Document {
 	return p.mentions
 }
 
-func (a *applier) checks(store *task) bool {
-	return slices.ContainsFunc(a.healthChecks, store.isNamedBy)
-}
-
-func (t *task) isNamedBy(ref reference) bool {
-	return ref.Kind == t.Kind && t.mayBeNamed(ref.Name) && t.mayBeIn(ref.Namespace)
-}
-
-// moveHealthChecks has Flux check the SecretsCluster in place of a store, whose removal would otherwise stop all that depends on it.
-// It reports whether any file checks the store.
-func (p *planner) moveHealthChecks(t *task) (found bool) {
-	successor := t.successors[0]
-	for _, a := range p.layout.all {
-		if a.document == nil || !a.checks(t) {
-			continue
-		}
-		if found = true; a.document.IsList || !p.writable(a.document.File.Name) {
-			t.step, t.message = Waiting, a.document.File.Name+" has a health check of it, and cannot be changed"
-			return true
-		}
-		t.step, t.message = Prepared, "Flux now checks the health of its SecretsCluster"
-		for i, check := range a.healthChecks {
-			if t.isNamedBy(check) {
-				p.edits.edit(a.document, func(e *editor) {
-					path := func(key string) []string { return []string{"spec", "healthChecks", fmt.Sprint(i), key} }
-					e.set(path("apiVersion"), successor.APIVersion)
-					e.set(path("kind"), successor.Kind)
-					if t.clusterScoped() {
-						e.set(path("namespace"), successor.Namespace)
-					}
-				})
-			}
-		}
-	}
-	return found
-}
-
 func (p *planner) useInClusters(t *task) verdict {
 	for _, store := range t.instances {
 		for _, live := range store.cluster.old {
-			if live.spec.mayUse(store.kind, store.Name) && (t.clusterScoped() || live.Namespace == store.Namespace || live.Namespace == "") {
+			switch {
+			case !live.spec.mayUse(store.kind, store.Name), !t.clusterScoped() && live.Namespace != store.Namespace && live.Namespace != "":
+			case live.inFiles || live.parent != "":
 				return waitsAs("%s still uses it in the cluster", live)
-			}
-		}
-		for _, a := range store.cluster.appliers {
-			if a.checks(t) {
-				return waitsAs("Flux's Kustomization %q still checks its health", a.name)
+			default:
+				return waitsAs("%s still uses it in the cluster, and is in none of the files; if it was removed from them, prune or delete it", live)
 			}
 		}
 	}
-	return verdict{}
+	return t.checkedInClusters()
 }

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
 	"slices"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -51,6 +53,12 @@ func (p *plugin) convert() *cobra.Command {
 			}
 			return nil
 		}
+		unseen := false
+		options.Observe = func(_ manifests.Object, item *opv1.OnePasswordItem) convert.Observed {
+			found, looked := p.hasEmptyValue(item)
+			unseen = unseen || (!looked && (len(item.Spec.Data) > 0 || item.Spec.Template != nil))
+			return convert.Observed{EmptyKey: found}
+		}
 		result := convert.Convert(input, options)
 		if *write {
 			err = p.writeFiles(input, result)
@@ -58,6 +66,10 @@ func (p *plugin) convert() *cobra.Command {
 			err = p.printConverted(result)
 		}
 		finding := p.report(result.Findings)
+		if unseen && len(result.Conversions) > 0 {
+			p.say("warning: the values were not read. An item with a key whose value is empty needs includeEmptyKeys: true, and writes nothing " +
+				"without it; diff and render show which, or set OP_CONNECT_HOST and OP_CONNECT_TOKEN here.")
+		}
 		p.say("%d converted, %d left as they are.", len(result.Conversions), manifests.CountErrors(result.Findings))
 		return cmp.Or(err, finding)
 	}
@@ -107,11 +119,17 @@ func (p *plugin) convertOptions(ctx context.Context) convert.Options {
 		source *preview.Source
 		err    error
 	}
-	opened := map[*convert.Store]*connection{}
+	opened, found := map[*convert.Store]*connection{}, map[string]func() ([]byte, error){}
 	return convert.Options{
 		// The output must not depend on whichever cluster happens to be current.
 		OperatorNamespace: cmp.Or(p.operatorNamespace, defaultOperatorNamespace),
-		FindStore:         func(kind, namespace, name string) ([]byte, error) { return p.findStore(ctx, kind, namespace, name) },
+		FindStore: func(user manifests.Object, kind, name string) ([]byte, error) {
+			key := path.Join(kind, user.Namespace, name)
+			if found[key] == nil {
+				found[key] = sync.OnceValues(func() ([]byte, error) { return p.findStore(ctx, kind, user.Namespace, name) })
+			}
+			return found[key]()
+		},
 		Connect: func(store *convert.Store) (render.Source, error) {
 			if opened[store] == nil {
 				from, err := p.connectStore(ctx, store)
@@ -119,25 +137,23 @@ func (p *plugin) convertOptions(ctx context.Context) convert.Options {
 			}
 			return opened[store].source, opened[store].err
 		},
-		Observe:          p.observeValues,
 		ServiceNamespace: func(string) string { return "" },
 	}
 }
 
-// observeValues looks for an empty value, where the variables give a connection whose requests are not limited.
-func (p *plugin) observeValues(_ manifests.Object, item *opv1.OnePasswordItem) convert.Observed {
+// hasEmptyValue looks only where the variables give a connection whose requests are not limited.
+func (p *plugin) hasEmptyValue(item *opv1.OnePasswordItem) (found, looked bool) {
 	if _, hasConnect := p.env("OP_CONNECT_TOKEN"); !hasConnect {
-		return convert.Observed{}
+		return false, false
 	}
 	from, err := p.fromEnv()
 	if from == nil || err != nil {
-		return convert.Observed{}
+		return false, false
 	}
 	item = item.DeepCopy()
 	item.Spec.IncludeEmptyKeys = true
-	// `diff` reports what fails.
-	built, _ := preview.Build(item, settings.Shaping{}, from, nil)
-	return convert.Observed{EmptyKey: len(built.Content.EmptyKeys) > 0}
+	built, err := preview.Build(item, settings.Shaping{}, from, nil)
+	return len(built.Content.EmptyKeys) > 0, err == nil
 }
 
 func (p *plugin) findStore(ctx context.Context, kind, namespace, name string) ([]byte, error) {

@@ -61,9 +61,19 @@ func (p *plugin) initialize() *cobra.Command {
 	flags.BoolVar(&s.overwrite, "overwrite", false, "Replace a token, credentials or settings that exist and differ.")
 	flags.BoolVar(&s.dryRun, "dry-run", false, "Only print the SecretsCluster's manifest.")
 	flags.DurationVar(&s.timeout, "timeout", 3*time.Minute, "How long to wait until it is Ready.")
+	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		// The message quotes the argument, and both kinds of token have JSON in base64.
+		if strings.Contains(err.Error(), "eyJ") {
+			return errTokenArgument
+		}
+		return err
+	})
 	command.MarkFlagsMutuallyExclusive("credentials", "service-account")
 	return command
 }
+
+var errTokenArgument = errors.New("init takes no token as an argument, where other users and the shell's history can see it; " +
+	"consider replacing that token, and " + tokenSources)
 
 // refuseTokens keeps a token out of messages, and kubectl's own --token from sending one to the API server.
 func refuseTokens(command *cobra.Command, args []string) error {
@@ -71,7 +81,7 @@ func refuseTokens(command *cobra.Command, args []string) error {
 	command.Flags().Visit(func(f *pflag.Flag) { given = append(given, strings.Trim(f.Value.String(), "[]")) })
 	switch {
 	case command.Flags().Changed("token") || slices.ContainsFunc(given, credentials.LooksLikeToken):
-		return errors.New("init takes no token as an argument, where other users and the shell's history can see it; consider replacing that token, and " + tokenSources)
+		return errTokenArgument
 	case len(args) > 1 || (len(args) == 1 && len(args[0]) > 63):
 		return errors.New("the only argument is the SecretsCluster's name; for the token, " + tokenSources)
 	}
@@ -104,7 +114,7 @@ func (s *setup) run(ctx context.Context, name string) error {
 	if link := live.operatorLink(ctx, wanted.Namespace); link.Verdict == verdictBroken {
 		return fmt.Errorf("nothing was stored, because of the %s: %s", link.Object, link.Detail)
 	}
-	if err := s.write(ctx, live, wanted.Namespace, writes); err != nil {
+	if err := s.store(ctx, live, wanted.Namespace, writes); err != nil {
 		return err
 	}
 	return s.finish(ctx, live, wanted)
@@ -151,8 +161,11 @@ func (s *setup) secretsOf(cluster *opv1.SecretsCluster) map[string]map[string][]
 	return secrets
 }
 
+// write is an object to store. It is new if it has no UID.
+type write struct{ before, after client.Object }
+
 // plan returns the objects to create or update, unless one would be overwritten without leave. The SecretsCluster is the last.
-func (s *setup) plan(ctx context.Context, live *liveCluster, wanted *opv1.SecretsCluster) (writes []client.Object, _ error) {
+func (s *setup) plan(ctx context.Context, live *liveCluster, wanted *opv1.SecretsCluster) (writes []write, _ error) {
 	var differing []string
 	existing, next := &opv1.SecretsCluster{}, wanted.DeepCopy()
 	if err := live.Get(ctx, client.ObjectKeyFromObject(wanted), existing); client.IgnoreNotFound(err) != nil {
@@ -173,18 +186,19 @@ func (s *setup) plan(ctx context.Context, live *liveCluster, wanted *opv1.Secret
 		} else if secret.UID != "" {
 			differing = append(differing, fmt.Sprintf("Secret %q", name))
 		}
+		before := secret.DeepCopy()
 		if secret.Data == nil {
 			secret.Data = map[string][]byte{}
 		}
 		maps.Copy(secret.Data, secrets[name])
-		writes = append(writes, secret)
+		writes = append(writes, write{before, secret})
 	}
 	if len(differing) > 0 && !s.overwrite {
 		return nil, fmt.Errorf("nothing was stored, because namespace %q already has a different %s; pass --overwrite to replace what differs, "+
 			"or give the new SecretsCluster another name", wanted.Namespace, strings.Join(differing, " and "))
 	}
 	if !equality.Semantic.DeepEqual(existing, next) {
-		writes = append(writes, next)
+		writes = append(writes, write{existing, next})
 	}
 	return writes, nil
 }
@@ -216,19 +230,20 @@ func holds(secret *corev1.Secret, data map[string][]byte) bool {
 	return true
 }
 
-func (s *setup) write(ctx context.Context, live *liveCluster, namespace string, objects []client.Object) error {
+func (s *setup) store(ctx context.Context, live *liveCluster, namespace string, writes []write) error {
 	// A tenant may have no right on namespaces.
 	if home := (&corev1.Namespace{}); apierrors.IsNotFound(live.Get(ctx, client.ObjectKey{Name: namespace}, home)) {
-		home.Name, objects = namespace, append([]client.Object{home}, objects...)
+		home.Name, writes = namespace, append([]write{{after: home}}, writes...)
 	}
-	for _, object := range objects {
+	for _, w := range writes {
+		object := w.after
 		kind, _ := live.GroupVersionKindFor(object)
 		var err error
 		done := "updated"
 		if object.GetUID() == "" {
 			done, err = "created", live.Create(ctx, object)
 		} else {
-			err = live.Update(ctx, object)
+			err = live.Patch(ctx, object, client.MergeFrom(w.before))
 		}
 		if err != nil {
 			// An admission policy's message can quote the Secret.

@@ -45,7 +45,7 @@ func (s *setup) finish(ctx context.Context, live *liveCluster, wanted *opv1.Secr
 		return fmt.Errorf("SecretsCluster %q is not Ready after %s: %s: %s. All is stored; run this again to go on waiting, or with --overwrite to store another token",
 			cluster.Name, s.timeout, ready.Reason, ready.Message)
 	}
-	s.say("SecretsCluster %q in namespace %q is Ready, and can read %d vaults.", cluster.Name, cluster.Namespace, ptr.Deref(cluster.Status.Vaults, 0))
+	s.say("SecretsCluster %q in namespace %q is Ready. Vaults that it can read: %d.", cluster.Name, cluster.Namespace, ptr.Deref(cluster.Status.Vaults, 0))
 	if listErr != nil {
 		s.say("They cannot be listed from here: %v", listErr)
 		return nil

@@ -133,6 +133,11 @@ func (m *migration) print(plan *migrate.Plan) error {
 	for _, status := range plan.Objects {
 		counts[status.Step]++
 	}
+	for i, status := range plan.Objects {
+		if status.Step == migrate.Waiting && status.Message == "" && len(plan.Changes) == 0 {
+			plan.Objects[i].Message = "the cluster does not have its successor yet"
+		}
+	}
 	left := slices.DeleteFunc(slices.Clone(plan.Objects), func(s migrate.Status) bool { return s.Message == "" })
 	err := printRows(m.plugin, left, "STEP FILE OBJECT WHY", func(s migrate.Status) []string { return []string{string(s.Step), s.File, s.Object, s.Message} })
 
@@ -172,7 +177,7 @@ func (m *migration) nextStep(plan *migrate.Plan, counts map[migrate.Step]int) st
 	case len(plan.Changes) > 0 && m.dryRun:
 		return "No file was changed, because of --dry-run."
 	case len(plan.Changes) > 0:
-		return fmt.Sprintf("Commit these %d files, for example as %q. Run this again once the cluster has applied them.", len(plan.Changes), subject)
+		return fmt.Sprintf("Commit this change, for example as %q. Run this again once the cluster has applied it.", subject)
 	case counts[migrate.Waiting] > 0:
 		return "No change is safe yet. Make sure that the last one is committed and applied, deal with what is listed above, and run this again."
 	case len(plan.Objects) > 0:
