@@ -32,6 +32,9 @@ var _ = Describe("The metrics", func() {
 		connect.Grant(token, account)
 		Expect(plane.Client.Update(ctx, testbed.NewSecret("team-a", "onepassword-token", "token", token))).To(Succeed())
 		expectSynced("team-a")
+		account.Add("Prod", standin.NewItem("expiring", "token", standin.NewToken(time.Now().Add(time.Hour))))
+		create(testbed.NewItem("team-a", "expiring", "op://Prod/expiring"))
+		kubectl("wait", "-n", "team-a", "--for=jsonpath={.status.expiresAt}", "opi/expiring")
 
 		kubectl("create", "serviceaccount", "prometheus")
 		prometheus, err := plane.As("default", "prometheus")

@@ -40,7 +40,7 @@ var (
 	ctx      = context.Background()
 	cluster  *node.Node
 	builder  *image.Builder
-	upstream = &connectpod.Upstream{}
+	upstream = connectpod.NewUpstream()
 )
 
 // TestMain builds what may need the network, and then runs this program again inside hack/node.sh.

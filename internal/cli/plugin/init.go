@@ -111,8 +111,9 @@ func (s *setup) run(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if link := live.operatorLink(ctx, wanted.Namespace); link.Verdict == verdictBroken {
-		return fmt.Errorf("nothing was stored, because of the %s: %s", link.Object, link.Detail)
+	if operator := live.OperatorFor(wanted.Namespace); !operator.Watches(wanted.Namespace) && (wanted.Spec.ShareWith == nil || operator.Namespace != wanted.Namespace) {
+		return fmt.Errorf("nothing was stored, because the operator in %s watches only %s; add namespace %q to its scope",
+			operator.Namespace, strings.Join(operator.WatchNamespaces, ", "), wanted.Namespace)
 	}
 	if err := s.store(ctx, live, wanted.Namespace, writes); err != nil {
 		return err

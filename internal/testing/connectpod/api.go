@@ -5,6 +5,8 @@ import (
 	"context"
 	"crypto/tls"
 	"net/http"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/signal"
 	"strings"
@@ -19,6 +21,7 @@ type api struct {
 	settings
 	syncTimeout time.Duration
 	server      *standin.Server
+	writes      http.Handler
 	accounts    sync.Map // Authorization header → *standin.Account
 }
 
@@ -28,7 +31,11 @@ func RunAPI() error {
 	if err != nil {
 		return err
 	}
-	a := &api{settings: s, server: standin.New()}
+	upstream, err := url.Parse(os.Getenv(UpstreamVariable))
+	if err != nil {
+		return err
+	}
+	a := &api{settings: s, server: standin.New(), writes: httputil.NewSingleHostReverseProxy(upstream)}
 	a.server.SetLink(standin.LinkUnused)
 	if a.syncTimeout, err = time.ParseDuration(cmp.Or(os.Getenv("OP_SYNC_TIMEOUT"), "10s")); err != nil {
 		return err
@@ -57,6 +64,11 @@ func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if strings.HasPrefix(r.URL.Path, "/v1/") {
 		if status := a.load(r.Context(), r.Header.Get("Authorization")); status != http.StatusOK {
 			http.Error(w, http.StatusText(status), status)
+			return
+		}
+		if r.Method != http.MethodGet {
+			// A write goes to 1Password, and shows here with the next sync.
+			a.writes.ServeHTTP(w, r)
 			return
 		}
 	}
