@@ -11,6 +11,7 @@ type storedVault struct {
 func (a *Account) Snapshot() ([]byte, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.catchUp(false)
 	stored := make([]storedVault, len(a.vaults))
 	for i, v := range a.vaults {
 		stored[i] = storedVault{v, v.contentVersion}
