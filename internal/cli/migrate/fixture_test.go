@@ -95,7 +95,7 @@ func (r repository) read() files {
 
 // cluster returns one that has some objects.
 func (r repository) cluster(documents ...string) *migrate.Cluster {
-	mapper := meta.NewDefaultRESTMapper([]schema.GroupVersion{{Group: convert.Group, Version: "v1"}, {Group: "kustomize.toolkit.fluxcd.io", Version: "v1"}})
+	mapper := meta.NewDefaultRESTMapper([]schema.GroupVersion{{Group: convert.Group, Version: "v1"}, {Group: "kustomize.toolkit.fluxcd.io", Version: "v1"}, {Group: "argoproj.io", Version: "v1alpha1"}})
 	builder := fake.NewClientBuilder().WithScheme(kube.NewScheme()).WithRESTMapper(mapper)
 	for text := range strings.SplitSeq(join(documents...), "---\n") {
 		object := &unstructured.Unstructured{}

@@ -238,6 +238,21 @@ func TestSeveralClusters(t *testing.T) {
 	r.Expect(r.carryOut(r.plan(".", a, r.cluster(in("b", adopted("shop", "db")))))).To(HaveKeyWithValue("db", "removed"))
 }
 
+func TestUnderArgoCD(t *testing.T) {
+	application := func(name string) string {
+		return "apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: " + name + ", namespace: argocd}\nspec: {source: {path: app}, destination: {namespace: " + name + "}}\n"
+	}
+	r := newRepository(t, files{"app/store.yaml": store, "app/db.yaml": externalSecret("", "db", ""), "argo.yaml": join(application("shop"), application("blog"))})
+	r.Expect(r.run(store, application("shop"), externalSecret("shop", "db", ""))).To(HaveEach("added"))
+	r.Expect(r.read()).To(HaveLen(5), "a destination does not move the SecretsCluster, so it needs no transformer")
+	r.Expect(r.run(store, application("shop"), adopted("shop", "db"))).To(HaveKeyWithValue("db", MatchRegexp(`"blog" in .* applies it too`)))
+
+	live := join(store, application("shop"), application("blog"), externalSecret("shop", "db", ""), item("shop", "db", ready))
+	ownsItself := strings.Replace(secret("shop", "db", "ExternalSecret", "Secret"), "{name:", "{uid: Secret, labels: {app.kubernetes.io/instance: shop}, name:", 1)
+	r.Expect(r.run(live, ownsItself)).To(HaveKeyWithValue("db", ContainSubstring("Argo CD would prune")))
+	r.Expect(r.run(live, strings.Replace(ownsItself, "instance", "name", 1))).To(HaveKeyWithValue("db", "removed"))
+}
+
 func TestAComponentWaitsForAllItsApplications(t *testing.T) {
 	r := newRepository(t, files{"store.yaml": store, "component/backup.yaml": externalSecret("", "${APP}-backup", "")})
 	r.run(store, externalSecret("a", "a-backup", ""))
