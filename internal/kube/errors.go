@@ -58,7 +58,7 @@ func SecretFailure(reason, name string, err error) error {
 		return failure.ErrOutdated
 	case IsRefused(err):
 		return failure.New(reason, "the API server refused Secret %q (%s); check the namespace's quotas, "+
-			"its admission policies and the Secret itself", name, causeOf(err)).WithRetry()
+			"its admission policies and the Secret itself", name, CauseOf(err)).WithRetry()
 	case answered:
 		return fault(fmt.Sprintf("requests for Secret %q", name), err)
 	}
@@ -71,14 +71,15 @@ func Fault(what string, err error) error { return fmt.Errorf("%w: %w", fault(wha
 
 func fault(what string, err error) *failure.Error {
 	return failure.New(opv1.ReasonWriteFailed, "the API server fails %s (%s), and the operator keeps trying; "+
-		"check the API server's logs, its storage and its encryption provider", what, causeOf(err)).Transient()
+		"check the API server's logs, its storage and its encryption provider", what, CauseOf(err)).Transient()
 }
 
 // refusers are the parts of the API server's messages that say who refused.
 var refusers = regexp.MustCompile(`exceeded quota: [-.a-z0-9]+|ValidatingAdmissionPolicy '[-.a-z0-9]+'|` +
 	`(?:admission|failed calling) webhook "[-.a-z0-9]+"|field is immutable|cannot [a-z]+ resource "[a-z/]+"`)
 
-func causeOf(err error) string {
+// CauseOf says why a request failed, without the API server's message, which can quote a Secret.
+func CauseOf(err error) string {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok {
 		return "no answer"

@@ -2,6 +2,7 @@ package migrate_test
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,6 +11,9 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 )
 
 func TestAnExternalSecretGoesOnlyOnceItsSecretIsSafe(t *testing.T) {
@@ -173,6 +177,18 @@ func TestEachStoreKeepsItsOwnToken(t *testing.T) {
 	r.run(live)
 	r.Expect(r.read()["a-secretscluster.yaml"]).To(ContainSubstring("name: op-token"))
 	r.Expect(r.plan(".", r.cluster(live)).Copies).To(ConsistOf(HaveField("To", "Secret system/op-token")))
+}
+
+func TestARefusedCopyDoesNotShowTheToken(t *testing.T) {
+	r := newRepository(t, shop)
+	cluster := r.cluster(stages[0])
+	cluster.Client = interceptor.NewClient(cluster.Client.(client.WithWatch), interceptor.Funcs{
+		Create: func(context.Context, client.WithWatch, client.Object, ...client.CreateOption) error {
+			return apierrors.NewBadRequest(`admission webhook "policy" denied the request: the value is hunter2`)
+		},
+	})
+	r.Expect(r.plan(".", cluster).Copies[0].Make(t.Context())).To(MatchError(
+		`the token cannot be copied to Secret system/token (Bad Request, admission webhook "policy")`))
 }
 
 func TestAnObjectReadsThroughItsOwnNamespacesStore(t *testing.T) {

@@ -20,6 +20,7 @@ import (
 	"github.com/secretscluster/operator/internal/cli/manifests"
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/infra"
+	"github.com/secretscluster/operator/internal/kube"
 )
 
 // TokenCopy is the one write that a migration may make to a cluster: a ClusterSecretStore's token is needed in the operator's namespace.
@@ -32,7 +33,12 @@ type TokenCopy struct {
 }
 
 // Make creates the copy. It never overwrites a Secret.
-func (c TokenCopy) Make(ctx context.Context) error { return c.client.Create(ctx, c.secret) }
+func (c TokenCopy) Make(ctx context.Context) error {
+	if err := c.client.Create(ctx, c.secret); err != nil {
+		return fmt.Errorf("the token cannot be copied to %s (%s)", c.To, kube.CauseOf(err))
+	}
+	return nil
+}
 
 // tokenOf returns where a live store has its token, and whether its SecretsCluster needs a copy of that.
 func tokenOf(store *oldObject) (convert.TokenRef, bool) {

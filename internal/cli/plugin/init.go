@@ -25,6 +25,7 @@ import (
 	"github.com/secretscluster/operator/internal/credentials"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/infra"
+	"github.com/secretscluster/operator/internal/kube"
 	"github.com/secretscluster/operator/internal/source"
 )
 
@@ -247,9 +248,8 @@ func (s *setup) store(ctx context.Context, live *liveCluster, namespace string, 
 			err = live.Patch(ctx, object, client.MergeFrom(w.before))
 		}
 		if err != nil {
-			// An admission policy's message can quote the Secret.
 			return fmt.Errorf("%s %q was not %s (%s); check your rights and the cluster's policies, and run this again", kind.Kind, object.GetName(), done,
-				cmp.Or(string(apierrors.ReasonForError(err)), "the request failed"))
+				kube.CauseOf(err))
 		}
 		s.say("%s/%s %s", strings.ToLower(kind.Kind), object.GetName(), done)
 	}

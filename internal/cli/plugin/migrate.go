@@ -115,7 +115,7 @@ func (m *migration) carryOut(ctx context.Context, plan *migrate.Plan) error {
 		if !m.copyToken || m.dryRun {
 			plan.First = append(plan.First, fmt.Sprintf("copy the token from %s to %s, by running this with --copy-token", token.From, token.To))
 		} else if err := token.Make(ctx); err != nil {
-			return fmt.Errorf("the token cannot be copied to %s: %w", token.To, err)
+			return err
 		} else {
 			m.say("Copied the token from %s to %s.", token.From, token.To)
 		}
