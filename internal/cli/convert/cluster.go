@@ -20,7 +20,7 @@ import (
 // hasSuccessor reports whether an earlier run has put a store's SecretsCluster in its file, or beside it.
 func (s *Store) hasSuccessor() bool {
 	return slices.ContainsFunc(s.source.oldClusters, func(c located[opv1.SecretsCluster]) bool {
-		return c.Name == s.source.Name && dirOf(c.Object) == dirOf(s.Object()) && (s.Shared || c.Namespace == s.source.Namespace)
+		return c.Name == s.source.Name && c.Dir() == s.Object().Dir() && (s.Shared || c.Namespace == s.source.Namespace)
 	})
 }
 
@@ -136,10 +136,10 @@ func (s *source) tokenFollower(store *Store) []opv1.OnePasswordItem {
 		s.note("the copy of Secret %q in the operator's namespace will not follow the original; when the token changes, store it in both", token.Name)
 		return nil
 	}
-	if key := secretKey(copied, name); s.followed[key] || s.followed[key+dirOf(copied)] {
+	if key := secretKey(copied, name); s.followed[key] || s.followed[key+copied.Dir()] {
 		return nil
 	}
-	s.followed[secretKey(copied, name)+dirOf(copied)] = true
+	s.followed[secretKey(copied, name)+copied.Dir()] = true
 	item := opv1.OnePasswordItem{
 		TypeMeta: original.TypeMeta, ObjectMeta: metav1.ObjectMeta{Name: FollowerName(name), Namespace: s.OperatorNamespace}, Type: original.Type, Spec: original.Spec,
 	}
@@ -157,7 +157,7 @@ func (s *source) itemFor(token TokenRef) *opv1.OnePasswordItem {
 	// The input may have one for each of several clusters.
 	for _, sameDir := range []bool{true, false} {
 		fits := func(object manifests.Object, secret string) bool {
-			return secret == token.Name && mayMeet(object.Namespace, token.Namespace) && (!sameDir || dirOf(object) == dirOf(s.Object))
+			return secret == token.Name && mayMeet(object.Namespace, token.Namespace) && (!sameDir || object.Dir() == s.Dir())
 		}
 		for _, item := range s.oldItems {
 			if fits(item.Object, item.value.SecretName()) {

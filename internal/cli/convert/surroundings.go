@@ -3,7 +3,6 @@ package convert
 import (
 	"cmp"
 	"encoding/json"
-	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -86,10 +85,8 @@ func (s *source) target() (name string, merges bool) {
 
 // secretKey is the same for the objects that have the same Secret. Without a namespace, that takes the same directory.
 func secretKey(object manifests.Object, name string) string {
-	return cmp.Or(object.Namespace, dirOf(object)+"/") + " " + name
+	return cmp.Or(object.Namespace, object.Dir()+"/") + " " + name
 }
-
-func dirOf(object manifests.Object) string { return filepath.Dir(object.Document.File.Name) }
 
 // mayMeet reports whether two objects may be in the same namespace.
 func mayMeet(a, b string) bool { return a == "" || b == "" || a == b }

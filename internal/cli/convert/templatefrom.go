@@ -44,7 +44,7 @@ func (s *source) inlineConfigMap(ref templateRef, texts map[string]string) error
 	found := slices.DeleteFunc(slices.Clone(s.configMaps), func(m located[corev1.ConfigMap]) bool {
 		return m.value.Name != ref.Name || !mayMeet(m.Namespace, s.Namespace)
 	})
-	if near := slices.DeleteFunc(slices.Clone(found), func(m located[corev1.ConfigMap]) bool { return dirOf(m.Object) != dirOf(s.Object) }); len(near) > 0 {
+	if near := slices.DeleteFunc(slices.Clone(found), func(m located[corev1.ConfigMap]) bool { return m.Dir() != s.Dir() }); len(near) > 0 {
 		found = near
 	}
 	switch {

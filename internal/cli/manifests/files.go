@@ -89,6 +89,9 @@ type Object struct {
 // Group returns the object's API group.
 func (o Object) Group() string { return o.GroupVersionKind().Group }
 
+// Dir returns the directory of the object's file.
+func (o Object) Dir() string { return filepath.Dir(o.Document.File.Name) }
+
 // FirstLine returns the number of the document's first line that is neither empty nor a comment.
 func (d *Document) FirstLine() int {
 	return d.Line + max(slices.IndexFunc(Lines(d.Text), func(line string) bool { return !IsComment(line) }), 0)

@@ -45,7 +45,7 @@ func (p *planner) findSuccessors() {
 	}
 	for _, t := range p.all {
 		own := companion(t)
-		for _, object := range p.ours[dirOf(t.Object)] {
+		for _, object := range p.ours[t.Dir()] {
 			file := object.Document.File.Name
 			if t.isSucceededBy(object) && (file == own || !companions[file+" "+t.Name]) {
 				t.successors = append(t.successors, object)

@@ -123,7 +123,7 @@ func (p *planner) findTasks() {
 	for _, object := range objects {
 		switch object.Group() {
 		case opv1.GroupVersion.Group:
-			p.ours[dirOf(object)] = append(p.ours[dirOf(object)], object)
+			p.ours[object.Dir()] = append(p.ours[object.Dir()], object)
 			if p.InScope(object.Document.File.Name) {
 				p.Done++
 			}

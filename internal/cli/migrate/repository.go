@@ -82,5 +82,3 @@ func (r *Repository) InScope(file string) bool {
 func contains(dir, path string) bool {
 	return dir == "." || dir == path || strings.HasPrefix(path, dir+string(filepath.Separator))
 }
-
-func dirOf(object manifests.Object) string { return filepath.Dir(object.Document.File.Name) }

@@ -42,8 +42,10 @@ func (s *setup) finish(ctx context.Context, live *liveCluster, wanted *opv1.Secr
 		ready = metav1.Condition{Reason: f.Reason, Message: f.Message}
 	}
 	// An operator that has just been installed may still be starting, so only now is that a fault.
-	if link := live.operatorLink(ctx, cluster.Namespace); ready.Reason == reasonNotSeen && link.Verdict == verdictBroken {
-		ready.Message = "the " + link.Object + ": " + link.Detail
+	if ready.Reason == reasonNotSeen {
+		if link := live.operatorLink(ctx, cluster.Namespace); link.Verdict == verdictBroken {
+			ready.Message = "the " + link.Object + ": " + link.Detail
+		}
 	}
 	if ready.Status != metav1.ConditionTrue {
 		return fmt.Errorf("SecretsCluster %q is not Ready after %s: %s: %s. All is stored; run this again to go on waiting, or with --overwrite to store another token",

@@ -75,7 +75,7 @@ func (m *migration) readClusters(ctx context.Context) (clusters []*migrate.Clust
 	if len(m.contexts) == 0 {
 		m.contexts = []string{""}
 	} else {
-		// Stores and connections are looked for in the first.
+		// The values that a conversion depends on are read through the first.
 		*m.kube.Context = m.contexts[0]
 	}
 	for i, name := range m.contexts {
