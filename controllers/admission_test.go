@@ -54,7 +54,7 @@ var _ = Describe("Admission", onEnvtest, func() {
 			"spec: {from: [{itemPath: db}]}":                                                         "write vaults/VAULT/items/ITEM",
 			"spec: {from: [{decode: base64, " + path + "}]}":                                         "Base64URL",
 			"spec: {from: [{rename: [{match: '(', to: x}], " + path + "}]}":                          "RE2 syntax",
-			"spec: {from: [{rename: [{match: '(.*)', to: $1_x}], " + path + "}]}":                    "write ${1}_x",
+			"spec: {from: [{rename: [{match: '(.*)', to: $1_x}], " + path + "}]}":                    "put the number in braces",
 			"spec: {from: [{" + path + "}], data: {k: password}}":                                    "without itemPath",
 			"spec: {changes: {delay: 1d}, " + path + "}":                                             "a duration in h, m or s",
 			"spec: {changes: {soak: 30}, " + path + "}":                                              "a duration in h, m or s",

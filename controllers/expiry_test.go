@@ -121,5 +121,8 @@ var _ = Describe("A value that expires", func() {
 		at = t.setToken(-time.Hour)
 		Eventually(expiresAt).Should(BeTemporally("==", at))
 		Expect(cli.finds("expiring --within 1h")).To(ContainSubstring("expired"))
+		for _, line := range []string{"status", "why opi/db", "why deployment/web"} {
+			Expect(cli.finds(line)).To(MatchRegexp(`Expired:? +"token" of Secret "db" expired at `))
+		}
 	})
 })

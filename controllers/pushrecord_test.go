@@ -1,6 +1,7 @@
 package controllers_test
 
 import (
+	"net/http"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -248,6 +249,27 @@ var _ = Describe("A push that is created again", func() {
 })
 
 var _ = Describe("A push whose first write does not show yet", func() {
+	It("writes again only for a refresh that follows the report, whatever its message says", func() {
+		t.writable("")
+		t.SetWrites(standin.Writes{ShowsAfter: time.Hour})
+		t.push("db", "db", generateOne)
+		w.start()
+		Eventually(t.Written).Should(HaveLen(1))
+		refresh := func(value string) {
+			edit(t, "db", func(p *opv1.OnePasswordPush) { annotate(p, opv1.AnnotationRefresh, value) })
+		}
+		refresh("too early")
+		t.expectPush("db", opv1.ReasonConnectUnavailable, "does not show it")
+		Consistently(t.Written, 2*w.timing.WriteWait).Should(HaveLen(1))
+		w.intercept(only(requests(http.MethodPut, "/onepasswordpushes/db/status"), cutOff))
+		push := get[opv1.OnePasswordPush](t, "db")
+		push.Status.Conditions[0].Message = "in other words"
+		Expect(k8s.Status().Update(ctx, push)).To(Succeed())
+		refresh("after the report")
+		w.intercept(nil)
+		Eventually(t.Written).Should(HaveLen(2))
+	})
+
 	It("and that is created again across a restart lets one password reach the Secret, and reports a duplicate", func() {
 		t.writable("")
 		t.SetWrites(standin.Writes{ShowsAfter: time.Hour})

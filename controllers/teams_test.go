@@ -113,6 +113,18 @@ var _ = Describe("Rules", func() {
 		Expect(get[opv1.OnePasswordPush](t, "inside").Status.Ready().Message).NotTo(ContainSubstring("taken away"))
 	})
 
+	It("keep a new push from an item with its tag that they hide, and say no more than that", func() {
+		editRules(func(rules []opv1.AccessRule) { rules[1].WritableVaults = []string{"Common"} })
+		home.Edit("Common", "root", func(i *standin.Item) { i.Tags = []string{opv1.TagPushPrefix + t.ns + "/key"} })
+		create(t.manifest(opv1.KindOnePasswordPush, "key",
+			"spec: {secretsClusterRef: {name: main, shared: true}, itemPath: op://Common/registry-key, "+generateOne+"}"))
+		t.expectPush("key", opv1.ReasonVaultNotAllowed, "is on an item that namespace")
+		Expect(get[opv1.OnePasswordPush](t, "key").Status.Ready().Message).NotTo(ContainSubstring("root"))
+		Expect(home.Written()).To(BeEmpty())
+		home.Edit("Common", "root", func(i *standin.Item) { i.Tags = nil })
+		t.expectPush("key", opv1.ReasonSynced)
+	})
+
 	It("are reported while they name no vault", func() {
 		Expect(get[opv1.SecretsCluster](home, "main")).To(haveCondition(opv1.ConditionRulesMatch, metav1.ConditionTrue))
 		editRules(func(rules []opv1.AccessRule) { rules[1].Vaults = []string{"Comon"} })
@@ -163,13 +175,59 @@ var _ = Describe("copyTo", func() {
 		home.expectReason("db", opv1.ReasonSynced, "some copies are not Ready")
 		Expect(w.metric("object_unhealthy")).To(Equal(map[string]float64{"OnePasswordItem,db," + other.ns + ",VaultNotAllowed": 1}))
 
-		edit(home, "db", func(i *opv1.OnePasswordItem) { i.Spec.CopyTo.Except = []string{other.ns} })
+		edit(home, "db", func(i *opv1.OnePasswordItem) {
+			i.Spec.CopyTo.Except, i.Spec.DeletionPolicy = []string{other.ns}, opv1.DeletionPolicyDelete
+		})
 		Eventually(gone[corev1.Secret](other, "db")).Should(BeTrue())
 		Eventually(copies).Should(Equal(&opv1.CopiesStatus{Desired: 1, Ready: 1}))
 		w.stop()
 		remove(get[opv1.OnePasswordItem](home, "db"))
 		w.start()
 		Eventually(gone[corev1.Secret](t, "db")).Should(BeTrue())
+	})
+
+	It("keeps the Secrets when its pattern is mistyped, and takes them over again", func() {
+		open(other)
+		other.expectPassword(one)
+		before := get[corev1.Secret](t, "db").UID
+		copyTo := func(pattern string) {
+			edit(home, "db", func(i *opv1.OnePasswordItem) { i.Spec.CopyTo.Namespaces = []string{pattern} })
+		}
+		w.intercept(only(requests(http.MethodPut, t.ns+"/secrets/db"), internalError))
+		copyTo("tenatn-*")
+		Eventually(gone[opv1.OnePasswordItem](other, "db")).Should(BeTrue())
+		t.expectReason("db", opv1.ReasonWriteFailed)
+		Consistently(gone[opv1.OnePasswordItem](t, "db"), 3*time.Second).Should(BeFalse(), "it still owns its Secret")
+		w.intercept(nil)
+		Eventually(gone[opv1.OnePasswordItem](t, "db")).Should(BeTrue())
+		home.expectReason("db", opv1.ReasonSynced, "copyTo matches no watched namespace")
+		Eventually(home.events).Should(ContainElement(And(
+			HavePrefix("Warning CopiesRetained"), ContainSubstring("%q", t.ns), ContainSubstring("%q", other.ns))))
+
+		home.Set("Common", "registry-pull", "registry-pull", two)
+		home.expectPassword(two)
+		Expect([]data{t.data("db"), other.data("db")}).To(HaveEach(data{"password": one}))
+		copyTo("tenant-*")
+		t.expectPassword(two)
+		Eventually(copies).Should(Equal(&opv1.CopiesStatus{Desired: 2, Ready: 2}))
+		Expect(get[corev1.Secret](t, "db").UID).To(Equal(before))
+
+		By("keeping them without copyTo too, and deleting them only when told")
+		edit(home, "db", func(i *opv1.OnePasswordItem) {
+			i.Spec.CopyTo.Except, i.Spec.DeletionPolicy = []string{other.ns}, opv1.DeletionPolicyDelete
+		})
+		Eventually(gone[corev1.Secret](other, "db")).Should(BeTrue())
+		edit(home, "db", func(i *opv1.OnePasswordItem) { i.Spec.CopyTo, i.Spec.DeletionPolicy = nil, "" })
+		Eventually(gone[opv1.OnePasswordItem](t, "db")).Should(BeTrue())
+		Consistently(t.data).WithArguments("db").Should(Equal(data{"password": two}))
+	})
+
+	It("is suspended by the plugin only with its original", onEnvtest, func() {
+		var cli command
+		Expect(cli.fails("suspend opi/db")).To(MatchError(ContainSubstring("is a copy of %q", home.ns+"/db")))
+		Expect(get[opv1.OnePasswordItem](t, "db").Generation).To(BeEquivalentTo(1))
+		cli.passes("suspend op://Common/registry-pull -A")
+		Consistently(now[opv1.OnePasswordItem](t, "db")).Should(HaveField("Spec.Suspend", true))
 	})
 
 	It("gives way to a namespace's own item, for as long as that exists", func() {

@@ -11,7 +11,7 @@ type Changes struct {
 	// delay holds a change back until its 1Password items have been unchanged for this long. The default is 0.
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:XIntOrString
-	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self == 0 : self.matches('^(0|([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4})$')",message="write 0, or a duration in h, m or s, such as 30s or 1h30m"
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self == 0 : self.matches('^(0|([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4})$')",message="write 0, or a duration in h, m or s, such as 30s or 1h30m; a day is 24h"
 	// +optional
 	Delay *Duration `json:"delay,omitempty"`
 
@@ -29,14 +29,14 @@ type Changes struct {
 	// soak is how long the first workload must stay healthy before the others restart. The default is 30s.
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:XIntOrString
-	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self == 0 : self.matches('^(0|([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4})$')",message="write 0, or a duration in h, m or s, such as 30s or 1h30m"
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self == 0 : self.matches('^(0|([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4})$')",message="write 0, or a duration in h, m or s, such as 30s or 1h30m; a day is 24h"
 	// +optional
 	Soak *Duration `json:"soak,omitempty"`
 
 	// timeout is how long the first workload may take to become healthy. The default is 5m.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$') && duration(self) >= duration('1s')",message="write a duration of at least 1s in h, m or s, such as 90s or 5m"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$') && duration(self) >= duration('1s')",message="write a duration of at least 1s in h, m or s, such as 90s or 5m; a day is 24h"
 	// +optional
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 
@@ -50,7 +50,7 @@ type Changes struct {
 	// workload, and otherwise 0.
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:XIntOrString
-	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self == 0 : self.matches('^(0|([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4})$')",message="write 0, or a duration in h, m or s, such as 24h or 168h"
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self == 0 : self.matches('^(0|([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4})$')",message="write 0, or a duration in h, m or s, such as 24h for a day or 168h for a week"
 	// +optional
 	KeepPrevious *Duration `json:"keepPrevious,omitempty"`
 }
@@ -80,7 +80,7 @@ type Window struct {
 	// duration is how long the window stays open, at least 1m.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$') && duration(self) >= duration('1m')",message="write a duration of at least 1m in h, m or s, such as 30m or 2h"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$') && duration(self) >= duration('1m')",message="write a duration of at least 1m in h, m or s, such as 30m or 2h; a day is 24h"
 	// +required
 	Duration metav1.Duration `json:"duration"`
 

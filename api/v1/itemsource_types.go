@@ -64,9 +64,10 @@ type RenameRule struct {
 	// +required
 	Match string `json:"match"`
 
-	// to replaces each match. `$1` is the first group. Write `${1}` before a letter, digit or `_`.
+	// to replaces each match. `$1` is the first group. Before a letter, digit or `_`, put its number in
+	// braces.
 	// +kubebuilder:validation:MaxLength=256
-	// +kubebuilder:validation:XValidation:rule="!self.matches('[$][0-9]+[A-Za-z_]')",message="$1_x would be the group named 1_x; write ${1}_x"
+	// +kubebuilder:validation:XValidation:rule="!self.matches('[$][0-9]+[A-Za-z_]')",message="$1_x would be the group named 1_x; put the number in braces, as in {1} after the $"
 	// +required
 	To string `json:"to"`
 }

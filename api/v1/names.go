@@ -114,10 +114,13 @@ const (
 	// ConditionStalled is present while a managed server has had no pod for longer than its progress deadline, and
 	// while an item's change is halted or undone.
 	ConditionStalled = "Stalled"
-	// ConditionShared says whether a SecretsCluster's shareWith is honoured. It is absent without that field.
+	// ConditionShared says whether a SecretsCluster's shareWith is honoured, and who gets everything. It is absent
+	// without that field.
 	ConditionShared = "Shared"
 	// ConditionRulesMatch says whether each vault in a SecretsCluster's rules exists. It is absent without rules.
 	ConditionRulesMatch = "RulesMatch"
+	// ConditionAccessValid is present, and false, while a leftover or emptied field of a SecretsCluster grants nothing.
+	ConditionAccessValid = "AccessValid"
 	// ConditionChangesValid is present, and false, while a SecretsCluster's changes cannot be used.
 	ConditionChangesValid = "ChangesValid"
 )
@@ -176,5 +179,6 @@ const (
 	ReasonHealthUnknown            = "HealthUnknown"
 	ReasonProgressDeadlineExceeded = "ProgressDeadlineExceeded"
 	ReasonShared                   = "Shared"
+	ReasonInvalidAccess            = "InvalidAccess"
 	ReasonNotOperatorNamespace     = "NotOperatorNamespace"
 )

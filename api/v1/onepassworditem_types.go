@@ -97,6 +97,7 @@ type OnePasswordItemSpec struct {
 	Adopt bool `json:"adopt,omitempty"`
 
 	// copyTo creates an item of the same name and spec in other namespaces. It works only in the operator's namespace.
+	// +kubebuilder:validation:XValidation:rule="has(self.except) || !has(oldSelf.except) || size(oldSelf.except) == 0",message="copyTo has lost its except, which would copy to more namespaces; list them, or for none write except: []"
 	// +optional
 	CopyTo *NamespaceSelection `json:"copyTo,omitempty"`
 

@@ -109,6 +109,11 @@ type PendingWrite struct {
 	// accepted means that Connect has confirmed the write.
 	// +optional
 	Accepted bool `json:"accepted,omitempty"`
+
+	// overdue means that the Ready condition reports the write as accepted and still not shown. Only then does a
+	// refresh make it again.
+	// +optional
+	Overdue bool `json:"overdue,omitempty"`
 }
 
 // PushedState identifies the spec and the Secret that were last written or found in place.

@@ -20,11 +20,12 @@ type SecretsClusterSpec struct {
 	// `POLLING_INTERVAL`, or 5s.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')",message="write a duration from 1s to 24h, such as 30s or 5m"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')",message="write a duration from 1s to 24h, such as 30s or 5m; a day is 24h"
 	// +optional
 	RefreshInterval *metav1.Duration `json:"refreshInterval,omitempty"`
 
-	// vaults lists the vaults that may be used, by name, ID or glob pattern. The default is every vault that the token sees.
+	// vaults lists the vaults that may be used, by name, ID or glob pattern. The default is every vault that the token
+	// sees. Once it is set, write `["*"]` for that.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:items:MinLength=1
 	// +listType=atomic
@@ -71,9 +72,10 @@ type SecretsClusterSpec struct {
 
 // ShareWith says which namespaces a SecretsCluster serves, and with what.
 // +kubebuilder:validation:XValidation:rule="has(self.namespaces) || has(self.rules)",message="set namespaces, or rules"
+// +kubebuilder:validation:XValidation:rule="has(self.rules) || !has(oldSelf.rules) || ![oldSelf, self].all(s, has(s.namespaces) && s.namespaces.exists(n, n.contains('*') || n.contains('?')))",message="without rules, the glob pattern in namespaces would get everything; remove that pattern, or keep rules"
 type ShareWith struct {
-	// namespaces are names, or glob patterns with `*` and `?`. Anyone who can create an item or a workload there can
-	// read everything that the token and `vaults` allow.
+	// namespaces get everything that the token and `vaults` allow. They are names, or glob patterns with `*` and `?`.
+	// Beside `rules`, a pattern grants nothing.
 	// +kubebuilder:validation:MaxItems=1000
 	// +kubebuilder:validation:items:MaxLength=63
 	// +kubebuilder:validation:XValidation:rule="self.all(n, n.matches('^[-a-z0-9*?]+$'))",message="write each namespace as an entry of its own, by name or as a glob: [shop, 'team-*']"
@@ -83,6 +85,8 @@ type ShareWith struct {
 
 	// rules give namespaces only some vaults and items. A namespace gets all that the rules which match it allow.
 	// +kubebuilder:validation:MaxItems=200
+	// +kubebuilder:validation:XValidation:rule="self.all(r, has(r.items) || r in oldSelf || !oldSelf.exists(o, has(o.items) && o.namespaces == r.namespaces && (has(o.vaults) ? o.vaults : []) == (has(r.vaults) ? r.vaults : []) && has(o.writableVaults) == has(r.writableVaults))) && (size(self.filter(r, has(r.items))) >= size(oldSelf.filter(o, has(o.items))) || size(self.filter(r, !has(r.items))) <= size(oldSelf.filter(o, !has(o.items))))",message="a rule has lost its items, which would open whole vaults; list the titles, remove the rule, or for all items write items: ['*']"
+	// +kubebuilder:validation:XValidation:rule="self.all(r, has(r.except) || r in oldSelf || !oldSelf.exists(o, (has(o.except) && size(o.except) > 0) && o.namespaces == r.namespaces && (has(o.vaults) ? o.vaults : []) == (has(r.vaults) ? r.vaults : []) && has(o.writableVaults) == has(r.writableVaults))) && (size(self.filter(r, has(r.except))) >= size(oldSelf.filter(o, (has(o.except) && size(o.except) > 0))) || size(self.filter(r, !has(r.except))) <= size(oldSelf.filter(o, !(has(o.except) && size(o.except) > 0))))",message="a rule has lost its except, which would let more namespaces in; list them, or for none write except: []"
 	// +listType=atomic
 	// +optional
 	Rules []AccessRule `json:"rules,omitzero"`
@@ -98,13 +102,13 @@ type NamespaceSelection struct {
 	// +required
 	Namespaces []string `json:"namespaces"`
 
-	// except are names or glob patterns of namespaces to leave out.
+	// except are names or glob patterns of namespaces to leave out. Once it is set, write `[]` for none.
 	// +kubebuilder:validation:MaxItems=1000
 	// +kubebuilder:validation:items:MaxLength=63
 	// +kubebuilder:validation:items:Pattern=`^[-a-z0-9*?]+$`
 	// +listType=atomic
 	// +optional
-	Except []string `json:"except,omitempty"`
+	Except []string `json:"except,omitzero"`
 }
 
 // NamespaceVariable in a rule's vaults and items stands for the name of each namespace.
@@ -133,7 +137,8 @@ type AccessRule struct {
 	// +optional
 	WritableVaults []string `json:"writableVaults,omitempty"`
 
-	// items limits the rule to some titles or glob patterns of titles, which may hold `$(NAMESPACE)`. The default is all items.
+	// items limits the rule to some titles or glob patterns of titles, which may hold `$(NAMESPACE)`. The default is
+	// all items. Once it is set, write `["*"]` for that.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=100
 	// +kubebuilder:validation:items:MinLength=1
@@ -320,8 +325,8 @@ type ExternalSpec struct {
 
 // SecretsClusterStatus is what the operator last saw of a connection.
 type SecretsClusterStatus struct {
-	// conditions are `Ready`, `ConnectAvailable`, `Authenticated`, `UpstreamAvailable`, and sometimes `Shared` and
-	// `Stalled`.
+	// conditions are `Ready`, `ConnectAvailable`, `Authenticated`, `UpstreamAvailable`, and sometimes `Shared`,
+	// `RulesMatch`, `AccessValid`, `ChangesValid` and `Stalled`.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
@@ -360,10 +365,11 @@ type SecretsClusterStatus struct {
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Token expires",type=string,JSONPath=`.status.tokenExpiresAt`,priority=1
 // +kubebuilder:printcolumn:name="Requests used",type=integer,JSONPath=`.status.budget.used`,priority=1
-// +kubebuilder:printcolumn:name="Shared with",type=string,JSONPath=`.spec.shareWith.namespaces`,priority=1
+// +kubebuilder:printcolumn:name="Shared with",type=string,JSONPath=`.status.conditions[?(@.type=="Shared")].message`,priority=1
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
 // +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 55",message="use a name of at most 55 characters, since the Service NAME-connect may have 63"
 // +kubebuilder:validation:XValidation:rule="self.metadata.name.matches('^[a-z][-a-z0-9]*$')",message="use a name that starts with a letter and has no dots, since the Service is named NAME-connect"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.spec) || !has(oldSelf.spec.vaults) || (has(self.spec) && has(self.spec.vaults))",message="spec has lost its vaults, which would open every vault of the token; list them, or for all write vaults: ['*']"
 type SecretsCluster struct {
 	metav1.TypeMeta `json:",inline"`
 

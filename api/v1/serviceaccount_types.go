@@ -10,7 +10,7 @@ type ServiceAccountSpec struct {
 	// pollInterval is how often the gateway asks 1Password for changes, from 10s to 24h. The default is 5m.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('10s') && duration(self) <= duration('24h')",message="write a duration from 10s to 24h, such as 5m"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('10s') && duration(self) <= duration('24h')",message="write a duration from 10s to 24h, such as 5m; a day is 24h"
 	// +optional
 	PollInterval *metav1.Duration `json:"pollInterval,omitempty"`
 

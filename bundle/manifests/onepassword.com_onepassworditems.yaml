@@ -102,7 +102,7 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: write 0, or a duration in h, m or s, such as 30s or
-                        1h30m
+                        1h30m; a day is 24h
                       rule: 'type(self) == int ? self == 0 : self.matches(''^(0|([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4})$'')'
                   keepPrevious:
                     description: |-
@@ -110,8 +110,8 @@ spec:
                       workload, and otherwise 0.
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
-                    - message: write 0, or a duration in h, m or s, such as 24h or
-                        168h
+                    - message: write 0, or a duration in h, m or s, such as 24h for
+                        a day or 168h for a week
                       rule: 'type(self) == int ? self == 0 : self.matches(''^(0|([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4})$'')'
                   onFailure:
                     description: |-
@@ -127,7 +127,7 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: write 0, or a duration in h, m or s, such as 30s or
-                        1h30m
+                        1h30m; a day is 24h
                       rule: 'type(self) == int ? self == 0 : self.matches(''^(0|([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4})$'')'
                   strategy:
                     description: strategy is `AllAtOnce` (the default), or `Staged`
@@ -143,7 +143,7 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: write a duration of at least 1s in h, m or s, such
-                        as 90s or 5m
+                        as 90s or 5m; a day is 24h
                       rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                         && duration(self) >= duration('1s')
                   windows:
@@ -160,7 +160,7 @@ spec:
                           type: string
                           x-kubernetes-validations:
                           - message: write a duration of at least 1m in h, m or s,
-                              such as 30m or 2h
+                              such as 30m or 2h; a day is 24h
                             rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                               && duration(self) >= duration('1m')
                         schedule:
@@ -192,7 +192,7 @@ spec:
                 properties:
                   except:
                     description: except are names or glob patterns of namespaces to
-                      leave out.
+                      leave out. Once it is set, write `[]` for none.
                     items:
                       maxLength: 63
                       pattern: ^[-a-z0-9*?]+$
@@ -213,6 +213,11 @@ spec:
                 required:
                 - namespaces
                 type: object
+                x-kubernetes-validations:
+                - message: 'copyTo has lost its except, which would copy to more namespaces;
+                    list them, or for none write except: []'
+                  rule: has(self.except) || !has(oldSelf.except) || size(oldSelf.except)
+                    == 0
               data:
                 additionalProperties:
                   description: 'FieldSelector picks a field, file or URL: LABEL, SECTION/LABEL
@@ -313,12 +318,14 @@ spec:
                                 as ^S3_(.*)
                               rule: '''''.find(self) == '''''
                           to:
-                            description: to replaces each match. `$1` is the first
-                              group. Write `${1}` before a letter, digit or `_`.
+                            description: |-
+                              to replaces each match. `$1` is the first group. Before a letter, digit or `_`, put its number in
+                              braces.
                             maxLength: 256
                             type: string
                             x-kubernetes-validations:
-                            - message: $1_x would be the group named 1_x; write ${1}_x
+                            - message: $1_x would be the group named 1_x; put the
+                                number in braces, as in {1} after the $
                               rule: '!self.matches(''[$][0-9]+[A-Za-z_]'')'
                         required:
                         - match

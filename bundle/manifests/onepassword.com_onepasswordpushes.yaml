@@ -395,6 +395,11 @@ spec:
                       It is absent where the write creates the item.
                     format: int64
                     type: integer
+                  overdue:
+                    description: |-
+                      overdue means that the Ready condition reports the write as accepted and still not shown. Only then does a
+                      refresh make it again.
+                    type: boolean
                   rotated:
                     description: rotated are those of them that it rotates.
                     items:

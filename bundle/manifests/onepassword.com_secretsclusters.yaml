@@ -42,7 +42,7 @@ spec:
       name: Requests used
       priority: 1
       type: integer
-    - jsonPath: .spec.shareWith.namespaces
+    - jsonPath: .status.conditions[?(@.type=="Shared")].message
       name: Shared with
       priority: 1
       type: string
@@ -94,7 +94,7 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: write 0, or a duration in h, m or s, such as 30s or
-                        1h30m
+                        1h30m; a day is 24h
                       rule: 'type(self) == int ? self == 0 : self.matches(''^(0|([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4})$'')'
                   keepPrevious:
                     description: |-
@@ -102,8 +102,8 @@ spec:
                       workload, and otherwise 0.
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
-                    - message: write 0, or a duration in h, m or s, such as 24h or
-                        168h
+                    - message: write 0, or a duration in h, m or s, such as 24h for
+                        a day or 168h for a week
                       rule: 'type(self) == int ? self == 0 : self.matches(''^(0|([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4})$'')'
                   onFailure:
                     description: |-
@@ -119,7 +119,7 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: write 0, or a duration in h, m or s, such as 30s or
-                        1h30m
+                        1h30m; a day is 24h
                       rule: 'type(self) == int ? self == 0 : self.matches(''^(0|([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4})$'')'
                   strategy:
                     description: strategy is `AllAtOnce` (the default), or `Staged`
@@ -135,7 +135,7 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: write a duration of at least 1s in h, m or s, such
-                        as 90s or 5m
+                        as 90s or 5m; a day is 24h
                       rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                         && duration(self) >= duration('1s')
                   windows:
@@ -152,7 +152,7 @@ spec:
                           type: string
                           x-kubernetes-validations:
                           - message: write a duration of at least 1m in h, m or s,
-                              such as 30m or 2h
+                              such as 30m or 2h; a day is 24h
                             rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                               && duration(self) >= duration('1m')
                         schedule:
@@ -2153,7 +2153,8 @@ spec:
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
-                - message: write a duration from 1s to 24h, such as 30s or 5m
+                - message: write a duration from 1s to 24h, such as 30s or 5m; a day
+                    is 24h
                   rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
                     >= duration('1s') && duration(self) <= duration('24h')
               serviceAccount:
@@ -3918,7 +3919,8 @@ spec:
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
-                    - message: write a duration from 10s to 24h, such as 5m
+                    - message: write a duration from 10s to 24h, such as 5m; a day
+                        is 24h
                       rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
                         >= duration('10s') && duration(self) <= duration('24h')
                   resources:
@@ -4001,8 +4003,8 @@ spec:
                 properties:
                   namespaces:
                     description: |-
-                      namespaces are names, or glob patterns with `*` and `?`. Anyone who can create an item or a workload there can
-                      read everything that the token and `vaults` allow.
+                      namespaces get everything that the token and `vaults` allow. They are names, or glob patterns with `*` and `?`.
+                      Beside `rules`, a pattern grants nothing.
                     items:
                       maxLength: 63
                       type: string
@@ -4032,7 +4034,7 @@ spec:
                           x-kubernetes-list-type: atomic
                         except:
                           description: except are names or glob patterns of namespaces
-                            to leave out.
+                            to leave out. Once it is set, write `[]` for none.
                           items:
                             maxLength: 63
                             pattern: ^[-a-z0-9*?]+$
@@ -4041,9 +4043,9 @@ spec:
                           type: array
                           x-kubernetes-list-type: atomic
                         items:
-                          description: items limits the rule to some titles or glob
-                            patterns of titles, which may hold `$(NAMESPACE)`. The
-                            default is all items.
+                          description: |-
+                            items limits the rule to some titles or glob patterns of titles, which may hold `$(NAMESPACE)`. The default is
+                            all items. Once it is set, write `["*"]` for that.
                           items:
                             maxLength: 200
                             minLength: 1
@@ -4095,10 +4097,35 @@ spec:
                     maxItems: 200
                     type: array
                     x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: 'a rule has lost its items, which would open whole
+                        vaults; list the titles, remove the rule, or for all items
+                        write items: [''*'']'
+                      rule: 'self.all(r, has(r.items) || r in oldSelf || !oldSelf.exists(o,
+                        has(o.items) && o.namespaces == r.namespaces && (has(o.vaults)
+                        ? o.vaults : []) == (has(r.vaults) ? r.vaults : []) && has(o.writableVaults)
+                        == has(r.writableVaults))) && (size(self.filter(r, has(r.items)))
+                        >= size(oldSelf.filter(o, has(o.items))) || size(self.filter(r,
+                        !has(r.items))) <= size(oldSelf.filter(o, !has(o.items))))'
+                    - message: 'a rule has lost its except, which would let more namespaces
+                        in; list them, or for none write except: []'
+                      rule: 'self.all(r, has(r.except) || r in oldSelf || !oldSelf.exists(o,
+                        (has(o.except) && size(o.except) > 0) && o.namespaces == r.namespaces
+                        && (has(o.vaults) ? o.vaults : []) == (has(r.vaults) ? r.vaults
+                        : []) && has(o.writableVaults) == has(r.writableVaults)))
+                        && (size(self.filter(r, has(r.except))) >= size(oldSelf.filter(o,
+                        (has(o.except) && size(o.except) > 0))) || size(self.filter(r,
+                        !has(r.except))) <= size(oldSelf.filter(o, !(has(o.except)
+                        && size(o.except) > 0))))'
                 type: object
                 x-kubernetes-validations:
                 - message: set namespaces, or rules
                   rule: has(self.namespaces) || has(self.rules)
+                - message: without rules, the glob pattern in namespaces would get
+                    everything; remove that pattern, or keep rules
+                  rule: has(self.rules) || !has(oldSelf.rules) || ![oldSelf, self].all(s,
+                    has(s.namespaces) && s.namespaces.exists(n, n.contains('*') ||
+                    n.contains('?')))
               suspend:
                 description: suspend stops polling and repairs. The server and all
                   Secrets are kept.
@@ -4120,8 +4147,9 @@ spec:
                     type: string
                 type: object
               vaults:
-                description: vaults lists the vaults that may be used, by name, ID
-                  or glob pattern. The default is every vault that the token sees.
+                description: |-
+                  vaults lists the vaults that may be used, by name, ID or glob pattern. The default is every vault that the token
+                  sees. Once it is set, write `["*"]` for that.
                 items:
                   minLength: 1
                   type: string
@@ -4175,8 +4203,8 @@ spec:
                 type: object
               conditions:
                 description: |-
-                  conditions are `Ready`, `ConnectAvailable`, `Authenticated`, `UpstreamAvailable`, and sometimes `Shared` and
-                  `Stalled`.
+                  conditions are `Ready`, `ConnectAvailable`, `Authenticated`, `UpstreamAvailable`, and sometimes `Shared`,
+                  `RulesMatch`, `AccessValid`, `ChangesValid` and `Stalled`.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -4261,6 +4289,10 @@ spec:
         - message: use a name that starts with a letter and has no dots, since the
             Service is named NAME-connect
           rule: self.metadata.name.matches('^[a-z][-a-z0-9]*$')
+        - message: 'spec has lost its vaults, which would open every vault of the
+            token; list them, or for all write vaults: [''*'']'
+          rule: '!has(oldSelf.spec) || !has(oldSelf.spec.vaults) || (has(self.spec)
+            && has(self.spec.vaults))'
     served: true
     storage: true
     subresources:

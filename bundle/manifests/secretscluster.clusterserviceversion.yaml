@@ -39,7 +39,7 @@ metadata:
     capabilities: Basic Install
     categories: Security
     containerImage: ghcr.io/secretscluster/operator:v0.1.0
-    createdAt: "2026-12-25T21:30:06Z"
+    createdAt: "2027-01-01T03:32:15Z"
     description: Keeps Secrets in step with 1Password, through a Connect server per
       tenant.
     olm.skipRange: <0.1.0
@@ -434,6 +434,13 @@ spec:
           - list
           - update
           - watch
+        - apiGroups:
+          - apps
+          resources:
+          - controllerrevisions
+          - replicasets
+          verbs:
+          - list
         - apiGroups:
           - apps
           resources:

@@ -36,6 +36,13 @@ rules:
 - apiGroups:
   - apps
   resources:
+  - controllerrevisions
+  - replicasets
+  verbs:
+  - list
+- apiGroups:
+  - apps
+  resources:
   - daemonsets
   - statefulsets
   verbs:

@@ -56,6 +56,12 @@ func conditionsFor(cluster *opv1.SecretsCluster, operatorNamespace string, found
 	if hasRules(cluster) && vaults != nil {
 		others = append(others, rulesCondition(cluster, vaults))
 	}
+	if slips := source.Slips(cluster); len(slips) > 0 {
+		others = append(others, metav1.Condition{
+			Type: opv1.ConditionAccessValid, Status: metav1.ConditionFalse, Reason: opv1.ReasonInvalidAccess,
+			Message: fmt.Sprintf("%.4000s", strings.Join(slips, ". Also, ")),
+		})
+	}
 	for _, c := range others {
 		if c.Status == metav1.ConditionFalse {
 			notes = append(notes, c.Message)
@@ -100,7 +106,11 @@ func sharedCondition(cluster *opv1.SecretsCluster, operatorNamespace string) met
 	c := metav1.Condition{Type: opv1.ConditionShared, Status: metav1.ConditionFalse, Reason: opv1.ReasonNotOperatorNamespace}
 	switch operatorNamespace {
 	case cluster.Namespace:
-		c.Status, c.Reason, c.Message = metav1.ConditionTrue, opv1.ReasonShared, "it serves the watched namespaces that spec.shareWith matches"
+		c.Status, c.Reason = metav1.ConditionTrue, opv1.ReasonShared
+		c.Message = "no other namespace gets everything"
+		if who := source.WhoGetsEverything(cluster); len(who) > 0 {
+			c.Message = fmt.Sprintf("these namespaces get everything: %.4000s", strings.Join(who, "; "))
+		}
 	case "":
 		c.Message = "spec.shareWith does nothing, as the operator does not know its own namespace; set its POD_NAMESPACE"
 	default:

@@ -17,6 +17,7 @@ import (
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/infra"
+	"github.com/secretscluster/operator/internal/source"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
@@ -59,6 +60,9 @@ func (r *run) report(ctx context.Context, found findings, w *watcher.Watcher) er
 	if change.Check(next.Spec.Changes) == nil {
 		meta.RemoveStatusCondition(&next.Status.Conditions, opv1.ConditionChangesValid)
 	}
+	if len(source.Slips(next)) == 0 {
+		meta.RemoveStatusCondition(&next.Status.Conditions, opv1.ConditionAccessValid)
+	}
 	if !hasRules(next) {
 		meta.RemoveStatusCondition(&next.Status.Conditions, opv1.ConditionRulesMatch)
 	}
@@ -83,7 +87,8 @@ func (r *run) report(ctx context.Context, found findings, w *watcher.Watcher) er
 }
 
 func (r *run) announce(ctx context.Context, next *opv1.SecretsCluster, found findings, health watcher.Health) {
-	for _, kind := range []string{opv1.ConditionShared, opv1.ConditionRulesMatch, opv1.ConditionChangesValid} {
+	kinds := []string{opv1.ConditionShared, opv1.ConditionRulesMatch, opv1.ConditionAccessValid, opv1.ConditionChangesValid}
+	for _, kind := range kinds {
 		if meta.IsStatusConditionFalse(next.Status.Conditions, kind) && !meta.IsStatusConditionFalse(r.cluster.Status.Conditions, kind) {
 			c := meta.FindStatusCondition(next.Status.Conditions, kind)
 			r.Events.Warning(ctx, next, c.Reason, "%s", c.Message)

@@ -88,6 +88,8 @@ func (r *Reconciler) Count(ctx context.Context, item *opv1.OnePasswordItem) (_ *
 	switch {
 	case failing > 0:
 		note = "some copies are not Ready; see status.copies.failing"
+	case copies.Desired+copies.Overridden == 0:
+		note = "spec.copyTo matches no watched namespace"
 	case clusterOf(item) == "" && item.Status.Revision != "":
 		note = "spec.copyTo needs a SecretsCluster with shareWith, so no copy is made; create one in this namespace"
 	}

@@ -5,10 +5,10 @@ package copies
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -36,6 +36,8 @@ type Reconciler struct {
 	refused kube.States[struct{}]
 	// retaining has an entry for each original that was last seen with Retain, so that this counts once it is deleted.
 	retaining kube.States[struct{}]
+	// announced has the generation of each original for which the removal of copies has been announced.
+	announced kube.States[atomic.Int64]
 	retries   kube.Retries
 }
 
@@ -68,6 +70,10 @@ func (r *Reconciler) originals(ctx context.Context) []reconcile.Request {
 func (r *Reconciler) requestsFor(ctx context.Context, object client.Object) (requests []reconcile.Request) {
 	item, home := object.(*opv1.OnePasswordItem), r.Settings.Namespace
 	if item.Namespace == home {
+		if item.Generation <= 1 {
+			// An original that is created again counts its generations anew.
+			r.announced.Forget(client.ObjectKeyFromObject(item))
+		}
 		for _, namespace := range r.targets(ctx, item) {
 			requests = append(requests, kube.Request(namespace, item.Name))
 		}
@@ -76,7 +82,7 @@ func (r *Reconciler) requestsFor(ctx context.Context, object client.Object) (req
 		} else if item.Spec.CopyTo != nil {
 			r.retaining.For(key)
 		}
-		if item.Spec.CopyTo != nil {
+		if item.Spec.CopyTo != nil || item.Status.Copies != nil {
 			// A copy may be in a namespace whose ServiceAccount is missing just now.
 			r.Cached.Each(ctx, &opv1.OnePasswordItemList{}, func(other client.Object) {
 				if other.GetName() == item.Name && secretplan.IsCopy(other, home) {
@@ -160,26 +166,4 @@ func (r *Reconciler) converge(ctx context.Context, key client.ObjectKey, origina
 // overridesWindows tells an empty list from none, which DeepEqual does not.
 func overridesWindows(item *opv1.OnePasswordItem) bool {
 	return item.Spec.Changes != nil && item.Spec.Changes.Windows != nil
-}
-
-// remove deletes a copy, and so perhaps its Secret. Only the API server itself can show that the original has let go of it.
-func (r *Reconciler) remove(ctx context.Context, item *opv1.OnePasswordItem) error {
-	key, original := client.ObjectKey{Namespace: r.Settings.Namespace, Name: item.Name}, &opv1.OnePasswordItem{}
-	if err := r.Live.Get(ctx, key, original); err != nil && !apierrors.IsNotFound(err) {
-		return kube.Fault("requests for the original", err)
-	}
-	if wants(original, item.Namespace) {
-		return failure.ErrOutdated
-	}
-	retains := original.Spec.DeletionPolicy == opv1.DeletionPolicyRetain || (original.UID == "" && r.retaining.Find(key) != nil)
-	if retains && item.Spec.DeletionPolicy != opv1.DeletionPolicyRetain {
-		retained := item.DeepCopy()
-		retained.Spec.DeletionPolicy = opv1.DeletionPolicyRetain
-		return r.Live.Patch(ctx, retained, kube.LockedMerge(item))
-	}
-	if item.Spec.DeletionPolicy == opv1.DeletionPolicyRetain && item.Status.ObservedGeneration != item.Generation && item.Status.SecretName != "" {
-		// The Secret may still have its owner reference. The next status brings another reconcile.
-		return nil
-	}
-	return client.IgnoreNotFound(r.Live.Delete(ctx, item, kube.Unchanged(item)))
 }

@@ -26,6 +26,7 @@ import (
 	"github.com/secretscluster/operator/internal/kube"
 
 	"github.com/secretscluster/operator/internal/settings"
+	secretsource "github.com/secretscluster/operator/internal/source"
 	"github.com/secretscluster/operator/internal/watcher"
 	"github.com/secretscluster/operator/internal/workload"
 )
@@ -110,8 +111,8 @@ func (r *Reconciler) Sources() []source.Source {
 		r.Cached.Source(&opv1.SecretsCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, cluster client.Object) []reconcile.Request {
 			return r.Cached.ServedBy(ctx, cluster.(*opv1.SecretsCluster), &opv1.OnePasswordItemList{})
 		}), predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-			before, after := &e.ObjectOld.(*opv1.SecretsCluster).Spec, &e.ObjectNew.(*opv1.SecretsCluster).Spec
-			return !equality.Semantic.DeepEqual(before.ShareWith, after.ShareWith) || !equality.Semantic.DeepEqual(before.Changes, after.Changes)
+			before, after := e.ObjectOld.(*opv1.SecretsCluster), e.ObjectNew.(*opv1.SecretsCluster)
+			return !secretsource.SameAccess(before, after) || !equality.Semantic.DeepEqual(before.Spec.Changes, after.Spec.Changes)
 		}}),
 	}
 	// A workload that has rolled, opted out or gone is no longer pending, and the health of a first one decides a staged change.

@@ -68,9 +68,17 @@ func (r *run) findItem(reading *snapshot.Reading) (string, error) {
 	if !r.isNew() || tagged || len(r.push.Spec.Generate) == 0 || onepassword.IsID(r.ref.Item) {
 		return cmp.Or(r.status.ItemID, atPath), nil
 	}
-	candidates, err := reading.Tagged(onepassword.Selection{Vault: r.ref.Vault, Tags: []string{pushplan.Tag(r.push)}})
+	own := onepassword.Selection{Vault: r.ref.Vault, Tags: []string{pushplan.Tag(r.push)}}
+	candidates, err := reading.Tagged(own)
 	if err != nil && !failure.Has(err, opv1.ReasonItemNotFound) {
 		return "", err
+	}
+	if r.index.HidesAny(own) {
+		// A second item would have other passwords. No answer of the watcher changes with an item that is hidden.
+		r.requeueAfter = r.Grace
+		return "", failure.New(opv1.ReasonVaultNotAllowed, "this push's tag %s is on an item that namespace %q may not use, "+
+			"so no other is created; ask the operator's administrator for a rule, to retitle that item or to remove the tag, "+
+			"or give this push another name", pushplan.Tag(r.push), r.push.Namespace)
 	}
 	return r.wanted.ByTag(r.ref, atPath, candidates)
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/secretscluster/operator/internal/kube"
 
 	"github.com/secretscluster/operator/internal/pushplan"
+	secretsource "github.com/secretscluster/operator/internal/source"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
@@ -37,6 +38,7 @@ type Reconciler struct {
 	Live           client.Client
 	Connections    *kube.Connections
 	Consumers      *kube.Consumers
+	Policy         *kube.RestartPolicy
 	Writer         *Writer
 	Events         *kube.Recorder
 	// Wake queues a push.
@@ -73,6 +75,8 @@ type state struct {
 	failed    *failedWrites
 	// deferredAt is since when a rotation has been left to another cluster, with Connect in reach.
 	deferredAt time.Time
+	// podAges saves requests while a rotation is held.
+	podAges map[types.UID]podAge
 	// writes slows down writes that follow each other without a pause, as two crossed pushes would make.
 	writes kube.Repairs
 
@@ -99,10 +103,18 @@ func (r *Reconciler) Sources() []source.Source {
 		r.Cached.Source(kube.SecretMetadata(), handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, secret client.Object) []reconcile.Request {
 			return r.Pushes.Pushes(ctx, secret.GetNamespace(), client.MatchingFields{kube.BySecret: secret.GetName()})
 		})),
+		// A change of a Secret, such as an undo, may begin a hold that other clusters must learn of.
+		r.Cached.Source(&opv1.OnePasswordItem{}, handler.EnqueueRequestsFromMapFunc(r.rotatingFor), predicate.Funcs{
+			CreateFunc: func(event.CreateEvent) bool { return false },
+			UpdateFunc: func(e event.UpdateEvent) bool {
+				return e.ObjectOld.(*opv1.OnePasswordItem).Status.Revision != e.ObjectNew.(*opv1.OnePasswordItem).Status.Revision
+			},
+		}),
 		r.Cached.Source(&opv1.SecretsCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, cluster client.Object) []reconcile.Request {
 			return r.Pushes.ServedBy(ctx, cluster.(*opv1.SecretsCluster), &opv1.OnePasswordPushList{})
 		}), predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-			return e.ObjectOld.GetGeneration() != e.ObjectNew.GetGeneration() || e.ObjectOld.GetUID() != e.ObjectNew.GetUID()
+			before, after := e.ObjectOld.(*opv1.SecretsCluster), e.ObjectNew.(*opv1.SecretsCluster)
+			return before.Generation != after.Generation || before.UID != after.UID || !secretsource.SameAccess(before, after)
 		}}),
 	}
 }

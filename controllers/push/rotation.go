@@ -2,14 +2,10 @@ package push
 
 import (
 	"cmp"
-	"context"
 	"hash/crc32"
 	"time"
 
-	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/pushplan"
-	"github.com/secretscluster/operator/internal/secretplan"
-	"github.com/secretscluster/operator/internal/workload"
 )
 
 // This file keeps the time for rotations.
@@ -29,11 +25,16 @@ func (r *run) awaitRotation(decision pushplan.Decision) {
 	}
 	if decision.Defers {
 		r.deferredAt = cmp.Or(r.deferredAt, time.Now())
-		wake(max(r.patience()-time.Since(r.deferredAt), time.Second))
+		wake(min(max(r.patience()-r.deferredFor(), time.Second), r.Writer.Wait/2))
 	}
+	if !decision.Again.IsZero() {
+		wake(max(time.Until(decision.Again), time.Second/4))
+	}
+	// No event announces that pods have been replaced.
 	if decision.Held {
-		// The OnePasswordItems are in the cache, so this makes no request.
 		wake(r.Grace)
+	} else if decision.Holding {
+		wake(r.Writer.Wait)
 	}
 }
 
@@ -44,17 +45,11 @@ func (r *run) patience() time.Duration {
 	return 2*r.Writer.Wait + 3*r.Writer.Wait*time.Duration(crc32.ChecksumIEEE([]byte(r.push.UID))%steps)/steps
 }
 
-func (r *run) takesOver() bool {
-	return !r.deferredAt.IsZero() && time.Since(r.deferredAt) >= r.patience()
+func (r *run) deferredFor() time.Duration {
+	if r.deferredAt.IsZero() {
+		return 0
+	}
+	return time.Since(r.deferredAt)
 }
 
-// restarting returns a workload that was restarted for an item's present data and still has older pods, or "".
-func (r *run) restarting(ctx context.Context, reader *opv1.OnePasswordItem) (string, error) {
-	users, err := r.Consumers.Recent(ctx, reader.Namespace, reader.SecretName())
-	for _, w := range users {
-		if w.RolledSince(secretplan.ParseRevision(reader.Status.Revision).Time) && w.IsReplacingPods() {
-			return workload.Key(w.Ref()), nil
-		}
-	}
-	return "", err
-}
+func (r *run) takesOver() bool { return r.deferredFor() >= r.patience() }

@@ -49,6 +49,8 @@ type run struct {
 	next *attempt
 	// arrived is the write that has shown in this run.
 	arrived *opv1.PendingWrite
+	// overdue means that the run reports an accepted write as not shown.
+	overdue bool
 	// notes go into the message of a push that is Synced.
 	notes        []string
 	requeueAfter time.Duration
@@ -156,6 +158,7 @@ func (r *run) digest(values map[string]string) string {
 // decide compares the item with what is wanted, and prepares the write for any difference.
 func (r *run) decide(ctx context.Context) error {
 	var listErr error
+	consumers := &consumers{run: r, ctx: ctx}
 	decision, err := pushplan.Decide(pushplan.Input{
 		Wanted: r.wanted, Item: r.item, Status: r.status, Arrived: r.arrived, Refresh: r.refreshing(), Digest: r.digest, Generate: r.generate,
 		Syncer: func(name string) *opv1.OnePasswordItem {
@@ -176,19 +179,10 @@ func (r *run) decide(ctx context.Context) error {
 			return nil
 		},
 		Now: time.Now(), MAC: r.watcher.MAC, TakesOver: r.takesOver(),
-		Readers: func() []opv1.OnePasswordItem {
-			var items opv1.OnePasswordItemList
-			listErr = cmp.Or(listErr, r.Cached.List(ctx, &items, client.InNamespace(r.push.Namespace), client.UnsafeDisableDeepCopy))
-			return slices.SortedFunc(slices.Values(items.Items), func(a, b opv1.OnePasswordItem) int { return cmp.Compare(a.Name, b.Name) })
-		},
-		Restarting: func(reader *opv1.OnePasswordItem) string {
-			name, err := r.restarting(ctx, reader)
-			listErr = cmp.Or(listErr, err)
-			return name
-		},
+		Consumers: consumers, Deferred: r.deferredFor(), Spread: r.Writer.Wait,
 	})
 	r.status.Fields = slices.DeleteFunc(r.status.Fields, func(label string) bool { return !r.wanted.Names(label) })
-	if err = cmp.Or(listErr, err); err != nil {
+	if err = cmp.Or(listErr, consumers.err, err); err != nil {
 		// No event announces that another push has let go of a field.
 		r.requeueAfter = r.Grace
 		return err
@@ -196,6 +190,9 @@ func (r *run) decide(ctx context.Context) error {
 	r.noteGenerated(decision.Generated)
 	if len(decision.Rotated) == 0 && !decision.Defers {
 		r.deferredAt = time.Time{}
+	}
+	if len(decision.Rotated) > 0 {
+		r.podAges = nil
 	}
 	if !decision.Edit.IsEmpty() {
 		return r.prepareWrite(ctx, decision)

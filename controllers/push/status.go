@@ -3,6 +3,7 @@ package push
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -25,6 +26,9 @@ func (r *run) report(ctx context.Context, f *failure.Error) error {
 		r.status.ObservedGeneration = r.push.Generation
 		if !r.push.Spec.Suspend {
 			r.status.OlderVersion = f != nil && f.OlderVersion
+		}
+		if pending := r.status.PendingWrite; pending != nil && !r.push.Spec.Suspend {
+			pending.Overdue = r.overdue
 		}
 		if ready := r.ready(f, before); ready.Type != "" {
 			meta.SetStatusCondition(&r.status.Conditions, ready)
@@ -72,6 +76,8 @@ func (r *run) announce(ctx context.Context, push *opv1.OnePasswordPush, before m
 		r.Events.Normal(ctx, push, "Created", "Created item %q with the fields %s", r.ref.Item, failure.Names(write.Fields))
 	case len(write.Rotated) > 0:
 		r.Events.Normal(ctx, push, "Rotated", "Rotated the fields %s of item %q", failure.Names(write.Rotated), r.ref.Item)
+	case len(write.Fields) > 0 && !slices.ContainsFunc(write.Fields, isValue):
+		// The operator's own records are no news.
 	case len(write.Fields) == 0:
 		r.Events.Normal(ctx, push, "Updated", "Tagged item %q", r.ref.Item)
 	default:
@@ -85,6 +91,8 @@ func (r *run) announce(ctx context.Context, push *opv1.OnePasswordPush, before m
 		r.Events.Normal(ctx, push, ready.Reason, "%s", ready.Message)
 	}
 }
+
+func isValue(label string) bool { return !strings.HasPrefix(label, opv1.FieldRotationPrefix) }
 
 var reasons = []string{
 	opv1.ReasonSynced, opv1.ReasonWriting, opv1.ReasonSourceNotFound, opv1.ReasonSourceAmbiguous, opv1.ReasonSourceNotReady,

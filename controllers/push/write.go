@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -211,10 +210,12 @@ func (r *run) followWrite() error {
 		return r.writing("waiting for Connect to show the write")
 	case pending.Accepted && !moved:
 		// Only a refresh that follows the report is a decision to write again.
-		if !r.refreshing() || !strings.Contains(r.status.Ready().Message, notShown) {
+		if !r.refreshing() || !pending.Overdue {
 			r.noteRefreshed()
-			return failure.New(opv1.ReasonConnectUnavailable, "Connect has accepted a write to item %q %s. Only if it is not in 1Password either, "+
-				"write again, with new generated values, with: %s", r.ref.Item, notShown, r.wanted.RefreshCommand())
+			r.overdue = true
+			return failure.New(opv1.ReasonConnectUnavailable, "Connect has accepted a write to item %q and does not show it; "+
+				"check that it syncs with 1Password. Only if it is not in 1Password either, write again, with new generated "+
+				"values, with: %s", r.ref.Item, r.wanted.RefreshCommand())
 		}
 		if r.item == nil {
 			r.forgetItem()
@@ -227,8 +228,6 @@ func (r *run) followWrite() error {
 	}
 	return nil
 }
-
-const notShown = "and does not show it; check that it syncs with 1Password"
 
 func (r *run) shows(pending *opv1.PendingWrite) bool {
 	values := map[string]string{}

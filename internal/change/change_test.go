@@ -1,6 +1,7 @@
 package change_test
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"testing"
@@ -277,5 +278,27 @@ func TestWhatCountsAsTheDataThatWasUndone(t *testing.T) {
 		"a new value without versions": {change.Offer{Versions: at(0), Digest: "other", SameSpec: true}, 0, false},
 	} {
 		NewWithT(t).Expect(c.offer.WasUndone(secretplan.Record{Undone: "bad", Versions: at(c.recorded)})).To(Equal(c.want), name)
+	}
+}
+
+func TestAWindowOpensOnceWhenTheClocksChange(t *testing.T) {
+	for _, c := range []struct{ schedule, zone, from, opens string }{
+		{"0 0 * * *", "America/Santiago", "2027-09-04T12:00:00Z", "2027-09-05T04:00:00Z"},
+		{"30 23 * * *", "America/Santiago", "2027-04-03T12:00:00Z", "2027-04-04T02:30:00Z"},
+		{"30 2 * * *", "Europe/Berlin", "2027-03-27T12:00:00Z", "2027-03-28T01:30:00Z"},
+		{"30 2 * * *", "Europe/Berlin", "2027-10-30T12:00:00Z", "2027-10-31T00:30:00Z"},
+		{"30 2 * * *", "America/New_York", "2027-03-13T12:00:00Z", "2027-03-14T07:30:00Z"},
+	} {
+		g := NewWithT(t)
+		windows := []opv1.Window{{Schedule: c.schedule, TimeZone: c.zone, Duration: metav1.Duration{Duration: time.Hour}}}
+		policy := change.PolicyOf(&opv1.OnePasswordItem{Spec: opv1.OnePasswordItemSpec{Changes: &opv1.Changes{Windows: windows}}}, nil)
+		from, fromErr := time.Parse(time.RFC3339, c.from)
+		opens, opensErr := time.Parse(time.RFC3339, c.opens)
+		g.Expect(errors.Join(fromErr, opensErr)).To(Succeed())
+		g.Expect(policy.Due(from, from)).To(BeTemporally("==", opens), "%v", c)
+		for now := from; now.Before(from.Add(24 * time.Hour)); now = now.Add(5 * time.Minute) {
+			isOpen := !now.Before(opens) && now.Before(opens.Add(time.Hour))
+			g.Expect(policy.Due(from, now).Equal(now)).To(Equal(isOpen), "%v at %s", c, now)
+		}
 	}
 }

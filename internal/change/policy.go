@@ -5,6 +5,7 @@ package change
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -101,7 +102,7 @@ func (p Policy) Due(seen, now time.Time) (due time.Time) {
 	}
 	for _, w := range p.windows {
 		// The next start after that time is either the one of a window that is still open, or a later one.
-		opens := w.schedule.Next(earliest.Add(-w.duration).In(w.zone))
+		opens := w.next(earliest.Add(-w.duration))
 		if !opens.IsZero() && !opens.After(earliest) {
 			return earliest
 		}
@@ -113,10 +114,31 @@ func (p Policy) Due(seen, now time.Time) (due time.Time) {
 }
 
 type window struct {
-	schedule cron.Schedule
-	zone     *time.Location
-	duration time.Duration
+	schedule  cron.Schedule
+	zone      *time.Location
+	duration  time.Duration
+	everyHour bool
 }
+
+// next returns the first start after some time. A time of day that comes twice, as the clocks go back, counts only once.
+func (w window) next(after time.Time) time.Time {
+	start := w.schedule.Next(after.In(w.zone))
+	for !start.IsZero() && !w.everyHour && isRepeated(start) {
+		start = w.schedule.Next(start)
+	}
+	return start
+}
+
+// isRepeated reports whether the clocks have shown this time before.
+func isRepeated(t time.Time) bool {
+	changed, _ := t.ZoneBounds()
+	_, offset := t.Zone()
+	_, offsetBefore := changed.Add(-time.Second).Zone()
+	return !changed.IsZero() && t.Sub(changed) < time.Duration(offsetBefore-offset)*time.Second
+}
+
+// everyHour matches the schedules that name no hour.
+var everyHour = regexp.MustCompile(`(?i)^\s*(@hourly|\S+\s+\*\s)`)
 
 // cronParser reads a schedule as cron and CronJobs do.
 var cronParser = cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom)
@@ -141,7 +163,7 @@ func parseWindows(specs []opv1.Window) ([]window, error) {
 		if schedule.Next(leapYear).IsZero() {
 			return nil, invalid("schedule %q never comes up; correct its day or month", spec.Schedule)
 		}
-		windows[i] = window{schedule, zone, spec.Duration.Duration}
+		windows[i] = window{schedule, zone, spec.Duration.Duration, everyHour.MatchString(spec.Schedule)}
 	}
 	return windows, nil
 }

@@ -42,6 +42,8 @@ const (
 	ByStage = "stage"
 	// ByCopyTo finds the items with spec.copyTo, under AnyValue.
 	ByCopyTo = "copyTo"
+	// ByRotatingItem finds the pushes that rotate a field, under the ID of their 1Password item.
+	ByRotatingItem = "rotatingItem"
 	// ByOwner finds the Secrets that an item owns under another name than its own, by the item's UID.
 	ByOwner = "owner"
 	// ByConflict finds the items whose Secret is someone else's, under the reason SecretConflict.
@@ -101,7 +103,15 @@ func NewCache(live client.WithWatch, logger logr.Logger, namespaces []string, ho
 func NewPushCache(live client.WithWatch, logger logr.Logger, namespaces []string, home string, retry time.Duration) Cache {
 	push, caches := &opv1.OnePasswordPush{}, newCaches(live, logger, namespaces, retry)
 	caches.Kinds, caches.Log = []client.Object{push}, caches.Log.WithName("pushes")
-	caches.Indexes = []Index{index(push, BySecret, func(p *opv1.OnePasswordPush) []string { return []string{p.Spec.SecretName} })}
+	caches.Indexes = []Index{
+		index(push, BySecret, func(p *opv1.OnePasswordPush) []string { return []string{p.Spec.SecretName} }),
+		index(push, ByRotatingItem, func(p *opv1.OnePasswordPush) []string {
+			if len(p.Status.Rotations) == 0 {
+				return nil
+			}
+			return []string{p.Status.ItemID}
+		}),
+	}
 	caches.Advice = "OnePasswordPushes are not handled yet, which does not affect items. Check that the CRD " +
 		"onepasswordpushes.onepassword.com is installed, and that the operator's role is bound"
 	return Cache{caches, home}

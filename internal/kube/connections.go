@@ -44,26 +44,35 @@ func (r *Connections) In(ctx context.Context, namespace string) (Sources, error)
 
 // ListSources returns the sources of a namespace, under an operator's settings.
 func ListSources(ctx context.Context, from client.Reader, operator *settings.Settings, namespace string) (Sources, error) {
-	home := operator.Namespace
-	s := Sources{Namespace: namespace, Objects: map[source.Source]*opv1.SecretsCluster{}}
-	s.SharedExists, s.SharedAllowed = operator.Shared != nil, operator.SharedNamespaces.Match(namespace)
 	var own, shared opv1.SecretsClusterList
-	if s.IsOperators = namespace == home; !s.IsOperators && home != "" {
-		s.SharingOff = from.List(ctx, &shared, client.InNamespace(home), client.UnsafeDisableDeepCopy) != nil
-	}
-	s.SharingOff = s.SharingOff || home == ""
-	for i := range shared.Items {
-		if cluster := &shared.Items[i]; source.Serves(cluster, home, namespace) {
-			s.SharedClusters = append(s.SharedClusters, cluster.Name)
-			s.Objects[source.Source{Cluster: cluster.Name, Shared: true}] = cluster
-		}
+	var sharedErr error
+	if home := operator.Namespace; home != namespace && home != "" {
+		sharedErr = from.List(ctx, &shared, client.InNamespace(home), client.UnsafeDisableDeepCopy)
 	}
 	err := from.List(ctx, &own, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)
-	for i := range own.Items {
-		s.Clusters = append(s.Clusters, own.Items[i].Name)
-		s.Objects[source.Source{Cluster: own.Items[i].Name}] = &own.Items[i]
-	}
+	s := SourcesAmong(operator, namespace, shared.Items, own.Items)
+	s.SharingOff = s.SharingOff || sharedErr != nil
 	return s, err
+}
+
+// SourcesAmong returns those of some SecretsClusters that a namespace can use, under an operator's settings.
+func SourcesAmong(operator *settings.Settings, namespace string, lists ...[]opv1.SecretsCluster) Sources {
+	s := Sources{Namespace: namespace, Objects: map[source.Source]*opv1.SecretsCluster{}}
+	s.SharedExists, s.SharedAllowed = operator.Shared != nil, operator.SharedNamespaces.Match(namespace)
+	s.IsOperators, s.SharingOff = namespace == operator.Namespace, operator.Namespace == ""
+	for _, clusters := range lists {
+		for i := range clusters {
+			switch cluster := &clusters[i]; {
+			case cluster.Namespace == namespace:
+				s.Clusters = append(s.Clusters, cluster.Name)
+				s.Objects[source.Source{Cluster: cluster.Name}] = cluster
+			case source.Serves(cluster, operator.Namespace, namespace):
+				s.SharedClusters = append(s.SharedClusters, cluster.Name)
+				s.Objects[source.Source{Cluster: cluster.Name, Shared: true}] = cluster
+			}
+		}
+	}
+	return s
 }
 
 // WatcherOf returns the watcher of one of the sources.

@@ -7,7 +7,8 @@ import (
 )
 
 // States holds what one reconciler keeps about each object between two runs. All of it may be lost: it saves
-// requests, and the cluster holds what is needed to be correct. Only the reconcile of a key may use its entry.
+// requests, and the cluster holds what is needed to be correct. An entry that several workers use needs
+// its own lock.
 type States[T any] struct {
 	mu      sync.RWMutex
 	entries map[client.ObjectKey]*T
@@ -23,7 +24,10 @@ func (s *States[T]) For(key client.ObjectKey) *T {
 	if s.entries == nil {
 		s.entries = map[client.ObjectKey]*T{}
 	}
-	s.entries[key] = new(T)
+	// Another worker may have been first.
+	if s.entries[key] == nil {
+		s.entries[key] = new(T)
+	}
 	return s.entries[key]
 }
 

@@ -63,6 +63,9 @@ func (t Titles) All() bool { return t.all }
 // Has reports whether an item with this title is among them. Titles are compared as loosely as in a lookup.
 func (t Titles) Has(title string) bool { return t.all || t.globs.Match(looseKey(title)) }
 
+// String lists the patterns, for a message.
+func (t Titles) String() string { return failure.Names(t.globs) }
+
 // Allowed is the one decision on access: it returns the items of a vault that the namespace has a right to. Every lookup, list,
 // suggestion and write goes through it. A write also needs the SecretsCluster's writableVaults.
 func (a *Access) Allowed(right Right, vaults *Vaults, vault Vault) Titles {
@@ -99,7 +102,7 @@ func (a *Access) granted(right Right, covers func(entry string) bool) Titles {
 	t := Titles{all: a == nil}
 	for i := 0; !t.all && i < len(a.Grants); i++ {
 		if grant := a.Grants[i]; slices.ContainsFunc(grant.Entries(right), covers) {
-			t.all = len(grant.Items) == 0
+			t.all = len(grant.Items) == 0 || slices.Contains(grant.Items, "*")
 			for _, title := range grant.Items {
 				t.globs = append(t.globs, looseKey(a.Expand(title)))
 			}
@@ -108,17 +111,15 @@ func (a *Access) granted(right Right, covers func(entry string) bool) Titles {
 	return t
 }
 
-// Refusal is the failure for a path that the namespace may not read, with or without an item. It depends on nothing but
-// the path, so that it does not tell what exists.
-func (a *Access) Refusal(path ItemRef) *failure.Error {
-	if path.Item == "" {
-		return a.refuseVault(path.Vault, "")
-	}
-	return failure.New(opv1.ReasonVaultNotAllowed, "namespace %q may read only some items of vault %q, and %q is none of them; check the title, "+
-		"or ask the operator's administrator for a rule", a.Namespace, path.Vault, path.Item)
+// Refusal is the failure for an item that is not among the titles which the namespace may read. It depends on nothing
+// but the path and the rules, so that it does not tell what exists.
+func (a *Access) Refusal(path ItemRef, titles Titles) *failure.Error {
+	return failure.New(opv1.ReasonVaultNotAllowed, "namespace %q may read only the items %s of vault %q, and %q is none "+
+		"of them; check the title, or ask the operator's administrator for a rule", a.Namespace, titles, path.Vault, path.Item)
 }
 
-func (a *Access) refuseVault(name, suggestion string) *failure.Error {
-	return failure.New(opv1.ReasonVaultNotAllowed, "namespace %q may read no vault %q%s; check the name, or ask the operator's administrator for a rule",
-		a.Namespace, name, suggestion)
+// refuseVault names the vaults that may be read, since a team cannot read the rules.
+func (a *Access) refuseVault(name, suggestion, readable string) *failure.Error {
+	return failure.New(opv1.ReasonVaultNotAllowed, "namespace %q may read no vault %q%s; check the name, or ask the "+
+		"operator's administrator for a rule. The vaults that it may read: %s", a.Namespace, name, suggestion, readable)
 }

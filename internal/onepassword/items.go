@@ -57,6 +57,11 @@ func (x *Index) Hides(id string, selection *Selection) bool {
 	return listed && !x.shows(x.summaries[at]) && (selection == nil || selection.Matches(x.summaries[at].Tags))
 }
 
+// HidesAny reports whether the vault has an item with a selection's tags, which the index does not show.
+func (x *Index) HidesAny(selection Selection) bool {
+	return slices.ContainsFunc(x.summaries, func(s Summary) bool { return !x.shows(s) && selection.Matches(s.Tags) })
+}
+
 // Get returns the item with this ID.
 func (x *Index) Get(id string) (Summary, bool) {
 	if i, ok := x.byID[id]; ok && x.shows(x.summaries[i]) {

@@ -97,6 +97,18 @@ func (x *Vaults) Lists(list []string, id string) bool {
 	return slices.ContainsFunc(x.byKey[looseKey(id)], func(v Vault) bool { return v.ID == id && x.lists(list, v) })
 }
 
+// Names lists the names of some of the vaults, for a message.
+func (x *Vaults) Names(wanted func(Vault) bool) string {
+	var names []string
+	for _, vault := range x.all {
+		if vault.ID != Environments && wanted(vault) {
+			names = append(names, vault.Name)
+		}
+	}
+	slices.Sort(names)
+	return failure.Names(slices.Compact(names))
+}
+
 // Allowed counts the vaults that may be read.
 func (x *Vaults) Allowed() int { return x.allowed.Len() }
 
@@ -136,7 +148,7 @@ func (x *Vaults) Find(name string, access *Access) (vault Vault, warning string,
 		}
 	})
 	if access != nil && (!access.ByName(Read, name).Any() || (len(x.allow) > 0 && !x.allow.Mentions(name))) {
-		return Vault{}, "", access.refuseVault(name, nearest)
+		return Vault{}, "", access.refuseVault(name, nearest, x.Names(func(v Vault) bool { return !forbidden(v) }))
 	}
 	return Vault{}, "", failure.New(opv1.ReasonVaultNotFound,
 		"the token sees no vault %q%s; check the name, and give the Connect server and the token access to it", name, nearest)

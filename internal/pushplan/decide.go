@@ -38,10 +38,12 @@ type Input struct {
 	Now time.Time
 	// MAC returns a hash that is keyed with the present token.
 	MAC func() hash.Hash
-	// Readers returns the OnePasswordItems of the push's namespace.
-	Readers func() []opv1.OnePasswordItem
-	// Restarting names a workload whose restart for one of those has not finished, or returns "".
-	Restarting func(*opv1.OnePasswordItem) string
+	// Consumers finds what may have a value of Item.
+	Consumers Consumers
+	// Deferred is for how long the push has left a rotation to another cluster.
+	Deferred time.Duration
+	// Spread is how long a write may take to reach the readers of all clusters.
+	Spread time.Duration
 	// TakesOver means that the push has waited long enough for another cluster's to rotate.
 	TakesOver bool
 }
@@ -58,8 +60,12 @@ type Decision struct {
 	// Rotated are the fields that Edit rotates, and Rotations the schedules that hold without it.
 	Rotated   []string
 	Rotations []opv1.Rotation
-	// Held means that a rotation is due and waits for a OnePasswordItem, and Defers that it waits for another cluster.
+	// Held means that a rotation is due and waits for a consumer, and Defers that it waits for another cluster's turn.
 	Held, Defers bool
+	// Holding means that other clusters are told to wait for a consumer here, which no event may end.
+	Holding bool
+	// Again is when time alone changes something other than a schedule, if ever.
+	Again time.Time
 	// Unwritten is set where the item differs in a way that is reported and not written.
 	Unwritten *failure.Error
 	// Notes describe what may surprise.

@@ -71,7 +71,7 @@ func (p *planner) notes() (notes []string) {
 		notes = append(notes, fmt.Sprintf("the keys %s are empty, and are left out", failure.Names(p.empty)))
 	}
 	if p.Defers {
-		notes = append(notes, "a rotation is due, and waits a few minutes in case the push of another cluster, which wrote the value, carries it out")
+		notes = append(notes, "a rotation is due, and waits a few minutes in case the push of another cluster carries it out or holds it")
 	}
 	return notes
 }

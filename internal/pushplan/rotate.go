@@ -14,7 +14,6 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/change"
-	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
 )
 
@@ -24,6 +23,8 @@ import (
 //   - The new value follows from the token and the stamp's nonce. So a write that is repeated, by a process that knows nothing
 //     of the first or by another cluster with the same token, has the same value.
 //   - Of several clusters, the one that wrote the stamp goes first, and the others wait.
+//
+// It waits while a consumer may still have the value that it would push out: see consumers.go and holds.go.
 
 // maxSkew is how far a stamp may be ahead of the clock.
 const maxSkew = time.Hour
@@ -31,8 +32,8 @@ const maxSkew = time.Hour
 // generated is a field of spec.generate with those that belong to it.
 type generated struct {
 	opv1.Recipe
-	label                    string
-	field, previous, stamped onepassword.Field
+	label                           string
+	field, previous, stamped, holds onepassword.Field
 	// last is the zero value without a stamp.
 	last stamp
 	// request is set while the annotation asks for a rotation that the stamp does not show.
@@ -52,25 +53,75 @@ func (p *planner) addGenerated(label string) error {
 	if value != "" {
 		p.Generated = append(p.Generated, label)
 	}
+	if err := p.checkPrevious(g); err != nil {
+		return err
+	}
 	previous, current := cmp.Or(g.previous.Value, value), p.isCurrent(g)
 	if current {
 		p.noteSchedule(g)
 	}
-	switch due := g.request != "" || (current && g.RotateEvery != nil && !p.Now.Before(g.last.at.Add(g.RotateEvery.Duration))); {
+	due := g.request != "" || (current && g.periodHasEnded(p.Now))
+	switch {
 	case value == "":
 		value = p.Generate(label)
-		p.setValue(g, value, g.RotateEvery != nil || g.request != "")
-	case due && p.mayRotate(g, current):
+		previous = cmp.Or(previous, value)
+		p.setValue(g, value, previous, IsSetUpToRotate(g.Recipe) || g.request != "")
+	case p.weighHolds(g, current, due) && p.isMyTurn(g):
 		previous, p.Rotated = value, append(p.Rotated, label)
-		p.setValue(g, p.successor(g), true)
-	case !current && g.RotateEvery != nil:
+		p.setValue(g, p.successor(g), previous, true)
+	case p.needsStamp(g, current, due):
 		// A period begins, and any request stays open.
-		p.setStamp(g, value, p.Item.Version, "")
+		p.setStamp(g, value, previous, p.Item.Version, "")
 	}
-	if previous = cmp.Or(previous, value); g.PreviousField != "" && previous != g.previous.Value {
+	if g.PreviousField != "" && previous != g.previous.Value {
 		p.set(string(g.PreviousField), g.previous, previous)
 	}
 	return nil
+}
+
+func (g generated) periodHasEnded(now time.Time) bool {
+	return g.RotateEvery != nil && !now.Before(g.last.at.Add(g.RotateEvery.Duration))
+}
+
+// needsStamp is for a value that stays. A stamp also says whose the previous value is, and what a hold is about.
+func (p *planner) needsStamp(g generated, current, due bool) bool {
+	switch {
+	case !p.isOwnPrevious(g):
+		// A refresh has let it be overwritten.
+		return true
+	case current:
+		return false
+	case due:
+		return p.Held
+	}
+	return g.RotateEvery != nil || (g.PreviousField != "" && g.previous.Value == "")
+}
+
+// checkPrevious is the rule that a push overwrites only what it wrote, for a previous field. Adopting the item does not
+// lift it, as the field is overwritten only much later.
+func (p *planner) checkPrevious(g generated) error {
+	consents := p.Refresh && p.Status.Ready().Reason == opv1.ReasonItemConflict && g.field.Value != ""
+	if consents || p.isOwnPrevious(g) {
+		return nil
+	}
+	return conflict("the field %q of item %q holds a value that this push did not write, and that a rotation of %q would "+
+		"overwrite; choose another previousField, empty that field in 1Password, or let it be overwritten with: %s",
+		g.PreviousField, p.Item.Title, g.label, p.RefreshCommand())
+}
+
+// isOwnPrevious reports whether overwriting the previous field loses nothing that someone else has put there.
+func (p *planner) isOwnPrevious(g generated) bool {
+	value := g.previous.Value
+	if value == "" || value == g.field.Value || g.last.knows(value) {
+		return true
+	}
+	if g.last.previous != "" {
+		return false
+	}
+	// Earlier releases kept no record of that field.
+	claimed := slices.Contains(p.Status.Fields, string(g.PreviousField))
+	looksGenerated := len(value) == len(Generate(g.Recipe))
+	return (claimed && !p.push.Spec.Adopt) || (looksGenerated && (claimed || g.last.nonce != ""))
 }
 
 func (p *planner) claimGenerated(label string) (g generated, err error) {
@@ -81,6 +132,9 @@ func (p *planner) claimGenerated(label string) (g generated, err error) {
 	if err == nil {
 		// It needs no claim, since it goes with the field.
 		g.stamped, err = FieldOf(p.Item, stampLabel(label))
+	}
+	if err == nil {
+		g.holds, err = FieldOf(p.Item, holdsLabel(label))
 	}
 	if g.last = parseStamp(g.stamped.Value); slices.Contains(strings.Split(g.last.requests, ","), g.request) {
 		g.request = ""
@@ -122,46 +176,27 @@ func byNextTime(a, b opv1.Rotation) int {
 	return cmp.Or(a.NextTime, never).Compare(cmp.Or(b.NextTime, never).Time)
 }
 
-// mayRotate notes what a rotation that is due has to wait for.
-func (p *planner) mayRotate(g generated, current bool) bool {
-	since := p.Item.Version
-	if current {
-		since = min(since, g.last.version)
+// isMyTurn reports whether the push may carry out a rotation that is due, or else notes that it leaves that to another
+// cluster.
+func (p *planner) isMyTurn(g generated) bool {
+	// Other clusters have yet to say whether the last rotation has reached their consumers.
+	settled := g.last.at.Add(p.Spread)
+	tooSoon := g.holds.ID != "" && p.Now.Before(settled) && settled.Before(p.Now.Add(maxSkew))
+	if tooSoon {
+		p.lookAgain(settled)
 	}
-	for _, reader := range p.Readers() {
-		if why := p.lagOf(&reader, since); why != "" {
-			p.Held, p.hold = true, failure.New(opv1.ReasonRotationHeld, "%q is due for a rotation, which could push out a value that is still in use, "+
-				"because OnePasswordItem %q %s; see what it needs with: kubectl onepassword why -n %s opi/%[2]s", g.label, reader.Name, why, reader.Namespace)
-			return false
-		}
+	if !tooSoon && (p.wroteLast(g) || p.TakesOver) {
+		return true
 	}
-	wrote := g.last.writer == p.writer() || (g.last.writer == "" && p.Status.LastPushTime != nil)
-	if !wrote && !p.TakesOver {
-		p.Defers = true
-		return false
-	}
-	return true
+	p.Defers = true
+	return false
 }
 
-// lagOf says why the workloads of a OnePasswordItem may not have the value that the push's item has had since some version.
-func (p *planner) lagOf(reader *opv1.OnePasswordItem, since int64) string {
-	status := &reader.Status
-	at := slices.IndexFunc(status.Items, func(v opv1.ItemVersion) bool { return v.VaultID == p.Item.VaultID && v.ItemID == p.Item.ID })
-	switch state := change.StateOf(status); {
-	case at < 0, reader.WritePolicy() == opv1.WritePolicyCreateOnce:
-	case state.Failed(), state == change.Pending && status.Items[at].Version < since:
-		return "has a change that is " + string(state)
-	case status.Items[at].Version > 0 && status.Items[at].Version < since:
-		return "has not synced the present value"
-	case status.Staged != nil, len(status.PendingRollouts) > 0:
-		return "has workloads that are yet to restart"
-	default:
-		if name := p.Restarting(reader); name != "" {
-			return "has restarted " + name + ", which still has older pods"
-		}
-	}
-	return ""
+func (p *planner) wroteLast(g generated) bool {
+	return g.last.writer == p.writer() || (g.last.writer == "" && p.Status.LastPushTime != nil)
 }
+
+func (p *planner) lookAgain(at time.Time) { p.Again = change.Earliest(p.Again, at) }
 
 func (p *planner) writer() string { return shortSum(string(p.push.UID)) }
 
@@ -177,23 +212,23 @@ func (p *planner) successor(g generated) string {
 	return draw(g.Recipe, mathrand.NewChaCha8([32]byte(mac.Sum(nil))))
 }
 
-func (p *planner) setValue(g generated, value string, stamped bool) {
+func (p *planner) setValue(g generated, value, previous string, stamped bool) {
 	p.set(g.label, g.field, value)
 	version := int64(1)
 	if p.Item != nil {
 		version += p.Item.Version
 	}
 	if stamped {
-		p.setStamp(g, value, version, g.request)
+		p.setStamp(g, value, previous, version, g.request)
 	}
 }
 
-func (p *planner) setStamp(g generated, value string, version int64, request string) {
+func (p *planner) setStamp(g generated, value, previous string, version int64, request string) {
 	s := stamp{at: p.Now, version: version, nonce: rand.Text(), writer: p.writer(), requests: g.last.with(request)}
 	if known := p.knownStart(g.label); known.After(s.at) {
 		// Another cluster's clock is ahead, and a stamp that goes back in time would be that of a restored item.
 		s.at = known
 	}
-	s.sum = shortSum(s.nonce + value)
+	s.sum, s.previous = shortSum(s.nonce+value), shortSum(s.nonce+previous)
 	p.set(stampLabel(g.label), g.stamped, s.String())
 }

@@ -19,17 +19,22 @@ import (
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/pushplan"
+	"github.com/secretscluster/operator/internal/workload"
 )
 
 // rotating is a push with its item. Its field g has just been generated.
 type rotating struct {
-	g       *WithT
-	push    *opv1.OnePasswordPush
-	item    *onepassword.Item
-	now     time.Time
-	token   string
-	patient bool
-	readers []opv1.OnePasswordItem
+	g                *WithT
+	push             *opv1.OnePasswordPush
+	item             *onepassword.Item
+	now              time.Time
+	token            string
+	patient, refresh bool
+	firstValue       string
+	readers          []opv1.OnePasswordItem
+	// consumers overrides readers.
+	consumers pushplan.Consumers
+	deferred  time.Duration
 }
 
 const daily = "g: {rotateEvery: 24h, previousField: old}"
@@ -38,7 +43,7 @@ func newRotating(g *WithT, recipes string) *rotating {
 	r := &rotating{g: g, push: newPush(g, "generate: {"+recipes+"}"), now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), token: "token"}
 	r.push.Status.LastPushTime = &metav1.Time{Time: r.now}
 	r.settle()
-	r.readers = []opv1.OnePasswordItem{{}}
+	r.readers, r.firstValue = []opv1.OnePasswordItem{{}}, r.value("g")
 	r.sync()
 	return r
 }
@@ -47,20 +52,48 @@ func (r *rotating) sync() {
 	r.readers[0].Status.Items = []opv1.ItemVersion{{VaultID: "v", ItemID: "i", Version: r.item.Version}}
 }
 
-func (r *rotating) decide() pushplan.Decision {
+func (r *rotating) tryToDecide() (pushplan.Decision, error) {
 	wanted, err := pushplan.Want(r.push, nil, nil)
 	r.g.Expect(err).NotTo(HaveOccurred())
-	d, err := pushplan.Decide(pushplan.Input{
+	consumers := r.consumers
+	if consumers == nil {
+		consumers = secretsOnly{r.readers, r.firstValue}
+	}
+	return pushplan.Decide(pushplan.Input{
 		Wanted: wanted, Item: r.item, Status: &r.push.Status, Digest: digestWith(r.token), Now: r.now, TakesOver: r.patient,
 		Generate: func(label string) string { return pushplan.Generate(r.push.Spec.Generate[label]) }, InUse: func() bool { return false },
-		MAC:        func() hash.Hash { return hmac.New(sha256.New, []byte(r.token)) },
-		Readers:    func() []opv1.OnePasswordItem { return r.readers },
-		Restarting: func(*opv1.OnePasswordItem) string { return "" },
-		Find:       func(types.NamespacedName) *opv1.OnePasswordPush { return nil },
+		MAC:       func() hash.Hash { return hmac.New(sha256.New, []byte(r.token)) },
+		Consumers: consumers, Spread: time.Minute, Deferred: r.deferred, Refresh: r.refresh,
+		Find: func(types.NamespacedName) *opv1.OnePasswordPush { return nil },
 	})
+}
+
+func (r *rotating) decide() pushplan.Decision {
+	d, err := r.tryToDecide()
 	r.g.Expect(err).NotTo(HaveOccurred())
 	return d
 }
+
+// secretsOnly is readers whose Secrets have one value, and no workload.
+type secretsOnly struct {
+	readers []opv1.OnePasswordItem
+	value   string
+}
+
+func (s secretsOnly) Readers() (all []*opv1.OnePasswordItem) {
+	for i := range s.readers {
+		all = append(all, &s.readers[i])
+	}
+	return all
+}
+
+func (s secretsOnly) Data(*opv1.OnePasswordItem) map[string][]byte {
+	return map[string][]byte{"k": []byte(s.value)}
+}
+
+func (secretsOnly) Workloads(*opv1.OnePasswordItem) ([]workload.Workload, bool) { return nil, true }
+func (secretsOnly) Restarts(*opv1.OnePasswordItem, workload.Workload) bool      { return false }
+func (secretsOnly) PodsSince(workload.Workload) time.Time                       { return time.Time{} }
 
 func (r *rotating) apply(edit onepassword.Edit) {
 	next := onepassword.Item{ID: "i", VaultID: "v"}
@@ -86,10 +119,16 @@ func (r *rotating) value(label string) string {
 
 // settle makes the one write that may be due. It returns the labels written, and what a rotation waits for.
 func (r *rotating) settle() string {
-	first := r.decide()
+	first, err := r.tryToDecide()
+	if f := failure.From(err); f != nil {
+		r.push.Status.Conditions = []metav1.Condition{{Type: opv1.ConditionReady, Reason: f.Reason}}
+		return f.Reason
+	}
+	r.push.Status.Fields = first.Fields
 	if !first.Edit.IsEmpty() {
 		r.apply(first.Edit)
 	}
+	r.refresh = false
 	d := r.decide()
 	r.g.Expect(d.Edit.IsEmpty()).To(BeTrue(), "one write is enough")
 	r.push.Status.Rotations, r.push.Status.Generated, r.push.Status.Pushed = d.Rotations, d.Generated, d.Record
@@ -115,7 +154,7 @@ func (r *rotating) moveTo(cluster types.UID) {
 }
 
 func TestRotation(t *testing.T) {
-	const rotates, held = "g @g", opv1.ReasonRotationHeld
+	const rotates, held = "g @g", "@g:holds " + opv1.ReasonRotationHeld
 	var first *onepassword.Item
 	events := map[string]func(*rotating){
 		"23h":  func(r *rotating) { r.now = r.now.Add(23 * time.Hour) },
@@ -129,14 +168,22 @@ func TestRotation(t *testing.T) {
 		"spoiled":   func(r *rotating) { r.set(opv1.FieldRotationPrefix+"g", "never") },
 		"restored":  func(r *rotating) { r.apply(onepassword.Edit{Fields: first.Fields}) },
 		"new-token": func(r *rotating) { r.token = "new" }, "other-cluster": func(r *rotating) { r.moveTo("other") },
-		"waited":    func(r *rotating) { r.patient = true },
-		"scheduled": func(r *rotating) { r.push.Spec = newPush(r.g, "generate: {"+daily+"}").Spec },
-		"pending":   func(r *rotating) { r.readers[0].Status.PendingChange = &opv1.PendingChange{} },
-		"halted":    func(r *rotating) { r.readers[0].Status.Staged = &opv1.StagedChange{Failed: true} },
-		"undone":    func(r *rotating) { r.readers[0].Status.Undone = "digest" },
-		"rolling":   func(r *rotating) { r.readers[0].Status.PendingRollouts = []opv1.WorkloadRef{{}} },
-		"once":      func(r *rotating) { r.readers[0].Spec.WritePolicy = opv1.WritePolicyCreateOnce },
-		"unrelated": func(r *rotating) { r.readers[0].Status.Items[0].ItemID = "other" },
+		"waited":      func(r *rotating) { r.patient = true },
+		"scheduled":   func(r *rotating) { r.push.Spec = newPush(r.g, "generate: {"+daily+"}").Spec },
+		"pending":     func(r *rotating) { r.readers[0].Status.PendingChange = &opv1.PendingChange{} },
+		"halted":      func(r *rotating) { r.readers[0].Status.Staged = &opv1.StagedChange{Failed: true} },
+		"undone":      func(r *rotating) { r.readers[0].Status.Undone = "digest" },
+		"staged":      func(r *rotating) { r.readers[0].Status.Staged = &opv1.StagedChange{} },
+		"minute":      func(r *rotating) { r.now = r.now.Add(time.Minute) },
+		"deferred":    func(r *rotating) { r.deferred = time.Minute },
+		"other-field": func(r *rotating) { r.firstValue = "of another field" },
+		"typed-old":   func(r *rotating) { r.set("old", strings.Repeat("x", 32)) },
+		"refresh":     func(r *rotating) { r.refresh = true },
+		"adopt":       func(r *rotating) { r.push.Spec.Adopt = true },
+		"no-readers":  func(r *rotating) { r.readers = nil },
+		"blank-holds": func(r *rotating) { r.set(opv1.FieldRotationPrefix+"g:holds", "") },
+		"once":        func(r *rotating) { r.readers[0].Spec.WritePolicy = opv1.WritePolicyCreateOnce },
+		"unrelated":   func(r *rotating) { r.readers[0].Status.Items[0].ItemID = "other" },
 	}
 	for _, c := range []struct{ recipes, story, want string }{
 		{daily, "23h", ""},
@@ -170,13 +217,43 @@ func TestRotation(t *testing.T) {
 		{daily, "ask1 run sync day run sync other-cluster waited", ""},
 
 		{daily, "day run day", held},
-		{daily, "day run pending ask1", held},
+		{daily, "day run pending ask1", opv1.ReasonRotationHeld},
+		{daily, "day run pending minute ask1", held},
 		{daily, "day run sync halted day", held},
 		{daily, "day run sync undone day", held},
-		{daily, "day run sync rolling day", held},
+		{daily, "day run sync staged day", held},
 		{daily, "day run ask1 run sync", rotates},
 		{daily, "other-edit pending day", rotates},
-		{daily, "day run once day", rotates},
+		{daily, "undone day", rotates},
+		{daily, "day run once day", held},
+		{daily, "day run once other-field day", rotates},
+
+		// A cluster that is alone writes no hold before it is due. Others do, and each sees the holds of all.
+		{daily, "day run 23h", ""},
+		{daily, "day run other-cluster", ""},
+		{daily, "day run other-cluster minute", "@g:holds"},
+		{daily, "day run other-cluster minute run minute", ""},
+		{daily, "day run other-cluster minute run 23h", "@g:holds"},
+		{daily, "day run other-cluster minute run sync", "@g:holds"},
+		{daily, "day run day run other-cluster no-readers waited", opv1.ReasonRotationHeld},
+		{daily, "day run day run other-cluster no-readers waited 23h", opv1.ReasonRotationHeld},
+		{daily, "day run day run other-cluster no-readers waited day", rotates},
+		{daily, "day run day run other-cluster no-readers waited blank-holds", rotates},
+		{daily, "day run day run sync", "@g:holds " + rotates},
+		{daily, "day run day run sync run sync ask1", "defers"},
+		{daily, "day run day run sync run sync ask1 minute", rotates},
+		{daily, "other-cluster ask1 deferred", "@g:holds defers"},
+
+		// The previous field is overwritten only if the push wrote it.
+		{daily, "typed-old", opv1.ReasonItemConflict},
+		{daily, "adopt typed-old day", opv1.ReasonItemConflict},
+		{daily, "typed-old refresh", opv1.ReasonItemConflict},
+		{daily, "typed-old run refresh", "@g"},
+		{daily, "typed-old run refresh run sync day", rotates},
+		{daily, "typed-old run blank-old", "old"},
+		{"g: {previousField: old}", "typed-old ask1", opv1.ReasonItemConflict},
+		{"g: {previousField: old}", "typed sync other-cluster waited ask1", rotates},
+		{daily, "day run typed run sync other-cluster waited day", rotates},
 		{daily, "undone unrelated day", rotates},
 	} {
 		r := newRotating(NewWithT(t), c.recipes)
@@ -196,6 +273,7 @@ func TestAStampOfThisReleaseStaysReadable(t *testing.T) {
 	r := newRotating(NewWithT(t), daily)
 	r.push.Status.Rotations = nil
 	r.set("g", "value")
+	r.push.Status.Fields = nil
 	r.set(opv1.FieldRotationPrefix+"g", "2029-12-31T12:00:00Z version=1 nonce=N sum=3bf500528b91 writer=000000000000 request=none")
 	r.g.Expect(r.settle()).To(BeEmpty())
 	r.g.Expect(r.push.Status.Rotations[0].NextTime.Time).To(BeTemporally("==", r.now.Add(12*time.Hour)))

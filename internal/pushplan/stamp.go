@@ -22,21 +22,24 @@ type stamp struct {
 	nonce, sum string
 	// writer stands for the push that wrote the stamp, and requests for the last values of the rotate annotation, with commas.
 	writer, requests string
+	// previous is the sum of the previous field's value. It is empty in the stamps of earlier releases.
+	previous string
 }
 
-const stampFormat = "%s version=%d nonce=%s sum=%s writer=%s request=%s"
+const stampFormat = "%s version=%d nonce=%s sum=%s writer=%s request=%s previous=%s"
 
 func stampLabel(label string) string { return opv1.FieldRotationPrefix + onepassword.Normalize(label) }
 
 func (s stamp) String() string {
-	return fmt.Sprintf(stampFormat, s.at.UTC().Format(time.RFC3339), s.version, s.nonce, s.sum, s.writer, s.requests)
+	return fmt.Sprintf(stampFormat, s.at.UTC().Format(time.RFC3339), s.version, s.nonce, s.sum, s.writer, s.requests, s.previous)
 }
 
 // parseStamp returns the zero value for any other text.
 func parseStamp(text string) (s stamp) {
 	var at string
-	_, err := fmt.Sscanf(text, stampFormat, &at, &s.version, &s.nonce, &s.sum, &s.writer, &s.requests)
-	if err == nil {
+	const required = 6
+	found, err := fmt.Sscanf(text, stampFormat, &at, &s.version, &s.nonce, &s.sum, &s.writer, &s.requests, &s.previous)
+	if found >= required {
 		s.at, err = time.Parse(time.RFC3339, at)
 	}
 	if err != nil {
@@ -52,5 +55,10 @@ func (s stamp) with(request string) string {
 }
 
 func (s stamp) describes(value string) bool { return s.sum == shortSum(s.nonce+value) }
+
+// knows reports whether a push has seen a value as the present one, or has put it in the previous field.
+func (s stamp) knows(value string) bool {
+	return s.describes(value) || s.previous == shortSum(s.nonce+value)
+}
 
 func shortSum(text string) string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(text))) }

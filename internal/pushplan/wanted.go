@@ -149,10 +149,10 @@ func (w Wanted) Names(label string) bool {
 	return copied || w.generates(label)
 }
 
-// generates reports whether a field holds a generated value, the one before it, or the record of its rotation.
+// generates reports whether a field holds a generated value, the one before it, or a record of its rotation.
 func (w Wanted) generates(label string) bool {
 	for name, recipe := range w.push.Spec.Generate {
-		if label == name || label == stampLabel(name) || (label != "" && label == string(recipe.PreviousField)) {
+		if label == name || label == stampLabel(name) || label == holdsLabel(name) || (label != "" && label == string(recipe.PreviousField)) {
 			return true
 		}
 	}

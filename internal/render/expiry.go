@@ -2,8 +2,6 @@ package render
 
 import (
 	"bytes"
-	"crypto/x509"
-	"encoding/pem"
 	"slices"
 	"strconv"
 	"strings"
@@ -64,10 +62,8 @@ func ExpiryOfData(data map[string][]byte) (earliest Expiry) {
 
 func lifeOf(value []byte) (start, end time.Time) {
 	if at := bytes.Index(value, []byte("-----BEGIN CERTIFICATE-----")); at >= 0 {
-		if block, _ := pem.Decode(value[at:]); block != nil {
-			if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
-				return certificate.NotBefore, certificate.NotAfter
-			}
+		if certificate := expiringCertificate(parseCertificates(value[at:])); certificate != nil {
+			return certificate.NotBefore, certificate.NotAfter
 		}
 	} else if token := bytes.TrimPrefix(bytes.Trim(value, " \t\r\n\ufeff"), []byte("Bearer ")); bytes.HasPrefix(token, []byte("ey")) {
 		// An unknown signing method does not keep the claims from being read.

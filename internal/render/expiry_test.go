@@ -4,6 +4,7 @@ import (
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/base64"
 	"encoding/pem"
 	"strings"
@@ -76,5 +77,41 @@ func TestExpiryOfItems(t *testing.T) {
 		if c.want != "" {
 			g.Expect(render.ExpiryOfItems([]*onepassword.Item{{}, item})).To(And(HaveField("Key", "API/expires"), HaveField("IsOfField()", true)))
 		}
+	}
+}
+
+func TestAChainExpiresWithItsFirstPart(t *testing.T) {
+	g, key := NewWithT(t), ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+	start := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	certificate := func(name, issuer string, days int) string {
+		template := &x509.Certificate{
+			Subject: pkix.Name{CommonName: name}, NotBefore: start, NotAfter: start.AddDate(0, 0, days),
+			BasicConstraintsValid: true, IsCA: name != "leaf",
+		}
+		parent := &x509.Certificate{Subject: pkix.Name{CommonName: issuer}}
+		der, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), key)
+		g.Expect(err).NotTo(HaveOccurred())
+		return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))
+	}
+	leaf, root := certificate("leaf", "middle", 300), certificate("root", "root", 900)
+	middle, renewed := certificate("middle", "root", 5), certificate("middle", "root", 600)
+	unrelated := certificate("other", "other", 2)
+	for name, c := range map[string]struct {
+		value string
+		days  int
+	}{
+		"an intermediate that ends first": {leaf + middle + root, 5},
+		"in reverse":                      {root + middle + leaf, 5},
+		"a leaf that ends first":          {leaf + renewed + root, 300},
+		"both versions of an issuer":      {leaf + middle + renewed, 300},
+		"a CA of another chain":           {leaf + unrelated + renewed, 300},
+		"a chain of CAs":                  {middle + root, 5},
+		"one CA":                          {unrelated, 2},
+		"a bundle of unrelated CAs":       {unrelated + root, 900},
+		"a root beside its successor":     {certificate("root", "root", 3) + root, 900},
+		"CAs that sign each other":        {leaf + renewed + certificate("root", "middle", 7), 7},
+	} {
+		expiry := render.ExpiryOfData(map[string][]byte{"k": []byte(c.value)})
+		g.Expect(expiry.At).To(BeTemporally("==", start.AddDate(0, 0, c.days)), name)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"net/url"
 	"reflect"
 	"regexp"
@@ -122,6 +123,9 @@ func call(name string, fn reflect.Value, in []reflect.Value) (result any, err er
 	out := fn.Call(in)
 	if len(out) == 2 && !out[1].IsNil() {
 		return nil, out[1].Interface().(error)
+	}
+	if out[0].CanFloat() && (math.IsNaN(out[0].Float()) || math.IsInf(out[0].Float(), 0)) {
+		return nil, refuse("%s gives no finite number; check its arguments", name)
 	}
 	return plain(out[0].Interface()), nil
 }

@@ -96,6 +96,10 @@ var wrong = map[string]string{
 	`{{ op://V/I }}`:                                   "line 1, column 4",
 	`{{ op "op://V/I/f?attribute=otp" }}`:              "attribute=otp",
 	`{{ op (printf "op://V/%s/f" .Fields.password) }}`: "written out",
+	`{{ round "NaN" 2 }}`:                              "round gives no finite number",
+	`{{ round 1 400 }}`:                                "round gives no finite number",
+	`{{ mulf 1e308 10 }}`:                              "mulf gives no finite number",
+	`{{ float64 "-Inf" | int }}`:                       "float64 gives no finite number",
 	`{{ upper }}`:                                      "upper takes 1 arguments",
 
 	// Each of these would put something else than was meant in the Secret.

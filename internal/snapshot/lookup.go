@@ -190,7 +190,7 @@ func (l *lookup) inVault(vaults *onepassword.Vaults, ref Ref) (a Answer) {
 	l.titles = l.Access.Allowed(onepassword.Read, vaults, vault)
 	if name := ref.Path.Item; name != "" && !l.titles.Has(name) && !onepassword.IsID(onepassword.Normalize(name)) {
 		l.need(Need{})
-		l.stop(l.Access.Refusal(ref.Path))
+		l.stop(l.Access.Refusal(ref.Path, l.titles))
 		return a
 	}
 	key := Key{Kind: KindList, Vault: vault.ID}
@@ -258,7 +258,7 @@ func (l *lookup) path(vault onepassword.Vault, list *List, path onepassword.Item
 	}
 	// By its ID, only a reader that has had an item is told that it is gone.
 	if id := onepassword.Normalize(path.Item); !l.titles.All() && onepassword.IsID(id) && (!l.wrote(id) || list.Index.Hides(id, nil)) {
-		l.notFound(absence, l.Access.Refusal(path))
+		l.notFound(absence, l.Access.Refusal(path, l.titles))
 		return Answer{}
 	}
 	unlisted := !l.stopped && absence.Read > 0
@@ -269,7 +269,7 @@ func (l *lookup) path(vault onepassword.Vault, list *List, path onepassword.Item
 func (l *lookup) item(vault onepassword.Vault, path onepassword.ItemRef, listed onepassword.Summary, warning string) Answer {
 	e := l.use(Need{Key: Key{Kind: KindItem, Vault: vault.ID, ID: listed.ID}, Vault: vault, Listed: listed})
 	if !l.mayHave(e) {
-		l.stop(l.Access.Refusal(path).Transient())
+		l.stop(l.Access.Refusal(path, l.titles).Transient())
 		return Answer{}
 	}
 	item, f := e.Item, e.Failure

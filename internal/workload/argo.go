@@ -26,6 +26,7 @@ type Rollout struct {
 // RolloutStatus is what Argo says of a Rollout's pods.
 type RolloutStatus struct {
 	Phase             string `json:"phase,omitempty"`
+	Replicas          int32  `json:"replicas,omitempty"`
 	AvailableReplicas int32  `json:"availableReplicas,omitempty"`
 	UpdatedReplicas   int32  `json:"updatedReplicas,omitempty"`
 	// RestartedAt is the last RestartAt for which all pods have been replaced.

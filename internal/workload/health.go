@@ -88,9 +88,6 @@ func (w Workload) ReplacesPods() bool {
 	return w.Replicas() > 0 && (w.Kind == ArgoRollout || w.Caveat() == "")
 }
 
-// IsReplacingPods reports whether a rollout is under way, or stuck.
-func (w Workload) IsReplacingPods() bool { return w.ReplacesPods() && !w.pods().settled }
-
 // IsCanary reports whether the workload asks to be the first in a staged change.
 func (w Workload) IsCanary() bool {
 	yes, _ := ParseAutoRestart("", w.annotation(opv1.AnnotationCanary))

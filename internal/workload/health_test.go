@@ -61,8 +61,26 @@ func TestTheKeysInUse(t *testing.T) {
 		env + ", volumes: [{secret: {secretName: other, optional: true}}]":                                     {Keys: []string{"a"}},
 	} {
 		for _, w := range views(t, "Deployment", "spec: {template: {spec: {"+pod+"}}}") {
-			want.Secret = "db"
+			want.Secret, want.AtStart = "db", true
 			NewWithT(t).Expect(w.UseOf("db")).To(Equal(want), pod)
+		}
+	}
+}
+
+func TestWhatIsReadOnlyAtTheStart(t *testing.T) {
+	const volume = "volumes: [{name: v, secret: {secretName: db}}], "
+	for pod, want := range map[string]*workload.Use{
+		volume + "containers: [{volumeMounts: [{name: v}, {name: other, subPath: a}]}]":   nil,
+		volume + "containers: [{volumeMounts: [{name: v, subPath: a}]}]":                  {},
+		volume + "initContainers: [{volumeMounts: [{name: v, subPathExpr: a}]}]":          {},
+		volume + "containers: [{env: [{valueFrom: {secretKeyRef: {name: db, key: a}}}]}]": {Keys: []string{"a"}},
+	} {
+		for _, w := range views(t, "Deployment", "spec: {template: {spec: {"+pod+"}}}") {
+			use, found := w.UseAtStart("db")
+			NewWithT(t).Expect(found).To(Equal(want != nil), pod)
+			if found {
+				NewWithT(t).Expect(use.Keys).To(Equal(want.Keys), pod)
+			}
 		}
 	}
 }

@@ -151,16 +151,14 @@ func (w Workload) Trimmed() client.Object {
 	t.Template.Annotations = ownAnnotations(w.Template.Annotations)
 	t.SetGeneration(w.GetGeneration())
 	w.copyState(t)
-	for _, use := range w.podUses() {
-		t.Template.Spec.Volumes = append(t.Template.Spec.Volumes, use.asVolume())
-	}
+	t.Template.Spec.Volumes = w.asVolumes()
 	return t.Object
 }
 
 func ownAnnotations(all map[string]string) map[string]string {
 	var own map[string]string
 	for key := range maps.Keys(all) {
-		if strings.HasPrefix(key, opv1.AnnotationPrefix) {
+		if strings.HasPrefix(key, opv1.AnnotationPrefix) || key == annotationRestartedAt {
 			if own == nil {
 				own = map[string]string{}
 			}

@@ -28,6 +28,11 @@ var _ = Describe("An upgrade", func() {
 			upgradeWritersFrom(commit)
 		})
 	}
+	for _, commit := range testbed.Releases[2:] {
+		It("from release "+commit+" goes on with rules, copies, a rotation and changes under way, with no write or restart", func() {
+			upgradeTeamsFrom(commit)
+		})
+	}
 })
 
 // secretsByName returns each Secret's UID and data.

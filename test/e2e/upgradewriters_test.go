@@ -12,6 +12,17 @@ import (
 	"github.com/secretscluster/operator/internal/testing/testbed"
 )
 
+func apply(namespace, kind, name, spec string) {
+	GinkgoHelper()
+	manifest := fmt.Sprintf("{apiVersion: onepassword.com/v1, kind: %s, metadata: {name: %s}, spec: {%s}}", kind, name, spec)
+	Expect(plane.Kubectl(manifest, "apply", "-n", namespace, "-f", "-")).Error().NotTo(HaveOccurred())
+}
+
+// changesAnObject leaves out the writes that only report.
+func changesAnObject(r testbed.Request) bool {
+	return r.Writes() && r.Object.Subresource != "status" && r.Resource() != "events"
+}
+
 func upgradeWritersFrom(commit string) {
 	const team = "team"
 	operator := testbed.Operator{
@@ -20,11 +31,6 @@ func upgradeWritersFrom(commit string) {
 	account := connect.NewAccount()
 	account.Add("Prod", standin.NewItem("Postgres", "password", "first"))
 	account.AddVault(standin.Vault{Name: "Backups"})
-	apply := func(namespace, kind, name, spec string) {
-		GinkgoHelper()
-		manifest := fmt.Sprintf("{apiVersion: onepassword.com/v1, kind: %s, metadata: {name: %s}, spec: {%s}}", kind, name, spec)
-		Expect(plane.Kubectl(manifest, "apply", "-n", namespace, "-f", "-")).Error().NotTo(HaveOccurred())
-	}
 	expectReasons := func(kind, want string) {
 		GinkgoHelper()
 		Eventually(kubectl).WithArguments("get", kind, "-n", team, "-o=jsonpath={.items[*].status.conditions[0].reason}").Should(Equal(want))
@@ -49,9 +55,14 @@ func upgradeWritersFrom(commit string) {
 		apply(team, opv1.KindOnePasswordItem, name, "itemPath: "+dbPath+", "+spec)
 		create(newApp(team, name, name))
 	}
+	// Only this release lets a new push use it without naming it.
+	ref := ""
+	if commit != "0324b66" {
+		ref = ", secretsClusterRef: {name: main, shared: true}"
+	}
 	for _, name := range []string{"changed", "edited", "quiet"} {
 		create(testbed.NewSecret(team, name, "a", "1", "b", "1", "empty", ""))
-		apply(team, opv1.KindOnePasswordPush, name, "itemPath: op://Backups/"+name+", secretName: "+name+", generate: {generated: {}}")
+		apply(team, opv1.KindOnePasswordPush, name, "itemPath: op://Backups/"+name+", secretName: "+name+", generate: {generated: {}}"+ref)
 	}
 	old := start(operator)
 	expectSettled(team, 3, 1)
@@ -71,9 +82,7 @@ func upgradeWritersFrom(commit string) {
 	Eventually(kubectl).WithArguments("get", "opi", "-n", team, "-o=jsonpath={.items[*].status.paths[*].path}").Should(Equal(dbPath + " " + dbPath + " " + dbPath))
 	Eventually(kubectl).WithArguments("get", "oppush", "-n", team, "-o=jsonpath={.items[*].status.pushed.itemVersion}").Should(Equal("2 2 1"))
 	expectReasons("oppush", "Synced ItemEdited Synced")
-	Consistently(audit.Requests, 2*time.Second).WithArguments(func(r testbed.Request) bool {
-		return r.Writes() && r.Object.Subresource != "status" && r.Resource() != "events"
-	}).Should(BeEmpty())
+	Consistently(audit.Requests, 2*time.Second).WithArguments(changesAnObject).Should(BeEmpty())
 	Expect(account.Written()).To(HaveLen(4))
 
 	By("changing the rest")

@@ -1,7 +1,6 @@
 package node_test
 
 import (
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,18 +10,15 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/secretscluster/operator/internal/testing/testbed"
 )
 
 // expectASessionKeyToRotate follows docs/rotation.md with two replicas, once on request and once by the schedule.
 func expectASessionKeyToRotate() {
 	t := newTenant("sessions", "refreshInterval: 1s, writableVaults: [Prod]")
 	t.kubectl("label", "namespace", t.ns, "pod-security.kubernetes.io/enforce-")
-	page, err := os.ReadFile(testbed.Path("docs", "rotation.md"))
-	Expect(err).NotTo(HaveOccurred())
-	recipe := strings.Replace(regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(string(page))[1], "720h", "1m", 1)
-	Expect(cluster.Kubectl(recipe, "apply", "-n", t.ns, "-f", "-")).Error().NotTo(HaveOccurred())
+	// The page is for a team of a shared SecretsCluster, and says what to leave out for a namespace's own.
+	recipe := regexp.MustCompile(`(?m)^ *secretsClusterRef:.*\n`).ReplaceAllString(codeBlock("docs/rotation.md", "OnePasswordPush"), "")
+	shell(GinkgoT().TempDir(), strings.NewReplacer("op://team-a", "op://Prod", "team-a", t.ns, "720h", "1m").Replace(recipe))
 	t.kubectl("wait", "--for=condition=Ready", "--timeout=2m", "oppush/session", "opi/session")
 	Expect(cluster.Kubectl(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: app}, spec: {replicas: 2, selector: {matchLabels: {app: app}},
   template: {metadata: {labels: {app: app}}, spec: {containers: [{name: app, image: "`+appImage+`", envFrom: [{secretRef: {name: session}}],

@@ -50,7 +50,7 @@ func (c *converter) findPatches(input []*manifests.File, objects []manifests.Obj
 	for _, file := range input {
 		for _, d := range file.Documents {
 			var k kustomization
-			if !mentionsPatches.MatchString(d.Text) || yaml.Unmarshal([]byte(d.Text), &k) != nil {
+			if d.Err != nil || !mentionsPatches.MatchString(d.Text) || yaml.Unmarshal([]byte(d.Text), &k) != nil {
 				continue
 			}
 			for _, target := range cmp.Or(k.Spec, &k).targets(filepath.Dir(file.Name), objects) {

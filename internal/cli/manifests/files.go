@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -41,6 +40,9 @@ type File struct {
 
 	// Aliases are the other names that lead to it, through links.
 	Aliases []string
+
+	// Link is the link to a directory through which it was found, if any.
+	Link string
 
 	// walked means that it was found in a directory, and not named.
 	walked bool
@@ -129,8 +131,7 @@ func ReadFiles(paths []string, stdin io.Reader) []*File {
 			continue
 		}
 		for _, file := range walk(root) {
-			resolved, _ := filepath.EvalSymlinks(file.Name)
-			resolved, _ = filepath.Abs(cmp.Or(resolved, file.Name))
+			resolved := realPath(file.Name)
 			if first := seen[resolved]; first == nil {
 				seen[resolved], all = file, append(all, loadFile(file))
 			} else {
@@ -139,26 +140,6 @@ func ReadFiles(paths []string, stdin io.Reader) []*File {
 		}
 	}
 	return all
-}
-
-func walk(root string) []*File {
-	var found []*File
-	// The separator makes the walk follow a link to a directory.
-	if info, err := os.Stat(root); err == nil && info.IsDir() {
-		root += string(filepath.Separator)
-	}
-	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			found = append(found, &File{Name: path, Err: err})
-		case path != root && entry.IsDir() && strings.HasPrefix(entry.Name(), "."):
-			return filepath.SkipDir
-		case !entry.IsDir() && (path == root || entry.Name() == "Kustomization" || slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))):
-			found = append(found, &File{Name: path, walked: path != root})
-		}
-		return nil
-	})
-	return found
 }
 
 func loadFile(file *File) *File {
@@ -207,6 +188,10 @@ func parse(file *File, in io.Reader) *File {
 var lineNumber = regexp.MustCompile(`yaml: line (\d+):`)
 
 func (d *Document) decode() {
+	d.Err = checkAliases(d.Text)
+	if d.Err != nil {
+		return
+	}
 	for decoder := utilyaml.NewYAMLOrJSONDecoder(strings.NewReader(d.Text), 4096); ; {
 		var value json.RawMessage
 		switch err := decoder.Decode(&value); {
@@ -224,17 +209,28 @@ func (d *Document) decode() {
 				"that the file is UTF-8, and that a template which starts with {{ is in quotes", where)
 			return
 		}
-		d.add(value, metav1.TypeMeta{})
+		d.Err = checkDepth(value)
+		if d.Err == nil {
+			d.add(value, metav1.TypeMeta{}, 0)
+		}
+		if d.Err != nil {
+			d.Objects = nil
+			return
+		}
 	}
 }
 
-// add takes in a value. An entry of a typed list may leave out its type.
-func (d *Document) add(value []byte, implied metav1.TypeMeta) {
+// add takes in a value that is within some lists. An entry of a typed list may leave out its type.
+func (d *Document) add(value []byte, implied metav1.TypeMeta, lists int) {
+	if lists > maxLists {
+		d.Err = errTooDeep
+		return
+	}
 	var entries []json.RawMessage
 	if json.Unmarshal(value, &entries) == nil && len(entries) > 0 {
 		d.IsList = true
 		for _, entry := range entries {
-			d.add(entry, metav1.TypeMeta{})
+			d.add(entry, metav1.TypeMeta{}, lists+1)
 		}
 		return
 	}
@@ -261,7 +257,7 @@ func (d *Document) add(value []byte, implied metav1.TypeMeta) {
 	if kind, isList := strings.CutSuffix(head.Kind, "List"); isList {
 		d.IsList = true
 		for _, entry := range head.Items {
-			d.add(entry, metav1.TypeMeta{APIVersion: head.APIVersion, Kind: kind})
+			d.add(entry, metav1.TypeMeta{APIVersion: head.APIVersion, Kind: kind}, lists+1)
 		}
 	} else if head.Kind != "" || head.APIVersion != "" {
 		d.Objects = append(d.Objects, Object{TypeMeta: head.TypeMeta, Namespace: head.Metadata.Namespace, Name: head.Metadata.Name, JSON: value, Document: d})

@@ -127,6 +127,9 @@ func (d *Document) RepeatedKey() error {
 	return nil
 }
 
+// groupInBraces finds a group of a regular expression, such as ${1}, unless it is escaped for Flux.
+var groupInBraces = regexp.MustCompile(`[^$](\$\{\d+\})`)
+
 // Warnings returns what may surprise about valid manifests, alone or together.
 func Warnings(all []Manifest) []Finding {
 	var findings []Finding
@@ -137,6 +140,10 @@ func Warnings(all []Manifest) []Finding {
 		}
 		wanted, _ := secretplan.WantedMetadata(m.Item, secretplan.MetadataDefaults{})
 		findings = append(findings, m.Warnings(wanted.Warnings...)...)
+		if group := groupInBraces.FindSubmatch(m.JSON); group != nil {
+			findings = append(findings, m.Warnings(fmt.Sprintf("under a Flux Kustomization with postBuild, "+
+				"%s is taken for a variable; there, write $%[1]s", group[1]))...)
+		}
 		// Only a warning, since the input may hold the overlays of several clusters.
 		secret := m.Item.Namespace + "/" + m.Item.SecretName()
 		if other, taken := writers[secret]; taken && (m.Item.WritePolicy() != opv1.WritePolicyMerge || other.Item.WritePolicy() != opv1.WritePolicyMerge) {

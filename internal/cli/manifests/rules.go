@@ -1,13 +1,14 @@
 package manifests
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/secretscluster/operator/internal/glob"
@@ -36,6 +37,11 @@ func Refusals(all []Manifest, namespace, operatorNamespace string) (findings []F
 			continue
 		}
 		cluster := m.Cluster.DeepCopy()
+		// The operator gets to see the manifest in the same place.
+		metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, corev1.LastAppliedConfigAnnotation, string(m.JSON))
+		for _, slip := range source.Slips(cluster) {
+			findings = append(findings, m.Error(errors.New(slip)))
+		}
 		if cluster.Spec.ShareWith != nil {
 			cluster.Namespace = cmp.Or(cluster.Namespace, operatorNamespace)
 			r.homes, findings = append(r.homes, cluster.Namespace), append(findings, checkRules(m)...)
@@ -168,9 +174,6 @@ func accessHasVariable(cluster *opv1.SecretsCluster) bool {
 // checkRules finds what makes a shared SecretsCluster's rules give more or less than they seem to.
 func checkRules(m Manifest) (findings []Finding) {
 	spec := &m.Cluster.Spec
-	if bytes.Contains(m.JSON, []byte(`"items":null`)) {
-		findings = append(findings, m.Error(errors.New("a rule has items without a value, which opens its whole vaults; list the titles, or remove items")))
-	}
 	if len(spec.ShareWith.Rules) > 0 && accessHasVariable(m.Cluster) {
 		findings = append(findings, m.Warnings("its rules are not applied, as they hold a ${VARIABLE}; each namespace's own name is written $(NAMESPACE)")...)
 	}
@@ -179,6 +182,10 @@ func checkRules(m Manifest) (findings []Finding) {
 		readable = append(readable, rule.Vaults...)
 	}
 	for i, rule := range spec.ShareWith.Rules {
+		if slices.Equal(rule.WritableVaults, []string{"*"}) {
+			// That stands for whatever spec.writableVaults allows, even if it is nothing.
+			continue
+		}
 		if len(rule.WritableVaults) > 0 && len(spec.WritableVaults) == 0 {
 			findings = append(findings, m.Warnings(fmt.Sprintf("shareWith.rules[%d] allows no write, as spec.writableVaults is missing; list the vaults there too", i))...)
 		} else if slices.ContainsFunc(rule.WritableVaults, func(vault string) bool { return !onepassword.AllowList(readable).Mentions(vault) }) {

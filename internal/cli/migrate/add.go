@@ -125,6 +125,8 @@ func (p *planner) checkAddable(t *task) {
 		t.step, t.message = Stays, "it cannot be removed from its List by itself; give it a document of its own"
 	case len(t.instances) == 0 && t.Document.RepeatedKey() == nil && !strings.Contains(t.Name, "{{"):
 		t.step, t.message = Elsewhere, "the cluster does not have it; add its cluster with --contexts, or use convert"
+	case t.Document.File.Link != "":
+		t.step, t.message = Stays, t.Document.File.Link+" is a link to a directory elsewhere; run migrate there too"
 	case len(t.Document.File.Aliases) > 0:
 		t.step, t.message = Stays, t.Document.File.Aliases[0]+" is the same file, through a link; list one file in both kustomizations, or copy it"
 	case t.takenName() != "":

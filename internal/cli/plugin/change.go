@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -33,6 +34,9 @@ func (p *plugin) patcher(verb, short string, among []kind, patch func() string, 
 			return err
 		}
 		var errs []error
+		if !s.withCopies {
+			objects, errs = withoutLoneCopies(verb, objects)
+		}
 		change := client.RawPatch(types.MergePatchType, []byte(patch()))
 		objects = slices.DeleteFunc(objects, func(object client.Object) bool {
 			err := cluster.Patch(command.Context(), object, change)
@@ -43,6 +47,33 @@ func (p *plugin) patcher(verb, short string, among []kind, patch func() string, 
 		return cmp.Or(errors.Join(errs...), thenErr)
 	}
 	return command
+}
+
+// withoutLoneCopies leaves out each copy whose original is not among the objects. A copy has its original's spec, so
+// the operator would revert the change.
+func withoutLoneCopies(verb string, objects []client.Object) (kept []client.Object, errs []error) {
+	items := sets.New[string]()
+	for _, object := range objects {
+		if _, isItem := object.(*opv1.OnePasswordItem); isItem {
+			items.Insert(client.ObjectKeyFromObject(object).String())
+		}
+	}
+	var copies []client.Object
+	for _, object := range objects {
+		original := object.GetAnnotations()[opv1.AnnotationCopyOf]
+		if original == "" {
+			kept = append(kept, object)
+			continue
+		}
+		if items.Has(original) {
+			copies = append(copies, object)
+			continue
+		}
+		errs = append(errs, fmt.Errorf("opi/%s in %s is a copy of %q, and always has its spec; %s the original with "+
+			"all its copies, or apply an item of your own with this name", object.GetName(), object.GetNamespace(), original, verb))
+	}
+	// A copy that came before its original would be reverted for a moment.
+	return append(kept, copies...), errs
 }
 
 func (p *plugin) setSuspend(suspend bool) *cobra.Command {
@@ -68,17 +99,17 @@ func (p *plugin) setSuspend(suspend bool) *cobra.Command {
 }
 
 func (p *plugin) refresh() *cobra.Command {
-	var timeout time.Duration
+	var timeout *time.Duration
 	value := time.Now().UTC().Format(time.RFC3339Nano)
 	command := p.patcher("refresh", "Have items read from Connect again, or pushes write what differs, and wait for the result", ownKinds[1:],
 		func() string {
 			return fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, opv1.AnnotationRefresh, value)
 		},
 		func(ctx context.Context, cluster *liveCluster, objects []client.Object) error {
-			states, err := awaitRefresh(ctx, cluster, objects, value, timeout)
+			states, err := awaitRefresh(ctx, cluster, objects, value, *timeout)
 			return cmp.Or(err, p.printStates(states), findingIf(slices.ContainsFunc(states, func(s objectState) bool { return !s.Healthy })))
 		})
-	command.Flags().DurationVar(&timeout, "timeout", time.Minute, "How long to wait for the result.")
+	timeout = durationFlag(command, "timeout", time.Minute, "How long to wait for the result.")
 	return command
 }
 

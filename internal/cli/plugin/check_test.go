@@ -65,7 +65,12 @@ spec:
 		cluster + item(home, "itemPath: op://Infra/root"):                                         "",
 		cluster + "{apiVersion: apps/v1, kind: Deployment, metadata: {name: d, namespace: team-a, annotations: " +
 			"{operator.1password.io/item-path: vaults/team-b/items/x, operator.1password.io/item-name: x}}}": "no rule of",
-		strings.Replace(cluster, `["registry-*"]`, "null", 1): "opens its whole vaults",
+		strings.Replace(cluster, `["registry-*"]`, "null", 1):                                                                     "rules[1].items has no value",
+		strings.Replace(cluster, "spec:\n", "spec:\n  vaults:\n", 1):                                                              "spec.vaults has no value",
+		strings.Replace(cluster, "    rules:", "    namespaces: [shop, 'team-*']\n    rules:", 1):                                 `"team-*" in shareWith.namespaces grants nothing`,
+		strings.Replace(cluster, "    rules:", "    namespaces: [shop]\n    rules:", 1) + item("shop", "itemPath: op://team-b/x"): "",
+		item("a", "from: [{itemPath: op://V/I, rename: [{match: (.*), to: '${1}_x'}]}]"):                                          "warning: there, write $${1}",
+		item("a", "from: [{itemPath: op://V/I, rename: [{match: (.*), to: '$${1}_x'}]}]"):                                         "",
 
 		cluster + item("null", "itemPath: op://team-b/x"):                                       "warning: the rules are not applied",
 		cluster + item("team-a", "itemPath: op://team-a/x, secretsClusterRef: {name: default}"): "warning: going by",

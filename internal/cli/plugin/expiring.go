@@ -42,7 +42,7 @@ func (p *plugin) expiring() *cobra.Command {
 		Example: "  kubectl onepassword expiring -A --within 720h",
 	}
 	scope := p.scope(command)
-	within := command.Flags().Duration("within", 0, "List only what expires within this time, such as 720h for 30 days. By default all is listed.")
+	within := durationFlag(command, "within", 0, "List only what expires within this time, such as 720h for 30 days. By default all is listed.")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if *within < 0 {
 			return errors.New("--within takes a time from now, such as 720h; what has expired is always listed")

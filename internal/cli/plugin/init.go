@@ -35,7 +35,7 @@ type setup struct {
 	tokenFile, credentialsFile        string
 	shareWith                         []string
 	serviceAccount, overwrite, dryRun bool
-	timeout                           time.Duration
+	timeout                           *time.Duration
 
 	token       credentials.Token
 	credentials []byte
@@ -61,7 +61,7 @@ func (p *plugin) initialize() *cobra.Command {
 	flags.StringSliceVar(&s.shareWith, "share-with", nil, "Create it in the operator's namespace, and share it with these namespaces or glob patterns.")
 	flags.BoolVar(&s.overwrite, "overwrite", false, "Replace a token, credentials or settings that exist and differ.")
 	flags.BoolVar(&s.dryRun, "dry-run", false, "Only print the SecretsCluster's manifest.")
-	flags.DurationVar(&s.timeout, "timeout", 3*time.Minute, "How long to wait until it is Ready.")
+	s.timeout = durationFlag(command, "timeout", 3*time.Minute, "How long to wait until it is Ready.")
 	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
 		// The message quotes the argument, and both kinds of token have JSON in base64.
 		if strings.Contains(err.Error(), "eyJ") {
@@ -131,7 +131,8 @@ func (s *setup) manifest(name string, live *liveCluster) (*opv1.SecretsCluster, 
 	}
 	if len(s.shareWith) > 0 {
 		cluster.Name, cluster.Namespace = cmp.Or(name, source.DefaultName), cmp.Or(s.operatorNamespace, defaultOperatorNamespace)
-		if cluster.Spec.ShareWith = (&opv1.ShareWith{Namespaces: s.shareWith}); live != nil {
+		cluster.Spec.ShareWith = s.sharing()
+		if live != nil {
 			cluster.Namespace = live.OperatorFor(*s.kube.Namespace).Namespace
 		}
 		if asked := *s.kube.Namespace; asked != "" && asked != cluster.Namespace {
@@ -164,7 +165,11 @@ func (s *setup) secretsOf(cluster *opv1.SecretsCluster) map[string]map[string][]
 }
 
 // write is an object to store. It is new if it has no UID.
-type write struct{ before, after client.Object }
+type write struct {
+	before, after client.Object
+	// shares means that it sets shareWith, as kubectl apply would.
+	shares bool
+}
 
 // plan returns the objects to create or update, unless one would be overwritten without leave. The SecretsCluster is the last.
 func (s *setup) plan(ctx context.Context, live *liveCluster, wanted *opv1.SecretsCluster) (writes []write, _ error) {
@@ -193,15 +198,13 @@ func (s *setup) plan(ctx context.Context, live *liveCluster, wanted *opv1.Secret
 			secret.Data = map[string][]byte{}
 		}
 		maps.Copy(secret.Data, secrets[name])
-		writes = append(writes, write{before, secret})
+		writes = append(writes, write{before: before, after: secret})
 	}
 	if len(differing) > 0 && !s.overwrite {
 		return nil, fmt.Errorf("nothing was stored, because namespace %q already has a different %s; pass --overwrite to replace what differs, "+
 			"or give the new SecretsCluster another name", wanted.Namespace, strings.Join(differing, " and "))
 	}
-	if !equality.Semantic.DeepEqual(existing, next) {
-		writes = append(writes, write{existing, next})
-	}
+	writes = append(writes, clusterWrites(existing, next)...)
 	return writes, nil
 }
 
@@ -214,9 +217,8 @@ func (s *setup) adjusted(existing *opv1.SecretsCluster) *opv1.SecretsCluster {
 	} else {
 		spec.ServiceAccount = nil
 	}
-	if len(s.shareWith) > 0 {
-		spec.ShareWith = cmp.Or(spec.ShareWith, &opv1.ShareWith{})
-		spec.ShareWith.Namespaces = s.shareWith
+	if s.replacesSharing(existing) {
+		spec.ShareWith = s.sharing()
 	}
 	return next
 }
@@ -242,9 +244,12 @@ func (s *setup) store(ctx context.Context, live *liveCluster, namespace string, 
 		kind, _ := live.GroupVersionKindFor(object)
 		var err error
 		done := "updated"
-		if object.GetUID() == "" {
+		switch {
+		case w.shares:
+			done, err = "shared", live.Patch(ctx, object, client.MergeFrom(w.before), client.FieldOwner(clientSideApply))
+		case object.GetUID() == "":
 			done, err = "created", live.Create(ctx, object)
-		} else {
+		default:
 			err = live.Patch(ctx, object, client.MergeFrom(w.before))
 		}
 		if err != nil {

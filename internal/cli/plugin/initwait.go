@@ -20,7 +20,7 @@ func (s *setup) finish(ctx context.Context, live *liveCluster, wanted *opv1.Secr
 	var vaults []onepassword.Vault
 	var listErr error
 	objects := []client.Object{wanted}
-	if err := await(ctx, live, objects, s.timeout, func(object client.Object) bool {
+	if err := await(ctx, live, objects, *s.timeout, func(object client.Object) bool {
 		cluster, before := object.(*opv1.SecretsCluster), ready.Reason
 		ready = ptr.Deref(meta.FindStatusCondition(cluster.Status.Conditions, opv1.ConditionReady), metav1.Condition{})
 		if cluster.Status.ObservedGeneration != cluster.Generation || ready.Reason == "" {
@@ -49,7 +49,7 @@ func (s *setup) finish(ctx context.Context, live *liveCluster, wanted *opv1.Secr
 	}
 	if ready.Status != metav1.ConditionTrue {
 		return fmt.Errorf("SecretsCluster %q is not Ready after %s: %s: %s. All is stored; run this again to go on waiting, or with --overwrite to store another token",
-			cluster.Name, s.timeout, ready.Reason, ready.Message)
+			cluster.Name, *s.timeout, ready.Reason, ready.Message)
 	}
 	s.say("SecretsCluster %q in namespace %q is Ready. Vaults that it can read: %d.", cluster.Name, cluster.Namespace, ptr.Deref(cluster.Status.Vaults, 0))
 	if listErr != nil {

@@ -41,7 +41,8 @@ type plugin struct {
 
 	operatorNamespace, output string
 	// input is the files of -f, once they are read.
-	input []*manifests.File
+	input    []*manifests.File
+	warnings []string
 	// cluster and fromEnv connect when they are first called.
 	cluster func() (*liveCluster, error)
 	fromEnv func() (*preview.Source, error)
@@ -161,6 +162,13 @@ func (p *plugin) inputs(command *cobra.Command) func(args []string) ([]*manifest
 
 func (p *plugin) say(format string, args ...any) {
 	_, _ = fmt.Fprintln(p.ErrOut, manifests.Printable(fmt.Sprintf(format, args...)))
+}
+
+func (p *plugin) warnOnce(warning string) {
+	if !slices.Contains(p.warnings, warning) {
+		p.warnings = append(p.warnings, warning)
+		p.say("warning: %s", warning)
+	}
 }
 
 // report prints the findings, and fails if any is an error.

@@ -38,7 +38,7 @@ func (p *plugin) rotate() *cobra.Command {
 		Args: cobra.MinimumNArgs(1), ValidArgsFunction: p.complete(pushes), Example: "  kubectl onepassword rotate oppush/session",
 	}
 	s := p.selection(command)
-	timeout := command.Flags().Duration("timeout", time.Minute, "How long to wait for the result.")
+	timeout := durationFlag(command, "timeout", time.Minute, "How long to wait for the result.")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		ctx := command.Context()
 		cluster, objects, err := s.objects(ctx, pushes, args)

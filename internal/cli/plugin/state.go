@@ -1,12 +1,17 @@
 package plugin
 
 import (
+	"cmp"
+	"fmt"
+	"time"
+
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/failure"
 )
 
 // objectState is what one of the operator's objects says of itself.
@@ -28,6 +33,9 @@ type objectState struct {
 // reasonNotSeen is the reason of an object whose present spec the operator has not handled.
 const reasonNotSeen = "NotSeen"
 
+// reasonExpired is the reason of an item that is Ready, and whose Secret holds a value that has expired.
+const reasonExpired = "Expired"
+
 // stateOf returns the state of a SecretsCluster, an item or a push.
 func stateOf(object client.Object) objectState {
 	s := objectState{Namespace: object.GetNamespace(), Name: object.GetName()}
@@ -45,10 +53,8 @@ func stateOf(object client.Object) objectState {
 		s.Kind, s.Suspended, observed = opv1.KindSecretsCluster, o.Spec.Suspend, o.Status.ObservedGeneration
 		ready = ptr.Deref(meta.FindStatusCondition(o.Status.Conditions, opv1.ConditionReady), ready)
 		// Ready stays true for these, although something is wrong.
-		for _, c := range o.Status.Conditions {
-			if ready.Status == metav1.ConditionTrue && c.Status == metav1.ConditionFalse {
-				ready = c
-			}
+		if ready.Status == metav1.ConditionTrue {
+			ready = cmp.Or(joinFalse(o.Status.Conditions), ready)
 		}
 	}
 	switch {
@@ -59,5 +65,37 @@ func stateOf(object client.Object) objectState {
 	default:
 		s.Healthy, s.Reason, s.Message = ready.Status == metav1.ConditionTrue, ready.Reason, ready.Message
 	}
+	if item, isItem := object.(*opv1.OnePasswordItem); isItem {
+		s.noteExpired(item)
+	}
 	return s
+}
+
+// noteExpired reports a value that has expired. The item stays Ready for that, since its Secret is in step.
+func (s *objectState) noteExpired(item *opv1.OnePasswordItem) {
+	at := item.Status.ExpiresAt
+	if at == nil || at.After(time.Now()) {
+		return
+	}
+	expired := fmt.Sprintf("%q of Secret %q expired at %s; renew it in 1Password",
+		item.Status.ExpiresKey, item.SecretName(), at.UTC().Format(time.RFC3339))
+	switch {
+	case !s.Healthy:
+		s.Message = failure.WithNotes(s.Message, expired)
+	case s.Suspended || s.Changing:
+		s.Healthy, s.Reason, s.Message = false, reasonExpired, failure.WithNotes(expired, s.Message)
+	default:
+		s.Healthy, s.Reason, s.Message = false, reasonExpired, expired
+	}
+}
+
+// joinFalse returns the first condition that is false, with the messages of all, or else the zero value.
+func joinFalse(conditions []metav1.Condition) (joined metav1.Condition) {
+	for _, c := range conditions {
+		if c.Status == metav1.ConditionFalse {
+			joined.Status, joined.Reason = c.Status, cmp.Or(joined.Reason, c.Reason)
+			joined.Message = failure.WithNotes(joined.Message, c.Message)
+		}
+	}
+	return joined
 }

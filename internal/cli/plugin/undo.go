@@ -52,7 +52,7 @@ func (p *plugin) undo() *cobra.Command {
 	s := p.selection(command)
 	s.withCopies = true
 	dryRun := command.Flags().Bool("dry-run", false, "Only show what would be done.")
-	timeout := command.Flags().Duration("timeout", time.Minute, "How long to wait for the result.")
+	timeout := durationFlag(command, "timeout", time.Minute, "How long to wait for the result.")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		ctx := command.Context()
 		cluster, objects, err := s.objects(ctx, items, args)

@@ -27,7 +27,7 @@ import (
 // kinds are the kinds that are served, by group and version.
 var kinds = map[string][]string{
 	"v1":                     {"Namespace", "Secret", "Service", "ServiceAccount", "ConfigMap", "Event"},
-	"apps/v1":                {"Deployment", "StatefulSet", "DaemonSet"},
+	"apps/v1":                {"Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ControllerRevision"},
 	"batch/v1":               {"CronJob"},
 	"policy/v1":              {"PodDisruptionBudget"},
 	"networking.k8s.io/v1":   {"NetworkPolicy"},

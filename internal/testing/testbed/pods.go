@@ -56,7 +56,7 @@ func (c *ControlPlane) PlayPods(ctx context.Context, namespace string, accepts f
 func (c *ControlPlane) SetHealth(ctx context.Context, w workload.Workload, available bool) error {
 	pods, format := w.Replicas(), `{"status":{"observedGeneration":%d,"replicas":%[2]d,"updatedReplicas":%[2]d,"readyReplicas":%[3]d,"availableReplicas":%[3]d}}`
 	if w.Kind.Name == "DaemonSet" {
-		pods, format = 2, `{"status":{"observedGeneration":%d,"desiredNumberScheduled":%[2]d,"updatedNumberScheduled":%[2]d,"numberReady":%[3]d,"numberAvailable":%[3]d}}`
+		pods, format = 2, `{"status":{"observedGeneration":%d,"desiredNumberScheduled":%[2]d,"currentNumberScheduled":%[2]d,"updatedNumberScheduled":%[2]d,"numberReady":%[3]d,"numberAvailable":%[3]d}}`
 	}
 	patch := fmt.Appendf(nil, format, w.GetGeneration(), pods, map[bool]int32{true: pods}[available])
 	return c.Client.Status().Patch(ctx, w.Object, client.RawPatch(types.MergePatchType, patch))

@@ -7,7 +7,7 @@ import (
 )
 
 // Releases are the commits that were released, oldest first. Add each new one: the upgrade from it is tested.
-var Releases = []string{"2be3780", "0324b66"}
+var Releases = []string{"2be3780", "0324b66", "3d079cc"}
 
 // BuildRelease unpacks a released commit from the git history into an empty directory, and builds bin/manager there.
 func BuildRelease(commit, dir string) error {

@@ -33,9 +33,9 @@ tests:
       value: 1
 - interval: 1m
   input_series:
-  - series: 'secretscluster_namespace_watched{watched_namespace="a"}'
+  - series: 'secretscluster_namespace_watched{namespace="one", watched_namespace="a"}'
     values: 1 0x10
-  - series: 'secretscluster_namespace_watched{watched_namespace="b"}'
+  - series: 'secretscluster_namespace_watched{namespace="one", watched_namespace="b"}'
     values: 0x3 1x10
   promql_expr_test:
   - expr: ALERTS{alertname="SecretsClusterNamespaceNotWatched", alertstate="firing"}
@@ -43,13 +43,13 @@ tests:
   - expr: ALERTS{alertname="SecretsClusterNamespaceNotWatched", alertstate="firing"}
     eval_time: 7m
     exp_samples:
-    - labels: 'ALERTS{alertname="SecretsClusterNamespaceNotWatched", alertstate="firing", namespace="a", watched_namespace="a", severity="critical"}'
+    - labels: 'ALERTS{alertname="SecretsClusterNamespaceNotWatched", alertstate="firing", namespace="a", object_namespace="a", watched_namespace="a", severity="critical"}'
       value: 1
 - interval: 1m
   input_series:
-  - series: 'secretscluster_connection_up{connection="a/main"}'
+  - series: 'secretscluster_connection_up{namespace="one", connection="a/main"}'
     values: 1 0x10
-  - series: 'secretscluster_connection_up{connection="b/main"}'
+  - series: 'secretscluster_connection_up{namespace="one", connection="b/main"}'
     values: 0x3 1x10
   promql_expr_test:
   - expr: ALERTS{alertname="SecretsClusterConnectionDown", alertstate="firing"}
@@ -57,14 +57,14 @@ tests:
   - expr: ALERTS{alertname="SecretsClusterConnectionDown", alertstate="firing"}
     eval_time: 7m
     exp_samples:
-    - labels: 'ALERTS{alertname="SecretsClusterConnectionDown", alertstate="firing", namespace="a", connection="a/main", severity="warning"}'
+    - labels: 'ALERTS{alertname="SecretsClusterConnectionDown", alertstate="firing", namespace="a", object_namespace="a", connection="a/main", severity="warning"}'
       value: 1
 # One of the first server's two replicas has lost its link, and the second server had a short outage.
 - interval: 1m
   input_series:
-  - series: 'secretscluster_connection_upstream_up{connection="a/main"}'
+  - series: 'secretscluster_connection_upstream_up{namespace="one", connection="a/main"}'
     values: 1 0 1 0 0 1 1 0 1 0 1 1 0 0 1 0 1 0 1
-  - series: 'secretscluster_connection_upstream_up{connection="b/main"}'
+  - series: 'secretscluster_connection_upstream_up{namespace="one", connection="b/main"}'
     values: 1 0x3 1x20
   promql_expr_test:
   - expr: ALERTS{alertname="SecretsClusterUpstreamUnreachable", alertstate="firing"}
@@ -72,18 +72,18 @@ tests:
   - expr: ALERTS{alertname="SecretsClusterUpstreamUnreachable", alertstate="firing"}
     eval_time: 17m
     exp_samples:
-    - labels: 'ALERTS{alertname="SecretsClusterUpstreamUnreachable", alertstate="firing", namespace="a", connection="a/main", severity="warning"}'
+    - labels: 'ALERTS{alertname="SecretsClusterUpstreamUnreachable", alertstate="firing", namespace="a", object_namespace="a", connection="a/main", severity="warning"}'
       value: 1
 # Neither was polled since the start, but the second is due only once an hour.
 - interval: 1m
   input_series:
-  - series: 'secretscluster_connection_last_poll_timestamp_seconds{connection="a/main"}'
+  - series: 'secretscluster_connection_last_poll_timestamp_seconds{namespace="one", connection="a/main"}'
     values: 0x30
-  - series: 'secretscluster_connection_last_poll_timestamp_seconds{connection="b/main"}'
+  - series: 'secretscluster_connection_last_poll_timestamp_seconds{namespace="one", connection="b/main"}'
     values: 0x30
-  - series: 'secretscluster_connection_refresh_interval_seconds{connection="a/main"}'
+  - series: 'secretscluster_connection_refresh_interval_seconds{namespace="one", connection="a/main"}'
     values: 5x30
-  - series: 'secretscluster_connection_refresh_interval_seconds{connection="b/main"}'
+  - series: 'secretscluster_connection_refresh_interval_seconds{namespace="one", connection="b/main"}'
     values: 3600x30
   promql_expr_test:
   - expr: ALERTS{alertname="SecretsClusterPollsStalled", alertstate="firing"}
@@ -91,7 +91,7 @@ tests:
   - expr: ALERTS{alertname="SecretsClusterPollsStalled", alertstate="firing"}
     eval_time: 22m
     exp_samples:
-    - labels: 'ALERTS{alertname="SecretsClusterPollsStalled", alertstate="firing", namespace="a", connection="a/main", severity="critical"}'
+    - labels: 'ALERTS{alertname="SecretsClusterPollsStalled", alertstate="firing", namespace="a", object_namespace="a", connection="a/main", severity="critical"}'
       value: 1
 - interval: 1m
   input_series:
@@ -105,7 +105,7 @@ tests:
   - expr: ALERTS{alertname="SecretsClusterItemsNotReady", alertstate="firing"}
     eval_time: 16m
     exp_samples:
-    - labels: 'ALERTS{alertname="SecretsClusterItemsNotReady", alertstate="firing", namespace="a", reason="WriteFailed", severity="warning"}'
+    - labels: 'ALERTS{alertname="SecretsClusterItemsNotReady", alertstate="firing", namespace="a", object_namespace="a", reason="WriteFailed", severity="warning"}'
       value: 1
 - interval: 1m
   input_series:
@@ -119,7 +119,7 @@ tests:
   - expr: ALERTS{alertname="SecretsClusterPushesNotReady", alertstate="firing"}
     eval_time: 16m
     exp_samples:
-    - labels: 'ALERTS{alertname="SecretsClusterPushesNotReady", alertstate="firing", namespace="a", reason="Unauthorized", severity="warning"}'
+    - labels: 'ALERTS{alertname="SecretsClusterPushesNotReady", alertstate="firing", namespace="a", object_namespace="a", reason="Unauthorized", severity="warning"}'
       value: 1
 - interval: 1m
   input_series:
@@ -133,7 +133,7 @@ tests:
   - expr: ALERTS{alertname="SecretsClusterLeftSuspended", alertstate="firing"}
     eval_time: 361m
     exp_samples:
-    - labels: 'ALERTS{alertname="SecretsClusterLeftSuspended", alertstate="firing", namespace="a", kind="OnePasswordItem", name="db", severity="warning"}'
+    - labels: 'ALERTS{alertname="SecretsClusterLeftSuspended", alertstate="firing", namespace="a", object_namespace="a", kind="OnePasswordItem", name="db", severity="warning"}'
       value: 1
 # Both expire in an hour, but only one is in the last quarter of its life.
 - interval: 1m
@@ -150,14 +150,14 @@ tests:
   - expr: ALERTS{alertname="SecretsClusterValueExpiring", alertstate="firing"}
     eval_time: 6m
     exp_samples:
-    - labels: 'ALERTS{alertname="SecretsClusterValueExpiring", alertstate="firing", namespace="a", name="tls", key="tls.crt", severity="warning"}'
+    - labels: 'ALERTS{alertname="SecretsClusterValueExpiring", alertstate="firing", namespace="a", object_namespace="a", name="tls", key="tls.crt", severity="warning"}'
       value: 1
 # They expire in 13 and 15 days.
 - interval: 1m
   input_series:
-  - series: 'secretscluster_token_expiry_timestamp_seconds{connection="a/main"}'
+  - series: 'secretscluster_token_expiry_timestamp_seconds{namespace="one", connection="a/main"}'
     values: 1123200x70
-  - series: 'secretscluster_token_expiry_timestamp_seconds{connection="b/main"}'
+  - series: 'secretscluster_token_expiry_timestamp_seconds{namespace="one", connection="b/main"}'
     values: 1296000x70
   promql_expr_test:
   - expr: ALERTS{alertname="SecretsClusterTokenExpiring", alertstate="firing"}
@@ -165,7 +165,7 @@ tests:
   - expr: ALERTS{alertname="SecretsClusterTokenExpiring", alertstate="firing"}
     eval_time: 61m
     exp_samples:
-    - labels: 'ALERTS{alertname="SecretsClusterTokenExpiring", alertstate="firing", namespace="a", connection="a/main", severity="warning"}'
+    - labels: 'ALERTS{alertname="SecretsClusterTokenExpiring", alertstate="firing", namespace="a", object_namespace="a", connection="a/main", severity="warning"}'
       value: 1
 - interval: 1m
   input_series:
@@ -179,17 +179,17 @@ tests:
   - expr: ALERTS{alertname="SecretsClusterRolloutsFailing", alertstate="firing"}
     eval_time: 11m
     exp_samples:
-    - labels: 'ALERTS{alertname="SecretsClusterRolloutsFailing", alertstate="firing", namespace="a", kind="Deployment", severity="warning"}'
+    - labels: 'ALERTS{alertname="SecretsClusterRolloutsFailing", alertstate="firing", namespace="a", object_namespace="a", kind="Deployment", severity="warning"}'
       value: 1
 - interval: 1m
   input_series:
-  - series: 'secretscluster_service_account_requests_used{connection="a/main"}'
+  - series: 'secretscluster_service_account_requests_used{namespace="one", connection="a/main"}'
     values: 400x5 401x25
-  - series: 'secretscluster_service_account_daily_requests{connection="a/main"}'
+  - series: 'secretscluster_service_account_daily_requests{namespace="one", connection="a/main"}'
     values: 500x30
-  - series: 'secretscluster_service_account_requests_used{connection="b/main"}'
+  - series: 'secretscluster_service_account_requests_used{namespace="one", connection="b/main"}'
     values: 900x30
-  - series: 'secretscluster_service_account_daily_requests{connection="b/main"}'
+  - series: 'secretscluster_service_account_daily_requests{namespace="one", connection="b/main"}'
     values: 5000x30
   promql_expr_test:
   - expr: ALERTS{alertname="SecretsClusterBudgetLow", alertstate="firing"}
@@ -197,7 +197,7 @@ tests:
   - expr: ALERTS{alertname="SecretsClusterBudgetLow", alertstate="firing"}
     eval_time: 22m
     exp_samples:
-    - labels: 'ALERTS{alertname="SecretsClusterBudgetLow", alertstate="firing", namespace="a", connection="a/main", severity="warning"}'
+    - labels: 'ALERTS{alertname="SecretsClusterBudgetLow", alertstate="firing", namespace="a", object_namespace="a", connection="a/main", severity="warning"}'
       value: 1
 - interval: 1m
   input_series:
@@ -211,5 +211,79 @@ tests:
   - expr: ALERTS{alertname="SecretsClusterChangeFailed", alertstate="firing"}
     eval_time: 2m
     exp_samples:
-    - labels: 'ALERTS{alertname="SecretsClusterChangeFailed", alertstate="firing", namespace="a", name="db", reason="Undone", severity="critical"}'
+    - labels: 'ALERTS{alertname="SecretsClusterChangeFailed", alertstate="firing", namespace="a", object_namespace="a", name="db", reason="Undone", severity="critical"}'
+      value: 1
+# Objects of one name in two namespaces fail alike.
+- interval: 1m
+  input_series:
+  - series: 'secretscluster_object_unhealthy{namespace="one", object_namespace="a", kind="OnePasswordItem", name="db", reason="Undone"}'
+    values: 1x370
+  - series: 'secretscluster_object_unhealthy{namespace="one", object_namespace="a", kind="OnePasswordItem", name="x", reason="ItemNotFound"}'
+    values: 1x370
+  - series: 'secretscluster_object_unhealthy{namespace="one", object_namespace="a", kind="OnePasswordPush", name="x", reason="ItemEdited"}'
+    values: 1x370
+  - series: 'secretscluster_object_unhealthy{namespace="one", object_namespace="a", kind="SecretsCluster", name="main", reason="Suspended"}'
+    values: 1x370
+  - series: 'secretscluster_object_unhealthy{namespace="one", object_namespace="a", kind="Deployment", name="web", reason="RolloutFailed"}'
+    values: 1x370
+  - series: 'secretscluster_item_expiry_timestamp_seconds{namespace="one", object_namespace="a", name="tls", key="k"}'
+    values: 0x370
+  - series: 'secretscluster_item_expiring_from_timestamp_seconds{namespace="one", object_namespace="a", name="tls", key="k"}'
+    values: 0x370
+  - series: 'secretscluster_object_unhealthy{namespace="one", object_namespace="b", kind="OnePasswordItem", name="db", reason="Undone"}'
+    values: 1x370
+  - series: 'secretscluster_object_unhealthy{namespace="one", object_namespace="b", kind="OnePasswordItem", name="x", reason="ItemNotFound"}'
+    values: 1x370
+  - series: 'secretscluster_object_unhealthy{namespace="one", object_namespace="b", kind="OnePasswordPush", name="x", reason="ItemEdited"}'
+    values: 1x370
+  - series: 'secretscluster_object_unhealthy{namespace="one", object_namespace="b", kind="SecretsCluster", name="main", reason="Suspended"}'
+    values: 1x370
+  - series: 'secretscluster_object_unhealthy{namespace="one", object_namespace="b", kind="Deployment", name="web", reason="RolloutFailed"}'
+    values: 1x370
+  - series: 'secretscluster_item_expiry_timestamp_seconds{namespace="one", object_namespace="b", name="tls", key="k"}'
+    values: 0x370
+  - series: 'secretscluster_item_expiring_from_timestamp_seconds{namespace="one", object_namespace="b", name="tls", key="k"}'
+    values: 0x370
+  promql_expr_test:
+  - expr: ALERTS{alertname="SecretsClusterChangeFailed", alertstate="firing"}
+    eval_time: 365m
+    exp_samples:
+    - labels: 'ALERTS{alertname="SecretsClusterChangeFailed", alertstate="firing", namespace="a", object_namespace="a", name="db", reason="Undone", severity="critical"}'
+      value: 1
+    - labels: 'ALERTS{alertname="SecretsClusterChangeFailed", alertstate="firing", namespace="b", object_namespace="b", name="db", reason="Undone", severity="critical"}'
+      value: 1
+  - expr: ALERTS{alertname="SecretsClusterItemsNotReady", alertstate="firing"}
+    eval_time: 365m
+    exp_samples:
+    - labels: 'ALERTS{alertname="SecretsClusterItemsNotReady", alertstate="firing", namespace="a", object_namespace="a", reason="ItemNotFound", severity="warning"}'
+      value: 1
+    - labels: 'ALERTS{alertname="SecretsClusterItemsNotReady", alertstate="firing", namespace="b", object_namespace="b", reason="ItemNotFound", severity="warning"}'
+      value: 1
+  - expr: ALERTS{alertname="SecretsClusterPushesNotReady", alertstate="firing"}
+    eval_time: 365m
+    exp_samples:
+    - labels: 'ALERTS{alertname="SecretsClusterPushesNotReady", alertstate="firing", namespace="a", object_namespace="a", reason="ItemEdited", severity="warning"}'
+      value: 1
+    - labels: 'ALERTS{alertname="SecretsClusterPushesNotReady", alertstate="firing", namespace="b", object_namespace="b", reason="ItemEdited", severity="warning"}'
+      value: 1
+  - expr: ALERTS{alertname="SecretsClusterLeftSuspended", alertstate="firing"}
+    eval_time: 365m
+    exp_samples:
+    - labels: 'ALERTS{alertname="SecretsClusterLeftSuspended", alertstate="firing", namespace="a", object_namespace="a", kind="SecretsCluster", name="main", severity="warning"}'
+      value: 1
+    - labels: 'ALERTS{alertname="SecretsClusterLeftSuspended", alertstate="firing", namespace="b", object_namespace="b", kind="SecretsCluster", name="main", severity="warning"}'
+      value: 1
+  - expr: ALERTS{alertname="SecretsClusterRolloutsFailing", alertstate="firing"}
+    eval_time: 365m
+    exp_samples:
+    - labels: 'ALERTS{alertname="SecretsClusterRolloutsFailing", alertstate="firing", namespace="a", object_namespace="a", kind="Deployment", severity="warning"}'
+      value: 1
+    - labels: 'ALERTS{alertname="SecretsClusterRolloutsFailing", alertstate="firing", namespace="b", object_namespace="b", kind="Deployment", severity="warning"}'
+      value: 1
+  - expr: ALERTS{alertname="SecretsClusterValueExpiring", alertstate="firing"}
+    eval_time: 365m
+    exp_samples:
+    - labels: 'ALERTS{alertname="SecretsClusterValueExpiring", alertstate="firing", namespace="a", object_namespace="a", name="tls", key="k", severity="warning"}'
+      value: 1
+    - labels: 'ALERTS{alertname="SecretsClusterValueExpiring", alertstate="firing", namespace="b", object_namespace="b", name="tls", key="k", severity="warning"}'
       value: 1

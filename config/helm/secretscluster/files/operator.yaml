@@ -101,6 +101,13 @@ rules:
 - apiGroups:
   - apps
   resources:
+  - controllerrevisions
+  - replicasets
+  verbs:
+  - list
+- apiGroups:
+  - apps
+  resources:
   - daemonsets
   - statefulsets
   verbs:
