@@ -53,6 +53,11 @@ var _ = DescribeTableSubtree("A slip in a SecretsCluster", onEnvtest, func(serve
 			{rules(common(pullOnly) + ", " + own), rules(own + ", " + common("FIELD") + ", " + common("items: [x]")), "items", rules(own)},
 			{rules(common(pullOnly)), rules("{namespaces: [a], vaults: [Common, B], FIELD}"), "items", rules("")},
 			{rules(common("except: [a]")), rules(common("FIELD")), "except", rules(common("except: []"))},
+			{
+				rules(common(pullOnly)),
+				rules("{namespaces: [a, b], vaults: [CI, Common], FIELD}, {namespaces: [ci], vaults: [CI], items: [x]}"),
+				"items", rules("{namespaces: [other], vaults: [Other]}"),
+			},
 			{"vaults: [Common]", "FIELD", "vaults", "vaults: ['*']"},
 			{"shareWith: {namespaces: ['t*'], rules: [" + own + "]}", "shareWith: {namespaces: ['t*'], FIELD}", "rules", "shareWith: {namespaces: [a]}"},
 		} {
@@ -109,6 +114,11 @@ var _ = DescribeTableSubtree("A slip in a SecretsCluster", onEnvtest, func(serve
 		}
 		Expect(err).NotTo(HaveOccurred())
 		Eventually(conditionOf(home, opv1.ConditionAccessValid)).Should(And(HavePrefix("False"), ContainSubstring(want)))
+		if strings.Contains(want, "rules[0]") {
+			edit(home, "main", func(c *opv1.SecretsCluster) {
+				c.Spec.ShareWith.Rules[0].Namespaces = append(c.Spec.ShareWith.Rules[0].Namespaces, "patched-in")
+			})
+		}
 		t.item("root", "itemPath: op://Common/root")
 		Eventually(now[opv1.OnePasswordItem](t, "root")).Should(HaveField("Status.Conditions", ConsistOf(
 			HaveField("Reason", BeElementOf(opv1.ReasonVaultNotAllowed, opv1.ReasonSourceNotFound)))))
@@ -120,6 +130,7 @@ var _ = DescribeTableSubtree("A slip in a SecretsCluster", onEnvtest, func(serve
 	},
 		Entry("items", "", rules(common("items: null")), "rules[0].items has no value"),
 		Entry("items of a rule that is added", rules(own), rules(own+", "+common("items: null")), "rules[1].items has no value"),
+		Entry("except", "", rules(common("except: null")), "rules[0].except has no value"),
 		Entry("vaults", "", "vaults: null, shareWith: {namespaces: ['tenant-*']}", "spec.vaults has no value"),
 		Entry("rules", "", "shareWith: {namespaces: ['tenant-*'], rules: null}", "grants nothing"),
 	)

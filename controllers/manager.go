@@ -144,7 +144,6 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 	}
 	pushes := &push.Reconciler{
 		Pushes: pushCaches, Cached: caches, Live: live, Connections: sources, Events: recorder, Wake: woken.wakePush, Grace: grace, Consumers: finder,
-		Policy: policy,
 		Writer: &push.Writer{Wait: options.Timing.WriteWait, Pause: options.Timing.FirstRetry, Leads: leads},
 	}
 	rollouts := &rollout.Reconciler{

@@ -201,6 +201,45 @@ var _ = Describe("A rotation", func() {
 		Eventually(home.generatedValues).Should(HaveLen(3))
 	})
 
+	It("stays held through a typo in copyTo, until the Secret that stays is deleted", func() {
+		home := w.newHome()
+		home.writable("shareWith: {namespaces: ['*']}")
+		create(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: t.ns, Name: "default"}})
+		w.start()
+		home.push("key", "key", onRequest)
+		home.item("key", "itemPath: op://Backups/key, copyTo: {namespaces: ["+t.ns+"]}")
+		t.expectReason("key", opv1.ReasonSynced)
+		running(t.newApp("Deployment", "web", "", usesKey))
+		home.rotateOnce("1")
+		expectHeld(home, "Deployment/web")
+		copyTo := func(selection *opv1.NamespaceSelection, wantHold string) {
+			GinkgoHelper()
+			edit(home, "key", func(i *opv1.OnePasswordItem) { i.Spec.CopyTo = selection })
+			if selection == nil || selection.Namespaces[0] != t.ns {
+				Eventually(gone[opv1.OnePasswordItem](t, "key")).Should(BeTrue())
+			}
+			expectHeld(home, wantHold)
+		}
+		copyTo(&opv1.NamespaceSelection{Namespaces: []string{"taem"}}, "no longer keeps its Secrets")
+		copyTo(&opv1.NamespaceSelection{Namespaces: []string{t.ns}}, "Deployment/web")
+		copyTo(nil, "no longer keeps its Secrets")
+		Expect(get[opv1.OnePasswordItem](home, "key").Status.Copies.Retained).To(ConsistOf(t.ns))
+		remove(get[corev1.Secret](t, "key"))
+		Eventually(home.generatedValues).Should(HaveLen(3))
+		Eventually(now[opv1.OnePasswordItem](home, "key")).Should(HaveField("Status.Copies", BeNil()))
+	})
+
+	It("does not wait for a workload whose Secret lacks the value", func() {
+		start()
+		t.item("cookie", "itemPath: op://Backups/key, data: {C: cookie}")
+		t.expectReason("cookie", opv1.ReasonSynced)
+		running(t.newApp("Deployment", "web", "", "containers: [{name: app, image: app, envFrom: [{secretRef: {name: cookie}}]}]"))
+		t.rotateOnce("1")
+		t.Set("Backups", "key", "cookie", "by hand")
+		Eventually(t.data).WithArguments("cookie").Should(HaveKeyWithValue("C", "by hand"))
+		t.rotateOnce("2")
+	})
+
 	It("leaves a previous field that a person wrote, even with adopt", func() {
 		t.writable("")
 		t.Add("Backups", standin.NewItem("key", "generated", one, "old", two))

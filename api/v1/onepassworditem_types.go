@@ -290,6 +290,12 @@ type CopiesStatus struct {
 	// +listType=atomic
 	// +optional
 	Failing []FailingCopy `json:"failing,omitempty"`
+
+	// retained names up to 20 namespaces that `copyTo` no longer matches, and whose Secrets stay as they were. One that
+	// `copyTo.except` names is left out.
+	// +listType=atomic
+	// +optional
+	Retained []string `json:"retained,omitempty"`
 }
 
 // FailingCopy is a copy that is not Ready, or that cannot be written.

@@ -4101,22 +4101,36 @@ spec:
                     - message: 'a rule has lost its items, which would open whole
                         vaults; list the titles, remove the rule, or for all items
                         write items: [''*'']'
-                      rule: 'self.all(r, has(r.items) || r in oldSelf || !oldSelf.exists(o,
-                        has(o.items) && o.namespaces == r.namespaces && (has(o.vaults)
-                        ? o.vaults : []) == (has(r.vaults) ? r.vaults : []) && has(o.writableVaults)
-                        == has(r.writableVaults))) && (size(self.filter(r, has(r.items)))
-                        >= size(oldSelf.filter(o, has(o.items))) || size(self.filter(r,
-                        !has(r.items))) <= size(oldSelf.filter(o, !has(o.items))))'
+                      rule: size(self.filter(r, !has(r.items))) <= size(oldSelf.filter(o,
+                        !(has(o.items)))) || [self.filter(r, !has(r.items) && !(r
+                        in oldSelf))].all(added, oldSelf.filter(o, has(o.items) &&
+                        !(o in self)).all(o, !has(o.vaults) || !added.exists(r, has(r.vaults)
+                        && o.vaults[0] in r.vaults)))
+                    - message: 'a rule has lost its items, which would open whole
+                        vaults; list the titles, remove the rule, or for all items
+                        write items: [''*'']'
+                      rule: '[size(self.filter(r, has(r.items))) < size(oldSelf.filter(o,
+                        has(o.items)))].all(fewer, [self.filter(r, !has(r.items) &&
+                        !(r in oldSelf))].all(added, oldSelf.filter(o, has(o.items)
+                        && !(o in self)).all(o, !added.exists(r, r.namespaces == o.namespaces
+                        && (fewer || (has(o.vaults) && has(r.vaults) && r.vaults ==
+                        o.vaults))))))'
                     - message: 'a rule has lost its except, which would let more namespaces
                         in; list them, or for none write except: []'
-                      rule: 'self.all(r, has(r.except) || r in oldSelf || !oldSelf.exists(o,
-                        (has(o.except) && size(o.except) > 0) && o.namespaces == r.namespaces
-                        && (has(o.vaults) ? o.vaults : []) == (has(r.vaults) ? r.vaults
-                        : []) && has(o.writableVaults) == has(r.writableVaults)))
-                        && (size(self.filter(r, has(r.except))) >= size(oldSelf.filter(o,
-                        (has(o.except) && size(o.except) > 0))) || size(self.filter(r,
-                        !has(r.except))) <= size(oldSelf.filter(o, !(has(o.except)
-                        && size(o.except) > 0))))'
+                      rule: size(self.filter(r, !has(r.except))) <= size(oldSelf.filter(o,
+                        !(has(o.except) && size(o.except) > 0))) || [self.filter(r,
+                        !has(r.except) && !(r in oldSelf))].all(added, oldSelf.filter(o,
+                        has(o.except) && size(o.except) > 0 && !(o in self)).all(o,
+                        !has(o.vaults) || !added.exists(r, has(r.vaults) && o.vaults[0]
+                        in r.vaults)))
+                    - message: 'a rule has lost its except, which would let more namespaces
+                        in; list them, or for none write except: []'
+                      rule: '[size(self.filter(r, has(r.except))) < size(oldSelf.filter(o,
+                        has(o.except) && size(o.except) > 0))].all(fewer, [self.filter(r,
+                        !has(r.except) && !(r in oldSelf))].all(added, oldSelf.filter(o,
+                        has(o.except) && size(o.except) > 0 && !(o in self)).all(o,
+                        !added.exists(r, r.namespaces == o.namespaces && (fewer ||
+                        (has(o.vaults) && has(r.vaults) && r.vaults == o.vaults))))))'
                 type: object
                 x-kubernetes-validations:
                 - message: set namespaces, or rules

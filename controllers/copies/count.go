@@ -9,7 +9,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/secretplan"
@@ -58,13 +60,14 @@ func clusterOf(original *opv1.OnePasswordItem) string {
 
 // Count returns the state of an item's copies, or nil, and a note if something is wrong with them.
 func (r *Reconciler) Count(ctx context.Context, item *opv1.OnePasswordItem) (_ *opv1.CopiesStatus, note string) {
+	retained := r.retained(ctx, item)
 	switch home := r.Settings.Namespace; {
-	case item.Spec.CopyTo == nil:
+	case item.Spec.CopyTo == nil && len(retained) == 0:
 		return nil, ""
 	case item.Namespace != home:
 		return nil, fmt.Sprintf("spec.copyTo does nothing outside the operator's namespace; remove it, or create the item in %q", home)
 	}
-	copies, failing := &opv1.CopiesStatus{}, 0
+	copies, failing := &opv1.CopiesStatus{Retained: retained}, 0
 	for _, namespace := range r.targets(ctx, item) {
 		key, found := client.ObjectKey{Namespace: namespace, Name: item.Name}, &opv1.OnePasswordItem{}
 		if r.Cached.Get(ctx, key, found) == nil && !secretplan.IsCopy(found, item.Namespace) {
@@ -88,12 +91,64 @@ func (r *Reconciler) Count(ctx context.Context, item *opv1.OnePasswordItem) (_ *
 	switch {
 	case failing > 0:
 		note = "some copies are not Ready; see status.copies.failing"
-	case copies.Desired+copies.Overridden == 0:
+	case copies.Desired+copies.Overridden == 0 && item.Spec.CopyTo != nil:
 		note = "spec.copyTo matches no watched namespace"
+	case len(retained) > 0:
+		note = "some Secrets no longer have a copy; see status.copies.retained"
 	case clusterOf(item) == "" && item.Status.Revision != "":
 		note = "spec.copyTo needs a SecretsCluster with shareWith, so no copy is made; create one in this namespace"
 	}
 	return copies, note
+}
+
+// retained returns the namespaces where a copy of the original has left its Secret, or is about to.
+func (r *Reconciler) retained(ctx context.Context, original *opv1.OnePasswordItem) []string {
+	if original.Status.Copies == nil || original.Namespace != r.Settings.Namespace {
+		return nil
+	}
+	namespaces := slices.Clone(original.Status.Copies.Retained)
+	if original.Generation != original.Status.ObservedGeneration {
+		namespaces = append(namespaces, r.dropped(ctx, original)...)
+	}
+	excepted := opv1.NamespaceSelection{Namespaces: ptr.Deref(original.Spec.CopyTo, opv1.NamespaceSelection{}).Except}
+	namespaces = slices.DeleteFunc(namespaces, func(namespace string) bool {
+		secretKey := client.ObjectKey{Namespace: namespace, Name: original.SecretName()}
+		if source.Selects(excepted, namespace) || r.Cached.Get(ctx, secretKey, kube.SecretMetadata()) != nil {
+			return true
+		}
+		item := &opv1.OnePasswordItem{}
+		err := r.Cached.Get(ctx, client.ObjectKey{Namespace: namespace, Name: original.Name}, item)
+		staysInUse := wants(original, namespace) || !secretplan.IsCopy(item, original.Namespace)
+		return err == nil && staysInUse && item.Status.Revision != ""
+	})
+	slices.Sort(namespaces)
+	namespaces = slices.Compact(namespaces)
+	return namespaces[:min(len(namespaces), maxNamed)]
+}
+
+// dropped returns the namespaces that have a copy which the original no longer wants, in order.
+func (r *Reconciler) dropped(ctx context.Context, original *opv1.OnePasswordItem) (namespaces []string) {
+	r.Cached.Each(ctx, &opv1.OnePasswordItemList{}, func(item client.Object) {
+		isCopy := item.GetName() == original.Name && secretplan.IsCopy(item, original.Namespace)
+		if isCopy && !wants(original, item.GetNamespace()) {
+			namespaces = append(namespaces, item.GetNamespace())
+		}
+	})
+	slices.Sort(namespaces)
+	return namespaces
+}
+
+// wakeRetainers queues the originals whose status names a Secret that has been deleted.
+func (r *Reconciler) wakeRetainers(ctx context.Context, secret client.Object) []reconcile.Request {
+	var items opv1.OnePasswordItemList
+	// Where the operator's namespace is not watched, there are no originals.
+	_ = r.Cached.List(ctx, &items, client.InNamespace(r.Settings.Namespace), client.UnsafeDisableDeepCopy)
+	for _, item := range items.Items {
+		if item.Status.Copies != nil && slices.Contains(item.Status.Copies.Retained, secret.GetNamespace()) {
+			r.WakeItem(kube.Request(item.Namespace, item.Name))
+		}
+	}
+	return nil
 }
 
 // EachUnhealthy reports each copy that the API server refuses, and that so has no status to say it.

@@ -52,6 +52,10 @@ func (r *Reconciler) Sources() []source.Source {
 				!equality.Semantic.DeepEqual(before.Annotations, after.Annotations) || !equality.Semantic.DeepEqual(before.Labels, after.Labels) ||
 				secretplan.WasApplied(before) != secretplan.WasApplied(after)
 		}}),
+		r.Cached.Source(kube.SecretMetadata(), handler.EnqueueRequestsFromMapFunc(r.wakeRetainers), predicate.Funcs{
+			CreateFunc: func(event.CreateEvent) bool { return false },
+			UpdateFunc: func(event.UpdateEvent) bool { return false },
+		}),
 		r.Cached.Source(&corev1.ServiceAccount{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, account client.Object) (requests []reconcile.Request) {
 			if account.GetName() == defaultAccount {
 				for _, original := range r.originals(ctx) {

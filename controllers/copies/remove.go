@@ -3,7 +3,6 @@ package copies
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -27,6 +26,10 @@ func (r *Reconciler) remove(ctx context.Context, item *opv1.OnePasswordItem) err
 	policy := original.Spec.DeletionPolicy
 	switch {
 	case original.UID != "" && original.DeletionTimestamp == nil:
+		if original.Status.ObservedGeneration != original.Generation {
+			// Its status has yet to note which Secrets stay.
+			return failure.ErrOutdated
+		}
 		// A pattern that stops matching may be a typo.
 		policy = cmp.Or(policy, opv1.DeletionPolicyRetain)
 		r.announceRemoval(ctx, original, policy)
@@ -70,14 +73,7 @@ func (r *Reconciler) announceRemoval(ctx context.Context, original *opv1.OnePass
 	if announced.Load() == original.Generation {
 		return
 	}
-	var namespaces []string
-	r.Cached.Each(ctx, &opv1.OnePasswordItemList{}, func(item client.Object) {
-		isCopy := item.GetName() == original.Name && secretplan.IsCopy(item, original.Namespace)
-		if isCopy && !wants(original, item.GetNamespace()) {
-			namespaces = append(namespaces, item.GetNamespace())
-		}
-	})
-	slices.Sort(namespaces)
+	namespaces := r.dropped(ctx, original)
 	// The worker that gets here first has made its list before any copy was deleted.
 	if announced.Swap(original.Generation) == original.Generation {
 		return

@@ -77,12 +77,6 @@ func (c *consumers) Workloads(reader *opv1.OnePasswordItem) ([]workload.Workload
 	return all, true
 }
 
-func (c *consumers) Restarts(reader *opv1.OnePasswordItem, w workload.Workload) bool {
-	decision, err := c.Policy.For(c.ctx, reader, &reader.Status)(w)
-	c.err = cmp.Or(c.err, err)
-	return decision.Roll
-}
-
 func (c *consumers) PodsSince(w workload.Workload) time.Time {
 	if known := c.podAges[w.GetUID()]; known.resourceVersion == w.GetResourceVersion() {
 		return known.since

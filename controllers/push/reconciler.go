@@ -38,7 +38,6 @@ type Reconciler struct {
 	Live           client.Client
 	Connections    *kube.Connections
 	Consumers      *kube.Consumers
-	Policy         *kube.RestartPolicy
 	Writer         *Writer
 	Events         *kube.Recorder
 	// Wake queues a push.

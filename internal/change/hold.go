@@ -31,10 +31,10 @@ func (o Offer) hasVersions(versions []opv1.ItemVersion) bool {
 	})
 }
 
-// Pending returns the offer as a pending change. Each further edit starts its delay again.
+// Pending returns the offer as a pending change. Each further edit of the data starts its delay again.
 func (o Offer) Pending(before *opv1.PendingChange, now time.Time) *opv1.PendingChange {
 	pending := &opv1.PendingChange{Items: o.Versions, DataDigest: o.Digest, Since: stamp(now)}
-	if before != nil && slices.Equal(before.Items, o.Versions) && (o.NewKey || before.DataDigest == o.Digest) {
+	if before != nil && (before.DataDigest == o.Digest || (o.NewKey && slices.Equal(before.Items, o.Versions))) {
 		pending.Since = before.Since
 	}
 	return pending

@@ -12,6 +12,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/change"
+	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/workload"
 )
@@ -25,8 +26,6 @@ type Consumers interface {
 	Readers() []*opv1.OnePasswordItem
 	// Workloads returns those that use a reader's Secret. complete is false if Argo Rollouts may be missing.
 	Workloads(reader *opv1.OnePasswordItem) (all []workload.Workload, complete bool)
-	// Restarts reports whether the operator restarts a workload for a reader.
-	Restarts(reader *opv1.OnePasswordItem, w workload.Workload) bool
 	// PodsSince returns a time before which no pod has started, going by the history of a workload's templates.
 	PodsSince(w workload.Workload) time.Time
 	// Data returns that of a reader's Secret.
@@ -76,7 +75,16 @@ func (p *planner) elsewhere(reader *opv1.OnePasswordItem) string {
 
 func (p *planner) lagOfSecret(g generated, reader *opv1.OnePasswordItem, behind bool) string {
 	ask := fmt.Sprintf("; see what it needs with: kubectl onepassword why -n %s opi/%s", reader.Namespace, reader.Name)
+	if reader.Namespace != p.push.Namespace {
+		ask += ". To go on without that namespace, add it to copyTo.except"
+	}
+	retained := ptr.Deref(reader.Status.Copies, opv1.CopiesStatus{}).Retained
 	switch state := change.StateOf(&reader.Status); {
+	case reader.Status.Copies != nil && reader.Status.ObservedGeneration != reader.Generation:
+		return "has an edit that its copies have yet to follow"
+	case len(retained) > 0:
+		return fmt.Sprintf("no longer keeps its Secrets in the namespaces %s up to date; correct spec.copyTo, "+
+			"add them to copyTo.except, or delete those Secrets", failure.Names(retained))
 	case reader.WritePolicy() == opv1.WritePolicyCreateOnce:
 		if behind && len(p.keysWith(g, reader, g.previous.Value)) > 0 {
 			return "has writePolicy CreateOnce; delete its Secret to have that created again, or use another policy"
@@ -107,8 +115,8 @@ func (p *planner) lagOfWorkloads(g generated, reader *opv1.OnePasswordItem, sinc
 		if !atStart || w.HasNoPods() || p.hasRestarted(reader, w, since) {
 			continue
 		}
-		keys := func() []string { return p.keysWith(g, reader, g.field.Value, g.previous.Value) }
-		if len(use.Keys) == 0 || slices.ContainsFunc(keys(), func(key string) bool { return slices.Contains(use.Keys, key) }) {
+		takes := func(key string) bool { return len(use.Keys) == 0 || slices.Contains(use.Keys, key) }
+		if slices.ContainsFunc(p.keysWith(g, reader, g.field.Value, g.previous.Value), takes) {
 			return p.explainPods(reader, w)
 		}
 	}
@@ -128,8 +136,8 @@ func (p *planner) hasRestarted(reader *opv1.OnePasswordItem, w workload.Workload
 			// Its pods have waited for the Secret.
 			return true
 		}
-		// The last change may be of other keys. A workload that the operator restarts has then restarted for the rotation.
-		return !w.HasOlderPods() && p.Consumers.Restarts(reader, w)
+		// The last change may be of other keys.
+		return !w.HasOlderPods() && w.RolledForSecretSince(reader.SecretName(), since)
 	}
 	if w.Awaits(&reader.Status) {
 		return false

@@ -79,8 +79,6 @@ func (s *site) find(w workload.Workload) *application {
 	return s.apps[slices.IndexFunc(s.apps, func(a *application) bool { return a.GetUID() == w.GetUID() })]
 }
 
-func (s *site) Restarts(_ *opv1.OnePasswordItem, w workload.Workload) bool { return s.find(w).optedIn }
-
 func (s *site) PodsSince(w workload.Workload) time.Time {
 	owner := w.OwnerReference()
 	owner.Controller = new(true)
@@ -143,6 +141,7 @@ var siteEvents = map[string]func(*site, *application){
 	},
 	"evict":              func(s *site, a *application) { a.pods[1] = s.secret },
 	"release":            func(s *site, a *application) { a.updated, a.templateAt = 0, s.now },
+	"opt in":             func(_ *site, a *application) { a.optedIn = true },
 	"change another key": func(s *site, _ *application) { s.change(s.secret) },
 	"undo": func(s *site, _ *application) {
 		if s.reader.Status.Undone == "" && s.previous != s.secret {
@@ -245,7 +244,7 @@ func TestARotationPushesOutNoValueThatIsInUse(t *testing.T) {
 				siteEvents["refresh"](s, nil)
 				s.restartPending()
 				for _, a := range s.apps {
-					if a.keepsKey() && !a.optedIn {
+					if a.keepsKey() {
 						siteEvents["release"](s, a)
 					}
 					for a.keepsKey() && a.updated < len(a.pods) {

@@ -92,7 +92,6 @@ func (s secretsOnly) Data(*opv1.OnePasswordItem) map[string][]byte {
 }
 
 func (secretsOnly) Workloads(*opv1.OnePasswordItem) ([]workload.Workload, bool) { return nil, true }
-func (secretsOnly) Restarts(*opv1.OnePasswordItem, workload.Workload) bool      { return false }
 func (secretsOnly) PodsSince(workload.Workload) time.Time                       { return time.Time{} }
 
 func (r *rotating) apply(edit onepassword.Edit) {

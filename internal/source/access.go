@@ -65,7 +65,7 @@ func AccessOf(cluster *opv1.SecretsCluster, namespace string) *onepassword.Acces
 	case cluster.Spec.ShareWith == nil:
 	case !getsEverything(cluster, namespace):
 		for i, rule := range cluster.Spec.ShareWith.Rules {
-			if Selects(rule.NamespaceSelection, namespace) && !slices.Contains(slips.items, i) {
+			if Selects(rule.NamespaceSelection, namespace) && slips.inRules[i] == "" {
 				access.Grants = append(access.Grants, GrantOf(rule, ruleName(i)))
 			}
 		}
@@ -88,7 +88,7 @@ func WhoGetsEverything(cluster *opv1.SecretsCluster) (who []string) {
 		who = append(who, failure.Names(granted)+" by shareWith.namespaces")
 	}
 	for i, rule := range cluster.Spec.ShareWith.Rules {
-		if !readsEverything(rule, cluster.Spec.Vaults) || slices.Contains(slips.items, i) {
+		if !readsEverything(rule, cluster.Spec.Vaults) || slips.inRules[i] != "" {
 			continue
 		}
 		namespaces := failure.Names(rule.Namespaces)

@@ -3,6 +3,7 @@ package source
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -21,8 +22,8 @@ import (
 // emptied holds the limits that a manifest has without a value, as when their last entry is commented out.
 type emptied struct {
 	vaults, rules bool
-	// items holds the positions of rules.
-	items []int
+	// inRules has the name of such a limit by the position of its rule.
+	inRules map[int]string
 }
 
 // emptiedIn looks only at limits that the stored object lacks too, since another tool may have set them later.
@@ -46,20 +47,42 @@ func emptiedIn(cluster *opv1.SecretsCluster) (e emptied) {
 		return e
 	}
 
-	var applied []struct {
-		opv1.AccessRule
-		Items json.RawMessage `json:"items"`
-	}
+	var applied []appliedRule
 	_ = json.Unmarshal(manifest.Spec.ShareWith.Rules, &applied)
+	e.inRules = map[int]string{}
 	for i, stored := range cluster.Spec.ShareWith.Rules {
-		for _, rule := range applied {
-			if string(rule.Items) == null && equality.Semantic.DeepEqual(rule.AccessRule, stored) {
-				e.items = append(e.items, i)
-				break
-			}
+		switch rule := manifestOf(stored, applied); {
+		case string(rule.Items) == null && stored.Items == nil:
+			e.inRules[i] = "items"
+		case string(rule.Except) == null && stored.Except == nil:
+			e.inRules[i] = "except"
 		}
 	}
 	return e
+}
+
+// appliedRule is a rule as its manifest has it.
+type appliedRule struct {
+	Namespaces, Vaults []string
+	Items, Except      json.RawMessage
+}
+
+// manifestOf returns the applied rule that a stored one comes from, which a patch may have changed since.
+func manifestOf(stored opv1.AccessRule, applied []appliedRule) (best appliedRule) {
+	most := 0
+	for _, rule := range applied {
+		likeness := 0
+		if slices.Equal(rule.Vaults, stored.Vaults) {
+			likeness += 2
+		}
+		if slices.Equal(rule.Namespaces, stored.Namespaces) {
+			likeness++
+		}
+		if likeness > most {
+			best, most = rule, likeness
+		}
+	}
+	return best
 }
 
 func isGlob(namespace string) bool { return strings.ContainsAny(namespace, "*?") }
@@ -94,9 +117,13 @@ func Slips(cluster *opv1.SecretsCluster) (slips []string) {
 		slips = append(slips, fmt.Sprintf("beside rules, %s in shareWith.namespaces grants nothing; remove it, "+
 			`and if those namespaces should get everything, write a rule for them with vaults: ["*"]`, failure.Names(ignored)))
 	}
-	for _, i := range e.items {
-		slips = append(slips, ruleName(i)+
-			`.items has no value, so the rule grants nothing; list the titles, or for all write items: ["*"]`)
+	advice := map[string]string{
+		"items":  `list the titles, or for all write items: ["*"]`,
+		"except": "list the namespaces, or for none write except: []",
+	}
+	for _, i := range slices.Sorted(maps.Keys(e.inRules)) {
+		limit := e.inRules[i]
+		slips = append(slips, fmt.Sprintf("%s.%s has no value, so the rule grants nothing; %s", ruleName(i), limit, advice[limit]))
 	}
 	return slips
 }

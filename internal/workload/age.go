@@ -104,3 +104,15 @@ func (w Workload) PodsSinceRevisions(revisions []appsv1.ControllerRevision) (sin
 	}
 	return since
 }
+
+// RolledForSecretSince reports whether the operator has restarted the workload for a change of one Secret, made at or
+// after some time.
+func (w Workload) RolledForSecretSince(secret string, at time.Time) bool {
+	for mark := range strings.SplitSeq(w.marked().Annotations[opv1.AnnotationRollout], ",") {
+		name, revision, _ := strings.Cut(mark, "=")
+		if name == secret && !secretplan.ParseRevision(revision).Time.Before(at) {
+			return true
+		}
+	}
+	return false
+}

@@ -32,8 +32,9 @@ type right struct {
 	Rule         string   `json:"rule"`
 	// Within is the SecretsCluster's own list, which limits Vaults.
 	Within []string `json:"within,omitempty"`
-	// Uncertain means that an ID decides whether it covers the path that was asked about.
+	// Uncertain means that an ID or the namespace's own token decides whether it covers the path that was asked about.
 	Uncertain bool `json:"uncertain,omitempty"`
+	ownToken  bool
 }
 
 var anything = []string{"*"}
@@ -176,7 +177,7 @@ func rightsThrough(from source.Source, cluster *opv1.SecretsCluster, namespace s
 		return expanded
 	}
 	for _, grant := range access.Grants {
-		base := right{Namespace: namespace, Source: from.String(), Access: "read", Rule: grant.Rule}
+		base := right{Namespace: namespace, Source: from.String(), Access: "read", Rule: grant.Rule, ownToken: !from.Shared}
 		read := base
 		read.Vaults, read.Items, read.Within = expand(grant.Vaults), anything, cluster.Spec.Vaults
 		if len(grant.Items) > 0 {
@@ -213,6 +214,9 @@ func covering(rights []right, path onepassword.ItemRef) (found []right) {
 		check(r.Vaults, path.Vault, slices.ContainsFunc(r.Vaults, onepassword.IsID))
 		check(r.Within, path.Vault, slices.ContainsFunc(r.Within, onepassword.IsID))
 		check(r.Items, path.Item, false)
+		if r.ownToken && len(r.Within) == 0 {
+			r.Uncertain = true
+		}
 		if covers {
 			found = append(found, r)
 		}

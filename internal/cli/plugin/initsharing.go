@@ -22,8 +22,8 @@ func (s *setup) sharing() *opv1.ShareWith {
 	return &opv1.ShareWith{Rules: []opv1.AccessRule{source.RuleForEverything(s.shareWith)}}
 }
 
-// replacesSharing reports whether --share-with takes the place of a SecretsCluster's sharing. Rules that someone has
-// written stay as they are.
+// replacesSharing reports whether --share-with takes the place of a SecretsCluster's sharing. Rules stay as they are,
+// since someone may have written them.
 func (s *setup) replacesSharing(existing *opv1.SecretsCluster) bool {
 	share := existing.Spec.ShareWith
 	switch {
@@ -33,15 +33,11 @@ func (s *setup) replacesSharing(existing *opv1.SecretsCluster) bool {
 		return true
 	case share.Rules == nil:
 		return !slices.Equal(share.Namespaces, s.shareWith)
-	case len(share.Rules) == 1 && len(share.Namespaces) == 0 && isForEverything(share.Rules[0]):
-		return true
+	case equality.Semantic.DeepEqual(share, s.sharing()):
+		return false
 	}
 	s.say("SecretsCluster %q has rules, so they stay as they are and --share-with is ignored.", existing.Name)
 	return false
-}
-
-func isForEverything(rule opv1.AccessRule) bool {
-	return equality.Semantic.DeepEqual(rule, source.RuleForEverything(rule.Namespaces))
 }
 
 // clusterWrites returns the writes that make a SecretsCluster, which is empty if it does not exist, the next one. Its

@@ -638,6 +638,14 @@ spec:
                     description: ready counts the copies that are Ready.
                     format: int32
                     type: integer
+                  retained:
+                    description: |-
+                      retained names up to 20 namespaces that `copyTo` no longer matches, and whose Secrets stay as they were. One that
+                      `copyTo.except` names is left out.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
                 required:
                 - desired
                 - ready
