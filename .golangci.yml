@@ -63,7 +63,7 @@ linters:
           - {pkg: github.com/secretscluster/operator, desc: it is in a later layer}
           - {pkg: net/http$, desc: this layer does no I/O}
         io:
-          files: ["**/internal/{fair,connect,gateway,watcher,settings,kube}/*.go", "!$test"]
+          files: ["**/internal/{fair,connect,gateway,watcher,settings,kube,kube/*}/*.go", "!$test"]
           deny:
           - {pkg: github.com/secretscluster/operator/controllers, desc: it is in a later layer}
           - {pkg: github.com/secretscluster/operator/internal/cli, desc: it is in a later layer}

@@ -11,7 +11,7 @@ PLUGIN_PLATFORMS ?= linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/am
 CONTAINER_TOOL ?= docker
 # The specs on envtest mostly wait, so several control planes run at once.
 TEST_PROCS ?= 3
-CONCURRENT_PACKAGES = $(addprefix ./internal/,connect fair gateway kube sandbox settings watcher)
+CONCURRENT_PACKAGES = $(addprefix ./internal/,connect fair gateway kube/... sandbox settings watcher)
 # These compile the SDK's WebAssembly or simulate whole days, which takes many times as long with the race detector.
 LONG_TESTS = TheRealCore|ManyFailingItems|BusyVaults|ReplacedTwiceADay|AnIdleDay|RenewTheBudget|PollsSlowDown|RefreshesReach|FullReadsAreSpread|CountersAreBackedUp
 

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/secretscluster/operator/internal/kube/cache"
+
 	// The auth plugins let a kubeconfig use OIDC when the operator runs outside a cluster.
 	_ "k8s.io/client-go/plugin/pkg/client/auth"
 	"k8s.io/klog/v2"
@@ -75,7 +77,7 @@ func run(args []string) error {
 	}
 	manager, err := controllers.NewManager(config, controllers.Options{
 		Settings: process.Settings, Manager: process.Manager,
-		Timing: watcher.DefaultTiming, ScopeRetry: kube.DefaultScopeRetry, Registry: metrics.Registry,
+		Timing: watcher.DefaultTiming, ScopeRetry: cache.DefaultScopeRetry, Registry: metrics.Registry,
 	})
 	if err != nil {
 		return err

@@ -10,8 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/secretscluster/operator/controllers/copies"
-
 	"github.com/prometheus/client_golang/prometheus"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,20 +26,22 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/controllers/cluster"
+	"github.com/secretscluster/operator/controllers/copies"
 	"github.com/secretscluster/operator/controllers/generated"
-
 	"github.com/secretscluster/operator/controllers/item"
 	"github.com/secretscluster/operator/controllers/push"
 	"github.com/secretscluster/operator/controllers/rollout"
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/fair"
-	"github.com/secretscluster/operator/internal/kube"
-	"github.com/secretscluster/operator/internal/workload"
-
 	"github.com/secretscluster/operator/internal/infra"
-
+	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/kube/cache"
+	"github.com/secretscluster/operator/internal/kube/events"
+	"github.com/secretscluster/operator/internal/kube/lease"
+	"github.com/secretscluster/operator/internal/kube/workloads"
 	"github.com/secretscluster/operator/internal/settings"
 	"github.com/secretscluster/operator/internal/watcher"
+	"github.com/secretscluster/operator/internal/workload"
 )
 
 // +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
@@ -84,7 +84,7 @@ func NewManager(config *rest.Config, options Options) (manager.Manager, error) {
 	live, liveErr := client.New(config, client.Options{
 		HTTPClient: httpClient, Scheme: mgr.GetScheme(), Mapper: workload.MapperWithRollouts(mgr.GetRESTMapper()), FieldOwner: kube.FieldManager,
 	})
-	recorder, recorderErr := kube.NewRecorder(config, httpClient, mgr.GetScheme(), kube.FieldManager)
+	recorder, recorderErr := events.NewRecorder(config, httpClient, mgr.GetScheme(), kube.FieldManager)
 	if err := errors.Join(liveErr, recorderErr); err != nil {
 		return nil, err
 	}
@@ -97,17 +97,17 @@ func NewManager(config *rest.Config, options Options) (manager.Manager, error) {
 }
 
 // useLease has leader election use a lock that can guard writes. It returns nil without leader election.
-func useLease(config *rest.Config, options *manager.Options) (*kube.Lock, error) {
+func useLease(config *rest.Config, options *manager.Options) (*lease.Lock, error) {
 	if !options.LeaderElection {
 		return nil, nil
 	}
 	options.RenewDeadline = cmp.Or(options.RenewDeadline, new(renewDeadline))
-	lock, err := kube.NewLock(config, options.LeaderElectionNamespace, options.LeaderElectionID, *options.RenewDeadline)
+	lock, err := lease.NewLock(config, options.LeaderElectionNamespace, options.LeaderElectionID, *options.RenewDeadline)
 	options.LeaderElectionResourceLockInterface = lock
 	return lock, err
 }
 
-func addReconcilers(mgr manager.Manager, options Options, live client.Client, recorder *kube.Recorder, leads func() bool) error {
+func addReconcilers(mgr manager.Manager, options Options, live client.Client, recorder *events.Recorder, leads func() bool) error {
 	openShift, err := onOpenShift(mgr)
 	if err != nil {
 		return err
@@ -119,16 +119,16 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 	s, grace := &options.Settings, options.Timing.Grace
 	// A request that hangs must be reported within the time in which any outage shows.
 	timeout := options.Timing.Outage * 3 / 4
-	caches, exported := kube.NewCache(watching, mgr.GetLogger(), s.WatchNamespaces, s.Namespace, options.ScopeRetry), newExporter()
+	caches, exported := cache.New(watching, mgr.GetLogger(), s.WatchNamespaces, s.Namespace, options.ScopeRetry), newExporter()
 	// A missing CRD may stay so for long, so it is looked for less often.
-	pushCaches := kube.NewPushCache(watching, mgr.GetLogger(), s.WatchNamespaces, s.Namespace, 4*options.ScopeRetry)
+	pushCaches := cache.NewForPushes(watching, mgr.GetLogger(), s.WatchNamespaces, s.Namespace, 4*options.ScopeRetry)
 	woken := &wakeups{cached: caches, cachedPushes: pushCaches}
 	hub := watcher.NewHub(options.Timing, connect.Hooks{Observe: exported.ObserveRequest, Dial: options.DialConnect}, woken)
 	hub.SetQuota(s.NamespaceQuota)
 	hub.SetLimit(s.TotalQuota)
-	policy := &kube.RestartPolicy{Cached: caches, Live: live, Default: s.AutoRestart, Namespace: s.Namespace, Remember: options.Timing.FirstRetry}
-	rolled := &kube.Rolled{}
-	finder := &kube.Consumers{Cached: caches, Live: live, Recheck: options.Timing.FirstRetry, Timeout: timeout / 3}
+	policy := &workloads.RestartPolicy{Cached: caches, Live: live, Default: s.AutoRestart, Namespace: s.Namespace, Remember: options.Timing.FirstRetry}
+	rolled := &workloads.Rolled{}
+	finder := &workloads.Finder{Cached: caches, Live: live, Recheck: options.Timing.FirstRetry, Timeout: timeout / 3}
 
 	sources := &kube.Connections{Settings: s, Cached: caches, Hub: hub}
 
@@ -178,7 +178,7 @@ type sourcedReconciler interface {
 // SecretsClusters.
 type watchedOnly struct {
 	sourcedReconciler
-	caches kube.Cache
+	caches cache.Cache
 }
 
 func (w watchedOnly) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {

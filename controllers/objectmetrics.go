@@ -3,8 +3,6 @@ package controllers
 import (
 	"context"
 
-	"github.com/secretscluster/operator/internal/render"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +10,8 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/kube/cache"
+	"github.com/secretscluster/operator/internal/render"
 )
 
 // This file exports the only series that name objects. A healthy object has none unless it expires, so that their number stays small.
@@ -39,7 +39,7 @@ func (all unhealthyObjects) Collect(out chan<- prometheus.Metric) {
 }
 
 // unhealthyClusters reads the cache, which only the leader has.
-func unhealthyClusters(caches kube.Cache) func(kube.ReportUnhealthy) {
+func unhealthyClusters(caches cache.Cache) func(kube.ReportUnhealthy) {
 	return func(report kube.ReportUnhealthy) {
 		caches.Each(context.Background(), &opv1.SecretsClusterList{}, func(object client.Object) {
 			ready := meta.FindStatusCondition(object.(*opv1.SecretsCluster).Status.Conditions, opv1.ConditionReady)

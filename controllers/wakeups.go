@@ -9,7 +9,7 @@ import (
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/controllers/push"
 	"github.com/secretscluster/operator/internal/kube"
-
+	"github.com/secretscluster/operator/internal/kube/cache"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
@@ -23,7 +23,7 @@ var priorities = map[watcher.Priority]int{
 
 // wakeups is the hub's watcher.Listener, and passes what it hears on to the controllers' queues.
 type wakeups struct {
-	cached, cachedPushes    kube.Cache
+	cached, cachedPushes    cache.Cache
 	items, pushes, clusters kube.Trigger
 }
 

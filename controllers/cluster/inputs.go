@@ -18,9 +18,9 @@ import (
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/credentials"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/kube"
-
 	"github.com/secretscluster/operator/internal/infra"
+	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/kube/cache"
 )
 
 // inputs are what the Secrets that a spec names amount to.
@@ -64,7 +64,7 @@ func (r *run) forgetUnnamedSecrets() {
 
 // secret returns a Secret, which must not be changed. It is read again only when its metadata says so.
 func (r *run) secret(ctx context.Context, name string) (*corev1.Secret, error) {
-	key, seen := client.ObjectKey{Namespace: r.cluster.Namespace, Name: name}, kube.SecretMetadata()
+	key, seen := client.ObjectKey{Namespace: r.cluster.Namespace, Name: name}, cache.SecretMetadata()
 	known := r.state.secrets[name]
 	delete(r.state.secrets, name)
 	if err := r.Cached.Get(ctx, key, seen); err != nil {

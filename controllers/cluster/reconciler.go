@@ -16,10 +16,10 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/kube"
-
 	"github.com/secretscluster/operator/internal/infra"
-
+	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/kube/cache"
+	"github.com/secretscluster/operator/internal/kube/events"
 	"github.com/secretscluster/operator/internal/settings"
 	"github.com/secretscluster/operator/internal/watcher"
 )
@@ -31,10 +31,10 @@ import (
 type Reconciler struct {
 	Settings *settings.Settings
 	Platform infra.Platform
-	Cached   kube.Cache
+	Cached   cache.Cache
 	Live     client.Client
 	Hub      *watcher.Hub
-	Events   *kube.Recorder
+	Events   *events.Recorder
 	// Grace is how long a transient failure may last before it shows in a status.
 	Grace time.Duration
 	// Timeout bounds the requests for a server's objects, so that time is left to report that they hang.
@@ -93,7 +93,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	err := r.Cached.Get(ctx, request.NamespacedName, cluster)
 	// One that has just left the scope gets a last status, which says so.
 	ignored := err == nil && !r.inScope(cluster) && meta.FindStatusCondition(cluster.Status.Conditions, opv1.ConditionShared) == nil
-	if (err != nil && kube.IgnoreAbsent(err) == nil) || cluster.DeletionTimestamp != nil || ignored {
+	if (err != nil && cache.IgnoreAbsent(err) == nil) || cluster.DeletionTimestamp != nil || ignored {
 		r.Hub.Remove(request.NamespacedName)
 		r.states.Forget(request.NamespacedName)
 		return r.retries.Result(request, nil)

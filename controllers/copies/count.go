@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/secretscluster/operator/internal/kube"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -14,6 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/kube/cache"
 	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/source"
 )
@@ -113,7 +113,7 @@ func (r *Reconciler) retained(ctx context.Context, original *opv1.OnePasswordIte
 	excepted := opv1.NamespaceSelection{Namespaces: ptr.Deref(original.Spec.CopyTo, opv1.NamespaceSelection{}).Except}
 	namespaces = slices.DeleteFunc(namespaces, func(namespace string) bool {
 		secretKey := client.ObjectKey{Namespace: namespace, Name: original.SecretName()}
-		if source.Selects(excepted, namespace) || r.Cached.Get(ctx, secretKey, kube.SecretMetadata()) != nil {
+		if source.Selects(excepted, namespace) || r.Cached.Get(ctx, secretKey, cache.SecretMetadata()) != nil {
 			return true
 		}
 		item := &opv1.OnePasswordItem{}

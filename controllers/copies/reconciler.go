@@ -19,6 +19,8 @@ import (
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/kube/cache"
+	"github.com/secretscluster/operator/internal/kube/events"
 	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/settings"
 )
@@ -26,9 +28,9 @@ import (
 // Reconciler reconciles one copy. A request has the copy's namespace and name.
 type Reconciler struct {
 	Settings *settings.Settings
-	Cached   kube.Cache
+	Cached   cache.Cache
 	Live     client.Client
-	Events   *kube.Recorder
+	Events   *events.Recorder
 	// WakeItem queues an original, whose status counts its copies.
 	WakeItem func(...reconcile.Request)
 
@@ -52,7 +54,7 @@ func (r *Reconciler) Sources() []source.Source {
 				!equality.Semantic.DeepEqual(before.Annotations, after.Annotations) || !equality.Semantic.DeepEqual(before.Labels, after.Labels) ||
 				secretplan.WasApplied(before) != secretplan.WasApplied(after)
 		}}),
-		r.Cached.Source(kube.SecretMetadata(), handler.EnqueueRequestsFromMapFunc(r.wakeRetainers), predicate.Funcs{
+		r.Cached.Source(cache.SecretMetadata(), handler.EnqueueRequestsFromMapFunc(r.wakeRetainers), predicate.Funcs{
 			CreateFunc: func(event.CreateEvent) bool { return false },
 			UpdateFunc: func(event.UpdateEvent) bool { return false },
 		}),
@@ -68,7 +70,7 @@ func (r *Reconciler) Sources() []source.Source {
 }
 
 func (r *Reconciler) originals(ctx context.Context) []reconcile.Request {
-	return r.Cached.Items(ctx, r.Settings.Namespace, client.MatchingFields{kube.ByCopyTo: kube.AnyValue})
+	return r.Cached.Items(ctx, r.Settings.Namespace, client.MatchingFields{cache.ByCopyTo: cache.AnyValue})
 }
 
 func (r *Reconciler) requestsFor(ctx context.Context, object client.Object) (requests []reconcile.Request) {
@@ -113,7 +115,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	err := r.Cached.Get(ctx, request.NamespacedName, item)
 	switch {
 	case client.IgnoreNotFound(err) != nil:
-		err = kube.IgnoreAbsent(err)
+		err = cache.IgnoreAbsent(err)
 	case client.IgnoreNotFound(originalErr) != nil:
 		err = originalErr
 	default:

@@ -9,6 +9,7 @@ import (
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/kube/cache"
 	"github.com/secretscluster/operator/internal/secretplan"
 )
 
@@ -55,7 +56,7 @@ func (r *Reconciler) remove(ctx context.Context, item *opv1.OnePasswordItem) err
 
 // checkReleased fails while a copy's Secret would be collected with it, as after a write that has failed.
 func (r *Reconciler) checkReleased(ctx context.Context, item *opv1.OnePasswordItem) error {
-	secret := kube.SecretMetadata()
+	secret := cache.SecretMetadata()
 	name := cmp.Or(item.Status.SecretName, item.SecretName())
 	err := r.Live.Get(ctx, client.ObjectKey{Namespace: item.Namespace, Name: name}, secret)
 	if client.IgnoreNotFound(err) != nil {

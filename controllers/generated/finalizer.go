@@ -12,6 +12,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/kube/cache"
 )
 
 // This file removes the official operator's finalizer, which would otherwise block the deletion of
@@ -24,7 +25,7 @@ import (
 type FinalizerRemover struct {
 	// Kind is an empty object of that kind.
 	Kind   client.Object
-	Cached kube.Cache
+	Cached cache.Cache
 	Live   client.Client
 
 	retries kube.Retries
@@ -47,5 +48,5 @@ func (r *FinalizerRemover) Reconcile(ctx context.Context, request reconcile.Requ
 		controllerutil.RemoveFinalizer(object, opv1.LegacyFinalizer)
 		err = r.Live.Patch(ctx, object, patch)
 	}
-	return r.retries.Result(request, kube.IgnoreAbsent(err))
+	return r.retries.Result(request, cache.IgnoreAbsent(err))
 }

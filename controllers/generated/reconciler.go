@@ -22,10 +22,10 @@ import (
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/kube"
-
-	"github.com/secretscluster/operator/internal/secretplan"
-
+	"github.com/secretscluster/operator/internal/kube/cache"
+	"github.com/secretscluster/operator/internal/kube/events"
 	"github.com/secretscluster/operator/internal/onepassword"
+	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/workload"
 )
 
@@ -34,9 +34,9 @@ import (
 
 // Reconciler reconciles the requests for one Secret. A request's name is that of the Secret, and so of the item.
 type Reconciler struct {
-	Cached kube.Cache
+	Cached cache.Cache
 	Live   client.Client
-	Events *kube.Recorder
+	Events *events.Recorder
 
 	retries kube.Retries
 }
@@ -61,7 +61,7 @@ func (r *Reconciler) Sources() []source.Source {
 		})}
 	requested := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
 		var requests []reconcile.Request
-		for _, name := range kube.RequestedSecret(object) {
+		for _, name := range cache.RequestedSecret(object) {
 			requests = append(requests, kube.Request(object.GetNamespace(), name))
 		}
 		return requests
@@ -84,10 +84,10 @@ func (r *Reconciler) reconcile(ctx context.Context, key client.ObjectKey) error 
 	item := &opv1.OnePasswordItem{}
 	err := r.Cached.Get(ctx, key, item)
 	exists := err == nil
-	writers := r.Cached.Items(ctx, key.Namespace, client.MatchingFields{kube.BySecret: key.Name})
+	writers := r.Cached.Items(ctx, key.Namespace, client.MatchingFields{cache.BySecret: key.Name})
 	switch {
 	case !exists && !apierrors.IsNotFound(err):
-		return kube.IgnoreAbsent(err)
+		return cache.IgnoreAbsent(err)
 	case item.DeletionTimestamp != nil, !secretplan.IsGenerated(item) && len(writers) > 0:
 		// A user's item writes this Secret, under whichever name.
 		return nil
@@ -97,8 +97,8 @@ func (r *Reconciler) reconcile(ctx context.Context, key client.ObjectKey) error 
 		return r.yield(ctx, item, writers)
 	}
 
-	requesters, err := r.Cached.Workloads(ctx, workload.Kinds, key.Namespace, kube.ByRequest, key.Name)
-	if errors.Is(err, kube.ErrClosed) {
+	requesters, err := r.Cached.Workloads(ctx, workload.Kinds, key.Namespace, cache.ByRequest, key.Name)
+	if errors.Is(err, cache.ErrClosed) {
 		return nil
 	} else if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/kube/cache"
 	"github.com/secretscluster/operator/internal/secretplan"
 )
 
@@ -41,7 +42,7 @@ func (s *store) otherWriters(ctx context.Context) ([]opv1.OnePasswordItem, error
 		return nil, nil
 	}
 	var items opv1.OnePasswordItemList
-	err := s.cached.List(ctx, &items, client.InNamespace(s.item.Namespace), client.MatchingFields{kube.BySecret: s.item.SecretName()})
+	err := s.cached.List(ctx, &items, client.InNamespace(s.item.Namespace), client.MatchingFields{cache.BySecret: s.item.SecretName()})
 	return slices.DeleteFunc(items.Items, func(other opv1.OnePasswordItem) bool { return other.Name == s.item.Name }), err
 }
 

@@ -12,7 +12,7 @@ import (
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/change"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/kube/cache"
 	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/workload"
 )
@@ -140,7 +140,7 @@ func (s *store) previousOf(ctx context.Context, record secretplan.Record, secret
 
 // dropPrevious deletes the Secret, if there is one.
 func (r *Reconciler) dropPrevious(ctx context.Context, item *opv1.OnePasswordItem) error {
-	seen := kube.SecretMetadata()
+	seen := cache.SecretMetadata()
 	if r.Cached.Get(ctx, client.ObjectKey{Namespace: item.Namespace, Name: secretplan.PreviousName(item)}, seen) != nil || !secretplan.HasOwner(seen, item.UID) {
 		return nil
 	}

@@ -5,9 +5,8 @@ package item
 import (
 	"cmp"
 	"context"
+	"sync/atomic"
 	"time"
-
-	"github.com/secretscluster/operator/internal/render"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
@@ -19,12 +18,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"sync/atomic"
-
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/fair"
 	"github.com/secretscluster/operator/internal/kube"
-
+	"github.com/secretscluster/operator/internal/kube/cache"
+	"github.com/secretscluster/operator/internal/kube/events"
+	"github.com/secretscluster/operator/internal/kube/workloads"
+	"github.com/secretscluster/operator/internal/render"
 	"github.com/secretscluster/operator/internal/settings"
 	secretsource "github.com/secretscluster/operator/internal/source"
 	"github.com/secretscluster/operator/internal/watcher"
@@ -39,13 +39,13 @@ import (
 type Reconciler struct {
 	Settings *settings.Settings
 	// Pushes caches only that kind, and Cached all else.
-	Pushes, Cached kube.Cache
+	Pushes, Cached cache.Cache
 	Live           client.Client
 	Connections    *kube.Connections
-	Events         *kube.Recorder
-	Policy         *kube.RestartPolicy
-	Rolled         *kube.Rolled
-	Consumers      *kube.Consumers
+	Events         *events.Recorder
+	Policy         *workloads.RestartPolicy
+	Rolled         *workloads.Rolled
+	Consumers      *workloads.Finder
 	// Wake queues items.
 	Wake func(...reconcile.Request)
 	// CountCopies returns the state of an item's copies, and a note if something is wrong with them.
@@ -103,7 +103,7 @@ func (r *Reconciler) Sources() []source.Source {
 		r.Cached.Source(&opv1.OnePasswordItem{}, &handler.EnqueueRequestForObject{}),
 		// An item that is deleted or changed may leave its Secret, or its keys, to another.
 		r.Cached.Source(&opv1.OnePasswordItem{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, item client.Object) []reconcile.Request {
-			return r.Cached.Items(ctx, item.GetNamespace(), client.MatchingFields{kube.ByConflict: opv1.ReasonSecretConflict})
+			return r.Cached.Items(ctx, item.GetNamespace(), client.MatchingFields{cache.ByConflict: opv1.ReasonSecretConflict})
 		}), predicate.GenerationChangedPredicate{}, predicate.Funcs{CreateFunc: func(event.CreateEvent) bool { return false }}),
 		r.Cached.SecretChanges(func() client.ObjectList { return &opv1.OnePasswordItemList{} }),
 		// Which SecretsClusters exist, and whom they serve, decides each item's source. Other changes than that and those of
@@ -119,8 +119,8 @@ func (r *Reconciler) Sources() []source.Source {
 	for _, kind := range workload.RollingKinds {
 		sources = append(sources, r.Cached.Source(kind.New().Object, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, w client.Object) []reconcile.Request {
 			key := workload.Key(opv1.WorkloadRef{Kind: kind.Name, Name: w.GetName()})
-			return append(r.Cached.Items(ctx, w.GetNamespace(), client.MatchingFields{kube.ByPendingRollout: key}),
-				r.Cached.Items(ctx, w.GetNamespace(), client.MatchingFields{kube.ByStage: key})...)
+			return append(r.Cached.Items(ctx, w.GetNamespace(), client.MatchingFields{cache.ByPendingRollout: key}),
+				r.Cached.Items(ctx, w.GetNamespace(), client.MatchingFields{cache.ByStage: key})...)
 		}), predicate.Funcs{CreateFunc: func(event.CreateEvent) bool { return false }}))
 	}
 	return sources
@@ -135,7 +135,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	if err != nil || item.DeletionTimestamp != nil {
 		r.Rolled.Forget(key)
-		return r.retries.Result(request, kube.IgnoreAbsent(err))
+		return r.retries.Result(request, cache.IgnoreAbsent(err))
 	}
 
 	s := r.states.For(key)

@@ -5,12 +5,12 @@ import (
 	"context"
 	"slices"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/kube/cache"
 	"github.com/secretscluster/operator/internal/secretplan"
 )
 
@@ -39,7 +39,7 @@ func (s *store) heldNames(ctx context.Context) []string {
 		}
 		// The list fails only in a namespace that is no longer watched.
 		var owned metav1.PartialObjectMetadataList
-		_ = s.cached.List(ctx, &owned, client.InNamespace(s.item.Namespace), client.MatchingFields{kube.ByOwner: string(s.item.UID)})
+		_ = s.cached.List(ctx, &owned, client.InNamespace(s.item.Namespace), client.MatchingFields{cache.ByOwner: string(s.item.UID)})
 		for _, secret := range owned.Items {
 			if secret.Name != s.copyName() && secret.Name != secretplan.PreviousName(s.item) {
 				names = append(names, secret.Name)

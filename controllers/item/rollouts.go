@@ -9,7 +9,8 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/change"
-	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/kube/cache"
+	"github.com/secretscluster/operator/internal/kube/workloads"
 	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/workload"
 )
@@ -73,7 +74,7 @@ func (u *update) rollouts(ctx context.Context) error {
 		known.skipped = true
 	default:
 		// Where the settings of a shared SecretsCluster cannot be read, the list stays, and the status says why.
-		if err := u.shorten(ctx, false); err != nil && !errors.Is(err, kube.ErrClosed) {
+		if err := u.shorten(ctx, false); err != nil && !errors.Is(err, cache.ErrClosed) {
 			return err
 		}
 	}
@@ -94,7 +95,7 @@ func predates(revision secretplan.Revision, item *opv1.OnePasswordItem) bool {
 // on that, and has the status say so.
 func (u *update) users(ctx context.Context, withArgo, current bool) ([]workload.Workload, error) {
 	users, err := u.Consumers.Of(ctx, u.item.Namespace, u.next.SecretName, withArgo, current)
-	if errors.Is(err, kube.ErrArgoUnlisted) {
+	if errors.Is(err, workloads.ErrArgoUnlisted) {
 		u.next.ArgoRolloutsUnlisted = true
 		return slices.DeleteFunc(users, workload.Workload.DependsOnArgo), nil
 	}

@@ -3,38 +3,35 @@ package item
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
-
-	"github.com/secretscluster/operator/internal/onepassword"
-	"github.com/secretscluster/operator/internal/render"
-
-	"github.com/secretscluster/operator/internal/watcher"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"errors"
-
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/kube"
-
+	"github.com/secretscluster/operator/internal/kube/cache"
+	"github.com/secretscluster/operator/internal/kube/events"
+	"github.com/secretscluster/operator/internal/onepassword"
+	"github.com/secretscluster/operator/internal/render"
 	"github.com/secretscluster/operator/internal/secretplan"
-
 	"github.com/secretscluster/operator/internal/source"
+	"github.com/secretscluster/operator/internal/watcher"
 )
 
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch;create;update;delete
 
 // store makes the requests for one item's Secret, during one reconcile.
 type store struct {
-	cached, pushes kube.Cache
+	cached, pushes cache.Cache
 	live           client.Client
-	events         *kube.Recorder
+	events         *events.Recorder
 	// quiet is how long a repair must hold to count as the last.
 	quiet time.Duration
 	item  *opv1.OnePasswordItem
@@ -113,7 +110,7 @@ func (s *store) input(current *corev1.Secret) secretplan.Input {
 
 // seen returns what the cache holds of a Secret, or nil.
 func (s *store) seen(ctx context.Context, name string) *metav1.PartialObjectMetadata {
-	seen := kube.SecretMetadata()
+	seen := cache.SecretMetadata()
 	if s.cached.Get(ctx, client.ObjectKey{Namespace: s.item.Namespace, Name: name}, seen) != nil {
 		return nil
 	}
@@ -255,7 +252,7 @@ func (s *store) decide(ctx context.Context, desired secretplan.Desired, availabl
 func (s *store) pushedVersions(ctx context.Context) (versions []opv1.ItemVersion) {
 	var pushes opv1.OnePasswordPushList
 	if s.item.WritePolicy() != opv1.WritePolicyCreateOnce ||
-		s.pushes.List(ctx, &pushes, client.InNamespace(s.item.Namespace), client.MatchingFields{kube.BySecret: s.item.SecretName()}) != nil {
+		s.pushes.List(ctx, &pushes, client.InNamespace(s.item.Namespace), client.MatchingFields{cache.BySecret: s.item.SecretName()}) != nil {
 		return nil
 	}
 	for _, push := range pushes.Items {

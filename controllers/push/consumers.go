@@ -16,6 +16,8 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/kube/cache"
+	"github.com/secretscluster/operator/internal/kube/workloads"
 	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/source"
 	"github.com/secretscluster/operator/internal/workload"
@@ -69,7 +71,7 @@ func (c *consumers) Readers() (readers []*opv1.OnePasswordItem) {
 
 func (c *consumers) Workloads(reader *opv1.OnePasswordItem) ([]workload.Workload, bool) {
 	all, err := c.Consumers.Of(c.ctx, reader.Namespace, reader.SecretName(), true, false)
-	if errors.Is(err, kube.ErrArgoUnlisted) {
+	if errors.Is(err, workloads.ErrArgoUnlisted) {
 		return all, false
 	}
 	c.err = cmp.Or(c.err, err)
@@ -130,7 +132,7 @@ func (r *Reconciler) rotatingFor(ctx context.Context, object client.Object) (req
 	}
 	for _, version := range item.Status.Items {
 		for _, namespace := range namespaces {
-			requests = append(requests, r.Pushes.Pushes(ctx, namespace, client.MatchingFields{kube.ByRotatingItem: version.ItemID})...)
+			requests = append(requests, r.Pushes.Pushes(ctx, namespace, client.MatchingFields{cache.ByRotatingItem: version.ItemID})...)
 		}
 	}
 	return requests

@@ -9,8 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/secretscluster/operator/internal/snapshot"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,8 +20,11 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/kube"
-
+	"github.com/secretscluster/operator/internal/kube/cache"
+	"github.com/secretscluster/operator/internal/kube/events"
+	"github.com/secretscluster/operator/internal/kube/workloads"
 	"github.com/secretscluster/operator/internal/pushplan"
+	"github.com/secretscluster/operator/internal/snapshot"
 	secretsource "github.com/secretscluster/operator/internal/source"
 	"github.com/secretscluster/operator/internal/watcher"
 )
@@ -34,12 +35,12 @@ import (
 // Reconciler reconciles OnePasswordPushes. It never waits for Connect: the watcher or the writer wakes it.
 type Reconciler struct {
 	// Pushes caches only that kind, and Cached all else.
-	Pushes, Cached kube.Cache
+	Pushes, Cached cache.Cache
 	Live           client.Client
 	Connections    *kube.Connections
-	Consumers      *kube.Consumers
+	Consumers      *workloads.Finder
 	Writer         *Writer
-	Events         *kube.Recorder
+	Events         *events.Recorder
 	// Wake queues a push.
 	Wake func(reconcile.Request)
 	// Grace is how long a transient failure may last before it shows in a status.
@@ -99,8 +100,8 @@ func RequestFor(user watcher.User) (reconcile.Request, bool) {
 func (r *Reconciler) Sources() []source.Source {
 	return []source.Source{
 		r.Pushes.Source(&opv1.OnePasswordPush{}, &handler.EnqueueRequestForObject{}),
-		r.Cached.Source(kube.SecretMetadata(), handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, secret client.Object) []reconcile.Request {
-			return r.Pushes.Pushes(ctx, secret.GetNamespace(), client.MatchingFields{kube.BySecret: secret.GetName()})
+		r.Cached.Source(cache.SecretMetadata(), handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, secret client.Object) []reconcile.Request {
+			return r.Pushes.Pushes(ctx, secret.GetNamespace(), client.MatchingFields{cache.BySecret: secret.GetName()})
 		})),
 		// A change of a Secret, such as an undo, may begin a hold that other clusters must learn of.
 		r.Cached.Source(&opv1.OnePasswordItem{}, handler.EnqueueRequestsFromMapFunc(r.rotatingFor), predicate.Funcs{
@@ -128,7 +129,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		r.states.Forget(key)
 	}
 	if err != nil || push.DeletionTimestamp != nil {
-		return r.retries.Result(request, kube.IgnoreAbsent(err))
+		return r.retries.Result(request, cache.IgnoreAbsent(err))
 	}
 	s := r.states.For(key)
 	s.uid = push.UID

@@ -7,19 +7,18 @@ import (
 	"slices"
 	"time"
 
-	"github.com/secretscluster/operator/internal/snapshot"
-
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/kube"
-
 	"github.com/secretscluster/operator/internal/infra"
+	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/kube/cache"
 	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/pushplan"
 	"github.com/secretscluster/operator/internal/secretplan"
+	"github.com/secretscluster/operator/internal/snapshot"
 	"github.com/secretscluster/operator/internal/source"
 	"github.com/secretscluster/operator/internal/watcher"
 )
@@ -125,7 +124,7 @@ func (r *run) readInputs(ctx context.Context) (err error) {
 
 // readSecret reads the Secret again only when its metadata says so.
 func (r *run) readSecret(ctx context.Context) error {
-	key, seen := client.ObjectKey{Namespace: r.push.Namespace, Name: r.push.Spec.SecretName}, kube.SecretMetadata()
+	key, seen := client.ObjectKey{Namespace: r.push.Namespace, Name: r.push.Spec.SecretName}, cache.SecretMetadata()
 	err := r.Cached.Get(ctx, key, seen)
 	if err == nil && (r.secret == nil || r.secret.Name != key.Name || r.secret.ResourceVersion != seen.ResourceVersion) {
 		r.secret = &corev1.Secret{}

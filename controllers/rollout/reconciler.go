@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/secretscluster/operator/internal/failure"
-
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -17,9 +15,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/fair"
 	"github.com/secretscluster/operator/internal/kube"
-
+	"github.com/secretscluster/operator/internal/kube/cache"
+	"github.com/secretscluster/operator/internal/kube/events"
+	"github.com/secretscluster/operator/internal/kube/workloads"
 	"github.com/secretscluster/operator/internal/workload"
 )
 
@@ -37,14 +38,14 @@ const (
 // Reconciler rolls one workload at a time. A request's name is the workload's Key. The pod template names the
 // revisions that it rolled for, so a second try patches nothing.
 type Reconciler struct {
-	Cached    kube.Cache
+	Cached    cache.Cache
 	Live      client.Client
-	Events    *kube.Recorder
-	Policy    *kube.RestartPolicy
+	Events    *events.Recorder
+	Policy    *workloads.RestartPolicy
 	Items     Items
 	WakeItem  func(...reconcile.Request)
-	Rolled    *kube.Rolled
-	Consumers *kube.Consumers
+	Rolled    *workloads.Rolled
+	Consumers *workloads.Finder
 	Pace      *fair.Pace
 	// Observe counts an attempt to roll a workload of a kind.
 	Observe func(kind string, err error)
@@ -81,7 +82,7 @@ func (r *Reconciler) Sources() []source.Source {
 }
 
 func pendingFor(item client.Object) (requests []reconcile.Request) {
-	for _, key := range kube.PendingRollouts(item.(*opv1.OnePasswordItem)) {
+	for _, key := range cache.PendingRollouts(item.(*opv1.OnePasswordItem)) {
 		requests = append(requests, kube.Request(item.GetNamespace(), key))
 	}
 	// Once a staged change has ended, those that waited for it may roll for other items.
@@ -101,7 +102,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if len(items) == 0 {
 		r.failing.Forget(request.NamespacedName)
 		r.waits.Forget(request.NamespacedName)
-		return r.retries.Result(request, kube.IgnoreAbsent(err))
+		return r.retries.Result(request, cache.IgnoreAbsent(err))
 	}
 	if delay := r.awaitItems(request, items); delay > 0 {
 		return reconcile.Result{RequeueAfter: delay}, nil
@@ -159,7 +160,7 @@ func (r *Reconciler) pending(ctx context.Context, request reconcile.Request) (wo
 	kindName, name, _ := strings.Cut(request.Name, "/")
 	kind := workload.KindNamed(kindName)
 	var listing opv1.OnePasswordItemList
-	if kind == nil || r.Cached.List(ctx, &listing, client.InNamespace(request.Namespace), client.MatchingFields{kube.ByPendingRollout: request.Name},
+	if kind == nil || r.Cached.List(ctx, &listing, client.InNamespace(request.Namespace), client.MatchingFields{cache.ByPendingRollout: request.Name},
 		client.UnsafeDisableDeepCopy) != nil || len(listing.Items) == 0 {
 		return workload.Workload{}, nil, nil
 	}
@@ -178,7 +179,7 @@ func (r *Reconciler) pending(ctx context.Context, request reconcile.Request) (wo
 		items.Insert(kube.Request(request.Namespace, listing.Items[i].Name))
 	}
 	for _, secret := range w.Secrets() {
-		items.Insert(r.Cached.Items(ctx, request.Namespace, client.MatchingFields{kube.BySecret: secret})...)
+		items.Insert(r.Cached.Items(ctx, request.Namespace, client.MatchingFields{cache.BySecret: secret})...)
 	}
 	return w, items.UnsortedList(), nil
 }

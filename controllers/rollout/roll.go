@@ -7,15 +7,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/secretscluster/operator/internal/change"
-
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/change"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/kube"
-
+	"github.com/secretscluster/operator/internal/kube/cache"
 	"github.com/secretscluster/operator/internal/workload"
 )
 
@@ -67,7 +66,7 @@ func (r *Reconciler) isDue(ctx context.Context, item *opv1.OnePasswordItem, w wo
 func (r *Reconciler) stages(ctx context.Context, namespace string, known []*opv1.OnePasswordItem) (stages []*opv1.StagedChange) {
 	var cached opv1.OnePasswordItemList
 	// The list fails only in a namespace that is no longer watched.
-	_ = r.Cached.List(ctx, &cached, client.InNamespace(namespace), client.MatchingFields{kube.ByStage: kube.AnyValue}, client.UnsafeDisableDeepCopy)
+	_ = r.Cached.List(ctx, &cached, client.InNamespace(namespace), client.MatchingFields{cache.ByStage: cache.AnyValue}, client.UnsafeDisableDeepCopy)
 	for _, item := range cached.Items {
 		if !slices.ContainsFunc(known, func(k *opv1.OnePasswordItem) bool { return k.Name == item.Name }) {
 			stages = append(stages, item.Status.Staged)

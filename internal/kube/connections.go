@@ -3,14 +3,12 @@ package kube
 import (
 	"context"
 
-	"github.com/secretscluster/operator/internal/snapshot"
-
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
-
 	"github.com/secretscluster/operator/internal/settings"
+	"github.com/secretscluster/operator/internal/snapshot"
 	"github.com/secretscluster/operator/internal/source"
 	"github.com/secretscluster/operator/internal/watcher"
 )
@@ -20,7 +18,7 @@ import (
 // Connections reads the cache and the hub.
 type Connections struct {
 	Settings *settings.Settings
-	Cached   Cache
+	Cached   client.Reader
 	Hub      *watcher.Hub
 }
 

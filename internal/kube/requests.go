@@ -1,3 +1,4 @@
+// Package kube has what all reconcilers need to use the Kubernetes API: its errors, retries, and their state between runs.
 package kube
 
 import (

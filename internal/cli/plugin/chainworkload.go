@@ -13,9 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/kube/workloads"
 	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/workload"
 )
@@ -165,9 +164,9 @@ func earlierChanges(revision secretplan.Revision) string {
 }
 
 // RestartPolicy reads the settings for restarts as the operator of a namespace does.
-func (c *liveCluster) RestartPolicy(namespace string) *kube.RestartPolicy {
+func (c *liveCluster) RestartPolicy(namespace string) *workloads.RestartPolicy {
 	operator := c.OperatorFor(namespace)
-	return &kube.RestartPolicy{Cached: c, Live: asOperator{c, operator}, Default: operator.AutoRestart, Namespace: operator.Namespace}
+	return &workloads.RestartPolicy{Cached: c, Live: asOperator{c, operator}, Default: operator.AutoRestart, Namespace: operator.Namespace}
 }
 
 // asOperator reads a Namespace only if the operator may too, since its annotation counts only then.

@@ -21,12 +21,11 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/connect"
-	"github.com/secretscluster/operator/internal/kube"
-	"github.com/secretscluster/operator/internal/workload"
-
 	"github.com/secretscluster/operator/internal/infra"
-
+	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/kube/workloads"
 	"github.com/secretscluster/operator/internal/settings"
+	"github.com/secretscluster/operator/internal/workload"
 )
 
 // This file reads a cluster for the plugin, with the user's own rights.
@@ -160,7 +159,7 @@ func (c *liveCluster) Workloads(ctx context.Context, namespace string) ([]worklo
 	if err := c.List(ctx, &rollouts, client.InNamespace(namespace)); !apierrors.IsForbidden(err) && client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
-	return kube.WithRollouts(ctx, c, found, rollouts.Items, func(workload.Workload) bool { return true }), nil
+	return workloads.WithRollouts(ctx, c, found, rollouts.Items, func(workload.Workload) bool { return true }), nil
 }
 
 // Pushes lists pushes. A cluster without their CRD has none.

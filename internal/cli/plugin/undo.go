@@ -9,16 +9,16 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/client-go/util/retry"
-
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/change"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/kube/workloads"
 	"github.com/secretscluster/operator/internal/workload"
 )
 
@@ -101,7 +101,7 @@ func planUndo(ctx context.Context, cluster *liveCluster, item *opv1.OnePasswordI
 	return u, nil
 }
 
-func (u *undoing) describe(ctx context.Context, cluster *liveCluster, policy *kube.RestartPolicy) error {
+func (u *undoing) describe(ctx context.Context, cluster *liveCluster, policy *workloads.RestartPolicy) error {
 	status := &u.item.Status
 	workloads, err := cluster.Workloads(ctx, u.Namespace)
 	if err != nil {

@@ -1,4 +1,5 @@
-package kube
+// Package events reports changes and failures to users.
+package events
 
 import (
 	"context"
@@ -14,8 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
-
-// This file reports changes and failures to users.
 
 // Recorder reports each change or failure as an Event and as one line of the log.
 //

@@ -1,6 +1,5 @@
-// Package kube is how the reconcilers use the Kubernetes API: the cache, errors, Events, the lease, retries, and the state
-// that they keep between two runs.
-package kube
+// Package cache holds the operator's informers, with one set for each namespace that it watches.
+package cache
 
 import (
 	"cmp"
@@ -22,8 +21,8 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/infra"
+	"github.com/secretscluster/operator/internal/kube"
 	"github.com/secretscluster/operator/internal/secretplan"
-
 	secretsource "github.com/secretscluster/operator/internal/source"
 	"github.com/secretscluster/operator/internal/workload"
 )
@@ -59,8 +58,8 @@ type Cache struct {
 	operatorNamespace string
 }
 
-// NewCache returns the caches of some namespaces, or of all, and of the operator's own. Add them to the manager.
-func NewCache(live client.WithWatch, logger logr.Logger, namespaces []string, home string, retry time.Duration) Cache {
+// New returns the caches of some namespaces, or of all, and of the operator's own. Add them to the manager.
+func New(live client.WithWatch, logger logr.Logger, namespaces []string, home string, retry time.Duration) Cache {
 	item := &opv1.OnePasswordItem{}
 	kinds := append([]client.Object{&opv1.SecretsCluster{}, item, SecretMetadata()}, infra.Kinds()...)
 	indexes := []Index{
@@ -98,9 +97,9 @@ func NewCache(live client.WithWatch, logger logr.Logger, namespaces []string, ho
 	return Cache{caches, home}
 }
 
-// NewPushCache returns caches of OnePasswordPushes alone. They are apart from the others, so that a cluster without
+// NewForPushes returns caches of OnePasswordPushes alone. They are apart from the others, so that a cluster without
 // that CRD still has its items synced.
-func NewPushCache(live client.WithWatch, logger logr.Logger, namespaces []string, home string, retry time.Duration) Cache {
+func NewForPushes(live client.WithWatch, logger logr.Logger, namespaces []string, home string, retry time.Duration) Cache {
 	push, caches := &opv1.OnePasswordPush{}, newCaches(live, logger, namespaces, retry)
 	caches.Kinds, caches.Log = []client.Object{push}, caches.Log.WithName("pushes")
 	caches.Indexes = []Index{
@@ -197,7 +196,7 @@ func (r Cache) ServedBy(ctx context.Context, cluster *opv1.SecretsCluster, list 
 			served[namespace] = secretsource.Serves(cluster, r.operatorNamespace, namespace)
 		}
 		if served[namespace] {
-			requests = append(requests, Request(namespace, object.GetName()))
+			requests = append(requests, kube.Request(namespace, object.GetName()))
 		}
 	})
 	return requests
@@ -222,7 +221,7 @@ func (r Cache) requests(ctx context.Context, list client.ObjectList, namespace s
 	}
 	var requests []reconcile.Request
 	_ = meta.EachListItem(list, func(object runtime.Object) error {
-		requests = append(requests, Request(namespace, object.(client.Object).GetName()))
+		requests = append(requests, kube.Request(namespace, object.(client.Object).GetName()))
 		return nil
 	})
 	return requests

@@ -1,4 +1,4 @@
-package kube
+package cache
 
 import (
 	"context"
@@ -20,7 +20,7 @@ func (c *Caches) probe(ctx context.Context, namespace string) error {
 		if err != nil {
 			return err
 		}
-		return c.Client.List(ctx, metadataList(gvk), client.InNamespace(namespace), client.Limit(1))
+		return c.Client.List(ctx, MetadataList(gvk), client.InNamespace(namespace), client.Limit(1))
 	}
 	if err := listOne(c.Kinds[0]); err != nil {
 		return err

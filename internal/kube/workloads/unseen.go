@@ -1,15 +1,15 @@
-package kube
+package workloads
 
 import (
 	"context"
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/secretscluster/operator/internal/infra"
+	"github.com/secretscluster/operator/internal/kube/cache"
 	"github.com/secretscluster/operator/internal/workload"
 )
 
@@ -32,7 +32,7 @@ type unseen struct {
 }
 
 // withUnseen corrects the users of a Secret that the cache has given.
-func (f *Consumers) withUnseen(ctx context.Context, found []workload.Workload, missed []unseen, secret string) []workload.Workload {
+func (f *Finder) withUnseen(ctx context.Context, found []workload.Workload, missed []unseen, secret string) []workload.Workload {
 	for _, w := range missed {
 		cached := w.Kind.New()
 		_ = f.Cached.Get(ctx, client.ObjectKeyFromObject(w), cached.Object)
@@ -48,7 +48,7 @@ func (f *Consumers) withUnseen(ctx context.Context, found []workload.Workload, m
 	return found
 }
 
-func (f *Consumers) compare(ctx context.Context, namespace string) ([]unseen, error) {
+func (f *Finder) compare(ctx context.Context, namespace string) ([]unseen, error) {
 	defer f.turns.Take(namespace)()
 	began, last := time.Now(), f.comparisons.For(client.ObjectKey{Namespace: namespace})
 	if began.Before(last.usableUntil) {
@@ -56,7 +56,7 @@ func (f *Consumers) compare(ctx context.Context, namespace string) ([]unseen, er
 	}
 	var missed []unseen
 	for _, kind := range workload.RollingKinds {
-		list := metadataList(schema.FromAPIVersionAndKind(kind.APIVersion, kind.Name))
+		list := cache.MetadataList(schema.FromAPIVersionAndKind(kind.APIVersion, kind.Name))
 		if err := f.Live.List(ctx, list, client.InNamespace(namespace)); err != nil {
 			f.Cached.Recheck(namespace, err)
 			return nil, err

@@ -1,11 +1,9 @@
-package kube
+package workloads
 
 import (
 	"context"
 	"sync"
 	"time"
-
-	"github.com/secretscluster/operator/internal/change"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/change"
 	"github.com/secretscluster/operator/internal/workload"
 )
 

@@ -1,15 +1,14 @@
-package kube
+package cache
 
 import (
 	"context"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/go-logr/logr"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
@@ -24,7 +23,7 @@ func (schemeOnly) GroupVersionKindFor(runtime.Object) (schema.GroupVersionKind, 
 
 func TestAnIndexFindsValuesThatAreTheObjectsOwnName(t *testing.T) {
 	g := NewWithT(t)
-	i, err := NewCache(schemeOnly{}, logr.Discard(), nil, "home", 0).newInformer(&opv1.OnePasswordItem{}, "")
+	i, err := New(schemeOnly{}, logr.Discard(), nil, "home", 0).newInformer(&opv1.OnePasswordItem{}, "")
 	g.Expect(err).NotTo(HaveOccurred())
 	i.changed = func(_, _ client.Object) {}
 	for _, item := range [][3]string{{"a", "db", ""}, {"a", "copy", "db"}, {"a", "web", "other"}, {"b", "db", ""}} {

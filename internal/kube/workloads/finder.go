@@ -1,7 +1,9 @@
-package kube
+// Package workloads finds the workloads that use a Secret, and reads the settings that decide whether they restart.
+package workloads
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -12,9 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"errors"
-
 	"github.com/secretscluster/operator/internal/fair"
+	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/kube/cache"
 	"github.com/secretscluster/operator/internal/workload"
 )
 
@@ -22,9 +24,9 @@ import (
 // are read from the API server when they are needed, so that they cost nothing while no Secret changes, and need
 // no right to watch for their CRD.
 
-// Consumers finds workloads.
-type Consumers struct {
-	Cached Cache
+// Finder finds workloads.
+type Finder struct {
+	Cached cache.Cache
 	Live   client.Reader
 	// Recheck is how long the CRD of Argo Rollouts counts as absent, so that a burst of changes asks only once.
 	Recheck time.Duration
@@ -32,7 +34,7 @@ type Consumers struct {
 	Timeout time.Duration
 
 	turns       fair.Turns
-	comparisons States[comparison]
+	comparisons kube.States[comparison]
 	// absentAt is when the CRD was last found absent, and recent holds each namespace's last []workload.Rollout.
 	absentAt atomic.Pointer[time.Time]
 	recent   sync.Map
@@ -42,7 +44,7 @@ type Consumers struct {
 var ErrArgoUnlisted = errors.New("cannot list Argo Rollouts")
 
 // Of returns the workloads that use a Secret, with or without the Argo Rollouts. With current, it does not trust the cache.
-func (f *Consumers) Of(ctx context.Context, namespace, secret string, withArgo, current bool) (found []workload.Workload, err error) {
+func (f *Finder) Of(ctx context.Context, namespace, secret string, withArgo, current bool) (found []workload.Workload, err error) {
 	var missed []unseen
 	if current {
 		// This comes first, since the cache may catch up meanwhile.
@@ -50,7 +52,7 @@ func (f *Consumers) Of(ctx context.Context, namespace, secret string, withArgo, 
 			return nil, err
 		}
 	}
-	found, err = f.Cached.Workloads(ctx, workload.Kinds, namespace, BySecret, secret)
+	found, err = f.Cached.Workloads(ctx, workload.Kinds, namespace, cache.BySecret, secret)
 	found = f.withUnseen(ctx, found, missed, secret)
 	if err != nil || !withArgo {
 		return found, err
@@ -64,12 +66,12 @@ const argoPause = time.Minute
 
 // Recent is like Of for what may be asked of thousands of Secrets at once. It trusts the cache and a recent list of Argo
 // Rollouts, and goes without those if it must.
-func (f *Consumers) Recent(ctx context.Context, namespace, secret string) ([]workload.Workload, error) {
-	found, err := f.Cached.Workloads(ctx, workload.Kinds, namespace, BySecret, secret)
+func (f *Finder) Recent(ctx context.Context, namespace, secret string) ([]workload.Workload, error) {
+	found, err := f.Cached.Workloads(ctx, workload.Kinds, namespace, cache.BySecret, secret)
 	return WithRollouts(ctx, f.Cached, found, f.recentRollouts(ctx, namespace), func(w workload.Workload) bool { return slices.Contains(w.Secrets(), secret) }), err
 }
 
-func (f *Consumers) recentRollouts(ctx context.Context, namespace string) []workload.Rollout {
+func (f *Finder) recentRollouts(ctx context.Context, namespace string) []workload.Rollout {
 	if f.absentWithin(argoPause) {
 		return nil
 	}
@@ -87,7 +89,7 @@ func (f *Consumers) recentRollouts(ctx context.Context, namespace string) []work
 	return rollouts
 }
 
-func (f *Consumers) absentWithin(period time.Duration) bool {
+func (f *Finder) absentWithin(period time.Duration) bool {
 	at := f.absentAt.Load()
 	return at != nil && time.Since(*at) < period
 }
@@ -109,7 +111,7 @@ func WithRollouts(ctx context.Context, from client.Reader, found []workload.Work
 	return found
 }
 
-func (f *Consumers) rollouts(ctx context.Context, namespace string) ([]workload.Rollout, error) {
+func (f *Finder) rollouts(ctx context.Context, namespace string) ([]workload.Rollout, error) {
 	if f.absentWithin(f.Recheck) {
 		return nil, nil
 	}
@@ -129,7 +131,7 @@ func (f *Consumers) rollouts(ctx context.Context, namespace string) ([]workload.
 }
 
 // Get returns one workload, from the cache unless it must be current or is not cached.
-func (f *Consumers) Get(ctx context.Context, kind *workload.Kind, key client.ObjectKey, current bool) (workload.Workload, error) {
+func (f *Finder) Get(ctx context.Context, kind *workload.Kind, key client.ObjectKey, current bool) (workload.Workload, error) {
 	var from client.Reader = f.Cached
 	if current || kind == workload.ArgoRollout {
 		from = f.Live

@@ -1,4 +1,4 @@
-package kube
+package cache
 
 import (
 	"context"
@@ -99,14 +99,15 @@ type paged struct{ *toolscache.ListWatch }
 
 func (paged) IsWatchListSemanticsUnSupported() bool { return true }
 
-// metadataList returns an empty list for the metadata of a kind.
-func metadataList(kind schema.GroupVersionKind) *metav1.PartialObjectMetadataList {
+// MetadataList returns an empty list for the metadata of a kind.
+// MetadataList returns an empty list of the metadata of a kind.
+func MetadataList(kind schema.GroupVersionKind) *metav1.PartialObjectMetadataList {
 	return &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind + "List"}}
 }
 
 func (i *informer) newList() (client.ObjectList, error) {
 	if _, metadataOnly := i.kind.(*metav1.PartialObjectMetadata); metadataOnly {
-		return metadataList(i.gvk), nil
+		return MetadataList(i.gvk), nil
 	}
 	list, err := i.caches.Client.Scheme().New(i.gvk.GroupVersion().WithKind(i.gvk.Kind + "List"))
 	if err != nil {
@@ -166,7 +167,7 @@ func (i *informer) watch(ctx context.Context, options metav1.ListOptions) (kwatc
 func (i *informer) hasReached(ctx context.Context, resourceVersion string) bool {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	return i.caches.Client.List(ctx, metadataList(i.gvk), &client.ListOptions{Namespace: i.namespace, Limit: 1, Raw: &metav1.ListOptions{
+	return i.caches.Client.List(ctx, MetadataList(i.gvk), &client.ListOptions{Namespace: i.namespace, Limit: 1, Raw: &metav1.ListOptions{
 		ResourceVersion: resourceVersion, ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan,
 	}}) == nil
 }

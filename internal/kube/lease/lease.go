@@ -1,4 +1,5 @@
-package kube
+// Package lease elects the leader, and stops its writes once the lease may have expired.
+package lease
 
 import (
 	"cmp"
