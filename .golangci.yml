@@ -41,7 +41,7 @@ linters:
           - {pkg: github.com/secretscluster/operator, desc: it is in a later layer}
         decisions:
           list-mode: lax
-          files: ["**/internal/{snapshot,sandbox,render,source,secretplan,pushplan,workload,change,infra}/*.go", "!$test"]
+          files: ["**/internal/{snapshot,sandbox,render,source,secretplan,itemplan,pushplan,workload,change,infra}/*.go", "!$test"]
           allow:
           - github.com/secretscluster/operator/api/v1
           - github.com/secretscluster/operator/internal/failure
@@ -55,6 +55,7 @@ linters:
           - github.com/secretscluster/operator/internal/render
           - github.com/secretscluster/operator/internal/source
           - github.com/secretscluster/operator/internal/secretplan
+          - github.com/secretscluster/operator/internal/itemplan
           - github.com/secretscluster/operator/internal/pushplan
           - github.com/secretscluster/operator/internal/workload
           - github.com/secretscluster/operator/internal/change

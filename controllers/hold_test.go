@@ -73,6 +73,10 @@ var _ = Describe("A change that is held back", func() {
 			Entry("through a new token", newToken),
 			Entry("through a repair", func() { t.store("db", "password", "by hand") }),
 			Entry("through a deletion of the Secret", deleteSecret),
+			Entry("through a deletion while the operator is down", func() { w.stop(); deleteSecret(); w.start() }),
+			Entry("through edits of a field that the Secret does not use", func() {
+				t.Edit("Prod", "db", func(i *standin.Item) { i.Tags = []string{"new"} })
+			}),
 			Entry("through a suspension", func() {
 				editDB(func(i *opv1.OnePasswordItem) { i.Spec.Suspend = true })
 				t.expectReason("db", opv1.ReasonChangePending, "suspended")
@@ -91,7 +95,12 @@ var _ = Describe("A change that is held back", func() {
 				editDB(func(i *opv1.OnePasswordItem) { i.Spec.Data = map[string]opv1.FieldSelector{"password": "password"} })
 			}),
 			Entry("when the delay is removed", func() { editDB(func(i *opv1.OnePasswordItem) { i.Spec.Changes = nil }) }),
-			Entry("to a deleted Secret of which no copy exists", func() { w.stop(); deleteSecret(); w.start() }),
+			Entry("to a deleted Secret of which no copy exists", func() {
+				w.stop()
+				remove(savedCopy("current"))
+				deleteSecret()
+				w.start()
+			}),
 		)
 	})
 
@@ -184,3 +193,9 @@ var _ = Describe("A workload restarts", func() {
 		t.expectRollouts(map[app]int64{early: 1, late: 0})
 	}, Entry("once", nil), Entry("even if the operator is killed right after", only(requests(http.MethodPut, "/status"), cutOff)))
 })
+
+// savedCopy returns the Secret in which the item "db" has saved data for a role.
+func savedCopy(role string) *corev1.Secret {
+	GinkgoHelper()
+	return get[corev1.Secret](t, fmt.Sprintf("db-%s-%.8s", role, get[opv1.OnePasswordItem](t, "db").UID))
+}

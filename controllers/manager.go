@@ -59,6 +59,8 @@ type Options struct {
 	Registry   prometheus.Registerer
 	// DialConnect replaces the default dialer for connections to Connect.
 	DialConnect func(ctx context.Context, network, address string) (net.Conn, error)
+	// DropMemo lets a test have an item reconciled without its memo.
+	DropMemo func() bool
 }
 
 // NewManager returns a manager with every reconciler. All that reads or writes waits for leadership.
@@ -137,9 +139,10 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 		Platform: infra.Platform{OpenShift: openShift, OperatorNamespace: s.Namespace, APIImage: s.APIImage, SyncImage: s.SyncImage, GatewayImage: s.GatewayImage},
 	}
 	copied := &copies.Reconciler{Settings: s, Cached: caches, Live: live, Events: recorder, WakeItem: woken.wakeItems}
+	tracker := &rollout.Tracker{Policy: policy, Rolled: rolled, Finder: finder, Events: recorder, Recheck: grace}
 	items := &item.Reconciler{
-		Settings: s, Cached: caches, Live: live, Connections: sources, Events: recorder, Policy: policy, Rolled: rolled, Consumers: finder,
-		Pushes: pushCaches, Wake: woken.wakeItems, Observe: exported.ObserveChange, CountCopies: copied.Count,
+		Settings: s, Cached: caches, Pushes: pushCaches, Live: live, Connections: sources, Events: recorder, Rollouts: tracker,
+		Wake: woken.wakeItems, CountChange: exported.ObserveChange, CountCopies: copied.Count, DropMemo: options.DropMemo,
 		SourceWait: options.Timing.SourceWait, Grace: grace, Timeout: timeout,
 	}
 	pushes := &push.Reconciler{

@@ -71,7 +71,7 @@ var _ = Describe("A OnePasswordItem", func() {
 			secret := get[corev1.Secret](t, "db")
 			Expect(t.data("db")).To(Equal(data{"username": "app", "password": one}))
 			Expect(secret.Labels).To(BeEmpty())
-			Expect(secret.Annotations).To(And(HaveLen(6), HaveKeyWithValue(opv1.AnnotationOwner, "db"), HaveKeyWithValue(opv1.AnnotationSource, "shared"),
+			Expect(secret.Annotations).To(And(HaveLen(7), HaveKeyWithValue(opv1.AnnotationOwner, "db"), HaveKeyWithValue(opv1.AnnotationSource, "shared"),
 				HaveKeyWithValue(opv1.AnnotationItemVersion, "1"),
 				HaveKeyWithValue(opv1.AnnotationItemPath, "vaults/"+t.db.Vault.ID+"/items/"+t.db.ID)))
 			Expect(metav1.IsControlledBy(secret, item)).To(BeTrue())

@@ -56,9 +56,11 @@ const (
 	AnnotationDataDigest = AnnotationPrefix + "data-digest"
 	// AnnotationChangedKeys on a Secret holds, as JSON, the keys that its last change has added, changed and removed.
 	AnnotationChangedKeys = AnnotationPrefix + "changed-keys"
+	// AnnotationSpecHash on a Secret sums up the part of the item's spec that its data was made with.
+	AnnotationSpecHash = AnnotationPrefix + "spec-hash"
 	// AnnotationUndone on a Secret is the digest of the data that an undo has taken back.
 	AnnotationUndone = AnnotationPrefix + "undone"
-	// AnnotationPrecedes on the Secret with an item's previous data is the count of the last revision that it comes before.
+	// AnnotationPrecedes on previous data without KeySavedHeader is the count of the last revision that it comes before.
 	AnnotationPrecedes = AnnotationPrefix + "precedes"
 	// AnnotationExpiry on that Secret is the expiry that a 1Password item had for that data, as JSON.
 	AnnotationExpiry = AnnotationPrefix + "expiry"
@@ -77,7 +79,10 @@ const (
 	AnnotationInputsDigest = AnnotationPrefix + "inputs-digest"
 )
 
-// SecretTypePreviousData is the type of the Secret that holds an item's previous data.
+// KeySavedHeader in a Secret with saved data describes that data, and has its checksum.
+const KeySavedHeader = "operator.1password.io_header"
+
+// SecretTypePreviousData is the type of the Secrets that hold an item's saved data.
 const SecretTypePreviousData = "onepassword.com/previous-data"
 
 // TagIgnoreSecret on a 1Password item freezes the data of the Secrets that already hold it.

@@ -385,6 +385,11 @@ type OnePasswordItemStatus struct {
 	// +optional
 	SpecHash int32 `json:"specHash,omitempty"`
 
+	// filledKeys are those that had a value at the last write. It is set only with `includeEmptyKeys`.
+	// +listType=atomic
+	// +optional
+	FilledKeys []string `json:"filledKeys,omitempty"`
+
 	// changedKeys names the keys that the last change has added, changed and removed, if they are known.
 	// +optional
 	ChangedKeys *KeyChanges `json:"changedKeys,omitempty"`
@@ -413,6 +418,11 @@ type OnePasswordItemStatus struct {
 	// +optional
 	LastUndo string `json:"lastUndo,omitempty"`
 
+	// earlierUndos are digests of the 32 values before that, which do not act again.
+	// +listType=atomic
+	// +optional
+	EarlierUndos []string `json:"earlierUndos,omitempty"`
+
 	// pendingRollouts are the workloads that still have to be restarted.
 	// +listType=atomic
 	// +optional
@@ -433,6 +443,11 @@ type OnePasswordItemStatus struct {
 	// lastRefresh is the last value of the refresh annotation that was handled.
 	// +optional
 	LastRefresh string `json:"lastRefresh,omitempty"`
+
+	// earlierRefreshes are digests of the 32 values before that, which do not act again.
+	// +listType=atomic
+	// +optional
+	EarlierRefreshes []string `json:"earlierRefreshes,omitempty"`
 
 	// observedGeneration is the generation that this status describes, or -1 at first.
 	// +optional

@@ -228,6 +228,11 @@ type OnePasswordPushStatus struct {
 	// +optional
 	LastRefresh string `json:"lastRefresh,omitempty"`
 
+	// earlierRefreshes are digests of the 32 values before that, which do not act again.
+	// +listType=atomic
+	// +optional
+	EarlierRefreshes []string `json:"earlierRefreshes,omitempty"`
+
 	// observedGeneration is the generation that this status describes, or -1 at first.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`

@@ -557,6 +557,11 @@ func (in *OnePasswordItemStatus) DeepCopyInto(out *OnePasswordItemStatus) {
 		in, out := &in.ExpiringFrom, &out.ExpiringFrom
 		*out = (*in).DeepCopy()
 	}
+	if in.FilledKeys != nil {
+		in, out := &in.FilledKeys, &out.FilledKeys
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.ChangedKeys != nil {
 		in, out := &in.ChangedKeys, &out.ChangedKeys
 		*out = new(KeyChanges)
@@ -577,6 +582,11 @@ func (in *OnePasswordItemStatus) DeepCopyInto(out *OnePasswordItemStatus) {
 		*out = new(PreviousData)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.EarlierUndos != nil {
+		in, out := &in.EarlierUndos, &out.EarlierUndos
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.PendingRollouts != nil {
 		in, out := &in.PendingRollouts, &out.PendingRollouts
 		*out = make([]WorkloadRef, len(*in))
@@ -586,6 +596,11 @@ func (in *OnePasswordItemStatus) DeepCopyInto(out *OnePasswordItemStatus) {
 		in, out := &in.Copies, &out.Copies
 		*out = new(CopiesStatus)
 		(*in).DeepCopyInto(*out)
+	}
+	if in.EarlierRefreshes != nil {
+		in, out := &in.EarlierRefreshes, &out.EarlierRefreshes
+		*out = make([]string, len(*in))
+		copy(*out, *in)
 	}
 }
 
@@ -742,6 +757,11 @@ func (in *OnePasswordPushStatus) DeepCopyInto(out *OnePasswordPushStatus) {
 	if in.LastPushTime != nil {
 		in, out := &in.LastPushTime, &out.LastPushTime
 		*out = (*in).DeepCopy()
+	}
+	if in.EarlierRefreshes != nil {
+		in, out := &in.EarlierRefreshes, &out.EarlierRefreshes
+		*out = make([]string, len(*in))
+		copy(*out, *in)
 	}
 }
 

@@ -3,14 +3,15 @@ package item
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/itemplan"
 	"github.com/secretscluster/operator/internal/kube"
-	"github.com/secretscluster/operator/internal/secretplan"
 )
 
 // repairEvents is how many repairs in a row get an Event.
@@ -26,73 +27,79 @@ type contention struct {
 	wait time.Duration
 }
 
-func (c *contention) repairsFor(d secretplan.Decision) *kube.Repairs {
-	if d.Action == secretplan.Create {
+func (c *contention) repairsFor(write itemplan.Write) *kube.Repairs {
+	if write.Verb == itemplan.Create {
 		return &c.deletions
 	}
 	return &c.edits
 }
 
-// mayWrite delays a repair where earlier ones did not hold. A change from 1Password is never delayed.
-func (s *store) mayWrite(d secretplan.Decision, isRepair bool) bool {
-	if !isRepair {
-		return true
+// pace returns the writes to make now. It delays a repair where earlier ones did not hold, and never a change.
+func (r *run) pace(plan *itemplan.Plan) []itemplan.Write {
+	at := slices.IndexFunc(plan.Writes, func(w itemplan.Write) bool { return w.Repair })
+	if at < 0 {
+		return plan.Writes
 	}
-	if s.state.contention == nil {
-		s.state.contention = &contention{}
-	}
-	c := s.state.contention
+	r.contention = cmp.Or(r.contention, &contention{})
+	c, repair := r.contention, plan.Writes[at]
 	if !c.edits.Contested() || c.writer == "" {
-		c.writer = cmp.Or(lastWriter(s.observed), c.writer)
+		c.writer = cmp.Or(lastWriter(repair.Old), c.writer)
 	}
-	c.wait = c.repairsFor(d).Wait(time.Now(), s.quiet)
-	return c.wait == 0
+	c.wait = c.repairsFor(repair).Wait(time.Now(), r.Grace)
+	if c.wait > 0 {
+		plan.InStep, plan.Writes = false, nil
+	}
+	return plan.Writes
 }
 
-func (s *store) noteWrite(d secretplan.Decision, isRepair bool) {
-	c := s.state.contention
+// noteRepairs takes in the writes that have brought the Secret in step.
+func (r *run) noteRepairs(writes []itemplan.Write) {
+	c := r.contention
 	if c == nil {
 		return
 	}
-	if isRepair {
-		c.repairsFor(d).Repaired(time.Now())
-	} else if d.Action != secretplan.NoWrite {
-		c.edits.Rewritten(time.Now())
+	for _, write := range writes {
+		if write.Repair {
+			c.repairsFor(write).Repaired(time.Now())
+		} else if !write.Optional {
+			c.edits.Rewritten(time.Now())
+		}
 	}
 	c.edits.Intact()
 	c.deletions.Intact()
 	c.wait = 0
 }
 
-func (s *store) repairedOften() bool {
-	return s.state.contention != nil && s.state.contention.edits.InARow+s.state.contention.deletions.InARow >= repairEvents
+func (r *run) repairedOften() bool {
+	return r.contention != nil && r.contention.edits.InARow+r.contention.deletions.InARow >= repairEvents
 }
 
-// withContention adds SecretContested to an outcome for as long as repairs are slowed down.
-func (s *store) withContention(result outcome) outcome {
-	c := s.state.contention
-	if c == nil {
-		return result
+// withContention adds SecretContested to a plan for as long as repairs are slowed down.
+func (r *run) withContention(plan itemplan.Plan) itemplan.Plan {
+	c := r.contention
+	if c == nil || (!plan.InStep && (c.wait == 0 || plan.Secret == nil)) {
+		return plan
 	}
-	settlesIn := max(c.edits.Settle(time.Now(), s.quiet), c.deletions.Settle(time.Now(), s.quiet))
+	settlesIn := max(c.edits.Settle(time.Now(), r.Grace), c.deletions.Settle(time.Now(), r.Grace))
 	if !c.edits.Contested() && !c.deletions.Contested() {
 		if settlesIn == 0 {
-			s.state.contention = nil
+			r.contention = nil
 		}
-		return result
+		return plan
 	}
 	writer := "something else"
 	if c.writer != "" && c.edits.Contested() {
 		writer = fmt.Sprintf("field manager %q", c.writer)
 	}
-	result.requeueAfter = cmp.Or(c.wait, settlesIn)
 	share := "To share the Secret with it, set writePolicy: Merge"
-	if s.item.WritePolicy() == opv1.WritePolicyMerge {
+	if r.item.WritePolicy() == opv1.WritePolicyMerge {
 		share = "It must leave this item's keys, and the annotations that start with " + opv1.AnnotationPrefix + ", as they are"
 	}
-	result.err = failure.New(opv1.ReasonSecretContested, "%s keeps changing or deleting Secret %q, so repairs are slowed down, while "+
-		"changes from 1Password still arrive at once; stop that writer, or set another spec.secretName. %s", writer, s.item.SecretName(), share)
-	return result
+	plan.Again = cmp.Or(c.wait, settlesIn)
+	plan.Failure = failure.New(opv1.ReasonSecretContested, "%s keeps changing or deleting Secret %q, so repairs are slowed "+
+		"down, while changes from 1Password still arrive at once; stop that writer, or set another spec.secretName. %s",
+		writer, r.item.SecretName(), share)
+	return plan
 }
 
 // lastWriter returns the other field manager that most recently changed a Secret, or "". One that only

@@ -6,6 +6,7 @@ import (
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/change"
 	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/render"
 )
 
 var reasons = []string{
@@ -58,4 +59,21 @@ func (r *Reconciler) EachUnhealthy(report kube.ReportUnhealthy) {
 			report(opv1.KindOnePasswordItem, key, state.Reason())
 		}
 	})
+}
+
+// noteMetrics takes in a status, even one that cannot be written.
+func (r *run) noteMetrics(status *opv1.OnePasswordItemStatus) {
+	r.reason.Set(reasons, kube.UnlessSuspended(r.item.Spec.Suspend, status.Ready().Reason))
+	r.change.Set(changeStates, string(change.StateOf(status)))
+}
+
+// Expiries returns that of each item that has one.
+func (r *Reconciler) Expiries() map[client.ObjectKey]render.Expiry {
+	all := map[client.ObjectKey]render.Expiry{}
+	r.states.Each(func(key client.ObjectKey, s *state) {
+		if expiry := s.expiry.Load(); expiry != nil {
+			all[key] = *expiry
+		}
+	})
+	return all
 }

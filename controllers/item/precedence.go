@@ -9,6 +9,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/itemplan"
 	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/source"
 	"github.com/secretscluster/operator/internal/watcher"
@@ -34,77 +35,83 @@ type precedence struct {
 const notReading = ^uint64(0)
 
 // noteCounted notes that the item has been counted for all that it can read at present.
-func (s *state) noteCounted(f *failure.Error) {
-	switch {
-	case f != nil && (f.Reason == "" || f.Tentative):
-	case s.watcher == nil:
+func (s *state) noteCounted(report itemplan.Report) {
+	switch f, w := report.Failure, s.watcher(); {
+	case report.Plan.Unfinished, f != nil && (f.Reason == "" || f.Tentative):
+	case w == nil:
 		if f == nil || f.Reason != opv1.ReasonSourceNotReady {
 			s.countedBy.Store(notReading)
 		}
-	case f == nil, s.watcher.Health().Failure == nil:
-		s.countedBy.Store(s.watcher.ID())
+	case f == nil, w.Health().Failure == nil:
+		s.countedBy.Store(w.ID())
 	}
 }
 
-// awaitSynced returns the outcome for an item that has to wait, or nil.
-func (j *job) awaitSynced(ctx context.Context, from source.Source, w *watcher.Watcher) *outcome {
-	if len(j.last.Versions) > 0 || j.Settings.NamespaceQuota == 0 {
-		return nil
+// awaitSynced fails for an item that has to wait, and returns when to ask again.
+func (r *run) awaitSynced(ctx context.Context, from source.Source, w *watcher.Watcher) (time.Duration, error) {
+	if r.Settings.NamespaceQuota == 0 {
+		return 0, nil
 	}
-	key, refused := client.ObjectKey{Namespace: j.item.Namespace, Name: from.String()}, j.item.Status.Ready().Reason == opv1.ReasonQuotaExceeded
+	key := client.ObjectKey{Namespace: r.item.Namespace, Name: from.String()}
+	refused := r.item.Status.Ready().Reason == opv1.ReasonQuotaExceeded
 	if refused {
 		key.Name += " refused"
 	}
-	p := j.precedences.For(key)
+	p := r.precedences.For(key)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.watcher != w.ID() {
 		p.watcher, p.since, p.checkedAt, p.ended = w.ID(), time.Now(), time.Time{}, false
 	}
-	pause := min(j.Grace/100+time.Since(p.since)/4, j.Grace)
+	pause := min(r.Grace/100+time.Since(p.since)/4, r.Grace)
 	if !p.ended && time.Since(p.checkedAt) >= pause/2 {
-		p.ended, p.checkedAt = j.allCounted(ctx, from, refused), time.Now()
+		p.ended, p.checkedAt = r.allCounted(ctx, from, refused), time.Now()
 	}
 	if p.ended {
-		return nil
+		return 0, nil
 	}
-	if outage := w.Health().Failure; outage != nil {
-		if p.since = time.Now(); from.Shared && j.available.Terms(from).Access != nil {
-			// Its message may name another namespace's vault.
-			outage = &failure.Error{Reason: outage.Reason, Tentative: outage.Tentative, Message: "requests through " + from.Title() + " fail; ask the operator's administrator to check it"}
-		}
-		return &outcome{err: outage, requeueAfter: j.Grace / 4}
+	outage := w.Health().Failure
+	if outage == nil {
+		p.ended = time.Since(p.since) > patience*r.Grace
+		return pause, failure.ErrPending
 	}
-	p.ended = time.Since(p.since) > patience*j.Grace
-	return &outcome{err: failure.ErrPending, requeueAfter: pause}
+	p.since = time.Now()
+	if from.Shared && r.sources.Terms(from).Access != nil {
+		// Its message may name another namespace's vault.
+		message := "requests through " + from.Title() + " fail; ask the operator's administrator to check it"
+		outage = &failure.Error{Reason: outage.Reason, Tentative: outage.Tentative, Message: message}
+	}
+	return r.Grace / 4, outage
 }
 
 // allCounted looks at the synced items everywhere, or else at those of the item's namespace that read from a source.
-func (j *job) allCounted(ctx context.Context, from source.Source, everywhere bool) bool {
+func (r *run) allCounted(ctx context.Context, from source.Source, everywhere bool) bool {
 	counted := true
 	visit := func(object client.Object) {
 		item := object.(*opv1.OnePasswordItem)
-		if !counted || len(item.Status.Items) == 0 || item.DeletionTimestamp != nil || !j.Cached.Watches(item.Namespace) {
+		if !counted || r.isCounted(item) {
 			return
 		}
-		if s := j.states.Find(client.ObjectKeyFromObject(item)); s != nil && (s.countedBy.Load() == notReading || j.Connections.Hub.IsOpen(s.countedBy.Load())) {
-			return
-		}
-		if !everywhere {
-			if choice, err := source.Select(item, j.available.Available, secretplan.LastRecord(item, nil).Source); err != nil || choice.Source != from {
-				return
-			}
-		}
-		counted = false
+		choice, err := source.Select(item, r.sources.Available, secretplan.LastRecord(item, nil).Source)
+		counted = !everywhere && (err != nil || choice.Source != from)
 	}
 	var items opv1.OnePasswordItemList
 	if everywhere {
-		j.Cached.Each(ctx, &items, visit)
+		r.Cached.Each(ctx, &items, visit)
 		return counted
 	}
-	err := j.Cached.List(ctx, &items, client.InNamespace(j.item.Namespace), client.UnsafeDisableDeepCopy)
+	err := r.Cached.List(ctx, &items, client.InNamespace(r.item.Namespace), client.UnsafeDisableDeepCopy)
 	for i := range items.Items {
 		visit(&items.Items[i])
 	}
 	return counted && err == nil
+}
+
+// isCounted also holds for an item that has nothing to count.
+func (r *run) isCounted(item *opv1.OnePasswordItem) bool {
+	if len(item.Status.Items) == 0 || item.DeletionTimestamp != nil || !r.Cached.Watches(item.Namespace) {
+		return true
+	}
+	s := r.states.Find(client.ObjectKeyFromObject(item))
+	return s != nil && (s.countedBy.Load() == notReading || r.Connections.Hub.IsOpen(s.countedBy.Load()))
 }

@@ -3,9 +3,9 @@ package item
 import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/secretscluster/operator/internal/failure"
-
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/itemplan"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
@@ -18,11 +18,12 @@ type lastRun struct {
 	revision string
 }
 
-func (s *state) noteRun(f *failure.Error, reported bool, revision string) {
-	if reported && (f == nil || (f != failure.ErrPending && !f.Tentative)) {
-		s.lastRun.Store(&lastRun{watcher: s.watcher, finished: true, revision: revision})
-	} else if f == failure.ErrPending {
-		s.lastRun.Store(&lastRun{watcher: s.watcher})
+func (r *run) noteRun(report itemplan.Report, stored bool) {
+	switch f := report.Failure; {
+	case f == failure.ErrPending:
+		r.lastRun.Store(&lastRun{watcher: r.watcher()})
+	case stored && !report.Plan.Unfinished && (f == nil || !f.Tentative):
+		r.lastRun.Store(&lastRun{watcher: r.watcher(), finished: true, revision: r.item.Status.Revision})
 	}
 }
 

@@ -6,13 +6,15 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/itemplan"
 	"github.com/secretscluster/operator/internal/kube"
 )
+
+// This file changes a Secret's type, which is the one write that Kubernetes cannot make atomic.
 
 const (
 	// stepTimeout bounds each request between deleting a Secret and having one again. All three fit in the 30 s
@@ -27,61 +29,74 @@ type failedReplacement struct {
 	generation int64
 	retryAt    time.Time
 	err        error
+	// noRoomForCopy has the next try go without a copy.
+	noRoomForCopy bool
 	// deleted is the old Secret for as long as putting it back fails too.
 	deleted *corev1.Secret
 }
 
-// replace changes a Secret's type, which is the one write that Kubernetes cannot make atomic.
-func (s *store) replace(ctx context.Context, current, next *corev1.Secret) error {
-	last := s.state.replacement
-	failedBefore := last != nil && last.generation == s.item.Generation
+func (r *run) replace(ctx context.Context, write itemplan.Write) error {
+	r.replacement = cmp.Or(r.replacement, &failedReplacement{})
+	last, next, old := r.replacement, write.Secret, itemplan.AsNew(write.Old)
+	failedBefore := last.generation == r.item.Generation
 	if failedBefore && time.Now().Before(last.retryAt) {
 		return last.err
 	}
-	if len(current.Finalizers) > 0 {
-		return failure.New(opv1.ReasonInvalidSecret,
-			"Secret %q has finalizers, so it cannot be replaced by one of type %s; remove them, or keep the type", next.Name, next.Type)
-	}
-	old := asNew(current)
-	*next = *asNew(next)
 	// The old Secret is tried as well, since it must be possible to put it back.
-	if err := cmp.Or(s.tryCreate(ctx, next), s.tryCreate(ctx, old)); err != nil {
+	if err := cmp.Or(r.tryCreate(ctx, next), r.tryCreate(ctx, old)); err != nil {
 		return err
 	}
-	if !s.state.noRoomForCopy {
-		defer s.dropCopy(ctx)
-		if err := s.saveCopy(ctx, old); err != nil {
-			return err
+	if !last.noRoomForCopy {
+		defer r.dropCopy(ctx, write.Copy)
+		// It goes on without a copy where a quota, a policy or the size limit refuses that.
+		if err := r.Live.Create(ctx, write.Copy.DeepCopy()); err != nil && !kube.IsRefused(err) {
+			return explain(write.Copy.Name, err)
 		}
 		// The copy may have taken the last room in a ResourceQuota, which gives that back only after a while.
-		if err := s.tryCreate(ctx, next); err != nil {
-			s.state.noRoomForCopy = failure.Has(err, opv1.ReasonInvalidSecret)
+		if err := r.tryCreate(ctx, next); err != nil {
+			last.noRoomForCopy = failure.Has(err, opv1.ReasonInvalidSecret)
 			return failure.ErrOutdated
 		}
 	}
 
-	err := step(ctx, func(ctx context.Context) error { return s.live.Delete(ctx, current, kube.Unchanged(current)) })
+	err := step(ctx, func(ctx context.Context) error { return r.Live.Delete(ctx, write.Old, kube.Unchanged(write.Old)) })
 	if kube.IsRefused(err) || kube.IsOutdated(err) {
 		return explain(next.Name, err)
 	}
-	// After any other error the Secret may be gone or not, and is put back to be sure.
 	if err == nil {
-		if err = step(ctx, func(ctx context.Context) error { return s.live.Create(ctx, next) }); err == nil {
-			s.events.Normal(ctx, s.item, "Replaced", "Replaced Secret %q, as its type changed from %s to %s", next.Name, current.Type, next.Type)
-			return nil
-		}
+		err = step(ctx, func(ctx context.Context) error { return r.Live.Create(ctx, next) })
 	}
-	attempt := &failedReplacement{generation: s.item.Generation, err: explain(next.Name, err), deleted: old}
+	if err == nil {
+		return nil
+	}
+	// After any other error the Secret may be gone or not, and is put back to be sure.
+	last.generation, last.err, last.deleted = r.item.Generation, explain(next.Name, err), old
 	if kube.IsRefused(err) || failedBefore {
-		attempt.retryAt = time.Now().Add(replacePause)
+		last.retryAt = time.Now().Add(replacePause)
 	}
-	s.state.replacement = attempt
-	return cmp.Or(s.restoreDeleted(ctx), attempt.err)
+	return cmp.Or(r.putBack(ctx, old), last.err)
 }
 
 // tryCreate is a dry run for a Secret that exists. The name is found taken only after validation and admission have passed.
-func (s *store) tryCreate(ctx context.Context, secret *corev1.Secret) error {
-	return explain(secret.Name, client.IgnoreAlreadyExists(s.live.Create(ctx, secret.DeepCopy(), client.DryRunAll)))
+func (r *run) tryCreate(ctx context.Context, secret *corev1.Secret) error {
+	return explain(secret.Name, client.IgnoreAlreadyExists(r.Live.Create(ctx, secret.DeepCopy(), client.DryRunAll)))
+}
+
+// putBack creates a Secret that a replacement has deleted.
+func (r *run) putBack(ctx context.Context, old *corev1.Secret) error {
+	err := step(ctx, func(ctx context.Context) error { return r.Live.Create(ctx, old.DeepCopy()) })
+	err = client.IgnoreAlreadyExists(err)
+	if err == nil && r.replacement != nil {
+		r.replacement.deleted = nil
+	}
+	return explain(old.Name, err)
+}
+
+// dropCopy deletes the copy, unless the Secret has yet to be put back. If that fails, the next plan finds the copy.
+func (r *run) dropCopy(ctx context.Context, saved *corev1.Secret) {
+	if r.replacement.deleted == nil {
+		_ = step(ctx, func(ctx context.Context) error { return r.Live.Delete(ctx, saved) })
+	}
 }
 
 // step makes a request with a deadline of its own. Neither a shutdown nor an earlier request that hung may
@@ -90,39 +105,4 @@ func step(ctx context.Context, request func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepTimeout)
 	defer cancel()
 	return request(ctx)
-}
-
-// deleted returns the Secret that a failed replacement has deleted and not yet put back, or nil.
-func (s *store) deleted() *corev1.Secret {
-	if s.state.replacement == nil {
-		return nil
-	}
-	return s.state.replacement.deleted
-}
-
-// restoreDeleted puts back the Secret that a failed replacement has deleted, if there is one.
-func (s *store) restoreDeleted(ctx context.Context) error {
-	if err := s.loadCopy(ctx); err != nil {
-		return err
-	}
-	old := s.deleted()
-	if old == nil {
-		return nil
-	}
-	err := step(ctx, func(ctx context.Context) error { return s.live.Create(ctx, old.DeepCopy()) })
-	if client.IgnoreAlreadyExists(err) != nil {
-		return explain(old.Name, err)
-	}
-	s.state.replacement.deleted = nil
-	s.dropCopy(ctx)
-	return nil
-}
-
-// asNew returns a copy of a Secret that can be created.
-func asNew(secret *corev1.Secret) *corev1.Secret {
-	c := secret.DeepCopy()
-	c.ObjectMeta = metav1.ObjectMeta{
-		Name: c.Name, Namespace: c.Namespace, Labels: c.Labels, Annotations: c.Annotations, OwnerReferences: c.OwnerReferences,
-	}
-	return c
 }

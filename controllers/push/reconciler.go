@@ -24,6 +24,7 @@ import (
 	"github.com/secretscluster/operator/internal/kube/events"
 	"github.com/secretscluster/operator/internal/kube/workloads"
 	"github.com/secretscluster/operator/internal/pushplan"
+	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/snapshot"
 	secretsource "github.com/secretscluster/operator/internal/source"
 	"github.com/secretscluster/operator/internal/watcher"
@@ -144,6 +145,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		run.noteRefreshed()
 		pushplan.NoteRequest(push, run.status)
 	}
+	secretplan.PushRefreshes(run.status).NoteReturn(push.Annotations[opv1.AnnotationRefresh])
 	if push.Spec.Suspend {
 		s.stop(key)
 	} else {

@@ -138,12 +138,11 @@ func (r *run) readSecret(ctx context.Context) error {
 
 // refreshing reports whether the refresh annotation has a value that was not yet carried out.
 func (r *run) refreshing() bool {
-	value := r.push.Annotations[opv1.AnnotationRefresh]
-	return value != "" && value != r.status.LastRefresh
+	return secretplan.PushRefreshes(r.status).IsOpen(r.push.Annotations[opv1.AnnotationRefresh])
 }
 
 func (r *run) noteRefreshed() {
-	r.status.LastRefresh = cmp.Or(r.push.Annotations[opv1.AnnotationRefresh], r.status.LastRefresh)
+	secretplan.PushRefreshes(r.status).Note(r.push.Annotations[opv1.AnnotationRefresh])
 }
 
 func (r *run) digest(values map[string]string) string {
@@ -205,7 +204,7 @@ func (r *run) decide(ctx context.Context) error {
 	retitled, duplicate := r.wanted.CheckTitle(r.ref, r.index, r.item)
 	r.notes = append(decision.Notes, retitled)
 	if r.watcher.Health().LinkLost {
-		r.notes = append(r.notes, kube.UpstreamLostText)
+		r.notes = append(r.notes, failure.UpstreamLostText)
 	}
 	if f := cmp.Or(decision.Unwritten, duplicate); f != nil {
 		return f

@@ -1,7 +1,6 @@
 package push
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -17,6 +16,7 @@ import (
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/pushplan"
+	"github.com/secretscluster/operator/internal/secretplan"
 )
 
 // A write goes through these states, of which the status keeps the first three:
@@ -158,7 +158,8 @@ func (r *run) collect() bool {
 		// An earlier status write, whose reply was lost, has moved on.
 	case result.Err == nil && recorded.Key() == a.ref.Key():
 		pending.Accepted, r.failed = true, nil
-		r.status.ItemID, r.status.Pushed, r.status.LastRefresh = result.ItemID, a.written, cmp.Or(a.madeFor.refresh, r.status.LastRefresh)
+		r.status.ItemID, r.status.Pushed = result.ItemID, a.written
+		secretplan.PushRefreshes(r.status).Note(a.madeFor.refresh)
 		r.noteGenerated(pending.Fields)
 	case result.Err == nil:
 	case errors.Is(result.Err, errStopped):

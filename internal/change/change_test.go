@@ -16,7 +16,6 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/change"
-	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/workload"
 )
 
@@ -260,24 +259,6 @@ func TestStagedChangesNeverAllWaitForEachOther(t *testing.T) {
 		for _, entry := range stages[0].Waiting {
 			NewWithT(t).Expect(change.MustWait(entry.WorkloadRef, stages[:1])).To(BeTrue())
 		}
-	}
-}
-
-func TestWhatCountsAsTheDataThatWasUndone(t *testing.T) {
-	at := func(version int64) []opv1.ItemVersion { return []opv1.ItemVersion{{ItemID: "i", Version: version}} }
-	for name, c := range map[string]struct {
-		offer    change.Offer
-		recorded int64
-		want     bool
-	}{
-		"an edit that keeps the data":  {change.Offer{Versions: at(3), Digest: "bad", SameSpec: true}, 2, true},
-		"a spec that keeps the data":   {change.Offer{Versions: at(2), Digest: "bad"}, 2, true},
-		"a new token":                  {change.Offer{Versions: at(2), Digest: "other", SameSpec: true}, 2, true},
-		"a new value":                  {change.Offer{Versions: at(3), Digest: "other", SameSpec: true}, 2, false},
-		"a corrected template":         {change.Offer{Versions: at(2), Digest: "other"}, 2, false},
-		"a new value without versions": {change.Offer{Versions: at(0), Digest: "other", SameSpec: true}, 0, false},
-	} {
-		NewWithT(t).Expect(c.offer.WasUndone(secretplan.Record{Undone: "bad", Versions: at(c.recorded)})).To(Equal(c.want), name)
 	}
 }
 

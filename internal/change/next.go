@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/workload"
 )
 
@@ -154,8 +155,7 @@ func (p Policy) KeptUntil(previous *opv1.PreviousData) time.Time {
 
 // UndoRequested reports whether an item's undo annotation has a value that was not yet handled.
 func UndoRequested(item *opv1.OnePasswordItem, status *opv1.OnePasswordItemStatus) bool {
-	value := item.Annotations[opv1.AnnotationUndo]
-	return value != "" && value != status.LastUndo
+	return secretplan.Undos(status).IsOpen(item.Annotations[opv1.AnnotationUndo])
 }
 
 // CanUndo reports whether there is previous data to go back to.

@@ -90,6 +90,9 @@ func (p Policy) KeepsPrevious(restarts func() bool) bool {
 	return (p.keepPrevious == nil || p.Staged) && restarts()
 }
 
+// Holds reports whether a change may have to wait.
+func (p Policy) Holds() bool { return p.Delay > 0 || len(p.windows) > 0 || p.Invalid != nil }
+
 // Due returns the first time from now on at which a change may be written that was seen at some time. It returns the zero
 // value if there is none.
 func (p Policy) Due(seen, now time.Time) (due time.Time) {

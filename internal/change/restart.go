@@ -2,8 +2,12 @@ package change
 
 import (
 	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/workload"
 )
@@ -35,8 +39,8 @@ func (c Change) Affects(w workload.Workload) bool {
 }
 
 // Previous describes an item's previous data after the change, or returns nil. While an earlier change is unproven, that is
-// still the data from before that one.
-func (c Change) Previous(item *opv1.OnePasswordItem, next *opv1.OnePasswordItemStatus, kept bool) *opv1.PreviousData {
+// still the data from before that one. keptIn names the Secret that it was saved in, if any.
+func (c Change) Previous(item *opv1.OnePasswordItem, next *opv1.OnePasswordItemStatus, keptIn string) *opv1.PreviousData {
 	previous := c.Before.Previous.DeepCopy()
 	switch {
 	case next.Undone != "":
@@ -44,13 +48,14 @@ func (c Change) Previous(item *opv1.OnePasswordItem, next *opv1.OnePasswordItemS
 			previous.UndoneFor = workload.Key(c.Before.Staged.First.WorkloadRef)
 		}
 		return previous
-	case !kept, c.Restores:
+	case keptIn == "", c.Restores:
 		return nil
 	case previous != nil && c.Before.Staged != nil:
 		previous.Keys = union(previous.Keys, c.Keys)
 	default:
 		previous = &opv1.PreviousData{
-			SecretName: secretplan.PreviousName(item), ReplacedAt: stamp(secretplan.ParseRevision(next.Revision).Time), Keys: c.Keys, Behind: c.Before.PendingRollouts,
+			SecretName: keptIn, ReplacedAt: stamp(secretplan.ParseRevision(next.Revision).Time),
+			Keys: c.Keys, Behind: c.Before.PendingRollouts,
 		}
 	}
 	earlier := previous.Edits
@@ -98,4 +103,15 @@ func MustWait(ref opv1.WorkloadRef, stages []*opv1.StagedChange) bool {
 	return slices.ContainsFunc(stages, func(stage *opv1.StagedChange) bool {
 		return IsWaiting(stage, ref) && !dependsOnIt(stage, map[*opv1.StagedChange]bool{})
 	})
+}
+
+// StartedBefore reports whether a workload's pods may lack the data of a Secret that has just been created. They could start
+// without an optional one. Or they have the data of an earlier Secret, and one of its items was edited since.
+func StartedBefore(w workload.Workload, secret *corev1.Secret, items []*onepassword.Item) bool {
+	if w.GetCreationTimestamp().After(secret.CreationTimestamp.Time) {
+		return false
+	}
+	// Kubernetes dates objects in whole seconds.
+	isNewer := func(item *onepassword.Item) bool { return w.PodsSince().Before(item.UpdatedAt.Truncate(time.Second)) }
+	return w.UseOf(secret.Name).Optional || (w.Available() > 0 && slices.ContainsFunc(items, isNewer))
 }

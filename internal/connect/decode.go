@@ -65,7 +65,7 @@ func itemFromSDK(vault onepassword.Vault, summary onepassword.Summary, in *sdkmo
 	}
 	item := &onepassword.Item{
 		ID: summary.ID, Title: cmp.Or(in.Title, summary.Title), VaultID: vault.ID, VaultName: vault.Name,
-		Version: int64(in.Version), CreatedAt: in.CreatedAt.UTC(), Tags: in.Tags,
+		Version: int64(in.Version), CreatedAt: in.CreatedAt.UTC(), UpdatedAt: in.UpdatedAt.UTC(), Tags: in.Tags,
 		IsLogin: in.Category == sdkmodel.Login, IsDocument: in.Category == sdkmodel.Document,
 		Fields: make([]onepassword.Field, len(in.Fields)),
 	}

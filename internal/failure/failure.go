@@ -128,3 +128,7 @@ func IsOlderVersion(err error) bool {
 	f := From(err)
 	return f != nil && f.OlderVersion
 }
+
+// UpstreamLostText is what an item or a push says while Connect serves only its local copy.
+const UpstreamLostText = "Connect has lost its link to 1Password, so changes do not arrive; " +
+	"check its route to 1Password and its logs"

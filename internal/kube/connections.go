@@ -96,6 +96,3 @@ func (r *Connections) WatcherOf(chosen source.Source, available Sources) (*watch
 		return connection.Watcher, nil
 	}
 }
-
-// UpstreamLostText is what an item or a push says while its watcher's Health has LinkLost.
-const UpstreamLostText = "Connect has lost its link to 1Password, so changes do not arrive; check its route to 1Password and its logs"

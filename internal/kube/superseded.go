@@ -26,3 +26,12 @@ func (s *Superseded) Note(before, after client.Object) {
 func (s *Superseded) Is(cached client.Object) bool {
 	return cached.GetResourceVersion() == s.resourceVersion && time.Since(s.at) < CacheDelay
 }
+
+// Wait returns how long to wait for that before asking again, or 0. It grows with the time that has passed.
+func (s *Superseded) Wait(cached client.Object) time.Duration {
+	if !s.Is(cached) {
+		return 0
+	}
+	passed := time.Since(s.at)
+	return min(max(passed, 5*time.Millisecond), CacheDelay-passed+time.Millisecond)
+}

@@ -39,6 +39,7 @@ type Item struct {
 	VaultName string
 	Version   int64
 	CreatedAt time.Time
+	UpdatedAt time.Time
 	// EditedBy is the ID of the user who made the last edit, if Connect says.
 	EditedBy string
 	Tags     []string

@@ -53,6 +53,9 @@ type builder struct {
 // Build returns all of the data, checked against the Secret's type and size limit, or none of it.
 func (in *Inputs) Build() (Result, error) {
 	p := in.plan
+	if p.set != nil {
+		defer p.set.Reset()
+	}
 	b := &builder{Inputs: in, Result: Result{Data: map[string][]byte{}}, resolved: map[onepassword.FieldRef]string{}, files: map[fileKey]string{}}
 	if err := b.flatten(); err != nil {
 		return Result{}, err

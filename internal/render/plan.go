@@ -28,7 +28,7 @@ type Source interface {
 	File(item *onepassword.Item, file onepassword.File) ([]byte, error)
 }
 
-// Plan is a checked spec. It is good for one Read and one Build, as its templates spend a budget.
+// Plan is a checked spec. It is for one goroutine at a time, as its templates spend a budget.
 type Plan struct {
 	// Type is the Secret's type.
 	Type corev1.SecretType
@@ -45,6 +45,8 @@ type Plan struct {
 	from      []fromEntry
 	selectors map[string]onepassword.FieldRef
 	templates map[string]*sandbox.Template
+	// set is nil without templates.
+	set *sandbox.Set
 	// items holds each path to read once, itemPath first.
 	items []onepassword.ItemRef
 }
@@ -61,8 +63,12 @@ func NewPlan(item *opv1.OnePasswordItem, allowEmptyByDefault bool) (*Plan, error
 		allFields:  ptr.Deref(spec.IncludeAllFields, !picked),
 		allowEmpty: ptr.Deref(spec.AllowEmptyValues, allowEmptyByDefault && !spec.IncludeEmptyKeys),
 		partial:    spec.WritePolicy == opv1.WritePolicyMerge,
-		selectors:  map[string]onepassword.FieldRef{},
-		templates:  map[string]*sandbox.Template{},
+	}
+	if len(spec.Data) > 0 {
+		p.selectors = make(map[string]onepassword.FieldRef, len(spec.Data))
+	}
+	if len(templates) > 0 {
+		p.templates, p.set = map[string]*sandbox.Template{}, &sandbox.Set{}
 	}
 	p.keepEmpty = p.allowEmpty || spec.IncludeEmptyKeys
 	if err := checkTypeAllowed(p.Type); err != nil {
@@ -89,9 +95,8 @@ func NewPlan(item *opv1.OnePasswordItem, allowEmptyByDefault bool) (*Plan, error
 	for _, key := range slices.Sorted(maps.Keys(spec.Data)) {
 		errs = append(errs, failure.At(dataPlace(key), p.addSelector(key, spec.Data[key])))
 	}
-	var set sandbox.Set
 	for _, key := range slices.Sorted(maps.Keys(templates)) {
-		errs = append(errs, failure.At(templatePlace(key), p.addTemplate(&set, key, templates[key])))
+		errs = append(errs, failure.At(templatePlace(key), p.addTemplate(key, templates[key])))
 	}
 	if err := failure.Join(errs...); err != nil {
 		return nil, err
@@ -143,14 +148,14 @@ func (p *Plan) addSelector(key string, selector opv1.FieldSelector) error {
 	return nil
 }
 
-func (p *Plan) addTemplate(set *sandbox.Set, key, text string) error {
+func (p *Plan) addTemplate(key, text string) error {
 	if err := checkKey(key); err != nil {
 		return err
 	}
 	if _, taken := p.selectors[key]; taken {
 		return invalid("the key is in data too; keep it in one of them")
 	}
-	template, err := set.Parse(text)
+	template, err := p.set.Parse(text)
 	if err != nil {
 		return err
 	}

@@ -36,7 +36,7 @@ var slots = make(chan struct{}, 4)
 
 const rootName = "template"
 
-// Set is the templates of one Secret, which share one budget. It is for one goroutine and one rendering.
+// Set is the templates of one Secret, which share one budget. It is for one goroutine at a time.
 type Set struct {
 	source, actions int
 	steps, bytes    int
@@ -46,6 +46,9 @@ type Set struct {
 	hashes    hashes
 	regexes   regexes
 }
+
+// Reset ends a rendering, so that the next has the whole budget.
+func (s *Set) Reset() { *s = Set{source: s.source, actions: s.actions} }
 
 // Template is a parsed template of a Set.
 type Template struct {

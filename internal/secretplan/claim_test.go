@@ -42,6 +42,11 @@ func TestCheck(t *testing.T) {
 		secret.Annotations[opv1.AnnotationItemVersion], secret.Annotations[opv1.AnnotationRevision] = "1", "1@2026-01-01T00:00:00.000Z"
 		return secret
 	}
+	wrote := func(secret types.UID) *opv1.OnePasswordItem {
+		item := newItem()
+		item.Status.SecretUID = secret
+		return item
+	}
 	generated := newItem()
 	generated.Annotations, generated.OwnerReferences = map[string]string{opv1.AnnotationGeneratedFrom: samePath}, []metav1.OwnerReference{byWorkload}
 	for name, c := range map[string]struct {
@@ -50,9 +55,9 @@ func TestCheck(t *testing.T) {
 	}{
 		"made by hand":                                   {secretplan.Claim{Secret: newSecret("", "")}, false},
 		"named as ours":                                  {secretplan.Claim{Secret: newSecret("db", otherPath)}, true},
-		"ours, stripped of its metadata":                 {secretplan.Claim{Secret: newSecret("not/a name", ""), Written: "secret"}, true},
-		"made again by someone else":                     {secretplan.Claim{Secret: newSecret("", ""), Written: "earlier"}, false},
-		"another item's":                                 {secretplan.Claim{Secret: newSecret("other", samePath), Written: "secret", Find: func(string) *opv1.OnePasswordItem { return newItem() }}, false},
+		"ours, stripped of its metadata":                 {secretplan.Claim{Item: wrote("secret"), Secret: newSecret("not/a name", "")}, true},
+		"made again by someone else":                     {secretplan.Claim{Item: wrote("earlier"), Secret: newSecret("", "")}, false},
+		"another item's":                                 {secretplan.Claim{Item: wrote("secret"), Secret: newSecret("other", samePath), Find: func(string) *opv1.OnePasswordItem { return newItem() }}, false},
 		"retained, with the same data":                   {secretplan.Claim{Secret: newSecret("other", otherPath)}, true},
 		"retained, with other data":                      {secretplan.Claim{Secret: newSecret("other", samePath), Data: other}, false},
 		"about to be collected, with other data":         {secretplan.Claim{Secret: newSecret("other", samePath, byItem), Data: other}, true},
@@ -70,7 +75,7 @@ func TestCheck(t *testing.T) {
 		"retained, claimed by one of the same path":      {secretplan.Claim{Item: generated, Secret: newSecret("db", samePath)}, true},
 	} {
 		c.claim.Item, c.claim.Primary = cmp.Or(c.claim.Item, newItem()), &onepassword.Item{ID: "id", VaultName: "Prod"}
-		c.claim.Versions, c.claim.Digest = []opv1.ItemVersion{{ItemID: "id"}}, func(map[string][]byte) string { return "digest" }
+		c.claim.Versions = []opv1.ItemVersion{{ItemID: "id"}}
 		if c.claim.Find == nil {
 			c.claim.Find = func(string) *opv1.OnePasswordItem { return nil }
 		}
@@ -151,27 +156,39 @@ func TestCheckAmongOtherWriters(t *testing.T) {
 		{merge, false, false, "a=1", `allow-merge:db merged:{"live":{"keys":["a"]}}`, `from OnePasswordItem "live"`},
 		{merge, false, false, "a=2", `allow-merge:db merged:{"gone":{"keys":["a"]}}`, ""},
 	} {
-		item, secret := newItem(), newSecret("", "")
-		item.Spec.WritePolicy, item.Spec.Adopt, secret.Data = c.policy, c.adopt, map[string][]byte{}
-		for pair := range strings.FieldsSeq(c.data) {
-			key, value, _ := strings.Cut(pair, "=")
-			secret.Data[key] = []byte(value)
+		claim := claimOn(c.data, c.annotations)
+		claim.Item.Spec.WritePolicy, claim.Item.Spec.Adopt = c.policy, c.adopt
+		if c.untouched {
+			digest, annotations := claim.Key.Digest(claim.Secret.Data), claim.Secret.Annotations
+			annotations[opv1.AnnotationDataDigest] = digest
+			annotations[opv1.AnnotationMerged] = strings.Replace(annotations[opv1.AnnotationMerged], `"keys"`, `"annotations":{"data-digest":"`+digest+`"},"keys"`, 1)
 		}
-		for pair := range strings.FieldsSeq(c.annotations) {
-			name, value, _ := strings.Cut(pair, ":")
-			secret.Annotations[opv1.AnnotationPrefix+name] = value
-		}
-		err := secretplan.Claim{
-			Item: item, Secret: secret, Primary: &onepassword.Item{ID: "id", VaultName: "Prod"}, Data: map[string][]byte{"a": []byte("1")},
-			Digest: func(map[string][]byte) string { return map[bool]string{false: "another"}[c.untouched] },
-			Find: func(name string) *opv1.OnePasswordItem {
-				return map[string]*opv1.OnePasswordItem{"live": newItem()}[name]
-			},
-		}.Check()
+		err := claim.Check()
 		if c.want == "" {
 			NewWithT(t).Expect(err).To(Succeed(), "%+v", c)
 		} else {
 			NewWithT(t).Expect(err).To(MatchError(And(ContainSubstring(c.want), ContainSubstring("spec.secretName"))), "%+v", c)
 		}
+	}
+}
+
+// claimOn returns that of the item "db", which wants a=1. The Secret has data as KEY=VALUE, and annotations as NAME:VALUE.
+func claimOn(data, annotations string) secretplan.Claim {
+	item, secret := newItem(), newSecret("", "")
+	secret.Data = map[string][]byte{}
+	for pair := range strings.FieldsSeq(data) {
+		key, value, _ := strings.Cut(pair, "=")
+		secret.Data[key] = []byte(value)
+	}
+	for pair := range strings.FieldsSeq(annotations) {
+		name, value, _ := strings.Cut(pair, ":")
+		secret.Annotations[opv1.AnnotationPrefix+name] = value
+	}
+	return secretplan.Claim{
+		Item: item, Secret: secret, Primary: &onepassword.Item{ID: "id", VaultName: "Prod"}, Data: map[string][]byte{"a": []byte("1")},
+		Key: keyFor("token", item),
+		Find: func(name string) *opv1.OnePasswordItem {
+			return map[string]*opv1.OnePasswordItem{"live": newItem()}[name]
+		},
 	}
 }

@@ -37,3 +37,28 @@ func (c Claim) allowMerge() string {
 func (c Claim) annotate(annotation, value string) string {
 	return fmt.Sprintf("kubectl -n %s annotate --overwrite secret %s %s=%s", c.Item.Namespace, c.Secret.Name, annotation, value)
 }
+
+// differences describes how the Secret differs from what the item would write, by keys alone, or returns "".
+func (c Claim) differences() string {
+	var differences []string
+	if c.Secret.Type != c.Type {
+		differences = append(differences, fmt.Sprintf("its type is %.100s and not %.100s", c.Secret.Type, c.Type))
+	}
+	add := func(format string, among Data, applies func(key string) bool) {
+		if keys := keysWhere(among, applies); len(keys) > 0 {
+			differences = append(differences, fmt.Sprintf(format, failure.Names(keys)))
+		}
+	}
+	has := func(data Data, key string) bool {
+		_, exists := data[key]
+		return exists
+	}
+	present := c.Secret.Data
+	add("it has other values under %s", present, func(key string) bool { return has(c.Data, key) && !c.keeps(key) })
+	add("it lacks %s", c.Data, func(key string) bool { return !has(present, key) })
+	add("it also has %s", present, func(key string) bool { return !has(c.Data, key) && len(present[key]) > 0 })
+	add("it also has the empty %s, which spec.includeEmptyKeys would keep", present, func(key string) bool {
+		return !has(c.Data, key) && len(present[key]) == 0
+	})
+	return strings.Join(differences, "; ")
+}

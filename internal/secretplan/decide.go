@@ -3,7 +3,6 @@
 package secretplan
 
 import (
-	"bytes"
 	"cmp"
 	"maps"
 	"slices"
@@ -14,9 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-
 	"github.com/secretscluster/operator/internal/onepassword"
-
 	"github.com/secretscluster/operator/internal/render"
 	"github.com/secretscluster/operator/internal/source"
 )
@@ -26,38 +23,29 @@ import (
 
 // Desired is what an item's Secret should hold.
 type Desired struct {
-	Source   source.Choice
 	Inputs   *render.Inputs
-	Paths    []opv1.ResolvedPath
-	Untagged []opv1.ItemVersion
 	Type     corev1.SecretType
 	Metadata Metadata
-	// Frozen means that an existing Secret keeps its data. Content and Digest are then not set.
+	// Frozen means that an existing Secret keeps its data. Content and the record's Digest are then not set.
 	Frozen  bool
 	Content render.Result
-	Digest  string
-	// Kept is set where Content is not what 1Password gives now, but data that the Secret has had. It is the record to write.
-	Kept *Record
+	// Record is the one to write. Its Revision and Keys are decided here, unless Kept is set.
+	Record Record
+	// Kept means that Content is not what 1Password gives now, but data that the Secret has had.
+	Kept bool
+	// Choice is how the record's source was chosen.
+	Choice source.Choice
 }
 
-// Keep returns what is desired of a Secret that is to have earlier data, under a record.
-func Keep(record Record, data map[string][]byte, secretType corev1.SecretType, metadata Metadata) Desired {
-	return Desired{
-		Source: source.Choice{Source: record.Source}, Inputs: &render.Inputs{}, Type: secretType, Metadata: metadata,
-		Content: render.Result{Data: data}, Digest: record.Digest, Kept: &record,
-	}
-}
-
-// IsFrozen reports whether a tag on one of the inputs keeps an existing Secret's data as it is.
+// IsFrozen reports whether a tag on one of the inputs keeps an existing Secret's data as it is. An item must know the data
+// to adopt a Secret or to merge into it.
 func IsFrozen(item *opv1.OnePasswordItem, current *corev1.Secret, inputs *render.Inputs) bool {
-	return inputs.FrozenBy() != nil && current != nil && !IsNewTo(item, current)
-}
-
-// Claim returns an item's claim to write what is desired to a Secret. Check also needs its Find.
-func (d Desired) Claim(item *opv1.OnePasswordItem, secret *corev1.Secret, digest func(map[string][]byte) string) Claim {
-	return Claim{
-		Item: item, Secret: secret, Primary: d.Inputs.Primary, Versions: d.Inputs.Versions(), Type: d.Type, Data: d.Content.Data, Digest: digest,
+	if inputs.FrozenBy() == nil || current == nil {
+		return false
 	}
+	retained := isName(current.Annotations[opv1.AnnotationOwner])
+	compares := item.Spec.Adopt || retained || item.WritePolicy() == opv1.WritePolicyMerge
+	return !compares || HasRecordOf(item, current)
 }
 
 // Input is all that the decision depends on.
@@ -69,22 +57,27 @@ type Input struct {
 	// Deleted is a Secret that a failed change of type has deleted. Its successor keeps its metadata.
 	Deleted *corev1.Secret
 	Last    Record
-	// Peers are the other items that merge into a Secret of this name.
-	Peers []string
+	// Written is the data of Last, or nil if that is lost.
+	Written Data
+	// Others are the other items that name the Secret.
+	Others []opv1.OnePasswordItem
 	// Adopts means that the item takes over a Secret that has no owner.
 	Adopts bool
 	// Pushed holds the versions that the pushes of this Secret know their items to have reached.
 	Pushed []opv1.ItemVersion
-	// Digest sums up data as Desired.Digest does.
-	Digest func(map[string][]byte) string
-	// NewKey means that Digest has another key than the digests in Last.
-	NewKey bool
+	Key    Key
 	// AcceptOlder means that the user has asked for the versions that Connect serves, even older ones.
 	AcceptOlder bool
 	Now         time.Time
+}
 
-	// written is the data of the last write, if the Secret still has it.
-	written map[string][]byte
+// Claim returns the item's claim to the Secret that exists. Check also needs its Find.
+func (in Input) Claim() Claim {
+	d := in.Desired
+	return Claim{
+		Item: in.Item, Secret: in.Current, Primary: d.Inputs.Primary, Versions: d.Record.Versions, Type: d.Type,
+		Data: d.Content.Data, Key: in.Key,
+	}
 }
 
 // Action is the request that brings a Secret up to date.
@@ -112,59 +105,68 @@ type Decision struct {
 
 // Decide returns the write to make, or the failure for which the Secret stays as it is.
 func Decide(in Input) (Decision, error) {
-	if in.Last.Revision.Count > 0 && in.Desired.Digest != in.Last.Digest && in.HoldsLastWrite() {
-		in.written = OwnData(in.Item, in.Current)
-	}
-	decide, own := in.decide, in.Current
+	decide := in.decide
 	switch policy := in.Item.WritePolicy(); {
 	case policy == opv1.WritePolicyCreateOnce && in.Current != nil:
 		return LeaveAlone(in.Item, in.Current), nil
 	case policy == opv1.WritePolicyMerge:
-		decide, own = in.merge, ViewOf(in.Item.Name, in.Current, in.Desired.Content.Data)
+		decide = in.merge
 	}
 	d, err := decide()
 	if err != nil {
 		return Decision{}, err
 	}
-	if d.Changed && in.written != nil && len(own.Data) > 0 && !SameData(own.Data, in.Desired.Content.Data) {
-		d.Before = own.Data
+	if in.Item.WritePolicy() != opv1.WritePolicySync {
+		d.Record.SecretUID = ""
 	}
 	return d, in.checkKeyPair(d)
 }
 
+// LeaveAlone is the decision under CreateOnce for a Secret that exists. It only ends what an earlier policy began.
+// Its Record is the zero value unless the item has written that Secret.
+func LeaveAlone(item *opv1.OnePasswordItem, secret *corev1.Secret) Decision {
+	d := Decision{Secret: secret.DeepCopy()}
+	Mark(item, &d.Secret.ObjectMeta)
+	if !equality.Semantic.DeepEqual(secret, d.Secret) {
+		d.Action = Update
+	}
+	if HasRecordOf(item, d.Secret) {
+		d.Record = LastRecord(item, secret)
+		d.Record.SecretUID, d.Record.Undone, d.Record.Adopted = "", "", IsAdopted(item, &secret.ObjectMeta)
+	}
+	return d
+}
+
 // decide takes all of the Secret's data for the item's.
 func (in Input) decide() (Decision, error) {
-	d := Decision{Secret: in.withMetadata(), Record: in.Last}
-	d.Record.Source, d.Record.Adopted = in.Desired.Source.Source, IsAdopted(in.Item, &d.Secret.ObjectMeta)
-	switch kept := in.Desired.Kept; {
+	d := Decision{Secret: in.withMetadata(), Record: in.Desired.Record}
+	switch {
 	case in.Desired.Frozen:
-		if in.Desired.Source.Replaces != nil {
-			// Nothing has shown that the new source gives the same data.
-			d.Record.Source = in.Last.Source
+		d.Record = in.Last
+		// Nothing has shown that a source which replaces another gives the same data.
+		if in.Desired.Choice.Replaces == nil {
+			d.Record.Source = in.Desired.Record.Source
 		}
 		SetOrRemove(&d.Secret.ObjectMeta, opv1.AnnotationSource, d.Record.Source.String())
-	case kept != nil:
-		adopted := d.Record.Adopted
-		d.Record = *kept
-		d.Record.Adopted = adopted
-		in.fill(&d, in.Item.Spec.ItemPath != "" && len(kept.Versions) > 0)
+	case in.Desired.Kept:
+		in.fill(&d, in.Item.Spec.ItemPath != "" && len(d.Record.Versions) > 0)
 	default:
 		if err := cmp.Or(in.checkSource(), in.checkVersions(), in.checkEmptied()); err != nil {
 			return Decision{}, err
 		}
-		d.Record.Versions, d.Record.Revision, d.Record.Digest = in.Desired.Inputs.Versions(), in.revision(), in.Desired.Digest
-		d.Record.Paths, d.Record.Untagged, d.Record.Undone = in.Desired.Paths, in.Desired.Untagged, ""
+		d.Record.Revision, d.Record.Keys = in.revision(), in.Last.Keys
 		in.fill(&d, in.Desired.Inputs.Primary != nil)
 	}
+	d.Record.Adopted, d.Record.SecretUID = IsAdopted(in.Item, &d.Secret.ObjectMeta), d.Secret.UID
 
 	switch {
 	case in.Current == nil:
 		d.Action = Create
 	case in.Current.Type != d.Secret.Type:
 		d.Action = Replace
-	case in.differsOnlyInDigest(d.Secret):
+	case in.isAsGoodAs(d.Secret):
 		d.Secret = in.Current
-	case !equality.Semantic.DeepEqual(in.Current, d.Secret):
+	default:
 		d.Action = Update
 	}
 	return d, nil
@@ -172,26 +174,38 @@ func (in Input) decide() (Decision, error) {
 
 // fill puts the desired data and the decision's record in its Secret.
 func (in Input) fill(d *Decision, hasPrimary bool) {
-	if d.Changed = d.Record.Revision != in.Last.Revision; d.Changed {
+	data := in.Desired.Content.Data
+	d.Changed = d.Record.Revision != in.Last.Revision
+	if d.Changed {
 		// Pods may have the data of the last write, so a Secret that has been edited does not show what changes for them.
-		if d.Record.Keys = nil; in.written != nil {
-			d.Record.Keys = KeyChanges(in.written, in.Desired.Content.Data)
+		d.Record.Keys = nil
+		if in.Written != nil {
+			d.Record.Keys = KeyChanges(in.Written, data)
+		}
+		if len(in.Written) > 0 && !SameData(in.Written, data) {
+			d.Before = in.Written
 		}
 	}
+	d.Record.FilledKeys = nil
+	if in.Item.Spec.IncludeEmptyKeys {
+		d.Record.FilledKeys = keysWhere(data, func(key string) bool { return len(data[key]) > 0 })
+	}
 	d.Record.Annotate(&d.Secret.ObjectMeta, hasPrimary)
-	d.Secret.Type, d.Secret.Data = in.Desired.Type, in.Desired.Content.Data
+	d.Secret.Type, d.Secret.Data = in.Desired.Type, data
 }
 
-// differsOnlyInDigest reports whether all that is new is the token, which the digest is keyed with. That is no reason to
-// write a Secret, so only the status gets the new digest.
-func (in Input) differsOnlyInDigest(next *corev1.Secret) bool {
-	recorded, status := in.Current.Annotations[opv1.AnnotationDataDigest], in.Item.Status
-	if recorded == "" || recorded == next.Annotations[opv1.AnnotationDataDigest] || status.SecretName != next.Name || status.DataDigest == "" {
-		return false
-	}
+// isAsGoodAs reports whether the Secret needs no write to become the next. A new token, which the digest is keyed with, is
+// no reason for one, and neither is a missing spec hash. Only the status gets those.
+func (in Input) isAsGoodAs(next *corev1.Secret) bool {
+	present, status := in.Current.Annotations, in.Item.Status
 	same := *next
 	same.Annotations = maps.Clone(next.Annotations)
-	same.Annotations[opv1.AnnotationDataDigest] = recorded
+	if digest := present[opv1.AnnotationDataDigest]; digest != "" && status.SecretName == next.Name && status.DataDigest != "" {
+		same.Annotations[opv1.AnnotationDataDigest] = digest
+	}
+	if present[opv1.AnnotationSpecHash] == "" {
+		delete(same.Annotations, opv1.AnnotationSpecHash)
+	}
 	return equality.Semantic.DeepEqual(in.Current, &same)
 }
 
@@ -201,7 +215,7 @@ func (in Input) withMetadata() *corev1.Secret {
 	if base := cmp.Or(in.Current, in.Deleted); base != nil && base.Name == next.Name {
 		next = base.DeepCopy()
 		if in.Item.WritePolicy() == opv1.WritePolicySync {
-			SpendHandOver(in.Item, &next.ObjectMeta)
+			spendHandOver(in.Item, &next.ObjectMeta)
 		}
 		if base.Annotations[opv1.AnnotationOwner] == "" && base.Annotations[opv1.AnnotationItemPath] != "" && in.Item.WritePolicy() == opv1.WritePolicySync {
 			DropCopiedTracking(&next.ObjectMeta, &in.Item.ObjectMeta)
@@ -244,29 +258,37 @@ func (in Input) handedOver() bool {
 // revision moves on where the data changes, and stays where it is put back.
 func (in Input) revision() Revision {
 	last := in.Last.Revision
-	switch {
-	case last.Count == 0:
-		first := last.Next(in.Now)
-		if in.Current == nil || in.inPlace() {
-			return first
+	if last.Count > 0 {
+		if in.changesData() {
+			return last.Next(in.Now)
 		}
-		// In a take-over from the official operator, only an edit in 1Password that it missed is a change.
-		if in.edited() || in.handedOver() || in.Item.WritePolicy() == opv1.WritePolicyMerge {
-			return first.Next(in.Now)
-		}
-		return first
-	case in.handedOver() && !in.inPlace():
-	case in.Desired.Digest == in.Last.Digest:
 		return last
-	case in.inPlace():
-		// Either only the digest's key is new, or someone has put in the data of an edit in 1Password by hand. A
-		// digest that the status does not have may be that of an earlier item, and proves nothing.
-		if !in.edited() || in.Last.Digest == "" || in.Last.Digest != in.Item.Status.DataDigest {
-			return last
-		}
 	}
-	return last.Next(in.Now)
+	first := last.Next(in.Now)
+	// In a take-over from the official operator, only an edit in 1Password that it missed is a change.
+	isChange := in.edited() || in.handedOver() || in.Item.WritePolicy() == opv1.WritePolicyMerge
+	if in.Current != nil && !in.inPlace() && isChange {
+		return first.Next(in.Now)
+	}
+	return first
 }
 
-// SameData reports whether two Secrets' data are equal.
-func SameData(a, b map[string][]byte) bool { return maps.EqualFunc(a, b, bytes.Equal) }
+// changesData reports whether the desired data is other than that of the last write.
+func (in Input) changesData() bool {
+	next, last := in.Desired.Record, in.Last
+	sameInputs := last.Undone == "" && last.Source == next.Source && last.SpecHash == next.SpecHash &&
+		last.HasVersions(next.Versions)
+	switch {
+	case in.handedOver() && !in.inPlace():
+		return true
+	case next.Digest == last.Digest, sameInputs && !last.HasKey(in.Key):
+		return false
+	case in.Written != nil:
+		return !SameData(in.Written, in.Desired.Content.Data)
+	case in.inPlace():
+		// Someone may have put in the data of an edit in 1Password by hand. A digest that the status does not have may be
+		// that of an earlier item, and proves nothing.
+		return in.edited() && last.Digest != "" && last.Digest == in.Item.Status.DataDigest
+	}
+	return true
+}

@@ -4,6 +4,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"fmt"
+	"hash"
 	"strings"
 	"testing"
 	"time"
@@ -18,7 +19,6 @@ import (
 	"github.com/secretscluster/operator/internal/render"
 	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/source"
-
 	"github.com/secretscluster/operator/internal/testing/standin"
 )
 
@@ -47,19 +47,26 @@ func (*situation) File(*onepassword.Item, onepassword.File) ([]byte, error) {
 func (s *situation) decide(g *WithT) (secretplan.Decision, error) {
 	plan, err := render.NewPlan(s.item, false)
 	g.Expect(err).NotTo(HaveOccurred())
-	desired := secretplan.Desired{Source: s.choice, Type: plan.Type, Frozen: s.frozen}
+	desired := secretplan.Desired{Choice: s.choice, Type: plan.Type, Frozen: s.frozen}
 	desired.Inputs, err = plan.Read(s)
 	g.Expect(err).NotTo(HaveOccurred())
 	desired.Content, err = desired.Inputs.Build()
 	g.Expect(err).NotTo(HaveOccurred())
-	digest := func(data map[string][]byte) string {
-		return secretplan.Digest(hmac.New(sha256.New, []byte(s.token)), s.item.UID, data)
+	key, last := keyFor(s.token, s.item), secretplan.LastRecord(s.item, s.secret)
+	desired.Record = secretplan.Record{
+		Source: s.choice.Source, Versions: desired.Inputs.Versions(), Digest: key.Digest(desired.Content.Data), DigestKey: key.ID,
 	}
-	desired.Digest = digest(desired.Content.Data)
-	return secretplan.Decide(secretplan.Input{
-		Item: s.item, Desired: desired, Current: s.secret, Last: secretplan.LastRecord(s.item, s.secret), AcceptOlder: s.acceptOlder, Pushed: s.pushed,
-		Digest: digest, Now: time.Now(),
-	})
+	in := secretplan.Input{Item: s.item, Desired: desired, Current: s.secret, Last: last, AcceptOlder: s.acceptOlder, Pushed: s.pushed, Key: key, Now: time.Now()}
+	// These Secrets have no field managers, so only a digest can show that one is as it was written.
+	if last.HasKey(key) {
+		in.Written = last.DataIn(s.item, s.secret, key)
+	}
+	in.Desired.Record.SpecHash = secretplan.SpecHash(s.item)
+	return secretplan.Decide(in)
+}
+
+func keyFor(token string, item *opv1.OnePasswordItem) secretplan.Key {
+	return secretplan.NewKey(func() hash.Hash { return hmac.New(sha256.New, []byte(token)) }, item.UID)
 }
 
 func (s *situation) sync(g *WithT) {
@@ -159,6 +166,7 @@ func TestDecide(t *testing.T) {
 		"": "none 2", "rotate": "update 3", "retag": "update 2", "token": "none 2", "retype": "replace 2", "freeze rotate edit": "none 2",
 
 		// Repairs are no changes.
+		"token delete": "create 2", "token edit": "update 2", "token rotate": "update 3",
 		"edit": "update 2", "delete": "create 2", "delete rotate": "create 3", "rotate edit": "update 3",
 
 		// A take-over or restore is a change only if 1Password has changed.

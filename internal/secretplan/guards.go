@@ -9,7 +9,6 @@ import (
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
-
 	"github.com/secretscluster/operator/internal/render"
 )
 
@@ -17,10 +16,10 @@ import (
 
 // checkSource lets a source replace the recorded one only if that changes nothing.
 func (in Input) checkSource() error {
-	if in.Desired.Source.Replaces == nil || in.inPlace() || in.Desired.Digest == in.Last.Digest {
+	if in.Desired.Choice.Replaces == nil || in.inPlace() || in.Desired.Record.Digest == in.Last.Digest {
 		return nil
 	}
-	f := in.Desired.Source.Mismatch(in.Item)
+	f := in.Desired.Choice.Mismatch(in.Item)
 	if tagged := in.Desired.Inputs.FrozenBy(); tagged != nil {
 		f.Message = failure.WithNotes(f.Message, fmt.Sprintf("the data may differ only because the tag %s on item %q has frozen the Secret, "+
 			"which then stays frozen", opv1.TagIgnoreSecret, tagged.Title))
@@ -41,7 +40,7 @@ func (in Input) checkVersions() error {
 // checkEmptied keeps the values that a Secret had from an item which has just become blank, or under includeEmptyKeys
 // from a field.
 func (in Input) checkEmptied() error {
-	if in.Desired.Digest == in.Last.Digest {
+	if in.Desired.Record.Digest == in.Last.Digest {
 		return nil
 	}
 	for _, blank := range in.Desired.Content.Blanks {
@@ -50,9 +49,11 @@ func (in Input) checkEmptied() error {
 				"restore the fields in 1Password, or set spec.allowEmptyValues to let the Secret lose its values", blank.Item.Title)
 		}
 	}
-	if emptied := slices.DeleteFunc(slices.Clone(in.Desired.Content.EmptyKeys), func(key string) bool {
-		return in.Current == nil || len(in.Current.Data[key]) == 0
-	}); len(emptied) > 0 {
+	emptied := slices.DeleteFunc(slices.Clone(in.Desired.Content.EmptyKeys), func(key string) bool {
+		hasValue := in.Current != nil && len(in.Current.Data[key]) > 0
+		return !hasValue && !slices.Contains(in.Last.FilledKeys, key)
+	})
+	if len(emptied) > 0 {
 		return failure.New(opv1.ReasonFieldNotFound, "the keys %s would lose their values, so the Secret is left as it is; "+
 			"restore their fields in 1Password, or set spec.allowEmptyValues to let them be emptied", failure.Names(emptied))
 	}

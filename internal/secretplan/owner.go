@@ -2,11 +2,10 @@ package secretplan
 
 import (
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-
-	"strings"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 )
@@ -36,9 +35,36 @@ func IsGenerated(item metav1.Object) bool {
 	return item.GetAnnotations()[opv1.AnnotationGeneratedFrom] != ""
 }
 
-// ManagersOf returns the field managers that have set a key of a Secret's data, labels or annotations.
-func ManagersOf(secret metav1.Object, key string) []metav1.ManagedFieldsEntry {
-	return slices.DeleteFunc(slices.Clone(secret.GetManagedFields()), func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.FieldsV1 == nil || !strings.Contains(entry.FieldsV1.GetRawString(), `"f:`+key+`":{}`)
-	})
+// FieldManager is the operator's name as a field manager, a user agent and the source of Events.
+const FieldManager = "secretscluster"
+
+// managersOf returns the field managers that have set a key of a Secret's data, labels or annotations.
+func managersOf(secret metav1.Object, key string) (names []string) {
+	for _, entry := range secret.GetManagedFields() {
+		if entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.GetRawString(), `"f:`+key+`":{}`) {
+			names = append(names, entry.Manager)
+		}
+	}
+	return names
+}
+
+// isSetByOthers reports whether a key has another field manager than the one that has written the Secret's record.
+func isSetByOthers(secret metav1.Object, key string) bool {
+	writers := slices.Concat(managersOf(secret, opv1.AnnotationMerged), managersOf(secret, opv1.AnnotationDataDigest))
+	return slices.ContainsFunc(managersOf(secret, key), func(name string) bool { return !slices.Contains(writers, name) })
+}
+
+// IsUnedited reports whether a Secret has some data, and nobody else has set one of its keys.
+func IsUnedited(secret metav1.Object, data Data) bool {
+	for key := range data {
+		if isSetByOthers(secret, key) {
+			return false
+		}
+	}
+	return len(data) > 0
+}
+
+// WasMarkedByOperator tells a Secret that the operator has marked as an item's from a copy of it.
+func WasMarkedByOperator(secret metav1.Object) bool {
+	return slices.Contains(managersOf(secret, opv1.AnnotationOwner), FieldManager)
 }

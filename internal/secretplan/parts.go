@@ -1,6 +1,7 @@
 package secretplan
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -10,8 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
-
-	"bytes"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 )
@@ -25,20 +24,10 @@ type Part struct {
 	Keys []string `json:"keys"`
 	// Shared holds those of Keys that another writer has set too. They stay when the item drops them.
 	Shared []string `json:"shared,omitempty"`
-	// Annotations holds those of perItem, without their prefix.
+	// Annotations holds those of recordAnnotations, without their prefix.
 	Annotations map[string]string `json:"annotations,omitempty"`
 	// Released means that the item has gone over to CreateOnce, so others may have changed its keys since.
 	Released bool `json:"released,omitempty"`
-}
-
-// Digest returns the digest of the part's last write.
-func (p Part) Digest() string { return p.Annotations[short(opv1.AnnotationDataDigest)] }
-
-// perItem are the annotations that describe one item's last write.
-var perItem = []string{
-	opv1.AnnotationItemPath, opv1.AnnotationItemVersion, opv1.AnnotationReferencedVersions, opv1.AnnotationSource,
-	opv1.AnnotationRevision, opv1.AnnotationDataDigest, opv1.AnnotationManagedLabels, opv1.AnnotationManagedAnnotations,
-	opv1.AnnotationUntaggedVersions, opv1.AnnotationChangedKeys, opv1.AnnotationUndone,
 }
 
 func short(annotation string) string { return strings.TrimPrefix(annotation, opv1.AnnotationPrefix) }
@@ -46,7 +35,8 @@ func short(annotation string) string { return strings.TrimPrefix(annotation, opv
 // Parts returns a Secret's parts by the names of their items. An annotation that cannot be read has none.
 func Parts(secret metav1.Object) map[string]Part {
 	var parts map[string]Part
-	if json.Unmarshal([]byte(secret.GetAnnotations()[opv1.AnnotationMerged]), &parts) != nil || parts == nil {
+	text := secret.GetAnnotations()[opv1.AnnotationMerged]
+	if text == "" || json.Unmarshal([]byte(text), &parts) != nil || parts == nil {
 		return map[string]Part{}
 	}
 	return parts
@@ -86,7 +76,7 @@ func ViewOf(item string, secret *corev1.Secret, wanted map[string][]byte) *corev
 	owns := secret.Annotations[opv1.AnnotationOwner] == item
 	// Under an earlier write policy, the Secret's own annotations were the item's.
 	if hasPart || (!owns && secret.Annotations[opv1.AnnotationCreatedBy] != item) {
-		for _, annotation := range perItem {
+		for _, annotation := range recordAnnotations {
 			SetOrRemove(&view.ObjectMeta, annotation, part.Annotations[short(annotation)])
 		}
 	}
@@ -116,37 +106,45 @@ func unclaimed(peers []string, secret *corev1.Secret, wanted Metadata) Metadata 
 
 // SharedKeys returns the keys of an item's view that another writer has set: those that were there before the item, and
 // those that have changed since its last write. wanted is nil while the Secret is frozen.
-func SharedKeys(item string, secret *corev1.Secret, wanted map[string][]byte, isAsWritten func(data map[string][]byte, digest string) bool) []string {
-	part, hasPart := Parts(secret)[item]
+func SharedKeys(item *opv1.OnePasswordItem, secret *corev1.Secret, wanted Data, digestKey Key) []string {
+	part, hasPart := Parts(secret)[item.Name]
 	if wanted == nil {
 		return part.Shared
 	}
-	own := ViewOf(item, secret, nil)
+	own := ViewOf(item.Name, secret, nil)
 	written := own.Annotations[opv1.AnnotationDataDigest]
-	if !hasPart && isAsWritten(secret.Data, written) {
+	if !hasPart && isAsWritten(item, digestKey, secret.Data, written) {
 		// It is as the item wrote it under an earlier write policy.
 		own.Data = secret.Data
 	}
-	untouched := isAsWritten(own.Data, written)
-	var shared []string
-	for key, value := range ViewOf(item, secret, wanted).Data {
+	untouched := isAsWritten(item, digestKey, own.Data, written)
+	return keysWhere(ViewOf(item.Name, secret, wanted).Data, func(key string) bool {
 		_, isOwn := own.Data[key]
 		wantedValue, isWanted := wanted[key]
-		// The digest does not say which key has changed. Without field managers, each counts that is not as the item wants it.
-		managers := ManagersOf(secret, key)
-		theirs := slices.ContainsFunc(managers, func(m metav1.ManagedFieldsEntry) bool { return !isOperator(secret, m) }) || (len(managers) == 0 && !untouched)
-		if !isOwn || slices.Contains(part.Shared, key) || (theirs && (!isWanted || !bytes.Equal(value, wantedValue))) {
-			shared = append(shared, key)
-		}
-	}
-	slices.Sort(shared)
-	return shared
+		// The digest does not say which key has changed. Without field managers, each counts that is not as wanted.
+		theirs := isSetByOthers(secret, key) || (len(managersOf(secret, key)) == 0 && !untouched)
+		differs := !isWanted || !bytes.Equal(secret.Data[key], wantedValue)
+		return !isOwn || slices.Contains(part.Shared, key) || (theirs && differs)
+	})
 }
 
-// isOperator reports whether a field manager is the one that has written the Secret's record.
-func isOperator(secret *corev1.Secret, m metav1.ManagedFieldsEntry) bool {
-	writers := slices.Concat(ManagersOf(secret, opv1.AnnotationMerged), ManagersOf(secret, opv1.AnnotationDataDigest))
-	return slices.ContainsFunc(writers, func(w metav1.ManagedFieldsEntry) bool { return w.Manager == m.Manager })
+// isAsWritten reports whether some data is what an item last wrote. A new token changes the digest without a write of the
+// Secret, so the status may have a newer one than the Secret records.
+func isAsWritten(item *opv1.OnePasswordItem, key Key, data Data, recorded string) bool {
+	return recorded != "" && (key.Matches(data, recorded) || key.Matches(data, item.Status.DataDigest))
+}
+
+// ownView returns a Secret as if all of it were the item's.
+func ownView(item *opv1.OnePasswordItem, secret *corev1.Secret) *corev1.Secret {
+	if item.WritePolicy() == opv1.WritePolicyMerge {
+		return ViewOf(item.Name, secret, nil)
+	}
+	return secret
+}
+
+// OwnData returns the data of a Secret that is the item's.
+func OwnData(item *opv1.OnePasswordItem, secret *corev1.Secret) Data {
+	return ownView(item, secret).Data
 }
 
 // Fold returns the whole Secret for a view that has been changed. before is empty for a Secret that is new. No shared
@@ -175,7 +173,7 @@ func Fold(item string, before, view *corev1.Secret, shared []string) *corev1.Sec
 	}
 	own := Part{Keys: slices.Sorted(maps.Keys(view.Data)), Annotations: map[string]string{}}
 	own.Shared = slices.DeleteFunc(slices.Clone(shared), func(key string) bool { return !slices.Contains(own.Keys, key) })
-	for _, annotation := range perItem {
+	for _, annotation := range recordAnnotations {
 		if value := next.Annotations[annotation]; value != "" {
 			own.Annotations[short(annotation)] = value
 		}

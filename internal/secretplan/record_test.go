@@ -73,7 +73,9 @@ func TestLast(t *testing.T) {
 		if c.change != nil {
 			c.change(item, secret)
 		}
-		NewWithT(t).Expect(secretplan.LastRecord(item, secret)).To(Equal(c.want), name)
+		last := secretplan.LastRecord(item, secret)
+		last.DigestKey = 0
+		NewWithT(t).Expect(last).To(Equal(c.want), name)
 	}
 }
 

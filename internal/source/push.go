@@ -7,14 +7,14 @@ import (
 // SelectForPush returns a push's SecretsCluster. Another may lead to another account, so a push stays with the one that
 // it has recorded, and begins with a shared one only if it names it. It never uses the shared Connect.
 func SelectForPush(push *opv1.OnePasswordPush, available Available) (Source, error) {
-	onlyConnect := available.has(SharedConnect)
+	onlyConnect := available.Has(SharedConnect)
 	available.SharedExists = false
 	if ref := push.Spec.SecretsClusterRef; ref != nil {
 		choice, err := named(ref, available)
 		return choice.Source, err
 	}
 	recorded := Source{Cluster: push.Status.SecretsCluster, Shared: push.Status.Shared}
-	if available.has(recorded) {
+	if available.Has(recorded) {
 		return recorded, nil
 	}
 	switch next, err := unnamed(available); {

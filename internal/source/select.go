@@ -1,9 +1,9 @@
 package source
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-
 	"time"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
@@ -27,7 +27,7 @@ func Select(item *opv1.OnePasswordItem, available Available, recorded Source) (C
 		return named(ref, available)
 	}
 	next, err := unnamed(available)
-	switch serves := available.has(recorded); {
+	switch serves := available.Has(recorded); {
 	case serves && (err != nil || next == recorded):
 		return Choice{Source: recorded}, nil
 	case serves && recorded.Shared && !next.Shared:
@@ -47,20 +47,23 @@ func Select(item *opv1.OnePasswordItem, available Available, recorded Source) (C
 	return Choice{Source: next, Replaces: &recorded}, nil
 }
 
+// Only returns what would be available if there were just the source that an item names or has recorded.
+func Only(item *opv1.OnePasswordItem, recorded Source) Available {
+	only := cmp.Or(recorded, SharedConnect)
+	if ref := item.Spec.SecretsClusterRef; ref != nil {
+		only = Source{Cluster: ref.Name, Shared: ref.Shared}
+	}
+	switch {
+	case only == SharedConnect:
+		return Available{SharedExists: true, SharedAllowed: true}
+	case only.Shared:
+		return Available{SharedClusters: []string{only.Cluster}}
+	}
+	return Available{Clusters: []string{only.Cluster}}
+}
+
 // MoveToPreferred returns the choice of the preferred source, which must then give the same data.
 func (c Choice) MoveToPreferred() Choice { return Choice{Source: c.Preferred, Replaces: &c.Source} }
-
-// Recheck makes the choice again with the Secret's own record, which may be ahead of the status. It fails with
-// failure.ErrOutdated if that leads to another source than the one that was read.
-func (c Choice) Recheck(item *opv1.OnePasswordItem, available Available, recorded Source) (Choice, error) {
-	switch again, err := Select(item, available, recorded); {
-	case err != nil || again.Source == c.Source:
-		return again, err
-	case c.Replaces != nil && again.Preferred == c.Source:
-		return again.MoveToPreferred(), nil
-	}
-	return Choice{}, failure.ErrOutdated
-}
 
 // Note says why the item does not use the source that a new one would, or is empty.
 func (c Choice) Note(item *opv1.OnePasswordItem) string {
@@ -84,7 +87,7 @@ func (c Choice) Wait(item *opv1.OnePasswordItem, recorded Source, period time.Du
 
 func named(ref *opv1.SecretsClusterRef, available Available) (Choice, error) {
 	switch s := (Source{Cluster: ref.Name, Shared: ref.Shared && !available.IsOperators}); {
-	case available.has(s):
+	case available.Has(s):
 		return Choice{Source: s}, nil
 	case s.Shared:
 		return Choice{}, notFound("no SecretsCluster %q is shared with this namespace; correct spec.secretsClusterRef, or %s", s.Cluster, available.howToShare())
@@ -102,7 +105,7 @@ func unnamed(available Available) (Source, error) {
 	}
 	switch {
 	case len(names) == 0:
-		return Source{Shared: available.has(SharedConnect)}, nil
+		return Source{Shared: available.Has(SharedConnect)}, nil
 	case len(names) == 1:
 		return Source{Cluster: names[0], Shared: shared}, nil
 	case slices.Contains(names, DefaultName):

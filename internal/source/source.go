@@ -98,7 +98,8 @@ type Available struct {
 	SharedExists, SharedAllowed bool
 }
 
-func (a Available) has(s Source) bool {
+// Has reports whether the namespace can use a source.
+func (a Available) Has(s Source) bool {
 	switch {
 	case s == SharedConnect:
 		return a.SharedExists && a.SharedAllowed

@@ -80,6 +80,9 @@ func (w Workload) Health() Health {
 // Replicas returns how many pods the workload should have.
 func (w Workload) Replicas() int32 { return w.pods().wanted }
 
+// Available returns how many of its pods are.
+func (w Workload) Available() int32 { return w.pods().available }
+
 // ReplacesPods reports whether a restart gives the workload a new pod now.
 func (w Workload) ReplacesPods() bool {
 	if set, ok := w.Object.(*appsv1.StatefulSet); ok && partition(set) >= w.Replicas() {

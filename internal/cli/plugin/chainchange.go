@@ -7,6 +7,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/change"
+	"github.com/secretscluster/operator/internal/itemplan"
 	"github.com/secretscluster/operator/internal/workload"
 )
 
@@ -22,7 +23,13 @@ func (c *Chain) addChange(ctx context.Context, item *opv1.OnePasswordItem) {
 	}
 	step := change.Next(situation)
 	const check = "; if that does not happen, check that the operator runs"
+	var plan itemplan.Plan
+	if step.Undo {
+		plan = c.Cluster.Decide(ctx, item, c.Cluster.OperatorFor(c.Namespace).Shaping, nil, true)
+	}
 	switch explanation := situation.Explain(step); {
+	case plan.Notes.UndoRefused != "":
+		c.add(verdictBroken, object, "it cannot be undone, because %s; correct the value in 1Password", plan.Notes.UndoRefused)
 	case step.Undo:
 		c.add(verdictBroken, object, "the previous data is to be restored now"+check)
 	case step.Verdict != change.Open:

@@ -116,7 +116,7 @@ func (p *plugin) refresh() *cobra.Command {
 // awaitRefresh returns each object's state once the refresh is carried out, or else when the time is up.
 func awaitRefresh(ctx context.Context, cluster *liveCluster, objects []client.Object, value string, timeout time.Duration) ([]objectState, error) {
 	done := func(s objectState) bool {
-		return s.Suspended || (s.LastRefresh == value && s.Reason != opv1.ReasonWriting)
+		return s.Suspended || (!s.Refreshes.IsOpen(value) && s.Reason != opv1.ReasonWriting && s.Reason != reasonNotSeen)
 	}
 	if err := await(ctx, cluster, objects, timeout, func(object client.Object) bool { return done(stateOf(object)) }); err != nil {
 		return nil, err

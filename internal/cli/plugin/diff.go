@@ -9,7 +9,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -18,12 +17,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/cli/preview"
-
 	"github.com/secretscluster/operator/internal/cli/manifests"
-
+	"github.com/secretscluster/operator/internal/cli/preview"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/itemplan"
 	"github.com/secretscluster/operator/internal/secretplan"
 )
 
@@ -97,7 +94,7 @@ func (b *builder) compare(ctx context.Context, cluster *liveCluster, item *opv1.
 	if err := cluster.Get(ctx, client.ObjectKeyFromObject(item), applied); client.IgnoreNotFound(err) != nil {
 		return c, err
 	}
-	item.UID, item.Status = applied.UID, applied.Status
+	item.UID, item.Status, item.Generation = applied.UID, applied.Status, applied.Generation+1
 	if !ptr.Equal(item.Spec.SecretsClusterRef, applied.Spec.SecretsClusterRef) {
 		item.Status.Paths = nil
 	}
@@ -107,58 +104,43 @@ func (b *builder) compare(ctx context.Context, cluster *liveCluster, item *opv1.
 	if err != nil {
 		return c, err
 	}
+	wanted := built.Secret.Data
 	if readErr != nil {
-		c.Result, c.Keys = "missing", b.changes(nil, built.Secret.Data)
+		c.Result, c.Keys = "missing", b.changes(nil, wanted)
 		return c, client.IgnoreNotFound(readErr)
 	}
-
-	decision, err := decide(ctx, cluster, item, secret, built, from)
-	own := func(s *corev1.Secret) map[string][]byte { return s.Data }
+	present := secret.Data
 	if item.WritePolicy() == opv1.WritePolicyMerge {
-		own = func(s *corev1.Secret) map[string][]byte {
-			return secretplan.ViewOf(item.Name, s, built.Secret.Data).Data
-		}
+		present = secretplan.ViewOf(item.Name, secret, wanted).Data
 	}
-	c.Keys = b.changes(own(secret), built.Secret.Data)
-	differs := !secretplan.SameData(own(secret), built.Secret.Data)
-	switch {
+	c.Keys = b.changes(present, wanted)
+	plan := cluster.Decide(ctx, item, b.shapingIn(cluster, item), from, false)
+	return c.of(plan, secret, !secretplan.SameData(present, wanted))
+}
+
+// of completes a comparison with the operator's plan for a Secret. differs means that 1Password gives other data.
+func (c comparison) of(plan itemplan.Plan, secret *corev1.Secret, differs bool) (comparison, error) {
+	switch err, next := plan.Failure, cmp.Or(plan.Secret, secret); {
 	case err != nil && !failure.Has(err, opv1.ReasonSecretConflict):
 		return c, err
 	case err != nil && differs:
 		c.Result, c.Message = "differs", err.Error()
 	case err != nil:
 		c.Result, c.Message = "conflict", err.Error()
-	case decision.Action == secretplan.Replace:
-		c.Result, c.Message = "differs", fmt.Sprintf("its type is %s, and would be %s", secret.Type, decision.Secret.Type)
-	case !secretplan.SameData(secret.Data, decision.Secret.Data):
+	case next.Type != secret.Type:
+		c.Result, c.Message = "differs", fmt.Sprintf("its type is %s, and would be %s", secret.Type, next.Type)
+	case !secretplan.SameData(secret.Data, next.Data):
 		c.Result = "differs"
 		c.Keys = slices.DeleteFunc(c.Keys, func(k keyChange) bool {
-			_, stays := decision.Secret.Data[k.Key]
+			_, stays := next.Data[k.Key]
 			return k.Change == "removed" && stays
 		})
+	case differs && plan.Status.PendingChange != nil:
+		c.Result, c.Message = "differs", "the change is held back by spec.changes"
 	case differs:
 		c.Result = kept
 	}
 	return c, nil
-}
-
-// decide makes the operator's own decision on a Secret that exists.
-func decide(ctx context.Context, cluster *liveCluster, item *opv1.OnePasswordItem, secret *corev1.Secret, built preview.Result, from *preview.Source) (secretplan.Decision, error) {
-	if item.WritePolicy() == opv1.WritePolicyCreateOnce || item.Spec.Suspend {
-		return secretplan.Decision{Secret: secret}, nil
-	}
-	digest := func(data map[string][]byte) string { return secretplan.Digest(from.MAC(), item.UID, data) }
-	desired := secretplan.Desired{Inputs: built.Inputs, Type: built.Secret.Type, Frozen: secretplan.IsFrozen(item, secret, built.Inputs)}
-	if !desired.Frozen {
-		desired.Content, desired.Digest = built.Content, digest(built.Content.Data)
-	}
-	claim := desired.Claim(item, secret, digest)
-	if err := kube.CheckClaim(ctx, cluster, claim); err != nil {
-		return secretplan.Decision{}, err
-	}
-	return secretplan.Decide(secretplan.Input{
-		Item: item, Desired: desired, Current: secret, Last: secretplan.LastRecord(item, secret), Adopts: claim.Adopts(), Digest: digest, Now: time.Now(),
-	})
 }
 
 func (b *builder) changes(present, wanted map[string][]byte) []keyChange {

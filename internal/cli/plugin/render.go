@@ -11,7 +11,6 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/cli/preview"
-
 	"github.com/secretscluster/operator/internal/settings"
 )
 
@@ -60,6 +59,11 @@ func (p *plugin) sources(ctx context.Context) preview.SourceOf {
 
 // build adds the operator's own flags where it is given the cluster.
 func (b *builder) build(item *opv1.OnePasswordItem, from *preview.Source, cluster *liveCluster, held map[string][]byte) (preview.Result, error) {
+	return preview.Build(item, b.shapingIn(cluster, item), from, held)
+}
+
+// shapingIn adds the operator's settings to those of the flags. The cluster may be nil.
+func (b *builder) shapingIn(cluster *liveCluster, item *opv1.OnePasswordItem) settings.Shaping {
 	shaping := b.shaping
 	if cluster != nil {
 		operator := cluster.OperatorFor(cmp.Or(item.Namespace, b.namespace()))
@@ -67,7 +71,7 @@ func (b *builder) build(item *opv1.OnePasswordItem, from *preview.Source, cluste
 		shaping.Propagate.Labels = slices.Concat(shaping.Propagate.Labels, operator.Propagate.Labels)
 		shaping.Propagate.Annotations = slices.Concat(shaping.Propagate.Annotations, operator.Propagate.Annotations)
 	}
-	return preview.Build(item, shaping, from, held)
+	return shaping
 }
 
 func (p *plugin) render() *cobra.Command {

@@ -12,6 +12,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/secretplan"
 )
 
 // objectState is what one of the operator's objects says of itself.
@@ -25,9 +26,9 @@ type objectState struct {
 	Message string `json:"message"`
 
 	// Changing means that an item has a change that is pending or staged.
-	Changing    bool   `json:"-"`
-	Suspended   bool   `json:"-"`
-	LastRefresh string `json:"-"`
+	Changing  bool                `json:"-"`
+	Suspended bool                `json:"-"`
+	Refreshes secretplan.Requests `json:"-"`
 }
 
 // reasonNotSeen is the reason of an object whose present spec the operator has not handled.
@@ -43,11 +44,11 @@ func stateOf(object client.Object) objectState {
 	var observed int64
 	switch o := object.(type) {
 	case *opv1.OnePasswordItem:
-		s.Kind, s.Suspended, s.LastRefresh = opv1.KindOnePasswordItem, o.Spec.Suspend, o.Status.LastRefresh
+		s.Kind, s.Suspended, s.Refreshes = opv1.KindOnePasswordItem, o.Spec.Suspend, secretplan.Refreshes(&o.Status)
 		ready, observed = metav1.Condition(o.Status.Ready()), o.Status.ObservedGeneration
 		s.Changing = o.Status.PendingChange != nil || o.Status.Staged != nil
 	case *opv1.OnePasswordPush:
-		s.Kind, s.Suspended, s.LastRefresh = opv1.KindOnePasswordPush, o.Spec.Suspend, o.Status.LastRefresh
+		s.Kind, s.Suspended, s.Refreshes = opv1.KindOnePasswordPush, o.Spec.Suspend, secretplan.PushRefreshes(&o.Status)
 		ready, observed = o.Status.Ready(), o.Status.ObservedGeneration
 	case *opv1.SecretsCluster:
 		s.Kind, s.Suspended, observed = opv1.KindSecretsCluster, o.Spec.Suspend, o.Status.ObservedGeneration

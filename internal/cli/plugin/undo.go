@@ -19,6 +19,7 @@ import (
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/kube"
 	"github.com/secretscluster/operator/internal/kube/workloads"
+	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/workload"
 )
 
@@ -141,7 +142,9 @@ func carryOutUndo(ctx context.Context, cluster *liveCluster, all []*undoing, tim
 			asked, objects = append(asked, u), append(objects, u.item)
 		}
 	}
-	handled := func(object client.Object) bool { return object.(*opv1.OnePasswordItem).Status.LastUndo == value }
+	handled := func(object client.Object) bool {
+		return !secretplan.Undos(&object.(*opv1.OnePasswordItem).Status).IsOpen(value)
+	}
 	if err := await(ctx, cluster, objects, timeout, handled); err != nil {
 		return err
 	}

@@ -4,21 +4,20 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"hash"
 	"slices"
 	"strconv"
 	"time"
 
-	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/snapshot"
-	"github.com/secretscluster/operator/internal/watcher"
-
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/cli/manifests"
 	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/itemplan"
 	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/render"
 	"github.com/secretscluster/operator/internal/settings"
+	"github.com/secretscluster/operator/internal/snapshot"
+	"github.com/secretscluster/operator/internal/watcher"
 )
 
 // Source is a render.Source for a command. It has the operator's watcher, and waits for what that lacks.
@@ -106,9 +105,6 @@ func NewSource(config connect.Config, allowed onepassword.AllowList, hooks conne
 // Close closes the source's connections.
 func (s *Source) Close() { s.hub.Remove(watcher.Shared) }
 
-// MAC returns a digest that is keyed with the token.
-func (s *Source) MAC() hash.Hash { return s.watcher.MAC() }
-
 // TakeWarnings returns the warnings since the last call.
 func (s *Source) TakeWarnings() []string {
 	warnings := s.warnings
@@ -137,6 +133,19 @@ func await[T any](s *Source, read func(*snapshot.Reading) (T, error)) (T, error)
 			}
 		}
 		return value, err
+	}
+}
+
+// Plan repeats a decision until it is no longer waiting for a read.
+func (s *Source) Plan(decide func(*itemplan.Connection) itemplan.Plan) itemplan.Plan {
+	for user := s.newUser(); ; <-s.woken {
+		plan := decide(&itemplan.Connection{Snapshot: s.watcher.Snapshot(), Access: s.access, MAC: s.watcher.MAC})
+		at := slices.IndexFunc(plan.Uses, func(use itemplan.Use) bool { return use.Reading != nil })
+		if at < 0 || !plan.Uses[at].Reading.Pending() {
+			return plan
+		}
+		// A command has no quota.
+		_ = s.watcher.Want(user, plan.Uses[at].Reading)
 	}
 }
 

@@ -21,6 +21,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/infra"
+	"github.com/secretscluster/operator/internal/itemplan"
 	"github.com/secretscluster/operator/internal/kube"
 	"github.com/secretscluster/operator/internal/secretplan"
 	secretsource "github.com/secretscluster/operator/internal/source"
@@ -43,8 +44,9 @@ const (
 	ByCopyTo = "copyTo"
 	// ByRotatingItem finds the pushes that rotate a field, under the ID of their 1Password item.
 	ByRotatingItem = "rotatingItem"
-	// ByOwner finds the Secrets that an item owns under another name than its own, by the item's UID.
-	ByOwner = "owner"
+	// ByItem finds the Secrets that an item owns under another name than its own, and all that are named as its saved data. It has
+	// them under itemplan.SavedPrefix of the item's name.
+	ByItem = "item"
 	// ByConflict finds the items whose Secret is someone else's, under the reason SecretConflict.
 	ByConflict = "conflict"
 )
@@ -65,7 +67,7 @@ func New(live client.WithWatch, logger logr.Logger, namespaces []string, home st
 	indexes := []Index{
 		index(&opv1.SecretsCluster{}, BySecret, infra.Secrets),
 		index(item, BySecret, func(i *opv1.OnePasswordItem) []string { return []string{i.SecretName()} }),
-		index(SecretMetadata(), ByOwner, otherNamedOwners),
+		index(SecretMetadata(), ByItem, itemsOf),
 		index(item, ByPendingRollout, PendingRollouts),
 		index(item, ByStage, func(i *opv1.OnePasswordItem) []string {
 			if i.Status.Staged == nil {
@@ -124,13 +126,16 @@ func index[T client.Object](kind T, field string, values func(T) []string) Index
 	return Index{Kind: kind, Field: field, Values: func(o client.Object) []string { return values(o.(T)) }}
 }
 
-func otherNamedOwners(secret *metav1.PartialObjectMetadata) (uids []string) {
-	for _, reference := range secret.OwnerReferences {
-		if secretplan.IsOwnerOfKind(reference, opv1.KindOnePasswordItem) && reference.Name != secret.Name {
-			uids = append(uids, string(reference.UID))
+func itemsOf(secret *metav1.PartialObjectMetadata) (prefixes []string) {
+	for _, owner := range secret.OwnerReferences {
+		if secretplan.IsOwnerOfKind(owner, opv1.KindOnePasswordItem) && owner.Name != secret.Name {
+			prefixes = append(prefixes, itemplan.SavedPrefix(owner.Name))
 		}
 	}
-	return uids
+	if prefix := itemplan.PrefixOfSaved(secret.Name); prefix != "" {
+		prefixes = append(prefixes, prefix)
+	}
+	return slices.Compact(prefixes)
 }
 
 func usedSecrets(object client.Object) []string {

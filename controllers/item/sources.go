@@ -1,0 +1,146 @@
+package item
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/kube/cache"
+	secretsource "github.com/secretscluster/operator/internal/source"
+	"github.com/secretscluster/operator/internal/workload"
+)
+
+// Sources returns the events that start a reconcile.
+func (r *Reconciler) Sources() []source.Source {
+	item, mapped := &opv1.OnePasswordItem{}, handler.EnqueueRequestsFromMapFunc
+	notCreated := predicate.Funcs{CreateFunc: func(event.CreateEvent) bool { return false }}
+	notDeleted := predicate.Funcs{
+		// All items are reconciled at the start anyway.
+		CreateFunc: func(e event.CreateEvent) bool { return !e.IsInInitialList },
+		DeleteFunc: func(event.DeleteEvent) bool { return false },
+	}
+	onlyDeleted := predicate.Funcs{CreateFunc: notCreated.CreateFunc, UpdateFunc: func(event.UpdateEvent) bool { return false }}
+	sources := []source.Source{
+		r.Cached.Source(item, &handler.EnqueueRequestForObject{}, predicate.Funcs{UpdateFunc: r.isNews}),
+		r.Cached.Source(item, mapped(r.inConflict), predicate.GenerationChangedPredicate{}, notCreated),
+		r.Cached.Source(cache.SecretMetadata(), mapped(r.surprisedBy), notDeleted),
+		r.Cached.Source(cache.SecretMetadata(), mapped(r.writersOf), onlyDeleted),
+		r.Cached.Source(&opv1.SecretsCluster{}, mapped(r.servedBy), predicate.Funcs{UpdateFunc: changesItems}),
+	}
+	for _, kind := range workload.RollingKinds {
+		sources = append(sources, r.Cached.Source(kind.New().Object, mapped(r.waitingFor(kind)), notCreated))
+	}
+	return sources
+}
+
+func (r *Reconciler) isNews(e event.UpdateEvent) bool {
+	// A list after an interrupted watch can join another change with the item's own.
+	before, after := e.ObjectOld, e.ObjectNew
+	sameSpec := before.GetUID() == after.GetUID() && before.GetGeneration() == after.GetGeneration()
+	return !r.isEcho(client.ObjectKeyFromObject(after), version{false, after.GetResourceVersion()}) || !sameSpec
+}
+
+// inConflict returns the items to which one that is deleted or changed may leave its Secret, or its keys.
+func (r *Reconciler) inConflict(ctx context.Context, item client.Object) []reconcile.Request {
+	return r.Cached.Items(ctx, item.GetNamespace(), client.MatchingFields{cache.ByConflict: opv1.ReasonSecretConflict})
+}
+
+func (r *Reconciler) writersOf(ctx context.Context, secret client.Object) []reconcile.Request {
+	return r.Cached.Items(ctx, secret.GetNamespace(), client.MatchingFields{cache.BySecret: secret.GetName()})
+}
+
+// surprisedBy returns the items that name or own a Secret, less the one that has just written it.
+func (r *Reconciler) surprisedBy(ctx context.Context, secret client.Object) []reconcile.Request {
+	requests := slices.DeleteFunc(r.writersOf(ctx, secret), func(request reconcile.Request) bool {
+		return r.isEcho(request.NamespacedName, version{true, secret.GetResourceVersion()})
+	})
+	for _, owner := range secret.GetOwnerReferences() {
+		key, item := client.ObjectKey{Namespace: secret.GetNamespace(), Name: owner.Name}, &opv1.OnePasswordItem{}
+		if owner.Name != secret.GetName() && r.Cached.Get(ctx, key, item) == nil && item.SecretName() != secret.GetName() {
+			requests = append(requests, kube.Request(key.Namespace, key.Name))
+		}
+	}
+	return requests
+}
+
+func (r *Reconciler) servedBy(ctx context.Context, cluster client.Object) []reconcile.Request {
+	return r.Cached.ServedBy(ctx, cluster.(*opv1.SecretsCluster), &opv1.OnePasswordItemList{})
+}
+
+// changesItems reports whether an edit of a SecretsCluster is one that does not arrive through the hub.
+func changesItems(e event.UpdateEvent) bool {
+	before, after := e.ObjectOld.(*opv1.SecretsCluster), e.ObjectNew.(*opv1.SecretsCluster)
+	return !secretsource.SameAccess(before, after) || !equality.Semantic.DeepEqual(before.Spec.Changes, after.Spec.Changes)
+}
+
+// waitingFor finds the items for which a workload has to roll, or whose staged change its health decides.
+func (r *Reconciler) waitingFor(kind *workload.Kind) handler.MapFunc {
+	return func(ctx context.Context, w client.Object) []reconcile.Request {
+		key := workload.Key(opv1.WorkloadRef{Kind: kind.Name, Name: w.GetName()})
+		pending := r.Cached.Items(ctx, w.GetNamespace(), client.MatchingFields{cache.ByPendingRollout: key})
+		return append(pending, r.Cached.Items(ctx, w.GetNamespace(), client.MatchingFields{cache.ByStage: key})...)
+	}
+}
+
+func (r *Reconciler) isEcho(item client.ObjectKey, v version) bool {
+	s := r.states.Find(item)
+	return s != nil && s.echoes.absorb(v)
+}
+
+// version is a resourceVersion of an item or of its Secret.
+type version struct {
+	ofSecret        bool
+	resourceVersion string
+}
+
+// echoes tells the events of an item's own writes, which need no reconcile, from others. An event can arrive before the
+// reply to its write, so during a reconcile all are held.
+type echoes struct {
+	mu             sync.Mutex
+	holding        bool
+	expected, held []version
+}
+
+func (e *echoes) hold() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.holding, e.expected = true, nil
+}
+
+func (e *echoes) expect(v version) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.expected = append(e.expected, v)
+}
+
+// absorb reports whether an event is taken care of.
+func (e *echoes) absorb(v version) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.holding {
+		e.held = append(e.held, v)
+		return true
+	}
+	return slices.Contains(e.expected, v)
+}
+
+// release wakes the item if one of the held events was not its own.
+func (e *echoes) release(wake func()) {
+	e.mu.Lock()
+	news := slices.ContainsFunc(e.held, func(v version) bool { return !slices.Contains(e.expected, v) })
+	e.holding, e.held = false, nil
+	e.mu.Unlock()
+	if news {
+		wake()
+	}
+}

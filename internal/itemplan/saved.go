@@ -1,0 +1,161 @@
+package itemplan
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/render"
+	"github.com/secretscluster/operator/internal/secretplan"
+)
+
+// This file is the one store of earlier data. Each entry is a Secret with that data, and a header under one more key. The
+// header is among the data because its checksums are not keyed, so that they hold for any token.
+
+// role is what data is saved for.
+type role string
+
+const (
+	// rolePrevious is what an undo restores. It is written before the change.
+	rolePrevious role = "previous"
+	// roleCurrent repairs a Secret whose next change is held back.
+	roleCurrent role = "current"
+	// roleReplaced is put back if the operator is killed while it changes the Secret's type.
+	roleReplaced role = "replacing"
+)
+
+// header describes saved data. Its JSON is a stored format.
+type header struct {
+	Checksum string `json:"checksum"`
+	// Revision is the one that had the data.
+	Revision string `json:"revision,omitempty"`
+	// Precedes is the count of the last revision that previous data comes before, and Successor the checksum of its data.
+	Precedes  int    `json:"precedes,omitempty"`
+	Successor string `json:"successor,omitempty"`
+	// Expiry is the one that only 1Password had for the data.
+	Expiry render.Expiry `json:"expiry,omitzero"`
+	// Of is a replaced Secret without its data. Other controllers would act on its labels and annotations.
+	Of *corev1.Secret `json:"of,omitempty"`
+}
+
+// saved is an entry of the store.
+type saved struct {
+	header
+	data secretplan.Data
+	// edited means that it does not match its checksum. Its header is then empty.
+	edited bool
+}
+
+func checksum(data secretplan.Data) string { return secretplan.Digest(sha256.New(), "", data) }
+
+// savedName returns the name of an entry. A part of the item's UID keeps that apart from the names that people choose.
+func savedName(item *opv1.OnePasswordItem, r role) string {
+	if r == roleReplaced {
+		return "onepassword-replacing-" + string(item.UID)
+	}
+	return fmt.Sprintf("%s-%s-%.8s", SavedPrefix(item.Name), r, item.UID)
+}
+
+// PreviousName returns the name of the Secret with an item's previous data.
+func PreviousName(item *opv1.OnePasswordItem) string { return savedName(item, rolePrevious) }
+
+// ReplacedName returns the name of the copy of an item's Secret while that is replaced.
+func ReplacedName(item *opv1.OnePasswordItem) string { return savedName(item, roleReplaced) }
+
+// SavedPrefix returns the start of the names of an item's saved data.
+func SavedPrefix(item string) string { return strings.TrimRight(item[:min(len(item), 230)], ".-") }
+
+var savedNames = regexp.MustCompile(`^(.+)-(previous|current)-[0-9a-f]{8}$`)
+
+// PrefixOfSaved returns the SavedPrefix in a Secret's name, or "".
+func PrefixOfSaved(secret string) string {
+	prefix, _ := parseSavedName(secret)
+	return prefix
+}
+
+func parseSavedName(secret string) (prefix string, _ role) {
+	if match := savedNames.FindStringSubmatch(secret); match != nil {
+		return match[1], role(match[2])
+	}
+	return "", ""
+}
+
+// encode returns the Secret for an entry.
+func (p *planner) encode(r role, h header, data secretplan.Data) *corev1.Secret {
+	h.Checksum = checksum(data)
+	// Times from a status, and a Secret, always encode.
+	text, _ := json.Marshal(h)
+	secret := &corev1.Secret{Type: opv1.SecretTypePreviousData, Data: secretplan.Data{}}
+	maps.Copy(secret.Data, data)
+	secret.Data[opv1.KeySavedHeader] = text
+	secret.Namespace, secret.Name = p.item.Namespace, savedName(p.item, r)
+	secret.OwnerReferences = []metav1.OwnerReference{secretplan.ControllerRef(p.item, opv1.KindOnePasswordItem)}
+	return secret
+}
+
+func decode(secret *corev1.Secret) *saved {
+	text, hasHeader := secret.Data[opv1.KeySavedHeader]
+	if !hasHeader {
+		return upgradeSaved(secret)
+	}
+	s := &saved{data: maps.Clone(secret.Data)}
+	delete(s.data, opv1.KeySavedHeader)
+	if json.Unmarshal(text, &s.header) != nil || s.Checksum != checksum(s.data) {
+		return &saved{edited: true}
+	}
+	return s
+}
+
+// stored returns the Secret that has an entry's name, or nil.
+func (p *planner) stored(r role) (*corev1.Secret, error) {
+	// The cache may not show yet what the last reconcile has saved.
+	interrupted := p.Memo.hasTriedToWrite() && p.Memo.secretVersion == ""
+	inUse := r == rolePrevious && (p.item.Status.Previous != nil || p.item.Status.Undone != "")
+	return p.secret(savedName(p.item, r), inUse || (interrupted && r == rolePrevious))
+}
+
+// load returns an entry, or nil.
+func (p *planner) load(r role) (*saved, error) {
+	secret, err := p.stored(r)
+	if secret == nil || !p.isOwnEntry(secret) {
+		return nil, err
+	}
+	return decode(secret), nil
+}
+
+func (p *planner) isOwnEntry(secret *corev1.Secret) bool {
+	return secret.Name == ReplacedName(p.item) ||
+		(secret.Type == opv1.SecretTypePreviousData && secretplan.HasOwner(secret, p.item.UID))
+}
+
+// save returns the write of an entry.
+func (p *planner) save(r role, h header, data secretplan.Data) (Write, error) {
+	write := Write{Verb: Create, Secret: p.encode(r, h, data), Optional: true}
+	existing, err := p.stored(r)
+	switch {
+	case existing == nil:
+		return write, err
+	case !p.isOwnEntry(existing):
+		return write, errForeignEntry
+	}
+	write.Verb, write.Old, write.Secret.ResourceVersion = Update, existing, existing.ResourceVersion
+	return write, nil
+}
+
+// precedes reports whether an entry, which may be nil, holds the data that an undo of a record restores or has restored.
+func (s *saved) precedes(r secretplan.Record) bool {
+	if s == nil || s.Precedes == 0 {
+		return false
+	}
+	if r.Undone != "" {
+		return s.Precedes >= r.Revision.Count-1
+	}
+	return secretplan.ParseRevision(s.Revision).Count < r.Revision.Count && r.Revision.Count <= s.Precedes
+}
