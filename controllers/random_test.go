@@ -150,6 +150,7 @@ var _ = DescribeTable("Random edits, tampering, rival writers, sharing, merging,
 	random := rand.New(rand.NewPCG(seed, 0))
 	tenants, titles := []*tenant{t, w.newTenant(), w.newTenant()}, []string{"x", "y", "z"}
 	home := w.newHome()
+	w.dropsMemos = true
 	vaultID, ids := standin.NewID(), []string{standin.NewID(), standin.NewID(), standin.NewID()}
 	clientset, err := kubernetes.NewForConfig(plane.Config)
 	Expect(err).NotTo(HaveOccurred())

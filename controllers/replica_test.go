@@ -2,6 +2,7 @@ package controllers_test
 
 import (
 	"context"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"strings"
@@ -55,9 +56,19 @@ func (w *world) launch(options manager.Options) *replica {
 			operator.WatchNamespaces = append(operator.WatchNamespaces, n.ns)
 		}
 	}
+	var dropMemo func() bool
+	if w.dropsMemos {
+		var mu sync.Mutex
+		random := rand.New(rand.NewPCG(1, 0))
+		dropMemo = func() bool {
+			mu.Lock()
+			defer mu.Unlock()
+			return random.IntN(2) == 0
+		}
+	}
 	mgr, err := controllers.NewManager(restConfig, controllers.Options{
 		Settings: operator, Timing: w.timing, ScopeRetry: 200 * time.Millisecond, Registry: r.registry, Manager: options,
-		DialConnect: r.connect.around(dialConnect),
+		DialConnect: r.connect.around(dialConnect), DropMemo: dropMemo,
 	})
 	Expect(err).NotTo(HaveOccurred())
 	r.elected = mgr.Elected()

@@ -11,19 +11,17 @@ import (
 	"testing"
 	"time"
 
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"sigs.k8s.io/yaml"
-
 	"github.com/go-logr/logr"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	rbacv1 "k8s.io/api/rbac/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-
-	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/yaml"
 
 	"github.com/secretscluster/operator/internal/testing/testbed"
 )
@@ -36,8 +34,10 @@ var (
 	k8s        client.Client
 	asOperator *rest.Config
 
-	onEnvtest    = Label("envtest")
-	allOnEnvtest = flag.Bool("all-on-envtest", false, "Run every spec on envtest, which checks the API server in memory against the real one.")
+	onEnvtest = Label("envtest")
+	// fakeClockOnly is for the specs that wait for hours.
+	fakeClockOnly = Label("fake-clock")
+	allOnEnvtest  = flag.Bool("all-on-envtest", false, "Run every spec on envtest, which checks the API server in memory against the real one.")
 
 	suite *testing.T
 	// envtestPlane is started by the first spec that needs it.
@@ -59,7 +59,8 @@ func TestControllers(t *testing.T) {
 }
 
 func isOnEnvtest() bool {
-	return *allOnEnvtest || slices.Contains(CurrentSpecReport().Labels(), onEnvtest[0])
+	labels := CurrentSpecReport().Labels()
+	return slices.Contains(labels, onEnvtest[0]) || (*allOnEnvtest && !slices.Contains(labels, fakeClockOnly[0]))
 }
 
 // usePlane gives the spec its control plane.

@@ -68,7 +68,7 @@ var _ = Describe("The previous data", func() {
 		Eventually(previousSecrets).Should(BeEmpty())
 	})
 
-	It("is deleted after 24 hours, also across a restart", func() {
+	It("is deleted after 24 hours, also across a restart", fakeClockOnly, func() {
 		t.app("Deployment", "web", optIn, usesDB)
 		w.startShared()
 		t.syncDB()
@@ -204,6 +204,18 @@ var _ = Describe("An undo", func() {
 			t.expectPassword(wrong)
 		})
 
+		It("does not end when Git puts back an earlier refresh, and is not repeated for an earlier undo", func() {
+			t.refreshDB("from Git")
+			t.refreshDB("by hand")
+			t.expectPassword(wrong)
+			undoDB("2")
+			t.refreshDB("from Git")
+			Consistently(t.data).WithArguments("db").Should(HaveKeyWithValue("password", one))
+			t.rotate(two)
+			undoDB("1")
+			Consistently(t.data).WithArguments("db").Should(HaveKeyWithValue("password", two))
+		})
+
 		It("ends with a refresh", func() {
 			t.runAdvice("db")
 			t.expectPassword(wrong)
@@ -225,6 +237,17 @@ var _ = Describe("An undo", func() {
 			undoDB("2")
 			t.expectPassword(one)
 		})
+	})
+
+	It("is refused if the previous data was emptied", func() {
+		w.startShared()
+		t.syncDBWith("keepPrevious: 1h")
+		t.rotate(two)
+		Eventually(dbStatus).ShouldNot(HaveField("Previous", BeNil()))
+		edit(t, dbStatus().Previous.SecretName, func(s *corev1.Secret) { s.Data = nil })
+		undoDB("1")
+		t.expectEvent("Warning UndoRefused .*previous data was edited")
+		Expect(t.data("db")).To(HaveKeyWithValue("password", two))
 	})
 
 	It("restarts a workload that had not even restarted for the previous data", func() {

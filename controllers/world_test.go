@@ -10,18 +10,16 @@ import (
 	"sync/atomic"
 	"time"
 
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	opv1 "github.com/secretscluster/operator/api/v1"
-
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/credentials"
 	"github.com/secretscluster/operator/internal/glob"
@@ -54,6 +52,8 @@ type world struct {
 	timing   watcher.Timing
 	config   *rest.Config
 	tenants  []*tenant
+	// dropsMemos has the operator go without its memo in every other reconcile of an item, at random.
+	dropsMemos bool
 	// scoped has the operator watch only the tenants' namespaces and not its own, each with a cache of its own.
 	scoped bool
 
