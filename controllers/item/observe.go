@@ -51,9 +51,9 @@ func (r *run) observe(ctx context.Context) *itemplan.Observed {
 // cachedSecrets returns those that may be the item's. The cache fails only in a namespace that is no longer watched.
 func (r *run) cachedSecrets(ctx context.Context) map[string]*metav1.PartialObjectMetadata {
 	found := map[string]*metav1.PartialObjectMetadata{}
-	for _, name := range []string{r.item.SecretName(), r.item.Name, itemplan.ReplacedName(r.item)} {
+	for _, name := range slices.Compact([]string{r.item.SecretName(), r.item.Name, itemplan.ReplacedName(r.item)}) {
 		secret := cache.SecretMetadata()
-		if found[name] == nil && r.Cached.Get(ctx, client.ObjectKey{Namespace: r.item.Namespace, Name: name}, secret) == nil {
+		if r.Cached.Get(ctx, client.ObjectKey{Namespace: r.item.Namespace, Name: name}, secret) == nil {
 			found[name] = secret
 		}
 	}

@@ -46,8 +46,9 @@ func (r *run) store(ctx context.Context, report itemplan.Report, progress rollou
 	if equality.Semantic.DeepEqual(next, &r.item.Status) {
 		return nil
 	}
-	updated := r.item.DeepCopy()
-	next.DeepCopyInto(&updated.Status)
+	// The client clears this copy before it decodes the reply into it.
+	updated := new(*r.item)
+	updated.Status = *next
 	if err := r.Live.Status().Update(ctx, updated); err != nil {
 		r.Cached.Recheck(r.item.Namespace, err)
 		return err

@@ -61,7 +61,7 @@ type bench struct {
 	// env is added to the operator's variables.
 	env []string
 
-	name          string
+	name, binary  string
 	idle          time.Duration
 	profiles      string
 	firstSyncOnly bool
@@ -71,6 +71,7 @@ func main() {
 	idle := flag.Duration("idle", time.Minute, "How long to measure the idle operator. Figures are scaled to a minute.")
 	profiles := flag.String("profiles", "", "A directory for Go's profiles of the operator, which then runs slower.")
 	firstSyncOnly := flag.Bool("first-sync", false, "Measure only the first sync and its memory, as when tuning it.")
+	binary := flag.String("manager", "", "Another build of the operator to measure, in place of bin/manager.")
 	flag.Parse()
 	log.SetLogger(logr.Discard())
 	var names []string
@@ -88,7 +89,8 @@ func main() {
 	fmt.Printf("%d cores, %s, %s/%s\n", runtime.NumCPU(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 	for _, chosen := range benchmarks() {
 		if flag.NArg() == 0 || slices.Contains(flag.Args(), chosen.name) {
-			if err := (&bench{name: chosen.name, idle: *idle, profiles: *profiles, firstSyncOnly: *firstSyncOnly}).run(ctx, chosen); err != nil {
+			b := &bench{name: chosen.name, binary: *binary, idle: *idle, profiles: *profiles, firstSyncOnly: *firstSyncOnly}
+			if err := b.run(ctx, chosen); err != nil {
 				exit(err)
 			}
 		}

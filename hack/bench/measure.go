@@ -86,7 +86,10 @@ func (b *bench) firstSync(ctx context.Context, op *operator, floor time.Duration
 	report("First sync, over the floor", "%.2f x", took.Seconds()/floor.Seconds(), map[bool]float64{false: 1.4, true: noTarget}[b.Own])
 	report("First sync: the operator's CPU", "%.1f s", usage.cpuSeconds, noTarget)
 	report("First sync: Connect requests", "%.0f", requests, b.baseOnly(1100))
-	return errors.Join(err, meanwhile.Wait(), b.checkReady(ctx))
+	err = errors.Join(err, meanwhile.Wait(), b.checkReady(ctx))
+	reconciles, countErr := op.reconciles(ctx)
+	report("First sync: reconciles for each item", "%.2f", reconciles/float64(b.Items), map[bool]float64{false: 2.2, true: noTarget}[b.Own])
+	return errors.Join(err, countErr)
 }
 
 // checkReady holds the operator's own count against the API server.

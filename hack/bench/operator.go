@@ -40,11 +40,12 @@ func (b *bench) startOperator() (*operator, error) {
 	}
 	limit := shipped.Spec.Template.Spec.Containers[0].Resources.Limits.Memory().Value()
 	o := testbed.Operator{
-		Args: []string{"--leader-elect", "--metrics-secure=false", "--metrics-bind-address=" + metrics, "--cluster-proxy=" + b.connect.URL},
-		Env:  []string{fmt.Sprintf("MEMORY_LIMIT=%d", limit)},
+		Binary: b.binary,
+		Args:   []string{"--leader-elect", "--metrics-secure=false", "--metrics-bind-address=" + metrics, "--cluster-proxy=" + b.connect.URL},
+		Env:    []string{fmt.Sprintf("MEMORY_LIMIT=%d", limit)},
 	}
 	if b.profiles != "" {
-		o.Args, o.Env = append(o.Args, "--pprof-bind-address="+profiler), append(o.Env, "GODEBUG=memprofilerate=1024")
+		o.Args, o.Env = append(o.Args, "--pprof-bind-address="+profiler), append(o.Env, "GODEBUG=memprofilerate=32768")
 	}
 	o.Env = append(o.Env, b.env...)
 	op := &operator{audit: b.Audit(), started: time.Now(), metrics: metrics, profiler: profiler, limitMiB: float64(limit >> 20)}
@@ -77,6 +78,18 @@ func (op *operator) awaitSynced(ctx context.Context, items int) error {
 		}
 		return false, pause(ctx, time.Second)
 	})
+}
+
+var reconcileCounts = regexp.MustCompile(`(?m)^controller_runtime_reconcile_total\{controller="onepassworditem".*\} (\S+)$`)
+
+// reconciles counts those of items.
+func (op *operator) reconciles(ctx context.Context) (total float64, _ error) {
+	text, err := testbed.Fetch(ctx, "http://"+op.metrics+"/metrics")
+	for _, match := range reconcileCounts.FindAllStringSubmatch(text, -1) {
+		count, _ := strconv.ParseFloat(match[1], 64)
+		total += count
+	}
+	return total, err
 }
 
 type usage struct{ cpuSeconds, peakMiB float64 }

@@ -8,8 +8,10 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -179,9 +181,7 @@ func checkList(null bool, entries, usable int) error {
 
 // Item reads an item in full.
 func (c *Client) Item(ctx context.Context, vault onepassword.Vault, summary onepassword.Summary) (*onepassword.Item, error) {
-	read, err := viaSDK(ctx, c, getItem, checkItem, func(s sdk.Client) (*sdkmodel.Item, error) {
-		return s.GetItemByUUID(summary.ID, vault.ID)
-	})
+	read, _, err := c.readItem(ctx, vault.ID, summary.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -190,6 +190,30 @@ func (c *Client) Item(ctx context.Context, vault onepassword.Vault, summary onep
 		return nil, errMalformed
 	}
 	return item, nil
+}
+
+// readItem also returns the reply as it is. It uses only the SDK's types, since its method compiles two regular
+// expressions for each call.
+func (c *Client) readItem(ctx context.Context, vaultID, itemID string) (item *sdkmodel.Item, body []byte, _ error) {
+	item = &sdkmodel.Item{}
+	err := c.do(ctx, getItem, func(this *call) error {
+		if !onepassword.IsID(vaultID) || !onepassword.IsID(itemID) {
+			return errMalformed
+		}
+		//nolint:bodyclose // do closes it.
+		resp, err := this.get("/v1/vaults/"+vaultID+"/items/"+itemID, c.header())
+		if err == nil {
+			body, err = io.ReadAll(resp.Body)
+		}
+		if err != nil {
+			return err
+		}
+		if refused := checkItem(body); refused != nil {
+			return this.fail(refused)
+		}
+		return json.Unmarshal(body, item)
+	})
+	return item, body, err
 }
 
 // File downloads a file of an item.

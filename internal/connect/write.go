@@ -10,9 +10,6 @@ import (
 	"slices"
 	"strconv"
 
-	sdk "github.com/1Password/connect-sdk-go/connect"
-	sdkmodel "github.com/1Password/connect-sdk-go/onepassword"
-
 	"github.com/secretscluster/operator/internal/gateway/wire"
 	"github.com/secretscluster/operator/internal/onepassword"
 )
@@ -89,10 +86,7 @@ func PrepareCreate(vaultID, title string, edit onepassword.Edit) (Write, error) 
 // read, since that is how other clients are known to add fields and tags. But a Login is only ever patched, as a PUT
 // would destroy its passkey.
 func (c *Client) PrepareUpdate(ctx context.Context, base *onepassword.Item, edit onepassword.Edit) (Write, error) {
-	var body []byte
-	read, err := viaSDK(ctx, c, getItem, func(b []byte) *Error { body = b; return checkItem(b) }, func(s sdk.Client) (*sdkmodel.Item, error) {
-		return s.GetItemByUUID(base.ID, base.VaultID)
-	})
+	read, body, err := c.readItem(ctx, base.VaultID, base.ID)
 	if err != nil {
 		return Write{}, err
 	}

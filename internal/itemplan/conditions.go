@@ -67,7 +67,7 @@ func (r Report) SetConditions() {
 // isUndecided reports whether the last result stands for now.
 func (r Report) isUndecided() bool {
 	if f := r.Failure; f != nil {
-		return f.Reason == "" || (f.Tentative && hasResult(upgradeItem(r.Item, &r.Item.Status)))
+		return f.Reason == "" || (f.Tentative && hasResult(upgradeItem(r.Item)))
 	}
 	return r.Plan.Unfinished
 }

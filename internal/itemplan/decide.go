@@ -3,8 +3,6 @@
 package itemplan
 
 import (
-	"cmp"
-
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/secretplan"
 )
@@ -24,8 +22,8 @@ type planner struct {
 
 // Decide returns the plan for an item. It changes nothing that it is given.
 func Decide(seen *Observed) Plan {
-	p := &planner{Observed: seen, memo: seen.Memo, status: withIdleRequests(seen.Item)}
-	p.item = upgradeItem(seen.Item, p.status)
+	noted := withIdleRequests(seen.Item)
+	p := &planner{Observed: seen, memo: seen.Memo, item: upgradeItem(noted), status: &noted.Status}
 
 	plan := p.nextStep()
 	p.addFallback(&plan)
@@ -36,7 +34,9 @@ func Decide(seen *Observed) Plan {
 		return Plan{Need: p.need, Memo: memo}
 	}
 	plan.Memo, plan.unwritten, plan.refresh = p.memo, p.status, seen.Refresh
-	plan.Status = cmp.Or(plan.Status, p.status)
+	if plan.Status == nil {
+		plan.Status = p.status.DeepCopy()
+	}
 	noteUndo(p.item, plan.Status)
 	return plan
 }
@@ -65,11 +65,15 @@ func (p *planner) statusWith(record secretplan.Record) *opv1.OnePasswordItemStat
 	return status
 }
 
-// withIdleRequests returns an item's status with those values of its annotations noted that ask for nothing: the ones that
+// withIdleRequests returns an item whose status notes those values of its annotations that ask for nothing: the ones that
 // it was created with, as from Git or a backup, and the ones that are put back.
-func withIdleRequests(item *opv1.OnePasswordItem) *opv1.OnePasswordItemStatus {
-	status := item.Status.DeepCopy()
+func withIdleRequests(item *opv1.OnePasswordItem) *opv1.OnePasswordItem {
 	refresh, undo := item.Annotations[opv1.AnnotationRefresh], item.Annotations[opv1.AnnotationUndo]
+	if refresh == "" && undo == "" {
+		return item
+	}
+	item = item.DeepCopy()
+	status := &item.Status
 	if status.ObservedGeneration <= 0 && len(status.Conditions) == 0 && status.LastRefresh == "" {
 		secretplan.Refreshes(status).Note(refresh)
 	}
@@ -78,7 +82,7 @@ func withIdleRequests(item *opv1.OnePasswordItem) *opv1.OnePasswordItemStatus {
 	}
 	secretplan.Refreshes(status).NoteReturn(refresh)
 	secretplan.Undos(status).NoteReturn(undo)
-	return status
+	return item
 }
 
 // noteUndo completes a status in which an undo begins or ends.

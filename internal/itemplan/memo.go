@@ -48,7 +48,9 @@ func (p Plan) ToKeep(item *opv1.OnePasswordItem, stored bool) Memo {
 	for _, text := range ptr.Deref(item.Spec.Template, opv1.SecretTemplate{}).Data {
 		size += len(text)
 	}
-	if size > maxKeptTemplates {
+	// A lone path costs less to parse again than to keep.
+	isPlain := size == 0 && len(item.Spec.Data) == 0 && len(item.Spec.From) == 0
+	if isPlain || size > maxKeptTemplates {
 		m.spec = nil
 	}
 	if stored && p.InStep && p.Secret != nil {

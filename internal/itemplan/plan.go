@@ -148,7 +148,7 @@ type Result struct {
 // After returns the plan as it stands once its writes were tried.
 func (p Plan) After(result Result) Plan {
 	if result.Err != nil {
-		return Plan{Memo: p.Memo, Status: p.unwritten, Failure: result.Err, refresh: p.refresh}
+		return Plan{Memo: p.Memo, Status: p.unwritten.DeepCopy(), Failure: result.Err, refresh: p.refresh}
 	}
 	if result.NotSaved != nil {
 		p.Change.Kept, p.Change.NotKept = false, result.NotSaved

@@ -3,7 +3,6 @@ package itemplan
 import (
 	"crypto/sha256"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"regexp"
 	"strings"
@@ -60,7 +59,7 @@ func savedName(item *opv1.OnePasswordItem, r role) string {
 	if r == roleReplaced {
 		return "onepassword-replacing-" + string(item.UID)
 	}
-	return fmt.Sprintf("%s-%s-%.8s", SavedPrefix(item.Name), r, item.UID)
+	return SavedPrefix(item.Name) + "-" + string(r) + "-" + string(item.UID[:min(len(item.UID), 8)])
 }
 
 // PreviousName returns the name of the Secret with an item's previous data.

@@ -154,6 +154,9 @@ func (p *planner) adopt(orphan *corev1.Secret, r role) Plan {
 
 // addCleanup adds the deletions of the entries that the plan has no use for.
 func (p *planner) addCleanup(plan *Plan) {
+	if len(p.Cached) == 0 {
+		return
+	}
 	remove := func(r role) {
 		cached := p.Cached[savedName(p.item, r)]
 		if cached != nil && (r == roleReplaced || secretplan.HasOwner(cached, p.item.UID)) {

@@ -15,22 +15,26 @@ import (
 
 // This file brings what earlier releases have stored up to date, in memory, so that an upgrade writes nothing.
 
-// upgradeItem returns a shallow copy of an item with some status, as this release would have stored that.
-func upgradeItem(stored *opv1.OnePasswordItem, status *opv1.OnePasswordItemStatus) *opv1.OnePasswordItem {
-	item := *stored
-	item.Status = *status
+// upgradeItem returns an item as this release would have stored it. It copies only one that differs.
+func upgradeItem(stored *opv1.OnePasswordItem) *opv1.OnePasswordItem {
+	status, ready := &stored.Status, stored.Status.Ready()
 	// The official operator's condition has no reason and no generation.
-	if ready := status.Ready(); ready.Reason == "" && ready.Status == metav1.ConditionTrue {
+	official := ready.Reason == "" && ready.Status == metav1.ConditionTrue
+	// Up to 0324b66 a status had no spec hash, and in 3d079cc that told the type Opaque from none.
+	noHash := status.SpecHash == 0 && status.Revision != "" && status.ObservedGeneration == stored.Generation
+	opaqueHash := stored.Type == string(corev1.SecretTypeOpaque) &&
+		status.SpecHash == secretplan.HashWithType(&stored.Spec, stored.Type)
+	if !official && !noHash && !opaqueHash {
+		return stored
+	}
+	item := stored.DeepCopy()
+	if official {
 		ready.Reason, ready.ObservedGeneration = opv1.ReasonSynced, item.Generation
 		item.Status.Conditions = []opv1.ItemCondition{ready}
+	} else {
+		item.Status.SpecHash = secretplan.SpecHash(item)
 	}
-	// Up to 0324b66 a status had no spec hash, and in 3d079cc that told the type Opaque from none.
-	noHash := status.SpecHash == 0 && status.Revision != "" && status.ObservedGeneration == item.Generation
-	isOpaque := item.Type == string(corev1.SecretTypeOpaque)
-	if noHash || (isOpaque && status.SpecHash == secretplan.HashWithType(&item.Spec, item.Type)) {
-		item.Status.SpecHash = secretplan.SpecHash(&item)
-	}
-	return &item
+	return item
 }
 
 // formerName returns the Secret that an item has last held. The official operator's has the item's name, and no status
