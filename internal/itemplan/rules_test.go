@@ -136,9 +136,7 @@ func TestTheOperatorRemovesOnlyWhatItPutThere(t *testing.T) {
 			}
 			// Under Sync, all of the data is the item's, so an edit is repaired.
 			repairs := item.WritePolicy() == opv1.WritePolicySync && current.Annotations[opv1.AnnotationOwner] == item.Name
-			// Data is the item's own if it wrote that, or goes on with the same name and path where another has ended.
-			own := last != nil && last.Name == item.Name && last.Spec.ItemPath == item.Spec.ItemPath
-			mayOverwrite := item.WritePolicy() == opv1.WritePolicyMerge && current.Annotations[opv1.AnnotationAllowMerge] != ""
+			mayReplace, mayRemove := rightsOver(current, item, last)
 			for _, key := range slices.Sorted(maps.Keys(current.Data)) {
 				value, isTheirs := current.Data[key], strings.HasPrefix(string(current.Data[key]), theirs)
 				switch written, stays := next.Data[key]; {
@@ -146,14 +144,22 @@ func TestTheOperatorRemovesOnlyWhatItPutThere(t *testing.T) {
 					seen["their key stays"]++
 				case bytes.Equal(written, value):
 				case stays:
-					s.require(own || mayOverwrite, "the value of %s is replaced", key)
+					s.require(mayReplace, "the value of %s is replaced", key)
 				default:
-					listedNamesake := mayOverwrite && last != nil && last.Name == item.Name
-					s.require((own || listedNamesake) && (!isTheirs || repairs), "the key %s is removed", key)
+					s.require(mayRemove && (!isTheirs || repairs), "the key %s is removed", key)
 					seen["its own key goes"]++
 				}
 			}
 		}
 	})
 	NewWithT(t).Expect(seen).To(And(HaveLen(3), HaveEach(BeNumerically(">", 20))), "each situation occurs")
+}
+
+// rightsOver says what an item may do with the values that the last writer has left in a Secret.
+func rightsOver(secret *corev1.Secret, item, last *opv1.OnePasswordItem) (mayReplace, mayRemove bool) {
+	// Data is the item's own if it wrote that, or goes on with the same name and path where another has ended.
+	namesake := last != nil && last.Name == item.Name
+	own := namesake && last.Spec.ItemPath == item.Spec.ItemPath
+	listed := item.WritePolicy() == opv1.WritePolicyMerge && secret.Annotations[opv1.AnnotationAllowMerge] != ""
+	return own || listed, own || (listed && namesake)
 }

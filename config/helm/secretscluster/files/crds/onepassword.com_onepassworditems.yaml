@@ -659,6 +659,20 @@ spec:
                   a new token is not taken for an edit of the Secret.
                 format: int32
                 type: integer
+              earlierRefreshes:
+                description: earlierRefreshes are digests of the 32 values before
+                  that, which do not act again.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              earlierUndos:
+                description: earlierUndos are digests of the 32 values before that,
+                  which do not act again.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               expiresAt:
                 description: expiresAt is the earliest expiry among the Secret's certificates
                   and JWTs, and the `expires` dates of its 1Password items.
@@ -671,6 +685,13 @@ spec:
                 description: expiringFrom is when the warnings about that begin.
                 format: date-time
                 type: string
+              filledKeys:
+                description: filledKeys are those that had a value at the last write.
+                  It is set only with `includeEmptyKeys`.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               items:
                 description: items are the versions of the 1Password items that the
                   Secret holds, or whose change was undone.

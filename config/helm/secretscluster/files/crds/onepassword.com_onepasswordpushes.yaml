@@ -333,6 +333,13 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              earlierRefreshes:
+                description: earlierRefreshes are digests of the 32 values before
+                  that, which do not act again.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               fields:
                 description: fields are the labels of the fields that this push writes.
                 items:
