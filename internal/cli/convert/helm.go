@@ -62,12 +62,11 @@ func (s *source) checkNotHelm() error {
 
 // explainCharts rewords the findings for templates that are not valid YAML.
 func (c *converter) explainCharts(input []*manifests.File) {
-	for _, file := range input {
-		for _, d := range file.Documents {
-			if d.Matters(Group) && (inChart(file.Name) || helmObject.MatchString(d.Text)) {
-				at := slices.IndexFunc(c.Findings, func(f manifests.Finding) bool { return f.File == file.Name && f.Line == d.FirstLine() })
-				c.Findings[at].Message = "not converted: " + ErrHelm.Error()
-			}
+	for _, d := range manifests.Documents(input) {
+		name := d.File.Name
+		if d.Matters(Group) && (inChart(name) || helmObject.MatchString(d.Text)) {
+			at := slices.IndexFunc(c.Findings, func(f manifests.Finding) bool { return f.File == name && f.Line == d.FirstLine() })
+			c.Findings[at].Message = "not converted: " + ErrHelm.Error()
 		}
 	}
 }

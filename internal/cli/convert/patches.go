@@ -47,23 +47,21 @@ var mentionsPatches = regexp.MustCompile(`(?m)^\s*(patches\w*|replacements):`)
 // findPatches returns what the input patches. A patch for every object of a kind is only a finding, unless a migration
 // knows which objects its kustomization includes.
 func (c *converter) findPatches(input []*manifests.File, objects []manifests.Object) (targets []patchTarget) {
-	for _, file := range input {
-		for _, d := range file.Documents {
-			var k kustomization
-			if d.Err != nil || !mentionsPatches.MatchString(d.Text) || yaml.Unmarshal([]byte(d.Text), &k) != nil {
+	for _, d := range manifests.Documents(input) {
+		var k kustomization
+		if d.Err != nil || !mentionsPatches.MatchString(d.Text) || yaml.Unmarshal([]byte(d.Text), &k) != nil {
+			continue
+		}
+		for _, target := range cmp.Or(k.Spec, &k).targets(filepath.Dir(d.File.Name), objects) {
+			target.document = d
+			if !matches(target.Group, Group) || !slices.ContainsFunc(kinds, func(kind string) bool { return matches(target.Kind, kind) }) {
 				continue
 			}
-			for _, target := range cmp.Or(k.Spec, &k).targets(filepath.Dir(file.Name), objects) {
-				target.document = d
-				if !matches(target.Group, Group) || !slices.ContainsFunc(kinds, func(kind string) bool { return matches(target.Kind, kind) }) {
-					continue
-				}
-				if target.Name != "" || (target.Kind != "" && c.Migration != nil) {
-					targets = append(targets, target)
-				} else if target.Kind != "" {
-					c.Findings = append(c.Findings, manifests.Finding{File: file.Name, Line: d.FirstLine(),
-						Message: "it patches every " + target.Kind + ", and no longer applies to those that are converted; rewrite the patch for the new kind"})
-				}
+			if target.Name != "" || (target.Kind != "" && c.Migration != nil) {
+				targets = append(targets, target)
+			} else if target.Kind != "" {
+				c.Findings = append(c.Findings, manifests.Finding{File: d.File.Name, Line: d.FirstLine(),
+					Message: "it patches every " + target.Kind + ", and no longer applies to those that are converted; rewrite the patch for the new kind"})
 			}
 		}
 	}

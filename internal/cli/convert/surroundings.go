@@ -45,11 +45,9 @@ var (
 
 func (c *converter) survey(input []*manifests.File, objects []manifests.Object) {
 	c.mergedInto, c.followed = map[string]bool{}, map[string]bool{}
-	for _, file := range input {
-		for _, d := range file.Documents {
-			c.renames = c.renames || (strings.Contains(d.Text, "fix") && renaming.MatchString(d.Text))
-			c.annotates = c.annotates || (strings.Contains(d.Text, "common") && annotating.MatchString(d.Text))
-		}
+	for _, d := range manifests.Documents(input) {
+		c.renames = c.renames || (strings.Contains(d.Text, "fix") && renaming.MatchString(d.Text))
+		c.annotates = c.annotates || (strings.Contains(d.Text, "common") && annotating.MatchString(d.Text))
 	}
 	for _, object := range objects {
 		switch object.Kind {

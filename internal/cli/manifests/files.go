@@ -62,6 +62,14 @@ func (f *File) Content(text func(*Document) (string, bool)) string {
 	return content.String()
 }
 
+// Documents returns those of all the files.
+func Documents(files []*File) (all []*Document) {
+	for _, file := range files {
+		all = append(all, file.Documents...)
+	}
+	return all
+}
+
 var lineBreak = regexp.MustCompile(`\r\n|\r|\n`)
 
 // Newline returns the line break that the document uses.

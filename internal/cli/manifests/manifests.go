@@ -10,13 +10,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/secretscluster/operator/internal/change"
-
+	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-
+	"github.com/secretscluster/operator/internal/change"
 	"github.com/secretscluster/operator/internal/pushplan"
 	"github.com/secretscluster/operator/internal/render"
 	"github.com/secretscluster/operator/internal/secretplan"
@@ -53,6 +52,17 @@ func Load(input []*File, variables bool) (valid []Manifest, findings []Finding) 
 	return valid, findings
 }
 
+// mayBeOurs reports whether an object is of the operator's API, or looks like a misspelling of it, which must not pass for
+// someone else's.
+func (o Object) mayBeOurs() bool {
+	group, _, _ := strings.Cut(strings.ToLower(o.APIVersion), "/")
+	near := func(kind string) bool {
+		return levenshtein.ComputeDistance(strings.ToLower(o.Kind), strings.ToLower(kind)) <= 2
+	}
+	return levenshtein.ComputeDistance(group, opv1.GroupVersion.Group) <= 3 ||
+		slices.ContainsFunc([]string{opv1.KindOnePasswordItem, opv1.KindOnePasswordPush, opv1.KindSecretsCluster}, near)
+}
+
 // withoutVariables drops the errors about a value that is nothing but a variable, such as a duration or a number.
 func withoutVariables(errs []error, hidden *Variables) []error {
 	var kept []error
@@ -76,8 +86,7 @@ func Check(text []byte) (m Manifest, errs []error) {
 	var err error
 	switch kind.Kind {
 	case opv1.KindOnePasswordItem:
-		m.Item = &opv1.OnePasswordItem{}
-		if err = json.Unmarshal(stored, m.Item); err == nil {
+		if err = json.Unmarshal(stored, &m.Item); err == nil {
 			plan, planErr := render.NewPlan(m.Item, false)
 			if planErr == nil {
 				planErr = plan.Foresee()
@@ -86,13 +95,11 @@ func Check(text []byte) (m Manifest, errs []error) {
 			err = cmp.Or(planErr, metadataErr, change.Check(m.Item.Spec.Changes))
 		}
 	case opv1.KindSecretsCluster:
-		m.Cluster = &opv1.SecretsCluster{}
-		if err = json.Unmarshal(stored, m.Cluster); err == nil {
+		if err = json.Unmarshal(stored, &m.Cluster); err == nil {
 			err = change.Check(m.Cluster.Spec.Changes)
 		}
 	case opv1.KindOnePasswordPush:
-		m.Push = &opv1.OnePasswordPush{}
-		if err = json.Unmarshal(stored, m.Push); err == nil {
+		if err = json.Unmarshal(stored, &m.Push); err == nil {
 			err = pushplan.CheckSpec(m.Push)
 		}
 	}
@@ -105,14 +112,13 @@ func Check(text []byte) (m Manifest, errs []error) {
 // RepeatedKeys returns an error for each document that may hold one of the operator's objects, and has a key twice. kubectl
 // takes the last, and kustomize refuses it.
 func RepeatedKeys(input []*File) (findings []Finding) {
-	for _, file := range input {
-		for _, d := range file.Documents {
-			if d.Err != nil || (!strings.Contains(d.Text, opv1.GroupVersion.Group+"/") && !slices.ContainsFunc(d.Objects, Object.mayBeOurs)) {
-				continue
-			}
-			if err := d.RepeatedKey(); err != nil {
-				findings = append(findings, Finding{File: file.Name, Line: d.FirstLine(), Message: err.Error()})
-			}
+	for _, d := range Documents(input) {
+		mayBeOurs := strings.Contains(d.Text, opv1.GroupVersion.Group+"/") || slices.ContainsFunc(d.Objects, Object.mayBeOurs)
+		if d.Err != nil || !mayBeOurs {
+			continue
+		}
+		if err := d.RepeatedKey(); err != nil {
+			findings = append(findings, Finding{File: d.File.Name, Line: d.FirstLine(), Message: err.Error()})
 		}
 	}
 	return findings
