@@ -70,14 +70,10 @@ func (t *template) walk(node parse.Node, atRoot bool) {
 		t.walkBranch(&n.BranchNode, atRoot, false)
 	case *parse.RangeNode:
 		t.walkBranch(&n.BranchNode, atRoot, false)
-	case *parse.ChainNode:
-		t.walk(n.Node, atRoot)
 	case *parse.PipeNode:
 		for i := 0; n != nil && i < len(n.Cmds); i++ {
 			t.walkCommand(n.Cmds[i], atRoot)
 		}
-	default:
-		t.walkOperand(node, atRoot, false)
 	}
 }
 
@@ -96,14 +92,11 @@ func (t *template) walkCommand(command *parse.CommandNode, atRoot bool) {
 		}
 	}
 	for _, arg := range args {
-		if !t.walkOperand(arg, atRoot, len(args) == 1) {
-			t.walk(arg, atRoot)
-		}
+		t.walkOperand(arg, atRoot, len(args) == 1)
 	}
 }
 
-// walkOperand reports whether the node is a field, a variable or the dot.
-func (t *template) walkOperand(node parse.Node, atRoot, alone bool) bool {
+func (t *template) walkOperand(node parse.Node, atRoot, alone bool) {
 	switch n := node.(type) {
 	case *parse.DotNode:
 		t.wholeDot = t.wholeDot || atRoot
@@ -118,10 +111,11 @@ func (t *template) walkOperand(node parse.Node, atRoot, alone bool) bool {
 			t.uses = append(t.uses, use{key: n.Ident[1], start: int(n.Pos) - 1, end: int(n.Pos) - 1 + len(n.String()), alone: alone})
 		}
 		t.wholeDot = t.wholeDot || (n.Ident[0] == "$" && len(n.Ident) != 2)
-	default:
-		return false
+	case *parse.ChainNode:
+		t.walkOperand(n.Node, atRoot, false)
+	case *parse.PipeNode:
+		t.walk(n, atRoot)
 	}
-	return true
 }
 
 // rewrite returns the text with a reference for each named value. An index becomes get, since for a missing key

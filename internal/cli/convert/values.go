@@ -37,14 +37,6 @@ func pathOf(ref onepassword.ItemRef) string {
 	return ref.String()
 }
 
-// entryFor returns the entry of from for an item or an Environment.
-func entryFor(ref onepassword.ItemRef) opv1.ItemSource {
-	if ref.IsEnvironment() {
-		return opv1.ItemSource{Environment: opv1.EnvironmentID(ref.Item)}
-	}
-	return opv1.ItemSource{ItemPath: pathOf(ref)}
-}
-
 const filterStart = "(?s)^(?:("
 
 // keep returns the rule that drops every field whose label does not match an expression.
@@ -201,15 +193,6 @@ type namedValue struct {
 	qualified bool
 }
 
-// reference writes a field as op://, or returns "" if its names cannot be written that way.
-func reference(field onepassword.FieldRef) string {
-	text := onepassword.Scheme + field.Item.Vault + "/" + field.Item.Item + "/" + field.Name
-	if parsed, err := onepassword.ParseReference(text); err != nil || parsed != field {
-		return ""
-	}
-	return text
-}
-
 func (b *itemBuilder) convertData() error {
 	for _, entry := range b.in.Data {
 		store, err := b.useStore(entry.SourceRef)
@@ -277,20 +260,25 @@ func (v namedValue) asFrom(key string) (opv1.ItemSource, error) {
 	if v.isFile || v.qualified {
 		return opv1.ItemSource{}, fmt.Errorf("%q can only be read through a reference here; write this item by hand", v.field.Name)
 	}
-	rename := []opv1.RenameRule{only(v.field.Name)}
+	from := opv1.ItemSource{Rename: []opv1.RenameRule{only(v.field.Name)}, Decode: v.decode}
 	if key != v.field.Name {
-		rename = append(rename, opv1.RenameRule{Match: "(?s).+", To: key})
+		from.Rename = append(from.Rename, opv1.RenameRule{Match: "(?s).+", To: key})
 	}
-	from := entryFor(v.field.Item)
-	from.Rename, from.Decode = rename, v.decode
+	if item := v.field.Item; item.IsEnvironment() {
+		from.Environment = opv1.EnvironmentID(item.Item)
+	} else {
+		from.ItemPath = pathOf(item)
+	}
 	return from, nil
 }
 
 // reference returns the value as op://, or "" if it has to go through from.
 func (v namedValue) reference() string {
 	name, option, hasOption := strings.Cut(v.field.Name, "?ssh-format=")
-	text := reference(onepassword.FieldRef{Item: v.field.Item, Name: name})
-	if text == "" || v.field.Item.IsEnvironment() || v.decode == opv1.EncodingBase64URL {
+	text := v.field.Item.Reference() + "/" + name
+	parsed, err := onepassword.ParseReference(text)
+	writable := err == nil && parsed == onepassword.FieldRef{Item: v.field.Item, Name: name}
+	if !writable || v.field.Item.IsEnvironment() || v.decode == opv1.EncodingBase64URL {
 		return ""
 	} else if hasOption {
 		return text + "?ssh-format=" + option
