@@ -144,8 +144,10 @@ func (p *planner) checkAddable(t *task) {
 // takenName describes a live item or push that an object's successor would replace, or is empty.
 func (t *task) takenName() string {
 	for _, live := range t.instances {
-		if c := live.cluster; (t.Kind == convert.KindExternalSecret && c.items[live.ObjectKey] != nil) || (t.Kind == convert.KindPushSecret && c.pushes[live.ObjectKey] != nil) {
-			return c.describe(successorKinds[t.Kind], live.ObjectKey)
+		kind := successorKinds[t.Kind]
+		_, taken := live.cluster.readiness[kind][live.ObjectKey]
+		if taken && (t.Kind == convert.KindExternalSecret || t.Kind == convert.KindPushSecret) {
+			return live.cluster.describe(kind, live.ObjectKey)
 		}
 	}
 	return ""
@@ -161,7 +163,7 @@ func (p *planner) secretsClusters(conversions []convert.Conversion) map[string]b
 		names[object.Name] = names[object.Name] || object.Kind == opv1.KindSecretsCluster
 	}
 	for _, cluster := range p.clusters {
-		for key := range cluster.clusters {
+		for key := range cluster.readiness[opv1.KindSecretsCluster] {
 			names[key.Name] = true
 		}
 	}

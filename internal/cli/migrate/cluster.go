@@ -18,10 +18,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/cli/convert"
+	"github.com/secretscluster/operator/internal/kube"
 )
 
 // Cluster is what a run has read of one cluster.
@@ -36,11 +38,12 @@ type Cluster struct {
 	old      []*oldObject
 	appliers []*applier
 	// applied holds the names of those that have applied one of old.
-	applied  map[string]bool
-	items    map[client.ObjectKey]*opv1.OnePasswordItem
-	pushes   map[client.ObjectKey]*opv1.OnePasswordPush
-	clusters map[client.ObjectKey]*opv1.SecretsCluster
-	secrets  map[client.ObjectKey]*corev1.Secret
+	applied map[string]bool
+	// readiness holds the verdict on each of the operator's objects, by its kind.
+	readiness map[string]map[client.ObjectKey]verdict
+	// secretNames holds the name of each item's Secret.
+	secretNames map[client.ObjectKey]string
+	secrets     map[client.ObjectKey]*corev1.Secret
 }
 
 // oldObject is a live object of External Secrets.
@@ -139,7 +142,23 @@ func (c *Cluster) Read(ctx context.Context) error {
 			return err
 		}
 	}
-	c.items, c.pushes, c.clusters, c.secrets = byKey(items.Items), byKey(pushes.Items), byKey(clusters.Items), map[client.ObjectKey]*corev1.Secret{}
+	c.readiness = map[string]map[client.ObjectKey]verdict{
+		opv1.KindOnePasswordItem: {}, opv1.KindOnePasswordPush: {}, opv1.KindSecretsCluster: {},
+	}
+	c.secretNames = map[client.ObjectKey]string{}
+	for _, item := range items.Items {
+		c.secretNames[client.ObjectKeyFromObject(&item)] = item.SecretName()
+		ready := metav1.Condition(item.Status.Ready())
+		c.judge(opv1.KindOnePasswordItem, &item, item.Spec.Suspend, item.Status.ObservedGeneration, ready)
+	}
+	for _, push := range pushes.Items {
+		c.judge(opv1.KindOnePasswordPush, &push, push.Spec.Suspend, push.Status.ObservedGeneration, push.Status.Ready())
+	}
+	for _, cluster := range clusters.Items {
+		ready := ptr.Deref(meta.FindStatusCondition(cluster.Status.Conditions, opv1.ConditionReady), metav1.Condition{})
+		c.judge(opv1.KindSecretsCluster, &cluster, cluster.Spec.Suspend, cluster.Status.ObservedGeneration, ready)
+	}
+	c.secrets = map[client.ObjectKey]*corev1.Secret{}
 	c.applied = map[string]bool{}
 	kinds := []schema.GroupKind{{Group: fluxGroup, Kind: "Kustomization"}, {Group: argoGroup, Kind: "Application"}}
 	for _, kind := range []string{convert.KindExternalSecret, convert.KindClusterExternalSecret, convert.KindPushSecret, "ClusterPushSecret", convert.KindStore, convert.KindClusterStore} {
@@ -151,17 +170,6 @@ func (c *Cluster) Read(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func byKey[T any, P interface {
-	*T
-	client.Object
-}](objects []T) map[client.ObjectKey]P {
-	found := map[client.ObjectKey]P{}
-	for i := range objects {
-		found[client.ObjectKeyFromObject(P(&objects[i]))] = &objects[i]
-	}
-	return found
 }
 
 func (c *Cluster) readForeign(ctx context.Context, kind schema.GroupKind) error {
@@ -200,14 +208,11 @@ func (c *Cluster) readSecrets(ctx context.Context, keys []client.ObjectKey) erro
 	group.SetLimit(16)
 	for _, key := range keys {
 		group.Go(func() error {
-			secret := &corev1.Secret{}
-			err := c.Client.Get(ctx, key, secret)
-			if err == nil {
-				mu.Lock()
-				defer mu.Unlock()
-				c.secrets[key] = secret
-			}
-			return client.IgnoreNotFound(err)
+			secret, err := kube.Find[corev1.Secret](ctx, c.Client, key.Namespace, key.Name)
+			mu.Lock()
+			defer mu.Unlock()
+			c.secrets[key] = secret
+			return err
 		})
 	}
 	return group.Wait()

@@ -47,30 +47,17 @@ type edits struct {
 	edited   map[*manifests.Document][]func(*editor)
 	removed  map[*manifests.Document]bool
 	touched  map[string]bool
-	checked  map[string]error
 }
 
 func newEdits(r *Repository) *edits {
 	e := &edits{
 		files: map[string]*manifests.File{}, appended: map[string][]string{}, edited: map[*manifests.Document][]func(*editor){},
-		removed: map[*manifests.Document]bool{}, touched: map[string]bool{}, checked: map[string]error{},
+		removed: map[*manifests.Document]bool{}, touched: map[string]bool{},
 	}
 	for _, file := range r.Files {
 		e.files[file.Name] = file
 	}
 	return e
-}
-
-// check returns why a file cannot be changed, and whether that is asked for the first time.
-func (e *edits) check(name string) (first bool, _ error) {
-	if err, known := e.checked[name]; known {
-		return false, err
-	}
-	e.checked[name] = manifests.Writable(name)
-	if file := e.files[name]; file != nil {
-		e.checked[name] = cmp.Or(file.Err, e.checked[name])
-	}
-	return true, e.checked[name]
 }
 
 // holdsOthers reports whether a file exists, and has anything but the operator's objects.

@@ -10,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/cli/convert"
@@ -84,8 +85,10 @@ type planner struct {
 	followed bool
 	// tokens holds the names of the Secrets with the stores' tokens.
 	tokens map[string]bool
-	// mentions is the result of mentioningStores, once that is known.
-	mentions []*manifests.Document
+	// mentions calls mentioningStores once.
+	mentions func() []*manifests.Document
+	// writeErrors holds why each file that was checked cannot be changed, or nil.
+	writeErrors map[string]error
 	// ours holds the operator's objects by their directory.
 	ours map[string][]manifests.Object
 }
@@ -95,6 +98,7 @@ func Next(ctx context.Context, repository *Repository, clusters []*Cluster, opti
 	p := &planner{
 		Plan: &Plan{}, Repository: repository, clusters: clusters, layout: newLayout(repository, clusters), edits: newEdits(repository),
 		byDocument: map[*manifests.Document]*task{}, ours: map[string][]manifests.Object{}, tokens: map[string]bool{},
+		mentions: sync.OnceValue(repository.mentioningStores), writeErrors: map[string]error{},
 	}
 	p.findTasks()
 	p.match()
@@ -157,27 +161,18 @@ func (p *planner) advance(t *task) {
 		t.step = Added
 	}
 	if convert.IsStore(t.Kind) {
-		p.advanceStore(t)
-		return
-	}
-	if p.retain(t) {
+		for _, store := range t.instances {
+			p.prepareFor(t, store)
+		}
+	} else if p.retain(t) {
 		t.step = cmp.Or(t.step, Prepared)
 	}
-	if t.step != "" {
+	if t.step != "" || t.waits(p.waitsFor(t)) || p.moveHealthChecks(t) {
 		return
 	}
-	if why, waits := p.waitsFor(t); waits {
-		t.step, t.message = Waiting, why
-		return
+	if !t.waits(cmp.Or(t.useInClusters(), t.checkedInClusters())) {
+		p.remove(t)
 	}
-	if p.moveHealthChecks(t) {
-		return
-	}
-	if v := t.checkedInClusters(); v.waits {
-		t.step, t.message = Waiting, v.why
-		return
-	}
-	p.remove(t)
 }
 
 // refuse reports an object that has a file which cannot be changed.
@@ -206,8 +201,15 @@ func (p *planner) refuse(t *task) bool {
 
 // writable reports each file that is not, once.
 func (p *planner) writable(file string) bool {
-	first, err := p.edits.check(file)
-	if err != nil && first {
+	if err, checked := p.writeErrors[file]; checked {
+		return err == nil
+	}
+	err := manifests.Writable(file)
+	if read := p.edits.files[file]; read != nil {
+		err = cmp.Or(read.Err, err)
+	}
+	p.writeErrors[file] = err
+	if err != nil {
 		p.Findings = append(p.Findings, manifests.Finding{File: file, Message: err.Error()})
 	}
 	return err == nil

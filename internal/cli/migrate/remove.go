@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -16,7 +17,7 @@ import (
 	"github.com/secretscluster/operator/internal/credentials"
 )
 
-// The functions in this file decide whether an ExternalSecret or a PushSecret can be pruned without a loss, and remove it.
+// The functions in this file decide whether an object can be pruned without a loss, and remove it.
 
 // verdict is the zero value where nothing is in the way. One that waits without a reason waits for a commit to be applied.
 type verdict struct {
@@ -26,38 +27,40 @@ type verdict struct {
 
 func waitsAs(format string, args ...any) verdict { return verdict{true, fmt.Sprintf(format, args...)} }
 
-// readiness is the verdict on one of the operator's objects.
-func readiness(c *Cluster, kind string, object metav1.Object, suspended bool, observed int64, ready metav1.Condition) verdict {
-	subject := c.describe(kind, client.ObjectKey{Namespace: object.GetNamespace(), Name: object.GetName()})
+// waits reports whether a verdict keeps an object waiting, and notes why.
+func (t *task) waits(v verdict) bool {
+	if v.waits {
+		t.step, t.message = Waiting, v.why
+	}
+	return v.waits
+}
+
+// judge records the verdict on one of the operator's objects.
+func (c *Cluster) judge(kind string, object client.Object, suspended bool, observed int64, ready metav1.Condition) {
+	key := client.ObjectKeyFromObject(object)
+	subject := c.describe(kind, key)
+	var v verdict
 	switch {
 	case suspended || object.GetDeletionTimestamp() != nil:
-		return waitsAs("%s is suspended, or is being deleted", subject)
+		v = waitsAs("%s is suspended, or is being deleted", subject)
 	case observed != object.GetGeneration():
-		return waitsAs("the operator has not handled %s yet; if that lasts, check that it runs and watches the namespace", subject)
+		v = waitsAs("the operator has not handled %s yet; if that lasts, check that it runs and watches the namespace", subject)
 	case ready.Status != metav1.ConditionTrue:
-		return waitsAs("%s is not Ready: %s: %s", subject, ready.Reason, ready.Message)
+		v = waitsAs("%s is not Ready: %s: %s", subject, ready.Reason, ready.Message)
 	}
-	return verdict{}
+	c.readiness[kind][key] = v
 }
 
-func (c *Cluster) itemReadiness(key client.ObjectKey) verdict {
-	item := c.items[key]
-	if item == nil {
-		return verdict{waits: true}
-	}
-	return readiness(c, opv1.KindOnePasswordItem, item, item.Spec.Suspend, item.Status.ObservedGeneration, metav1.Condition(item.Status.Ready()))
-}
-
-func (c *Cluster) pushReadiness(key client.ObjectKey) verdict {
-	push := c.pushes[key]
-	if push == nil {
-		return verdict{waits: true}
-	}
-	return readiness(c, opv1.KindOnePasswordPush, push, push.Spec.Suspend, push.Status.ObservedGeneration, push.Status.Ready())
+func (c *Cluster) readinessOf(kind string, key client.ObjectKey) verdict {
+	v, exists := c.readiness[kind][key]
+	return cmp.Or(v, verdict{waits: !exists})
 }
 
 // waitsFor returns the first thing that keeps an object from being removed.
-func (p *planner) waitsFor(t *task) (why string, waits bool) {
+func (p *planner) waitsFor(t *task) verdict {
+	if convert.IsStore(t.Kind) {
+		return cmp.Or(p.successorReadiness(t), p.useInFiles(t))
+	}
 	var verdicts []verdict
 	for _, live := range slices.Concat(t.instances, t.externalSecrets()) {
 		if live.spec.losingPolicy() != "" {
@@ -65,12 +68,13 @@ func (p *planner) waitsFor(t *task) (why string, waits bool) {
 		}
 	}
 	for _, live := range t.externalSecrets() {
-		verdicts = append(verdicts, live.cluster.itemReadiness(live.ObjectKey), live.secretVerdict())
+		verdicts = append(verdicts, live.cluster.readinessOf(opv1.KindOnePasswordItem, live.ObjectKey), live.secretVerdict())
 	}
 	for _, live := range t.instances {
 		for i := 0; t.Kind == convert.KindPushSecret && i < len(t.successors); i++ {
-			name := live.Name + strings.TrimPrefix(t.successors[i].Name, t.Name)
-			verdicts = append(verdicts, live.cluster.pushReadiness(client.ObjectKey{Namespace: live.Namespace, Name: name}))
+			key := live.ObjectKey
+			key.Name += strings.TrimPrefix(t.successors[i].Name, t.Name)
+			verdicts = append(verdicts, live.cluster.readinessOf(opv1.KindOnePasswordPush, key))
 		}
 	}
 	if len(verdicts) == 0 {
@@ -79,14 +83,9 @@ func (p *planner) waitsFor(t *task) (why string, waits bool) {
 	verdicts = append(verdicts, p.otherCluster(t))
 	// The policy follows the commit too, so it is worth a word only once the successor is there.
 	if slices.Contains(verdicts, verdict{waits: true}) {
-		return "", true
+		return verdict{waits: true}
 	}
-	for _, v := range verdicts {
-		if v.waits {
-			return v.why, true
-		}
-	}
-	return "", false
+	return cmp.Or(verdicts...)
 }
 
 // withoutInstances judges an object that is no longer in the clusters by the successors that are.
@@ -99,14 +98,9 @@ func (p *planner) withoutInstances(t *task) (verdicts []verdict) {
 		return t.mayBeNamed(key.Name) && t.mayBeIn(key.Namespace)
 	}
 	for _, c := range p.clusters {
-		for key := range c.items {
-			if first.Kind == opv1.KindOnePasswordItem && stands(key) {
-				verdicts = append(verdicts, c.itemReadiness(key))
-			}
-		}
-		for key := range c.pushes {
-			if first.Kind == opv1.KindOnePasswordPush && stands(key) {
-				verdicts = append(verdicts, c.pushReadiness(key))
+		for key, v := range c.readiness[first.Kind] {
+			if stands(key) {
+				verdicts = append(verdicts, v)
 			}
 		}
 	}
@@ -119,12 +113,12 @@ func (p *planner) withoutInstances(t *task) (verdicts []verdict) {
 // secretVerdict says whether a live ExternalSecret's Secret is its item's, and outlives it.
 func (o *oldObject) secretVerdict() verdict {
 	c, key := o.cluster, o.secret()
-	item, secret, subject := c.items[o.ObjectKey], c.secrets[key], c.describe("Secret", key)
+	written, secret, subject := c.secretNames[o.ObjectKey], c.secrets[key], c.describe("Secret", key)
 	switch {
-	case item == nil:
+	case written == "":
 		return verdict{waits: true}
-	case item.SecretName() != key.Name:
-		return waitsAs("its item writes Secret %q, and not %s; set spec.secretName", item.SecretName(), subject)
+	case written != key.Name:
+		return waitsAs("its item writes Secret %q, and not %s; set spec.secretName", written, subject)
 	case secret == nil:
 		return waitsAs("%s does not exist", subject)
 	case len(secret.OwnerReferences) > 0 && !slices.ContainsFunc(secret.OwnerReferences, func(o metav1.OwnerReference) bool { return o.Kind != convert.KindExternalSecret }):
@@ -146,6 +140,9 @@ func (c *Cluster) argoWouldPrune(secret *corev1.Secret) bool {
 func (p *planner) remove(t *task) {
 	t.step = Removed
 	p.edits.remove(t.Document)
+	if convert.IsStore(t.Kind) {
+		return
+	}
 	for _, successor := range t.successors {
 		var item opv1.OnePasswordItem
 		if successor.Kind == opv1.KindOnePasswordItem && json.Unmarshal(successor.JSON, &item) == nil && item.Spec.Adopt && !p.needsAdopt(t, &item) {

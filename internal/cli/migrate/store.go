@@ -10,9 +10,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
@@ -101,34 +99,14 @@ func (p *planner) first(format string, args ...any) {
 	}
 }
 
-func (p *planner) advanceStore(t *task) {
-	for _, store := range t.instances {
-		p.prepareFor(t, store)
-	}
-	if t.step != "" {
-		return
-	}
-	v := cmp.Or(p.successorReadiness(t), p.useInFiles(t))
-	if !v.waits && p.moveHealthChecks(t) {
-		return
-	}
-	if v = cmp.Or(v, p.useInClusters(t)); v.waits {
-		t.step, t.message = Waiting, v.why
-		return
-	}
-	t.step = Removed
-	p.edits.remove(t.Document)
-}
-
 func (p *planner) successorReadiness(t *task) verdict {
-	successor, found := t.successors[0], 0
+	found := 0
 	for _, c := range p.clusters {
-		for key, cluster := range c.clusters {
+		for key, v := range c.readiness[opv1.KindSecretsCluster] {
 			if !t.mayBeNamed(key.Name) || !t.mayBeIn(key.Namespace) || (t.clusterScoped() && key.Namespace != c.OperatorNamespace) {
 				continue
 			}
-			ready := ptr.Deref(meta.FindStatusCondition(cluster.Status.Conditions, opv1.ConditionReady), metav1.Condition{})
-			if v := readiness(c, successor.Kind, cluster, cluster.Spec.Suspend, cluster.Status.ObservedGeneration, ready); v.waits {
+			if v.waits {
 				return v
 			}
 			found++
@@ -146,7 +124,7 @@ func (p *planner) useInFiles(store *task) verdict {
 		}
 	}
 	named := regexp.MustCompile(`(?i)(name|store\w*)"?:\s*["']?` + regexp.QuoteMeta(store.Name) + `["']?\s*(?:[,}#\r\n]|$)`)
-	for _, d := range p.mentioningStores() {
+	for _, d := range p.mentions() {
 		if named.MatchString(d.Text) {
 			return waitsAs("%s:%d may still use it; if that does not, remove the store by hand", d.File.Name, d.FirstLine())
 		}
@@ -160,24 +138,18 @@ func (p *planner) useInFiles(store *task) verdict {
 }
 
 // mentioningStores returns the documents of other kinds that have to do with stores.
-func (p *planner) mentioningStores() []*manifests.Document {
-	if p.mentions == nil {
-		p.mentions = []*manifests.Document{}
-		for _, file := range p.Files {
-			for _, d := range file.Documents {
-				known := slices.ContainsFunc(d.Objects, func(o manifests.Object) bool {
-					return slices.Contains([]string{convert.Group, opv1.GroupVersion.Group, fluxGroup, "apiextensions.k8s.io"}, o.Group())
-				})
-				if !known && strings.Contains(strings.ToLower(d.Text), "secretstore") {
-					p.mentions = append(p.mentions, d)
-				}
-			}
-		}
-	}
-	return p.mentions
+func (r *Repository) mentioningStores() []*manifests.Document {
+	groups := []string{convert.Group, opv1.GroupVersion.Group, fluxGroup, "apiextensions.k8s.io"}
+	return slices.DeleteFunc(manifests.Documents(r.Files), func(d *manifests.Document) bool {
+		known := slices.ContainsFunc(d.Objects, func(o manifests.Object) bool { return slices.Contains(groups, o.Group()) })
+		return known || !strings.Contains(strings.ToLower(d.Text), "secretstore")
+	})
 }
 
-func (p *planner) useInClusters(t *task) verdict {
+func (t *task) useInClusters() verdict {
+	if !convert.IsStore(t.Kind) {
+		return verdict{}
+	}
 	for _, store := range t.instances {
 		for _, live := range store.cluster.old {
 			switch {
@@ -189,5 +161,5 @@ func (p *planner) useInClusters(t *task) verdict {
 			}
 		}
 	}
-	return t.checkedInClusters()
+	return verdict{}
 }
