@@ -153,7 +153,7 @@ func (p *plugin) hasEmptyValue(item *opv1.OnePasswordItem) (found, looked bool) 
 	item = item.DeepCopy()
 	item.Spec.IncludeEmptyKeys = true
 	built, err := preview.Build(item, settings.Shaping{}, from, nil)
-	return len(built.Content.EmptyKeys) > 0, err == nil
+	return len(built.EmptyKeys) > 0, err == nil
 }
 
 func (p *plugin) findStore(ctx context.Context, kind, namespace, name string) ([]byte, error) {

@@ -82,13 +82,14 @@ func (p *plugin) render() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		secrets, findings := preview.Render(input, b.reveal, p.sources(command.Context()), func(item *opv1.OnePasswordItem, from *preview.Source) (preview.Result, error) {
+		shapingOf := func(item *opv1.OnePasswordItem) settings.Shaping {
 			var cluster *liveCluster
 			if fromEnv, _ := p.fromEnv(); fromEnv == nil {
 				cluster, _ = p.cluster()
 			}
-			return b.build(item, from, cluster, nil)
-		})
+			return b.shapingIn(cluster, item)
+		}
+		secrets, findings := preview.Render(input, b.reveal, p.sources(command.Context()), shapingOf)
 		if p.output == "json" {
 			return cmp.Or(printValue(p, listOf(secrets)), p.report(findings))
 		}

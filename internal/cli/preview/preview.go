@@ -51,9 +51,7 @@ func (c Command) Run(args []string) error {
 	}
 	defer from.Close()
 	secrets, findings := Render(input, r.reveal, func(*opv1.OnePasswordItem) (*Source, error) { return from, nil },
-		func(item *opv1.OnePasswordItem, from *Source) (Result, error) {
-			return Build(item, r.Shaping, from, nil)
-		})
+		func(*opv1.OnePasswordItem) settings.Shaping { return r.Shaping })
 	return Print(secrets, findings, c.Out, c.Err)
 }
 

@@ -25,10 +25,9 @@ const Mask = "********"
 
 // Result is what an item would write.
 type Result struct {
-	Secret   *corev1.Secret
-	Inputs   *render.Inputs
-	Content  render.Result
-	Warnings []string
+	Secret    *corev1.Secret
+	EmptyKeys []string
+	Warnings  []string
 }
 
 // Build reads an item's inputs, and builds its Secret as the operator would. held is the live Secret's data, if that is known.
@@ -41,13 +40,14 @@ func Build(item *opv1.OnePasswordItem, shaping settings.Shaping, from *Source, h
 	// An item that is applied keeps to the 1Password items that its status records.
 	last := secretplan.LastRecord(item, nil)
 	inputs, err := plan.Read(last.PathsThrough(from, last.Source, item, false))
-	result := Result{Inputs: inputs, Warnings: from.TakeWarnings()}
+	result := Result{Warnings: from.TakeWarnings()}
 	if err != nil {
 		return result, err
 	}
 	inputs.Held = held
 	content, err := inputs.Build()
-	result.Content, result.Warnings = content, append(result.Warnings, content.Warnings...)
+	result.EmptyKeys = content.EmptyKeys
+	result.Warnings = append(result.Warnings, content.Warnings...)
 	result.Secret = &corev1.Secret{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
 		ObjectMeta: metav1.ObjectMeta{Name: item.SecretName(), Namespace: item.Namespace, Labels: wanted.Labels, Annotations: wanted.Annotations},
@@ -101,7 +101,9 @@ func Announce(all []manifests.Manifest, sourceOf SourceOf) {
 }
 
 // Render builds the readable Secret of each item among some manifests, and has findings for the rest.
-func Render(input []*manifests.File, reveal bool, sourceOf SourceOf, build func(*opv1.OnePasswordItem, *Source) (Result, error)) ([]*corev1.Secret, []manifests.Finding) {
+func Render(input []*manifests.File, reveal bool, sourceOf SourceOf,
+	shapingOf func(*opv1.OnePasswordItem) settings.Shaping,
+) ([]*corev1.Secret, []manifests.Finding) {
 	all, findings := manifests.Load(input, false)
 	findings = append(findings, manifests.Warnings(all)...)
 	var secrets []*corev1.Secret
@@ -113,7 +115,7 @@ func Render(input []*manifests.File, reveal bool, sourceOf SourceOf, build func(
 		var result Result
 		from, err := sourceOf(m.Item)
 		if err == nil {
-			result, err = build(m.Item, from)
+			result, err = Build(m.Item, shapingOf(m.Item), from, nil)
 		}
 		if findings = append(findings, m.Warnings(result.Warnings...)...); err != nil {
 			findings = append(findings, m.Error(err))
