@@ -76,10 +76,17 @@ func (p *plugin) showAccess(ctx context.Context, namespace string, path *onepass
 		return err
 	}
 	var rights []right
+	warned := map[string]bool{}
 	for _, available := range all {
 		rights = append(rights, rightsOf(available)...)
 		for _, object := range available.Objects {
-			p.warnOfSlips(object)
+			for _, slip := range source.Slips(object) {
+				warning := fmt.Sprintf("SecretsCluster %q in %s: %s", object.Name, object.Namespace, slip)
+				if !warned[warning] {
+					p.say("warning: %s", warning)
+				}
+				warned[warning] = true
+			}
 		}
 	}
 	if path != nil {
@@ -100,12 +107,6 @@ func (p *plugin) showAccess(ctx context.Context, namespace string, path *onepass
 		p.say("Namespace %q may neither read nor write that.", namespace)
 	}
 	return err
-}
-
-func (p *plugin) warnOfSlips(cluster *opv1.SecretsCluster) {
-	for _, slip := range source.Slips(cluster) {
-		p.warnOnce(fmt.Sprintf("SecretsCluster %q in %s: %s", cluster.Name, cluster.Namespace, slip))
-	}
 }
 
 // sourcesByNamespace returns the sources of one namespace, or of each that is watched.

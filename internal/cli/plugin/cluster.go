@@ -14,12 +14,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/cli/preview"
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/infra"
 	"github.com/secretscluster/operator/internal/kube"
@@ -41,18 +43,37 @@ type liveCluster struct {
 	operatorNamespace string
 
 	operators func() []*liveOperator
-	sources   map[sourceKey]opened
+	sources   memo[sourceKey, *preview.Source]
 }
 
-// newCluster returns a view that has made no request yet. Whatever it opens ends with the context.
-func newCluster(ctx context.Context, config *rest.Config, mapper meta.RESTMapper, operatorNamespace string) (*liveCluster, error) {
-	config = rest.CopyConfig(config)
+// connect returns a view that has made no request yet. Whatever it opens ends with the context.
+func (p *plugin) connect(ctx context.Context, flags *genericclioptions.ConfigFlags) (*liveCluster, error) {
+	// Without any kubeconfig, client-go would try localhost:8080.
+	if raw, err := flags.ToRawKubeConfigLoader().RawConfig(); err == nil && len(raw.Clusters) == 0 && *flags.APIServer == "" {
+		if _, inCluster := p.env("KUBERNETES_SERVICE_HOST"); !inCluster {
+			return nil, errors.New("there is no kubeconfig; set KUBECONFIG or --kubeconfig")
+		}
+	}
+	config, err := flags.ToRESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	config.UserAgent = "kubectl-onepassword"
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	mapper, err := apiutil.NewDynamicRESTMapper(config, httpClient)
+	if err != nil {
+		return nil, err
+	}
 	// A warning from an admission policy can quote a Secret.
 	config.QPS, config.WarningHandlerWithContext = -1, rest.NoWarnings{}
 	scheme := kube.NewScheme()
 	utilruntime.Must(errors.Join(authorizationv1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme)))
 	api, err := client.New(config, client.Options{Scheme: scheme, Mapper: workload.MapperWithRollouts(mapper)})
-	c := &liveCluster{Client: api, config: config, operatorNamespace: operatorNamespace, sources: map[sourceKey]opened{}}
+	c := &liveCluster{Client: api, config: config, operatorNamespace: p.operatorNamespace}
+	c.sources = memo[sourceKey, *preview.Source]{}
 	c.operators = sync.OnceValue(func() []*liveOperator { return c.findOperators(ctx) })
 	return c, err
 }
@@ -143,17 +164,16 @@ func (c *liveCluster) Sources(ctx context.Context, namespace string) (kube.Sourc
 // Workloads returns all the workloads of a namespace, or with "" of all, except the managed servers.
 func (c *liveCluster) Workloads(ctx context.Context, namespace string) ([]workload.Workload, error) {
 	var found []workload.Workload
-	for _, kind := range workload.Kinds {
-		list := kind.NewList()
-		if err := c.List(ctx, list, client.InNamespace(namespace)); err != nil {
+	for _, k := range workload.Kinds {
+		objects, err := kind{list: k.NewList()}.all(ctx, c, client.InNamespace(namespace))
+		if err != nil {
 			return nil, err
 		}
-		_ = meta.EachListItem(list, func(object runtime.Object) error {
-			if w, _ := workload.Of(object.(client.Object)); !infra.IsManaged(w) {
+		for _, object := range objects {
+			if w, _ := workload.Of(object); !infra.IsManaged(w) {
 				found = append(found, w)
 			}
-			return nil
-		})
+		}
 	}
 	var rollouts workload.RolloutList
 	if err := c.List(ctx, &rollouts, client.InNamespace(namespace)); !apierrors.IsForbidden(err) && client.IgnoreNotFound(err) != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -30,9 +31,14 @@ type sourceKey struct {
 	reader string
 }
 
-type opened struct {
-	source *preview.Source
-	err    error
+// memo holds the first result for each key, even if that is an error.
+type memo[K comparable, V any] map[K]func() (V, error)
+
+func (m memo[K, V]) get(key K, load func() (V, error)) (V, error) {
+	if m[key] == nil {
+		m[key] = sync.OnceValues(load)
+	}
+	return m[key]()
 }
 
 // orUseVariables is the way around any failure to reach Connect through the cluster.
@@ -61,26 +67,19 @@ func (c *liveCluster) SourceOf(ctx context.Context, item *opv1.OnePasswordItem) 
 	if choice.Shared {
 		key.namespace = operator.Namespace
 	}
-	if _, known := c.sources[key]; !known {
-		var o opened
+	from, err := c.sources.get(key, func() (*preview.Source, error) {
 		if choice.Source == source.SharedConnect {
-			o.source, o.err = c.openShared(ctx, operator)
-		} else {
-			o.source, o.err = c.Open(ctx, available.Objects[choice.Source])
+			return c.openShared(ctx, operator)
 		}
-		if o.err != nil {
-			o.err = fmt.Errorf("cannot reach %s: %w; fix that, %s", choice.Title(), o.err, orUseVariables)
-		}
-		c.sources[key] = o
+		return c.Open(ctx, available.Objects[choice.Source])
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach %s: %w; fix that, %s", choice.Title(), err, orUseVariables)
 	}
-	if o := c.sources[key]; o.err != nil {
-		return nil, o.err
-	}
-	view := sourceKey{namespace: key.namespace, source: key.source, reader: item.Namespace}
-	if _, known := c.sources[view]; !known {
-		c.sources[view] = opened{source: c.sources[key].source.With(available.Terms(choice.Source).Access)}
-	}
-	return c.sources[view].source, nil
+	key.reader = item.Namespace
+	return c.sources.get(key, func() (*preview.Source, error) {
+		return from.With(available.Terms(choice.Source).Access), nil
+	})
 }
 
 // Open returns a connection with a SecretsCluster's token.

@@ -8,7 +8,6 @@ import (
 	"io"
 	"path"
 	"slices"
-	"sync"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -115,27 +114,16 @@ func (p *plugin) writeFiles(input []*manifests.File, result *convert.Result) err
 }
 
 func (p *plugin) convertOptions(ctx context.Context) convert.Options {
-	type connection struct {
-		source *preview.Source
-		err    error
-	}
-	opened, found := map[*convert.Store]*connection{}, map[string]func() ([]byte, error){}
+	opened, found := memo[*convert.Store, render.Source]{}, memo[string, []byte]{}
 	return convert.Options{
 		// The output must not depend on whichever cluster happens to be current.
 		OperatorNamespace: cmp.Or(p.operatorNamespace, defaultOperatorNamespace),
 		FindStore: func(user manifests.Object, kind, name string) ([]byte, error) {
 			key := path.Join(kind, user.Namespace, name)
-			if found[key] == nil {
-				found[key] = sync.OnceValues(func() ([]byte, error) { return p.findStore(ctx, kind, user.Namespace, name) })
-			}
-			return found[key]()
+			return found.get(key, func() ([]byte, error) { return p.findStore(ctx, kind, user.Namespace, name) })
 		},
 		Connect: func(store *convert.Store) (render.Source, error) {
-			if opened[store] == nil {
-				from, err := p.connectStore(ctx, store)
-				opened[store] = &connection{from, err}
-			}
-			return opened[store].source, opened[store].err
+			return opened.get(store, func() (render.Source, error) { return p.connectStore(ctx, store) })
 		},
 		ServiceNamespace: func(string) string { return "" },
 	}

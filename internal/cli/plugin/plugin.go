@@ -17,8 +17,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
-	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/yaml"
 
 	"github.com/secretscluster/operator/internal/cli/manifests"
@@ -41,8 +39,7 @@ type plugin struct {
 
 	operatorNamespace, output string
 	// input is the files of -f, once they are read.
-	input    []*manifests.File
-	warnings []string
+	input []*manifests.File
 	// cluster and fromEnv connect when they are first called.
 	cluster func() (*liveCluster, error)
 	fromEnv func() (*preview.Source, error)
@@ -106,29 +103,6 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams,
 
 var formats = []string{"json", "yaml"}
 
-func (p *plugin) connect(ctx context.Context, kube *genericclioptions.ConfigFlags) (*liveCluster, error) {
-	// Without any kubeconfig, client-go would try localhost:8080.
-	if raw, err := kube.ToRawKubeConfigLoader().RawConfig(); err == nil && len(raw.Clusters) == 0 && *kube.APIServer == "" {
-		if _, inCluster := p.env("KUBERNETES_SERVICE_HOST"); !inCluster {
-			return nil, errors.New("there is no kubeconfig; set KUBECONFIG or --kubeconfig")
-		}
-	}
-	config, err := kube.ToRESTConfig()
-	if err != nil {
-		return nil, err
-	}
-	config.UserAgent = "kubectl-onepassword"
-	httpClient, err := rest.HTTPClientFor(config)
-	if err != nil {
-		return nil, err
-	}
-	mapper, err := apiutil.NewDynamicRESTMapper(config, httpClient)
-	if err != nil {
-		return nil, err
-	}
-	return newCluster(ctx, config, mapper, p.operatorNamespace)
-}
-
 // namespace returns that of the flag or the context.
 func (p *plugin) namespace() string {
 	namespace, _, _ := p.kube.ToRawKubeConfigLoader().Namespace()
@@ -162,13 +136,6 @@ func (p *plugin) inputs(command *cobra.Command) func(args []string) ([]*manifest
 
 func (p *plugin) say(format string, args ...any) {
 	_, _ = fmt.Fprintln(p.ErrOut, manifests.Printable(fmt.Sprintf(format, args...)))
-}
-
-func (p *plugin) warnOnce(warning string) {
-	if !slices.Contains(p.warnings, warning) {
-		p.warnings = append(p.warnings, warning)
-		p.say("warning: %s", warning)
-	}
 }
 
 // report prints the findings, and fails if any is an error.
