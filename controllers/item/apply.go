@@ -27,7 +27,7 @@ func (r *run) apply(ctx context.Context, plan itemplan.Plan) itemplan.Plan {
 			stored = stored || write.Secret == plan.Secret
 		case !write.Optional:
 			result.Err = err
-		case write.Secret.Name == itemplan.PreviousName(r.item):
+		case write.Previous:
 			result.NotSaved = err
 		}
 		if result.Err != nil {

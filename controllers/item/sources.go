@@ -34,7 +34,7 @@ func (r *Reconciler) Sources() []source.Source {
 		r.Cached.Source(item, &handler.EnqueueRequestForObject{}, predicate.Funcs{UpdateFunc: r.isNews}),
 		r.Cached.Source(item, mapped(r.inConflict), predicate.GenerationChangedPredicate{}, notCreated),
 		r.Cached.Source(cache.SecretMetadata(), mapped(r.surprisedBy), notDeleted),
-		r.Cached.Source(cache.SecretMetadata(), mapped(r.writersOf), onlyDeleted),
+		r.Cached.Source(cache.SecretMetadata(), mapped(r.missing), onlyDeleted),
 		r.Cached.Source(&opv1.SecretsCluster{}, mapped(r.servedBy), predicate.Funcs{UpdateFunc: changesItems}),
 	}
 	for _, kind := range workload.RollingKinds {
@@ -64,6 +64,16 @@ func (r *Reconciler) surprisedBy(ctx context.Context, secret client.Object) []re
 	requests := slices.DeleteFunc(r.writersOf(ctx, secret), func(request reconcile.Request) bool {
 		return r.isEcho(request.NamespacedName, version{true, secret.GetResourceVersion()})
 	})
+	return append(requests, r.otherOwners(ctx, secret)...)
+}
+
+// missing returns the items that name or own a Secret that is deleted.
+func (r *Reconciler) missing(ctx context.Context, secret client.Object) []reconcile.Request {
+	return append(r.writersOf(ctx, secret), r.otherOwners(ctx, secret)...)
+}
+
+// otherOwners returns the items that own a Secret as a former one, or as saved data.
+func (r *Reconciler) otherOwners(ctx context.Context, secret client.Object) (requests []reconcile.Request) {
 	for _, owner := range secret.GetOwnerReferences() {
 		key, item := client.ObjectKey{Namespace: secret.GetNamespace(), Name: owner.Name}, &opv1.OnePasswordItem{}
 		if owner.Name != secret.GetName() && r.Cached.Get(ctx, key, item) == nil && item.SecretName() != secret.GetName() {

@@ -194,11 +194,7 @@ func (u *update) begin(ctx context.Context) error {
 	for _, w := range users {
 		summary.Add(w, c.Decision(order, w))
 	}
-	var keptIn string
-	if made.Kept {
-		keptIn = itemplan.PreviousName(u.item)
-	}
-	next.Previous, u.summary = c.Previous(u.item, next, keptIn), summary.String()
+	next.Previous, u.summary = c.Previous(u.item, next, made.KeptIn), summary.String()
 	return nil
 }
 

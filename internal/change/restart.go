@@ -113,5 +113,9 @@ func StartedBefore(w workload.Workload, secret *corev1.Secret, items []*onepassw
 	}
 	// Kubernetes dates objects in whole seconds.
 	isNewer := func(item *onepassword.Item) bool { return w.PodsSince().Before(item.UpdatedAt.Truncate(time.Second)) }
-	return w.UseOf(secret.Name).Optional || (w.Available() > 0 && slices.ContainsFunc(items, isNewer))
+	edited, hadSecret := slices.ContainsFunc(items, isNewer), w.RolledForSecretSince(secret.Name, time.Time{})
+	if w.UseOf(secret.Name).Optional {
+		return edited || !hadSecret
+	}
+	return edited && (hadSecret || w.Available() > 0)
 }

@@ -46,7 +46,7 @@ func (p *planner) nextStep() Plan {
 	if p.item.Spec.Suspend {
 		return Plan{}
 	}
-	for _, step := range []func() (Plan, bool){p.putBackUnderFormerName, p.adoptSaved, p.catchUp, p.undo} {
+	for _, step := range []func() (Plan, bool){p.putBackUnderFormerName, p.catchUp, p.undo} {
 		if plan, applies := step(); applies {
 			plan.KeepsUses, plan.Unfinished = true, plan.Failure == nil
 			return plan

@@ -66,6 +66,10 @@ var steps = map[string]func(w *world, argument string){
 	"retag":    func(w *world, _ string) { w.save("unused", "-") },
 	"token":    func(w *world, _ string) { w.token += "new" },
 	"outage":   func(w *world, _ string) { w.outage = true },
+	"up":       func(w *world, _ string) { w.outage = false },
+	"delete-copy": func(w *world, _ string) {
+		maps.DeleteFunc(w.secrets, func(name string, _ *corev1.Secret) bool { return strings.Contains(name, "-current-") })
+	},
 	"wait": func(w *world, text string) {
 		period, _ := time.ParseDuration(text)
 		w.now = w.now.Add(period)
@@ -78,7 +82,7 @@ var steps = map[string]func(w *world, argument string){
 		w.edit("db", func(s *corev1.Secret) { s.Data["password"] = []byte("by hand") })
 	},
 	"tamper-previous": func(w *world, how string) {
-		w.edit(itemplan.PreviousName(w.item), func(s *corev1.Secret) {
+		w.edit(w.item.Status.Previous.SecretName, func(s *corev1.Secret) {
 			s.Data["password"] = []byte("by hand")
 			map[string]func(){"edit": func() {}, "remove": func() { delete(s.Data, "password") }, "empty": func() { s.Data = nil }}[how]()
 		})
@@ -135,7 +139,7 @@ func (w *world) downgrade() {
 		secret := stored.DeepCopy()
 		delete(secret.Annotations, opv1.AnnotationSpecHash)
 		delete(secret.Data, opv1.KeySavedHeader)
-		if name == itemplan.PreviousName(w.item) {
+		if strings.Contains(name, "-previous-") {
 			secret.Annotations = map[string]string{
 				opv1.AnnotationRevision: "1@2027-01-01T12:00:00.000Z", opv1.AnnotationDataDigest: "x", opv1.AnnotationPrecedes: "2",
 			}
@@ -197,6 +201,10 @@ func TestDecide(t *testing.T) {
 		"delay sync password=two refresh=a":                                   "two 2 Synced", "delay sync password=two pick": "two 2 Synced",
 		"window sync password=two sync wait=14h": "two 2 Synced",
 
+		"delay sync password=wrong refresh=a sync undo=a sync password=one sync tamper password=two": "one 3 ChangePending",
+		"delay sync delete-copy sync delete password=two":                                            "one 1 ChangePending",
+		"delay sync password=two sync delete-copy sync delete":                                       "one 1 ChangePending",
+
 		// An undo lasts.
 		undone: "one 3 Undone", undone + "retag": "one 3 Undone", undone + "token": "one 3 Undone", undone + "token retag": "one 3 Undone",
 		undone + "delete outage": "one 3 SourceNotReady", undone + "tamper token": "one 3 Undone", undone + "undo=b": "one 3 Undone",
@@ -213,6 +221,8 @@ func TestDecide(t *testing.T) {
 		changed + "restore sync undo=a": "one 3 Undone", "window sync password=two sync restore": "one 1 ChangePending",
 		"window sync password=two sync restore token sync delete": "one 1 ChangePending",
 		"restore user=-": "one 2 Synced", "restore pick": "one 0 SecretConflict",
+
+		undone + "restore outage sync delete up": "one 3 Undone", "empty-keys sync password= sync restore sync delete": " 0 FieldNotFound",
 
 		// So does what earlier releases have stored.
 		"official": "one 1 Synced", "official password=two": "two 2 Synced",
@@ -265,6 +275,12 @@ func TestARestoredItemOwnsItsSecretsAgain(t *testing.T) {
 	g.Expect(w.secrets).To(HaveLen(3))
 	w.create("other", opv1.OnePasswordItemSpec{})
 	g.Expect(w.secrets).To(BeEmpty())
+}
+
+func TestSavedDataOfNoUseIsDeleted(t *testing.T) {
+	for _, story := range []string{"delay sync policy=CreateOnce sync", undone + "restore sync password=one sync sync"} {
+		NewWithT(t).Expect(tell(t, story, true).secrets).To(HaveLen(1), story)
+	}
 }
 
 func TestAnItemThatIsInStepNeedsNoRequest(t *testing.T) {

@@ -44,7 +44,7 @@ func (r Report) Events() (events []Event) {
 
 // NotKeptEvent explains why an item's previous data could not be saved.
 func NotKeptEvent(item *opv1.OnePasswordItem, err error) Event {
-	cause := "Secret " + failure.Names([]string{PreviousName(item)}) + " is someone else's, or has just changed"
+	cause := "Secret " + failure.Names([]string{savedName(item, rolePrevious)}) + " is someone else's, or has just changed"
 	if f := failure.From(err); f != nil && f.Reason == opv1.ReasonWriteFailed {
 		cause = "the API server failed to store them; check its logs"
 	} else if f != nil {

@@ -50,7 +50,7 @@ type Plan struct {
 
 	// unwritten is the status for when a write fails.
 	unwritten *opv1.OnePasswordItemStatus
-	// cleanup has the deletions of saved data that the status may allow.
+	// cleanup has the writes of saved data that follow the status.
 	cleanup []Write
 	refresh string
 }
@@ -82,8 +82,8 @@ type Write struct {
 	Old, Copy *corev1.Secret
 	// Repair means that it only undoes someone else's edit.
 	Repair bool
-	// Optional is set for saved data, which never keeps a change from being written.
-	Optional bool
+	// Optional is set for saved data, which never keeps a change from being written. Previous is set for the previous data.
+	Optional, Previous bool
 	// IfRefused is set in a Fallback that applies only if Writes were certainly not made.
 	IfRefused bool
 }
@@ -112,8 +112,9 @@ func warning(reason, format string, args ...any) Event {
 type Change struct {
 	// Written means that this plan makes the revision.
 	Written bool
-	// Kept means that the previous data is saved, and Restores that the Secret has that data again.
-	Kept, Restores bool
+	// KeptIn names the Secret with the previous data, if that is saved. Restores means that the Secret has it again.
+	KeptIn   string
+	Restores bool
 	// NotKept is why it could not be saved.
 	NotKept error
 	// Appears means that the item has created the Secret, which was missing before.
@@ -151,7 +152,7 @@ func (p Plan) After(result Result) Plan {
 		return Plan{Memo: p.Memo, Status: p.unwritten.DeepCopy(), Failure: result.Err, refresh: p.refresh}
 	}
 	if result.NotSaved != nil {
-		p.Change.Kept, p.Change.NotKept = false, result.NotSaved
+		p.Change.KeptIn, p.Change.NotKept = "", result.NotSaved
 	}
 	for _, write := range p.Writes {
 		if write.Secret == p.Secret && write.Verb != Update && p.Secret.Annotations[opv1.AnnotationOwner] != "" {

@@ -119,7 +119,7 @@ func (p *planner) recall(o *offer) bool {
 	if last.content != nil {
 		o.Content = *last.content
 	}
-	o.inPlace = p.isInPlace(o.Desired)
+	o.inPlace = p.isInPlace(o)
 	return (o.inPlace || last.content != nil) && o.reading.Follow(last.files)
 }
 
@@ -139,7 +139,7 @@ func (p *planner) build(o *offer) (err error) {
 		return err
 	}
 	o.Record.Digest = o.key.Digest(o.Content.Data)
-	o.inPlace = p.isInPlace(o.Desired)
+	o.inPlace = p.isInPlace(o)
 	p.memo.built = built{o.Inputs.Items, o.reading.Files(), o.key.ID, o.Record.Digest, o.Content.Warnings, new(o.Content)}
 	return nil
 }

@@ -28,8 +28,8 @@ func (p *planner) heldNames() []string {
 }
 
 func (p *planner) isSavedName(name string) bool {
-	return name != p.item.SecretName() && slices.ContainsFunc([]role{rolePrevious, roleCurrent, roleReplaced},
-		func(r role) bool { return name == savedName(p.item, r) })
+	prefix, _ := parseSavedName(name)
+	return name != p.item.SecretName() && (prefix == SavedPrefix(p.item.Name) || name == ReplacedName(p.item))
 }
 
 // releaseFormer adds the release of the Secrets that the item had before secretName changed. Until that has worked, the

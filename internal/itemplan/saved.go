@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -62,9 +63,6 @@ func savedName(item *opv1.OnePasswordItem, r role) string {
 	return SavedPrefix(item.Name) + "-" + string(r) + "-" + string(item.UID[:min(len(item.UID), 8)])
 }
 
-// PreviousName returns the name of the Secret with an item's previous data.
-func PreviousName(item *opv1.OnePasswordItem) string { return savedName(item, rolePrevious) }
-
 // ReplacedName returns the name of the copy of an item's Secret while that is replaced.
 func ReplacedName(item *opv1.OnePasswordItem) string { return savedName(item, roleReplaced) }
 
@@ -94,7 +92,7 @@ func (p *planner) encode(r role, h header, data secretplan.Data) *corev1.Secret 
 	secret := &corev1.Secret{Type: opv1.SecretTypePreviousData, Data: secretplan.Data{}}
 	maps.Copy(secret.Data, data)
 	secret.Data[opv1.KeySavedHeader] = text
-	secret.Namespace, secret.Name = p.item.Namespace, savedName(p.item, r)
+	secret.Namespace, secret.Name = p.item.Namespace, p.entryName(r)
 	secret.OwnerReferences = []metav1.OwnerReference{secretplan.ControllerRef(p.item, opv1.KindOnePasswordItem)}
 	return secret
 }
@@ -112,12 +110,53 @@ func decode(secret *corev1.Secret) *saved {
 	return s
 }
 
+// entryNames returns the cached Secrets that are named as the item's entries for a role, whatever UID is in the name.
+func (p *planner) entryNames(r role) (names []string) {
+	for name := range p.Cached {
+		if name == p.item.SecretName() {
+			continue
+		}
+		if prefix, found := parseSavedName(name); found == r && prefix == SavedPrefix(p.item.Name) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// entryName returns the name of the entry in use. After a restore from a backup, that is an earlier item's.
+func (p *planner) entryName(r role) string {
+	own := savedName(p.item, r)
+	if p.Cached[own] != nil {
+		return own
+	}
+	for _, name := range p.entryNames(r) {
+		if secretplan.HasOwner(p.Cached[name], p.item.UID) || p.orphan(name) != nil {
+			return name
+		}
+	}
+	return own
+}
+
+// orphan returns a cached Secret if it is an entry that has no owner.
+func (p *planner) orphan(name string) *corev1.Secret {
+	if len(p.Cached[name].OwnerReferences) > 0 {
+		return nil
+	}
+	// One that cannot be read is left for the next time.
+	secret, _ := p.secret(name, false)
+	if secret == nil || !p.isOwnEntry(secret) || len(secret.OwnerReferences) > 0 || secret.DeletionTimestamp != nil {
+		return nil
+	}
+	return secret
+}
+
 // stored returns the Secret that has an entry's name, or nil.
 func (p *planner) stored(r role) (*corev1.Secret, error) {
 	// The cache may not show yet what the last reconcile has saved.
 	interrupted := p.Memo.hasTriedToWrite() && p.Memo.secretVersion == ""
-	inUse := r == rolePrevious && (p.item.Status.Previous != nil || p.item.Status.Undone != "")
-	return p.secret(savedName(p.item, r), inUse || (interrupted && r == rolePrevious))
+	inUse := p.item.Status.Previous != nil || p.item.Status.Undone != ""
+	return p.secret(p.entryName(r), r == rolePrevious && (inUse || interrupted))
 }
 
 // load returns an entry, or nil.
@@ -130,13 +169,13 @@ func (p *planner) load(r role) (*saved, error) {
 }
 
 func (p *planner) isOwnEntry(secret *corev1.Secret) bool {
-	return secret.Name == ReplacedName(p.item) ||
-		(secret.Type == opv1.SecretTypePreviousData && secretplan.HasOwner(secret, p.item.UID))
+	owned := len(secret.OwnerReferences) == 0 || secretplan.HasOwner(secret, p.item.UID)
+	return secret.Name == ReplacedName(p.item) || (secret.Type == opv1.SecretTypePreviousData && owned)
 }
 
 // save returns the write of an entry.
 func (p *planner) save(r role, h header, data secretplan.Data) (Write, error) {
-	write := Write{Verb: Create, Secret: p.encode(r, h, data), Optional: true}
+	write := Write{Verb: Create, Secret: p.encode(r, h, data), Optional: true, Previous: r == rolePrevious}
 	existing, err := p.stored(r)
 	switch {
 	case existing == nil:

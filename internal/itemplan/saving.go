@@ -2,7 +2,6 @@ package itemplan
 
 import (
 	"errors"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -38,7 +37,7 @@ func (p *planner) savePrevious(plan *Plan, o *offer, in secretplan.Input, d secr
 		plan.Change.NotKept = err
 		return
 	}
-	plan.Change.Kept = true
+	plan.Change.KeptIn = write.Secret.Name
 	plan.Writes = slices.Insert(plan.Writes, 0, write)
 	if write.Old != nil {
 		// If the change is refused, the last one can still be undone.
@@ -80,32 +79,32 @@ func (p *planner) missedChange(next *opv1.OnePasswordItemStatus, record secretpl
 		return Change{}
 	}
 	previous, err := p.load(rolePrevious)
-	if !previous.precedes(record) {
+	name := p.entryName(rolePrevious)
+	switch {
+	case err != nil:
 		// An undo looks for itself.
-		return Change{Kept: err != nil, Restores: record.Undone != ""}
-	}
-	if p.item.Status.Revision == "" {
+		return Change{KeptIn: name, Restores: record.Undone != ""}
+	case !previous.precedes(record):
+		return Change{Restores: record.Undone != ""}
+	case p.item.Status.Revision == "":
 		replacedAt := metav1.NewMicroTime(record.Revision.Time)
-		next.Previous = &opv1.PreviousData{SecretName: PreviousName(p.item), ReplacedAt: replacedAt, Keys: record.Keys.All()}
+		next.Previous = &opv1.PreviousData{SecretName: name, ReplacedAt: replacedAt, Keys: record.Keys.All()}
 	}
-	return Change{Kept: true, Restores: secretplan.SameData(previous.data, data)}
+	return Change{KeptIn: name, Restores: secretplan.SameData(previous.data, data)}
 }
 
 // saveCurrent keeps a copy of the data of an item whose changes are held back, so that an edit of the Secret cannot
-// let one through. It waits for an occasion, so that an upgrade writes nothing.
+// let one through.
 func (p *planner) saveCurrent(plan *Plan, policy change.Policy) {
-	before, next := &p.item.Status, plan.Status
-	startsToHold := next.PendingChange != nil && before.PendingChange == nil
-	occasion := startsToHold || next.Revision != before.Revision || before.ObservedGeneration != p.item.Generation
-	if !occasion || !p.needsCurrent(policy) || next.Undone != "" {
+	if !p.needsCurrent(policy) || plan.Status.Undone != "" || p.isUntouchedSinceUpgrade(plan) {
 		return
 	}
-	data := secretplan.OwnData(p.item, plan.Secret)
 	existing, err := p.load(roleCurrent)
-	if err != nil || (existing != nil && existing.Revision == next.Revision) {
+	if err != nil || (existing != nil && existing.Revision == plan.Status.Revision) {
 		return
 	}
-	if write, err := p.save(roleCurrent, header{Revision: next.Revision}, data); err == nil {
+	write, err := p.save(roleCurrent, header{Revision: plan.Status.Revision}, secretplan.OwnData(p.item, plan.Secret))
+	if err == nil {
 		plan.Writes = append(plan.Writes, write)
 	}
 }
@@ -114,73 +113,47 @@ func (p *planner) needsCurrent(policy change.Policy) bool {
 	return policy.Holds() && p.item.WritePolicy() != opv1.WritePolicyCreateOnce
 }
 
-// adoptSaved takes over what an earlier item of this name has saved, once a restore has left that without an owner.
-func (p *planner) adoptSaved() (Plan, bool) {
-	for _, name := range slices.Sorted(maps.Keys(p.Cached)) {
-		if len(p.Cached[name].OwnerReferences) > 0 || name == p.item.SecretName() {
-			continue
-		}
-		prefix, r := parseSavedName(name)
-		if prefix != SavedPrefix(p.item.Name) {
-			continue
-		}
-		orphan, err := p.secret(name, false)
-		if err != nil {
-			return failed(err), true
-		}
-		if orphan != nil && orphan.Type == opv1.SecretTypePreviousData && len(orphan.OwnerReferences) == 0 {
-			return p.adopt(orphan, r), true
-		}
-	}
-	return Plan{}, false
-}
-
-func (p *planner) adopt(orphan *corev1.Secret, r role) Plan {
-	entry, name := decode(orphan), savedName(p.item, r)
-	own, remove := p.encode(r, entry.header, entry.data), Write{Verb: Delete, Secret: orphan}
-	existing, err := p.secret(name, true)
-	switch {
-	case err != nil:
-		return failed(err)
-	case entry.edited, existing != nil && orphan.Name != name:
-		return Plan{Writes: []Write{remove}}
-	case existing != nil:
-		own.ResourceVersion = orphan.ResourceVersion
-		return Plan{Writes: []Write{{Verb: Update, Secret: own}}}
-	}
-	// Without room for a second Secret, the item goes on without the data.
-	return Plan{Writes: []Write{{Verb: Create, Secret: own, Optional: true}, remove}}
-}
-
-// addCleanup adds the deletions of the entries that the plan has no use for.
+// addCleanup takes over the entries that a restore has left without an owner, and deletes those that are of no use.
 func (p *planner) addCleanup(plan *Plan) {
 	if len(p.Cached) == 0 {
 		return
 	}
-	remove := func(r role) {
-		cached := p.Cached[savedName(p.item, r)]
-		if cached != nil && (r == roleReplaced || secretplan.HasOwner(cached, p.item.UID)) {
-			plan.cleanup = append(plan.cleanup, Write{Verb: Delete, Secret: &corev1.Secret{ObjectMeta: cached.ObjectMeta}})
+	remove := func(name string) {
+		plan.cleanup = append(plan.cleanup, Write{Verb: Delete, Secret: &corev1.Secret{ObjectMeta: p.Cached[name].ObjectMeta}})
+	}
+	for _, r := range []role{rolePrevious, roleCurrent} {
+		for _, name := range p.entryNames(r) {
+			owned := secretplan.HasOwner(p.Cached[name], p.item.UID)
+			if orphan := p.orphan(name); orphan != nil && plan.InStep {
+				adopted := orphan.DeepCopy()
+				adopted.OwnerReferences = []metav1.OwnerReference{secretplan.ControllerRef(p.item, opv1.KindOnePasswordItem)}
+				plan.cleanup = append(plan.cleanup, Write{Verb: Update, Secret: adopted})
+			} else if owned && (name != p.entryName(r) || p.mayDrop(plan, r)) {
+				remove(name)
+				plan.cleanup[len(plan.cleanup)-1].Previous = r == rolePrevious && name == p.entryName(r)
+			}
 		}
 	}
-	// Only a status that is in step with the Secret shows that no change is about to need the previous data.
-	if plan.InStep || p.item.Status.Previous != nil {
-		remove(rolePrevious)
-	}
-	if len(p.Cached) > 1 && plan.InStep && len(plan.Uses) > 0 {
-		if !p.needsCurrent(change.PolicyOf(p.item, p.Clusters[plan.Uses[0].Source])) {
-			remove(roleCurrent)
+	if name := ReplacedName(p.item); p.Cached[name] != nil {
+		if deleted, err := p.deleted(); err == nil && (deleted == nil || plan.InStep) {
+			remove(name)
 		}
-	}
-	if deleted, err := p.deleted(); err == nil && (deleted == nil || plan.InStep) {
-		remove(roleReplaced)
 	}
 }
 
-// Cleanup returns the deletions of saved data that follow once a status is stored.
+func (p *planner) mayDrop(plan *Plan, r role) bool {
+	switch {
+	case r == rolePrevious:
+		// Only a status that is in step with the Secret shows that no change is about to need the previous data.
+		return plan.InStep || p.item.Status.Previous != nil
+	case plan.InStep && len(plan.Uses) > 0:
+		return !p.needsCurrent(change.PolicyOf(p.item, p.Clusters[plan.Uses[0].Source]))
+	}
+	return p.item.WritePolicy() == opv1.WritePolicyCreateOnce
+}
+
+// Cleanup returns the writes of saved data that follow once an item's status is stored.
 func (p Plan) Cleanup(item *opv1.OnePasswordItem) []Write {
 	needsPrevious := item.Status.Previous != nil || item.Status.Undone != ""
-	return slices.DeleteFunc(slices.Clone(p.cleanup), func(w Write) bool {
-		return needsPrevious && w.Secret.Name == PreviousName(item)
-	})
+	return slices.DeleteFunc(slices.Clone(p.cleanup), func(w Write) bool { return needsPrevious && w.Previous })
 }

@@ -75,7 +75,7 @@ func (p *planner) restorePrevious() Plan {
 	}
 	record.Revision, record.Undone = record.Revision.Next(p.Now), cmp.Or(record.Digest, secretplan.UnknownDigest)
 	plan := p.keep(record, previous.data, p.keyOfSource(record.Source), previous.Expiry)
-	plan.Change.Kept, plan.Change.Restores = true, true
+	plan.Change.KeptIn, plan.Change.Restores = p.entryName(rolePrevious), true
 	return plan
 }
 
@@ -132,7 +132,9 @@ func (p *planner) repairUndone(record secretplan.Record, data secretplan.Data, k
 
 // keepUndone repairs the data that an undo has restored, after a sync that did not get as far as the Secret.
 func (p *planner) keepUndone(sync Plan) Plan {
-	applies := p.item.Status.Undone != "" && p.item.WritePolicy() != opv1.WritePolicyCreateOnce && !p.Suspended
+	// A status without a revision may be that of an item which was restored from a backup.
+	mayBeUndone := p.item.Status.Undone != "" || (p.item.Status.Revision == "" && p.Cached[p.item.SecretName()] != nil)
+	applies := mayBeUndone && p.item.WritePolicy() != opv1.WritePolicyCreateOnce && !p.Suspended
 	if sync.Status != nil || !applies || p.isUnchanged() {
 		return sync
 	}
@@ -146,7 +148,7 @@ func (p *planner) keepUndone(sync Plan) Plan {
 		return sync
 	}
 	plan := p.repairUndone(last, data, key)
-	if plan.Failure == nil || errors.Is(sync.Failure, failure.ErrPending) {
+	if plan.Failure == nil || errors.Is(sync.Failure, failure.ErrPending) || p.item.Status.Revision == "" {
 		plan.Failure = sync.Failure
 	}
 	plan.Uses, plan.Again = sync.Uses, sync.Again

@@ -37,6 +37,14 @@ func upgradeItem(stored *opv1.OnePasswordItem) *opv1.OnePasswordItem {
 	return item
 }
 
+// isUntouchedSinceUpgrade reports whether an earlier release has last written the Secret, and nothing has happened since.
+func (p *planner) isUntouchedSinceUpgrade(plan *Plan) bool {
+	before := &p.item.Status
+	startsToHold := plan.Status.PendingChange != nil && before.PendingChange == nil
+	hasHash := secretplan.RecordsOf(plan.Secret)[p.item.Name].SpecHash != 0
+	return !hasHash && !startsToHold && before.ObservedGeneration == p.item.Generation
+}
+
 // formerName returns the Secret that an item has last held. The official operator's has the item's name, and no status
 // names it.
 func formerName(item *opv1.OnePasswordItem) string { return cmp.Or(item.Status.SecretName, item.Name) }

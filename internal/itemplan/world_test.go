@@ -223,8 +223,7 @@ func (w *world) report(plan itemplan.Plan) []string {
 	plan = plan.After(itemplan.Result{})
 	if plan.IsChange(w.item) {
 		c := change.Change{Before: &w.item.Status, Keys: plan.Status.ChangedKeys.All(), Restores: plan.Change.Restores}
-		keptIn := map[bool]string{true: itemplan.PreviousName(w.item)}[plan.Change.Kept]
-		plan.Status.Previous = c.Previous(w.item, plan.Status, keptIn)
+		plan.Status.Previous = c.Previous(w.item, plan.Status, plan.Change.KeptIn)
 	}
 	f := failure.From(plan.Failure)
 	if f == nil && plan.Failure != nil {

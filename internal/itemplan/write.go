@@ -37,7 +37,7 @@ func (p *planner) write(o *offer) Plan {
 	in.AcceptOlder = o.reading.Terms.AcceptOlder
 	decision, err := secretplan.Decide(in)
 	if err != nil {
-		return failed(err)
+		return p.refused(in, err)
 	}
 	if plan, held := p.holdBack(o, in, decision); held {
 		return plan
@@ -56,7 +56,21 @@ func (p *planner) write(o *offer) Plan {
 		p.savePrevious(&plan, o, in, decision)
 		p.saveCurrent(&plan, o.policy)
 	}
+	if p.item.WritePolicy() == opv1.WritePolicyCreateOnce {
+		// The next plan no longer follows 1Password.
+		plan.Again = soon
+	}
 	return plan
+}
+
+// refused is the plan for data that must not be written. It notes the keys that have values, in case the Secret is deleted.
+func (p *planner) refused(in secretplan.Input, err error) Plan {
+	if !p.item.Spec.IncludeEmptyKeys || in.Current == nil || len(p.status.FilledKeys) > 0 {
+		return failed(err)
+	}
+	status := p.status.DeepCopy()
+	status.FilledKeys = secretplan.FilledKeys(secretplan.OwnData(p.item, in.Current))
+	return Plan{Status: status, Failure: err}
 }
 
 // claim returns the input for a decision on the Secret, and fails unless that is the item's to write.

@@ -25,6 +25,11 @@ type Data = map[string][]byte
 // SameData reports whether two Secrets' data are equal.
 func SameData(a, b Data) bool { return maps.EqualFunc(a, b, bytes.Equal) }
 
+// FilledKeys returns the keys that have a value.
+func FilledKeys(data Data) []string {
+	return keysWhere(data, func(key string) bool { return len(data[key]) > 0 })
+}
+
 // Digest sums up a Secret's data. The mac is keyed with the token, so the result cannot be used to guess a
 // value. The item's UID keeps equal data in two items from showing as equal digests.
 func Digest(mac hash.Hash, item types.UID, data Data) string {

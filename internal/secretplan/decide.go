@@ -188,7 +188,7 @@ func (in Input) fill(d *Decision, hasPrimary bool) {
 	}
 	d.Record.FilledKeys = nil
 	if in.Item.Spec.IncludeEmptyKeys {
-		d.Record.FilledKeys = keysWhere(data, func(key string) bool { return len(data[key]) > 0 })
+		d.Record.FilledKeys = FilledKeys(data)
 	}
 	d.Record.Annotate(&d.Secret.ObjectMeta, hasPrimary)
 	d.Secret.Type, d.Secret.Data = in.Desired.Type, data
