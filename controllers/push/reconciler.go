@@ -67,7 +67,7 @@ type state struct {
 	secret *corev1.Secret
 
 	// attempt is the last write, until the status has its result.
-	attempt *attempt
+	attempt *writeJob
 	// pendingSince is when the wait for status.pendingWrite began.
 	pendingSince time.Time
 	// values holds what was generated for one generation until it shows, so that a second try sends the same.
@@ -184,6 +184,6 @@ func (s *state) stop(key client.ObjectKey) {
 
 func (s *state) cancelWrite() {
 	if s.attempt != nil {
-		s.attempt.job.Cancel()
+		s.attempt.cancel()
 	}
 }

@@ -45,7 +45,7 @@ type run struct {
 	// collected means that status has the result of the state's attempt.
 	collected bool
 	// next is the write to start once the status records it.
-	next *attempt
+	next *writeJob
 	// arrived is the write that has shown in this run.
 	arrived *opv1.PendingWrite
 	// overdue means that the run reports an accepted write as not shown.

@@ -28,18 +28,6 @@ import (
 // maxRetry is the longest time between two tries of a write that Connect refuses.
 const maxRetry = 5 * time.Minute
 
-// attempt is a write of this process.
-type attempt struct {
-	job     *writeJob
-	request writeRequest
-	ref     onepassword.ItemRef
-	// recorded is its entry in the status.
-	recorded opv1.PendingWrite
-	madeFor  inputs
-	// written is the push's record once the write is accepted.
-	written *opv1.PushedState
-}
-
 // inputs identifies what a write was made from.
 type inputs struct {
 	generation, itemVersion     int64
@@ -93,14 +81,16 @@ func (r *run) prepareWrite(ctx context.Context, decision pushplan.Decision) erro
 		values[label] = decision.Edit.Fields[i].Value
 	}
 	pending.Digest = r.digest(values)
-	request := writeRequest{Vault: r.vault, Base: r.item, Title: onepassword.Normalize(r.ref.Item), Edit: decision.Edit}
+	job.ref, job.vault = r.ref, r.vault
+	job.base, job.edit = r.item, decision.Edit
+	job.recorded, job.madeFor, job.written = *pending, madeFor, decision.Written
 	if r.isNew() && len(r.push.Spec.Generate) > 0 {
-		request.UnlessTagged = pushplan.Tag(r.push)
+		job.unlessTagged = pushplan.Tag(r.push)
 	}
 	r.status.PendingWrite, r.status.Fields = pending, decision.Fields
 	r.notePlace()
 	r.pendingSince = time.Time{}
-	r.next = &attempt{job: job, request: request, ref: r.ref, recorded: *pending, madeFor: madeFor, written: decision.Written}
+	r.next = job
 	return r.writing(beingWritten)
 }
 
@@ -139,19 +129,19 @@ func (r *run) startOrDrop(recorded bool) {
 	case recorded:
 		r.attempt = r.next
 		wake, request := r.Wake, reconcile.Request{NamespacedName: r.key}
-		r.next.job.Start(r.watcher, r.next.request, func() { wake(request) })
+		r.next.Start(r.watcher, func() { wake(request) })
 	default:
-		r.next.job.Drop()
+		r.Writer.endClaim(r.next, false)
 	}
 }
 
 // collect puts the result of a write that has ended in the next status, and reports whether there was one.
 func (r *run) collect() bool {
 	a := r.attempt
-	if a == nil || a.job.Result() == nil {
+	if a == nil || a.result.Load() == nil {
 		return false
 	}
-	result, pending := a.job.Result(), r.status.PendingWrite
+	result, pending := a.result.Load(), r.status.PendingWrite
 	r.pendingSince = time.Now()
 	switch recorded, _ := onepassword.ParseItem(r.status.ItemPath); {
 	case pending == nil || pending.Digest != a.recorded.Digest || pending.ItemVersion != a.recorded.ItemVersion:
@@ -168,7 +158,7 @@ func (r *run) collect() bool {
 		if !result.Uncertain {
 			r.status.PendingWrite = nil
 		}
-		if errors.Is(result.Err, connect.ErrChanged) && a.request.Base == nil && a.request.UnlessTagged != "" {
+		if errors.Is(result.Err, connect.ErrChanged) && a.base == nil && a.unlessTagged != "" {
 			// A later list had the item, perhaps under another title, so the push starts over as a new one.
 			r.status.ItemPath, r.status.VaultID = "", ""
 		}
@@ -177,12 +167,12 @@ func (r *run) collect() bool {
 	return true
 }
 
-func (r *run) noteFailure(a *attempt, err error) {
+func (r *run) noteFailure(a *writeJob, err error) {
 	if r.failed == nil {
 		r.failed = &failedWrites{madeFor: a.madeFor, since: time.Now()}
 	}
 	f := r.failed
-	f.failure, f.final, f.count = connect.ExplainWrite(a.ref, a.request.Edit, err), connect.Final(a.request.Edit, err), f.count+1
+	f.failure, f.final, f.count = connect.ExplainWrite(a.ref, a.edit, err), connect.Final(a.edit, err), f.count+1
 	longest := maxRetry
 	if f.failure.Reason == opv1.ReasonConnectUnavailable {
 		longest = r.Writer.Wait / 2

@@ -1,14 +1,14 @@
 package push
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"sync"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/secretscluster/operator/internal/fair"
 )
 
 // This file sends the writes to 1Password in the background, so that no reconciler waits for them.
@@ -24,8 +24,9 @@ type Writer struct {
 	// Leads reports whether this process may still write.
 	Leads func() bool
 
+	vaults fair.Turns
+
 	mu     sync.Mutex
-	vaults map[string]*vaultQueue
 	claims map[writeTarget]*claim
 }
 
@@ -42,7 +43,7 @@ type claim struct {
 }
 
 // Reserve returns a job for an item that was read in some version, or nil if someone else's write to it may be
-// missing from that version. The job must be started or dropped.
+// missing from that version. The job must be started, or its claim ended.
 func (w *Writer) Reserve(target writeTarget, holder types.UID, version int64) *writeJob {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -81,33 +82,12 @@ func (w *Writer) endClaim(job *writeJob, mayShow bool) {
 	}
 }
 
-// vaultQueue exists while any job wants the vault.
-type vaultQueue struct {
-	turn *semaphore.Weighted
-	jobs int
-}
-
 // inTurn runs a function when no other runs for the vault, in the order of arrival.
 func (w *Writer) inTurn(ctx context.Context, vaultID string, run func() error) error {
-	queue := w.join(vaultID, 1)
-	defer w.join(vaultID, -1)
-	if err := queue.turn.Acquire(ctx, 1); err != nil {
+	end, err := w.vaults.Await(ctx, vaultID)
+	if err != nil {
 		return err
 	}
-	defer queue.turn.Release(1)
+	defer end()
 	return run()
-}
-
-func (w *Writer) join(vaultID string, jobs int) *vaultQueue {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.vaults == nil {
-		w.vaults = map[string]*vaultQueue{}
-	}
-	queue := cmp.Or(w.vaults[vaultID], &vaultQueue{turn: semaphore.NewWeighted(1)})
-	w.vaults[vaultID] = queue
-	if queue.jobs += jobs; queue.jobs == 0 {
-		delete(w.vaults, vaultID)
-	}
-	return queue
 }
