@@ -12,7 +12,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
@@ -33,7 +32,7 @@ type findings struct {
 }
 
 func (r *run) connection() watcher.Connection {
-	return r.Hub.Get(client.ObjectKeyFromObject(r.cluster))
+	return r.Hub.Get(r.key)
 }
 
 // serviceIsSafe reports whether a token that is sent to the managed server's Service can only reach that server.
@@ -46,7 +45,7 @@ func (r *run) serviceIsSafe(ctx context.Context) bool {
 // server, since the repair may hang or be refused.
 func (r *run) guardService(ctx context.Context) {
 	if c := r.connection(); c.Watcher != nil && c.Config.Connect.InCluster && !r.serviceIsSafe(ctx) {
-		r.Hub.Block(client.ObjectKeyFromObject(r.cluster), c.Origin, failure.ErrOutdated)
+		r.Hub.Block(r.key, c.Origin, failure.ErrOutdated)
 	}
 }
 
@@ -64,7 +63,7 @@ func (r *run) open(connectConfig connect.Config, deployment *appsv1.Deployment) 
 		// The status of an earlier release has only the sum.
 		config.Spent = cmp.Or(wire.Hours(budget.Hours), wire.Spread(int(budget.Used), time.Now()))
 	}
-	w, err := r.Hub.Open(client.ObjectKeyFromObject(r.cluster), watcher.OriginOf(r.cluster), config)
+	w, err := r.Hub.Open(r.key, watcher.OriginOf(r.cluster), config)
 	if err == nil && deployment != nil {
 		r.announcePods(w, deployment)
 	}
@@ -76,6 +75,6 @@ func (r *run) open(connectConfig connect.Config, deployment *appsv1.Deployment) 
 func (r *run) block(found findings) {
 	cause, origin := cmp.Or(found.token, found.server), watcher.OriginOf(r.cluster)
 	if c := r.connection(); !cause.Tentative || c.Watcher == nil || c.Origin != origin {
-		r.Hub.Block(client.ObjectKeyFromObject(r.cluster), origin, cause)
+		r.Hub.Block(r.key, origin, cause)
 	}
 }

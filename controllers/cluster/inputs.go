@@ -41,9 +41,7 @@ func (r *run) readInputs(ctx context.Context) inputs {
 		}
 		return in
 	}
-	var cert certificate
-	cert, in.endpointErr = r.certificate(ctx)
-	in.server.Certificate, in.config.CA, in.config.AlsoSystemCAs = cert.pair, cert.ca, cert.alsoSystemCAs
+	in.endpointErr = r.readCertificate(ctx, &in)
 	in.config.InCluster, in.config.ClusterProxy = true, r.Settings.ClusterProxy
 	if infra.RunsConnect(r.cluster) {
 		in.server.Credentials, in.credentialsErr = r.credentials(ctx)
@@ -78,9 +76,6 @@ func (r *run) secret(ctx context.Context, name string) (*corev1.Secret, error) {
 			return nil, kube.SecretFailure(opv1.ReasonResourceRefused, name, err)
 		}
 		known.ManagedFields = nil
-	}
-	if r.state.secrets == nil {
-		r.state.secrets = map[string]*corev1.Secret{}
 	}
 	r.state.secrets[name] = known
 	return known, nil
@@ -140,40 +135,35 @@ func (r *run) credentials(ctx context.Context) ([]byte, error) {
 	return file, nil
 }
 
-// certificate is a managed server's, with what the operator trusts to reach it.
-type certificate struct {
-	pair          []byte
-	ca            string
-	alsoSystemCAs bool
-}
-
-func (r *run) certificate(ctx context.Context) (certificate, error) {
+// readCertificate adds a managed server's certificate, and what the operator trusts to reach it.
+func (r *run) readCertificate(ctx context.Context, in *inputs) error {
 	name := infra.TLSSecret(r.cluster)
 	if name == "" {
-		return certificate{}, nil
+		return nil
 	}
 	cert, _, certErr := r.read(ctx, infra.Input{Secret: name, Keys: []string{corev1.TLSCertKey}}, "the server's certificate")
 	key, _, keyErr := r.read(ctx, infra.Input{Secret: name, Keys: []string{corev1.TLSPrivateKeyKey}}, "the certificate's key")
 	if err := cmp.Or(certErr, keyErr); err != nil {
-		return certificate{}, err
+		return err
 	}
 	pair, err := tls.X509KeyPair(cert, key)
 	if err != nil {
-		return certificate{}, failure.New(opv1.ReasonInvalidCertificate,
+		return failure.New(opv1.ReasonInvalidCertificate,
 			"tls.crt and tls.key of Secret %q are not a certificate and its key in PEM; store a matching pair", name)
 	}
 	if host := infra.Host(r.cluster); pair.Leaf.VerifyHostname(host) != nil {
-		return certificate{}, failure.New(opv1.ReasonInvalidCertificate,
+		return failure.New(opv1.ReasonInvalidCertificate,
 			"the certificate in Secret %q is not valid for %s; issue one with that DNS name", name, host)
 	}
 
-	// Without a CA the certificate is its own, or a public one's.
-	found := certificate{pair: slices.Concat(cert, key), ca: string(cert), alsoSystemCAs: true}
+	in.server.Certificate = slices.Concat(cert, key)
 	if ca := r.state.secrets[name].Data[infra.CAKey]; len(ca) > 0 {
-		found.ca, found.alsoSystemCAs = string(ca), false
-		return found, checkCA(ca, name, infra.CAKey)
+		in.config.CA = string(ca)
+		return checkCA(ca, name, infra.CAKey)
 	}
-	return found, nil
+	// Without a CA the certificate is its own, or a public one's.
+	in.config.CA, in.config.AlsoSystemCAs = string(cert), true
+	return nil
 }
 
 func (r *run) externalCA(ctx context.Context) (string, error) {

@@ -65,6 +65,7 @@ type state struct {
 // run is one reconcile of a SecretsCluster.
 type run struct {
 	*Reconciler
+	key     client.ObjectKey
 	cluster *opv1.SecretsCluster
 	state   *state
 }
@@ -89,20 +90,21 @@ func (r *Reconciler) Sources() []source.Source {
 }
 
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	key := request.NamespacedName
 	cluster := &opv1.SecretsCluster{}
-	err := r.Cached.Get(ctx, request.NamespacedName, cluster)
+	err := r.Cached.Get(ctx, key, cluster)
 	// One that has just left the scope gets a last status, which says so.
 	ignored := err == nil && !r.inScope(cluster) && meta.FindStatusCondition(cluster.Status.Conditions, opv1.ConditionShared) == nil
 	if (err != nil && cache.IgnoreAbsent(err) == nil) || cluster.DeletionTimestamp != nil || ignored {
-		r.Hub.Remove(request.NamespacedName)
-		r.states.Forget(request.NamespacedName)
+		r.Hub.Remove(key)
+		r.states.Forget(key)
 		return r.retries.Result(request, nil)
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
-	run := &run{Reconciler: r, cluster: cluster, state: r.states.For(request.NamespacedName)}
+	run := &run{Reconciler: r, key: key, cluster: cluster, state: r.states.For(key)}
 	if run.state.uid != cluster.UID {
-		*run.state = state{uid: cluster.UID, objects: map[string]*objectState{}}
+		*run.state = state{uid: cluster.UID, secrets: map[string]*corev1.Secret{}, objects: map[string]*objectState{}}
 	}
 	run.guardService(ctx)
 	if run.state.superseded.Is(cluster) {
@@ -110,7 +112,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 
 	found, err := run.converge(ctx)
-	reportErr := run.report(ctx, found, r.Hub.Get(request.NamespacedName).Watcher)
+	reportErr := run.report(ctx, found)
 	result, err := r.retries.Result(request, cmp.Or(reportErr, err))
 	if next := run.warnOfExpiry(ctx, found.config.Token); err == nil && result.IsZero() {
 		result.RequeueAfter = next

@@ -3,10 +3,7 @@ package cluster
 import (
 	"context"
 	"slices"
-
-	"github.com/secretscluster/operator/internal/onepassword"
-
-	"github.com/secretscluster/operator/internal/change"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -15,9 +12,11 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/connect"
+	"github.com/secretscluster/operator/internal/credentials"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/infra"
-	"github.com/secretscluster/operator/internal/source"
+	"github.com/secretscluster/operator/internal/onepassword"
+	"github.com/secretscluster/operator/internal/render"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
@@ -25,11 +24,16 @@ func readyOf(cluster *opv1.SecretsCluster) metav1.Condition {
 	return ptr.Deref(meta.FindStatusCondition(cluster.Status.Conditions, opv1.ConditionReady), metav1.Condition{})
 }
 
-// report writes the status if it has changed. The Watcher is nil where the connection is not open.
-func (r *run) report(ctx context.Context, found findings, w *watcher.Watcher) error {
+// specConditions exist only for some specs.
+var specConditions = []string{
+	opv1.ConditionShared, opv1.ConditionRulesMatch, opv1.ConditionAccessValid, opv1.ConditionChangesValid,
+}
+
+// report writes the status if it has changed.
+func (r *run) report(ctx context.Context, found findings) error {
 	var health watcher.Health
 	var vaults *onepassword.Vaults
-	if w != nil {
+	if w := r.connection().Watcher; w != nil {
 		health = w.Health()
 		vaults = w.Snapshot().Vaults()
 	}
@@ -56,20 +60,16 @@ func (r *run) report(ctx context.Context, found findings, w *watcher.Watcher) er
 	} else if next.Spec.ServiceAccount == nil {
 		next.Status.Budget = nil
 	}
+	conditions := conditionsFor(r.cluster, r.Settings.Namespace, found, health, vaults)
 	meta.RemoveStatusCondition(&next.Status.Conditions, opv1.ConditionStalled)
-	if change.Check(next.Spec.Changes) == nil {
-		meta.RemoveStatusCondition(&next.Status.Conditions, opv1.ConditionChangesValid)
+	for _, kind := range specConditions {
+		// Rules cannot be checked without the vault list, so their last result stays.
+		unchecked := kind == opv1.ConditionRulesMatch && hasRules(next)
+		if !unchecked && meta.FindStatusCondition(conditions, kind) == nil {
+			meta.RemoveStatusCondition(&next.Status.Conditions, kind)
+		}
 	}
-	if len(source.Slips(next)) == 0 {
-		meta.RemoveStatusCondition(&next.Status.Conditions, opv1.ConditionAccessValid)
-	}
-	if !hasRules(next) {
-		meta.RemoveStatusCondition(&next.Status.Conditions, opv1.ConditionRulesMatch)
-	}
-	if next.Spec.ShareWith == nil {
-		meta.RemoveStatusCondition(&next.Status.Conditions, opv1.ConditionShared)
-	}
-	for _, c := range conditionsFor(r.cluster, r.Settings.Namespace, found, health, vaults) {
+	for _, c := range conditions {
 		c.ObservedGeneration = next.Generation
 		meta.SetStatusCondition(&next.Status.Conditions, c)
 	}
@@ -87,8 +87,7 @@ func (r *run) report(ctx context.Context, found findings, w *watcher.Watcher) er
 }
 
 func (r *run) announce(ctx context.Context, next *opv1.SecretsCluster, found findings, health watcher.Health) {
-	kinds := []string{opv1.ConditionShared, opv1.ConditionRulesMatch, opv1.ConditionAccessValid, opv1.ConditionChangesValid}
-	for _, kind := range kinds {
+	for _, kind := range specConditions {
 		if meta.IsStatusConditionFalse(next.Status.Conditions, kind) && !meta.IsStatusConditionFalse(r.cluster.Status.Conditions, kind) {
 			c := meta.FindStatusCondition(next.Status.Conditions, kind)
 			r.Events.Warning(ctx, next, c.Reason, "%s", c.Message)
@@ -121,4 +120,25 @@ func (r *run) keepsStatus(found findings, health watcher.Health, before metav1.C
 	fromConnect := slices.Contains([]string{opv1.ReasonConnected, opv1.ReasonConnectUnavailable, opv1.ReasonUnauthorized, opv1.ReasonRateLimited}, before.Reason)
 	undecided := health.Failure == nil || (health.Failure.Tentative && before.ObservedGeneration == r.cluster.Generation)
 	return found.token == nil && found.server == nil && fromConnect && !health.Answered && undecided
+}
+
+// warnOfExpiry returns when to look at the token again, or 0.
+func (r *run) warnOfExpiry(ctx context.Context, token credentials.Token) time.Duration {
+	expiry, expires := token.Expiry()
+	switch {
+	case !expires:
+		return 0
+	case time.Until(expiry) <= 0:
+		// The items learn of it from the watcher, whose next tick may be hours away.
+		if w := r.connection().Watcher; w != nil {
+			w.PollNow()
+		}
+		return 0
+	}
+	due, again := r.state.reminder.Due(expiry, expiry.Add(-render.ExpiryNotice))
+	if due {
+		r.Events.Warning(ctx, r.cluster, "TokenExpiring", "the token expires at %s; issue a new one and store it in Secret %q",
+			expiry.Format(time.RFC3339), infra.TokenInput(r.cluster).Secret)
+	}
+	return max(time.Until(again), time.Millisecond)
 }
