@@ -81,7 +81,7 @@ func portVariables(http, bus, peer int) []corev1.EnvVar {
 }
 
 func (s Server) connectContainer(name string, spec opv1.ContainerSpec, relatedImage, scheme string, port int32) corev1.Container {
-	c := s.container(name, spec.Resources, scheme, port)
+	c := s.container(name, resources(spec.Resources, "64Mi", "256Mi"), scheme, port)
 	c.Image, c.Env = cmp.Or(spec.Image, s.image(name, relatedImage)), append([]corev1.EnvVar{
 		{Name: "OP_SESSION", Value: credentialsPath + "/" + CredentialsKey},
 		{Name: "XDG_DATA_HOME", Value: dataPath},
@@ -91,7 +91,7 @@ func (s Server) connectContainer(name string, spec opv1.ContainerSpec, relatedIm
 }
 
 // container returns what Connect's containers and the gateway's have in common.
-func (s Server) container(name string, chosen corev1.ResourceRequirements, scheme string, port int32) corev1.Container {
+func (s Server) container(name string, needs corev1.ResourceRequirements, scheme string, port int32) corev1.Container {
 	var env []corev1.EnvVar
 	for _, variable := range s.spec().Env {
 		variable = *variable.DeepCopy()
@@ -104,7 +104,7 @@ func (s Server) container(name string, chosen corev1.ResourceRequirements, schem
 		Name:            name,
 		ImagePullPolicy: corev1.PullIfNotPresent,
 		Env:             env,
-		Resources:       resources(chosen),
+		Resources:       needs,
 		VolumeMounts: []corev1.VolumeMount{
 			{Name: dataVolume, MountPath: dataPath},
 			{Name: credentialsVolume, MountPath: credentialsPath, ReadOnly: true},
@@ -139,13 +139,13 @@ func (s Server) image(name, relatedImage string) string {
 	return repository + ":" + s.spec().Version
 }
 
-func resources(chosen corev1.ResourceRequirements) corev1.ResourceRequirements {
+func resources(chosen corev1.ResourceRequirements, memory, memoryLimit string) corev1.ResourceRequirements {
 	if len(chosen.Requests) > 0 || len(chosen.Limits) > 0 {
 		return chosen
 	}
 	return corev1.ResourceRequirements{
-		Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("64Mi")},
-		Limits:   corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("256Mi")},
+		Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse(memory)},
+		Limits:   corev1.ResourceList{corev1.ResourceMemory: resource.MustParse(memoryLimit)},
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
@@ -24,7 +25,7 @@ func (s Server) shapeDeployment(deployment *appsv1.Deployment) {
 	// ours is on the Deployment, where changing it rolls nothing.
 	pod := deployment.Spec.Template.ObjectMeta
 	secretplan.Metadata{Labels: s.spec().Pod.Labels, Annotations: s.spec().Pod.Annotations}.ApplyListed(&pod, &deployment.ObjectMeta)
-	pod.Labels = merged(pod.Labels, s.labels())
+	pod.Labels = labels.Merge(pod.Labels, s.labels())
 	pod.Annotations[opv1.AnnotationInputsDigest] = s.inputsDigest()
 	deployment.Spec = appsv1.DeploymentSpec{
 		Replicas: new(s.replicas()),

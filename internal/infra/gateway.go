@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/utils/ptr"
 
 	"github.com/secretscluster/operator/internal/gateway/wire"
@@ -25,7 +24,8 @@ const operatorRepository = "ghcr.io/secretscluster/operator"
 // gatewayContainer keeps its count of requests in the data volume, which outlives the container.
 func (s Server) gatewayContainer() corev1.Container {
 	spec := s.Cluster.Spec.ServiceAccount
-	c := s.container("gateway", spec.Resources, s.scheme(), s.port())
+	// The SDK's core takes about 160 MiB to load, and keeps 70.
+	c := s.container("gateway", resources(spec.Resources, "128Mi", "384Mi"), s.scheme(), s.port())
 	c.Image = cmp.Or(spec.Image, s.Platform.GatewayImage, operatorRepository+":"+version.Version)
 	interval := wire.DefaultPollInterval
 	if spec.PollInterval != nil {
@@ -38,13 +38,6 @@ func (s Server) gatewayContainer() corev1.Container {
 	}
 	for _, id := range spec.Environments {
 		c.Args = append(c.Args, "--environment="+string(id))
-	}
-	if len(spec.Resources.Requests)+len(spec.Resources.Limits) == 0 {
-		// The SDK's core takes about 160 MiB to load, and keeps 70.
-		c.Resources = corev1.ResourceRequirements{
-			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("128Mi")},
-			Limits:   corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("384Mi")},
-		}
 	}
 	if limit := c.Resources.Limits.Memory().Value(); limit > 0 && !slices.ContainsFunc(c.Env, func(v corev1.EnvVar) bool { return v.Name == "GOMEMLIMIT" }) {
 		c.Env = append(c.Env, corev1.EnvVar{Name: "GOMEMLIMIT", Value: fmt.Sprint(limit / 4 * 3)})

@@ -4,7 +4,6 @@ package infra
 
 import (
 	"fmt"
-	"maps"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -12,6 +11,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -94,7 +94,7 @@ func (s service) Wanted() bool         { return s.wanted }
 func (s service) Shape(object client.Object) {
 	object.SetName(Name(s.server.Cluster))
 	object.SetNamespace(s.server.Cluster.Namespace)
-	object.SetLabels(merged(object.GetLabels(), s.server.labels()))
+	object.SetLabels(labels.Merge(object.GetLabels(), s.server.labels()))
 	s.shape(object)
 }
 
@@ -182,12 +182,5 @@ func PodLabels(cluster *opv1.SecretsCluster) map[string]string {
 }
 
 func (s Server) labels() map[string]string {
-	return merged(s.selector(), map[string]string{"app.kubernetes.io/managed-by": "secretscluster"})
-}
-
-func merged(under, over map[string]string) map[string]string {
-	all := make(map[string]string, len(under)+len(over))
-	maps.Copy(all, under)
-	maps.Copy(all, over)
-	return all
+	return labels.Merge(s.selector(), map[string]string{"app.kubernetes.io/managed-by": "secretscluster"})
 }

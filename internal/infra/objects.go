@@ -1,6 +1,7 @@
 package infra
 
 import (
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -57,7 +58,7 @@ func (s Server) shapeNetworkPolicy(policy *networkingv1.NetworkPolicy) {
 	if namespace := s.Platform.OperatorNamespace; namespace != "" {
 		peers = append(peers, networkingv1.NetworkPolicyPeer{
 			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: namespace}},
-			PodSelector:       &metav1.LabelSelector{MatchLabels: merged(nil, OperatorPodLabels)},
+			PodSelector:       &metav1.LabelSelector{MatchLabels: maps.Clone(OperatorPodLabels)},
 		})
 	}
 	policy.Spec = networkingv1.NetworkPolicySpec{
