@@ -15,7 +15,9 @@ func refuse(format string, args ...any) error {
 	return failure.New(opv1.ReasonTemplateError, format, args...)
 }
 
-func templateError(position, message string) error { return at(position, refuse("%s", message)) }
+func refuseAt(position, format string, args ...any) error {
+	return at(position, refuse(format, args...))
+}
 
 func at(position string, err error) error {
 	if position == "" {
@@ -45,7 +47,7 @@ func parseError(err error) error {
 	if strings.HasPrefix(rest, "bad character") {
 		rest += `; write a name with other characters than letters, digits and '_' as index .Fields "the-name"`
 	}
-	return templateError(position, fmt.Sprintf("%.300s", rest))
+	return refuseAt(position, "%.300s", rest)
 }
 
 // explanations replace text/template's own messages, several of which print the value at fault.
@@ -70,8 +72,8 @@ func execError(err error) error {
 	}
 	for _, e := range explanations {
 		if strings.Contains(rest, e.match) {
-			return templateError(position, e.message)
+			return refuseAt(position, "%s", e.message)
 		}
 	}
-	return templateError(position, "this cannot be evaluated; check the functions and their arguments")
+	return refuseAt(position, "this cannot be evaluated; check the functions and their arguments")
 }

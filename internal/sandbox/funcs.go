@@ -40,10 +40,6 @@ var library = sync.OnceValue(func() template.FuncMap {
 		"fromJson": fromJSON, "b64dec": b64dec, "toYaml": toYAML, "fromYaml": fromYAML, "filterPEM": filterPEM,
 		"urlescape": urlescape, "dockerconfigjson": dockerconfigjson,
 		"print": fmt.Sprint, "println": fmt.Sprintln, "printf": printf, "urlquery": template.URLQueryEscaper,
-		"replace": replace, "trimAll": trimAll, "splitList": splitList,
-		"indent":  indenting(all["indent"].(func(int, string) string)),
-		"nindent": indenting(all["nindent"].(func(int, string) string)),
-		"join":    joining(all["join"].(func(string, any) string)),
 	}
 	addSprig(funcs, all)
 	return funcs
@@ -75,9 +71,11 @@ func (r *run) funcs() template.FuncMap {
 	}
 	budgeted := sync.OnceValue(r.budgeted)
 	for name := range r.functions {
-		if fn, ok := library()[plainName(name)]; ok {
-			funcs[name] = r.metered(plainName(name), reflect.ValueOf(fn))
-		} else if fn, ok := budgeted()[plainName(name)]; ok {
+		fn, ok := library()[plainName(name)]
+		if !ok {
+			fn, ok = budgeted()[plainName(name)]
+		}
+		if ok {
 			funcs[name] = r.metered(plainName(name), reflect.ValueOf(fn))
 		}
 	}
@@ -96,7 +94,7 @@ func (r *run) metered(name string, fn reflect.Value) func(...any) (any, error) {
 				return nil, err
 			}
 		}
-		if err := r.chargeWith(sizer{textOnly: encoders[name]}, args); err != nil {
+		if err := r.charge(sizer{textOnly: encoders[name]}, args...); err != nil {
 			return nil, err
 		}
 		in, err := arguments(name, fn.Type(), args)
@@ -109,7 +107,7 @@ func (r *run) metered(name string, fn reflect.Value) func(...any) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		return result, r.charge(result)
+		return result, r.charge(sizer{}, result)
 	}
 }
 
@@ -223,53 +221,6 @@ func dockerconfigjson(server, user, password string) (string, error) {
 		"username": user, "password": password, "auth": base64.StdEncoding.EncodeToString([]byte(user + ":" + password)),
 	}}})
 	return string(text), err
-}
-
-func replace(old, replacement, text string) (string, error) {
-	if err := checkSize(len(text) + product(strings.Count(text, old), len(replacement))); err != nil {
-		return "", err
-	}
-	return strings.ReplaceAll(text, old, replacement), nil
-}
-
-func trimAll(characters, text string) (string, error) {
-	// Each character of the text is looked for among these.
-	if len(characters) > MaxWidth/4 {
-		return "", refuse("trimAll takes at most %d characters to trim, and then the text", MaxWidth/4)
-	}
-	return strings.Trim(text, characters), nil
-}
-
-func splitList(separator, text string) ([]string, error) {
-	if err := checkParts(separator, text); err != nil {
-		return nil, err
-	}
-	return strings.Split(text, separator), nil
-}
-
-func indenting(indent func(int, string) string) func(int, string) (string, error) {
-	return func(width int, text string) (string, error) {
-		if width < 0 || width > MaxWidth {
-			return "", refuse("an indent must be from 0 to %d", MaxWidth)
-		}
-		if err := checkSize(product(width, strings.Count(text, "\n"))); err != nil {
-			return "", err
-		}
-		return indent(width, text), nil
-	}
-}
-
-func joining(join func(string, any) string) func(string, any) (string, error) {
-	return func(separator string, list any) (string, error) {
-		// What has no length is joined as a list of one.
-		entries, _ := length(list)
-		if _, isText := list.(string); !isText {
-			if err := checkSize(product(entries, len(separator))); err != nil {
-				return "", err
-			}
-		}
-		return join(separator, list), nil
-	}
 }
 
 var (

@@ -19,7 +19,7 @@ var variableInReference = regexp.MustCompile(`^\{\{-?\s*op://[^\n|}]*\$\{`)
 // reference, so that positions stay true.
 func (t *Template) replaceInjections(text string) (string, error) {
 	if t.set.actions += strings.Count(text, "{{"); t.set.actions > MaxActions {
-		return "", templateError("", fmt.Sprintf("the item's templates have more than %d actions; split the item", MaxActions))
+		return "", refuse("the item's templates have more than %d actions; split the item", MaxActions)
 	}
 	out := []byte(text)
 	for at, variables := 0, 0; ; {
@@ -31,13 +31,13 @@ func (t *Template) replaceInjections(text string) (string, error) {
 		at += len(plain)
 
 		if variableInReference.MatchString(text[at:]) {
-			return "", templateError(positionIn(text, at), "variables are not expanded in a reference; write the name out")
+			return "", refuseAt(positionIn(text, at), "variables are not expanded in a reference; write the name out")
 		}
 		if m := injection.FindStringSubmatchIndex(text[at:]); m != nil {
 			from, to := at+m[2], at+m[3]
 			ref, err := onepassword.ParseReference(text[from:to])
 			if err != nil {
-				return "", templateError(positionIn(text, from), err.Error())
+				return "", refuseAt(positionIn(text, from), "%v", err)
 			}
 			copy(out[from:to], fmt.Sprintf("%s %d", hookReference, len(t.References))+strings.Repeat(" ", to-from))
 			t.References = append(t.References, ref)
@@ -45,7 +45,7 @@ func (t *Template) replaceInjections(text string) (string, error) {
 		length, assignments := scanAction(out[at:])
 		// The parser and the executor both find a variable by a linear search.
 		if variables += assignments; variables > MaxVariables {
-			return "", templateError(positionIn(text, at), fmt.Sprintf("variables are set in more than %d places", MaxVariables))
+			return "", refuseAt(positionIn(text, at), "variables are set in more than %d places", MaxVariables)
 		}
 		at += length
 	}

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -54,7 +53,7 @@ func (w *rewriter) fail(node parse.Node, format string, args ...any) {
 		// An empty node at the same place spares printing this one.
 		where, _ := w.tree.ErrorContext(&parse.DotNode{Pos: node.Position()})
 		position, _ := splitPosition(where)
-		w.err = templateError(position, fmt.Sprintf(format, args...))
+		w.err = refuseAt(position, format, args...)
 	}
 }
 
@@ -105,9 +104,7 @@ func (w *rewriter) list(list *parse.ListNode) {
 			w.calls[w.tree.Name] = append(w.calls[w.tree.Name], n)
 		}
 	}
-	cost := &parse.NumberNode{
-		NodeType: parse.NodeNumber, Pos: list.Pos, IsInt: true, Int64: int64(w.nodes), Text: strconv.Itoa(w.nodes),
-	}
+	cost := integer(list.Pos, w.nodes)
 	step := &parse.ActionNode{NodeType: parse.NodeAction, Pos: list.Pos, Pipe: pipeline(command(list.Pos, hookStep, cost))}
 	list.Nodes = slices.Insert(list.Nodes, 0, parse.Node(step))
 	w.nodes = outer
@@ -158,10 +155,8 @@ func (w *rewriter) noteReferences(pipe *parse.PipeNode) {
 		if err != nil {
 			w.fail(literal, "%v", err)
 		}
-		n := len(w.References)
+		cmd.Args = command(cmd.Pos, hookReference, integer(cmd.Pos, len(w.References))).Args
 		w.References = append(w.References, ref)
-		cmd.Args = command(cmd.Pos, hookReference,
-			&parse.NumberNode{NodeType: parse.NodeNumber, Pos: cmd.Pos, IsInt: true, Int64: int64(n), Text: strconv.Itoa(n)}).Args
 	}
 }
 
@@ -224,6 +219,10 @@ func command(pos parse.Pos, function string, args ...parse.Node) *parse.CommandN
 	return &parse.CommandNode{
 		NodeType: parse.NodeCommand, Pos: pos, Args: append([]parse.Node{parse.NewIdentifier(function).SetPos(pos)}, args...),
 	}
+}
+
+func integer(pos parse.Pos, n int) *parse.NumberNode {
+	return &parse.NumberNode{NodeType: parse.NodeNumber, Pos: pos, IsInt: true, Int64: int64(n), Text: strconv.Itoa(n)}
 }
 
 func pipeline(cmd *parse.CommandNode) *parse.PipeNode {

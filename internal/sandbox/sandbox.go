@@ -8,7 +8,6 @@ package sandbox
 
 import (
 	"bytes"
-	"fmt"
 	"text/template"
 	"text/template/parse"
 
@@ -82,7 +81,7 @@ func (t *Template) HashesPasswords() bool { return t.functions["bcrypt"] || t.fu
 // Parse checks a template and makes it ready to run.
 func (s *Set) Parse(text string) (*Template, error) {
 	if s.source += len(text); s.source > MaxSource {
-		return nil, templateError("", fmt.Sprintf("the item's templates are longer than %d KiB; move fixed text to a ConfigMap", MaxSource>>10))
+		return nil, refuse("the item's templates are longer than %d KiB; move fixed text to a ConfigMap", MaxSource>>10)
 	}
 	slots <- struct{}{}
 	defer func() { <-slots }()

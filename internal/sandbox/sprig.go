@@ -29,8 +29,27 @@ var guards = map[string]guard{
 	"wrapWith": func(_ *run, args []any) error {
 		return checkSize(product(1+2*len(args[2].(string))/max(args[0].(int), 1), len(args[1].(string))))
 	},
-	"split":  func(_ *run, args []any) error { return checkParts(args[0].(string), args[1].(string)) },
-	"splitn": func(_ *run, args []any) error { return checkParts(args[0].(string), args[2].(string)) },
+	"replace": func(_ *run, args []any) error {
+		old, replacement, text := args[0].(string), args[1].(string), args[2].(string)
+		return checkSize(len(text) + product(strings.Count(text, old), len(replacement)))
+	},
+	"trimAll": func(_ *run, args []any) error {
+		// Each character of the text is looked for among these.
+		if len(args[0].(string)) > MaxWidth/4 {
+			return refuse("trimAll takes at most %d characters to trim, and then the text", MaxWidth/4)
+		}
+		return nil
+	},
+	"join": func(_ *run, args []any) error {
+		if _, isText := args[1].(string); isText {
+			return nil
+		}
+		// What has no length is joined as a list of one.
+		entries, _ := length(args[1])
+		return checkSize(product(entries, len(args[0].(string))))
+	},
+	"split": splitting, "splitn": splitting, "splitList": splitting,
+	"indent": indenting, "nindent": indenting,
 	"chunk": func(_ *run, args []any) error {
 		if size := args[0].(int); size < 1 || size > MaxSteps {
 			return refuse("chunk takes a size from 1 to %d, and then the list", MaxSteps)
@@ -99,8 +118,17 @@ func plainName(name string) string {
 	return name
 }
 
-func checkParts(separator, text string) error {
+func splitting(_ *run, args []any) error {
+	separator, text := args[0].(string), args[len(args)-1].(string)
 	return checkSize(product(strings.Count(text, separator), entryCost))
+}
+
+func indenting(_ *run, args []any) error {
+	width, text := args[0].(int), args[1].(string)
+	if width < 0 || width > MaxWidth {
+		return refuse("an indent must be from 0 to %d", MaxWidth)
+	}
+	return checkSize(product(width, strings.Count(text, "\n")))
 }
 
 // span keeps a list of numbers short, and far from an overflow.

@@ -63,17 +63,11 @@ func (r *run) find(in, key any) (any, error) {
 		if value, ok := in[name]; ok && isName {
 			return value, nil
 		}
-	case []any:
-		return element(in, key)
-	case []string:
-		return element(in, key)
-	}
-	return nil, ErrMissing
-}
-
-func element[T any](list []T, key any) (any, error) {
-	if i := reflect.ValueOf(key); i.CanInt() && i.Int() >= 0 && i.Int() < int64(len(list)) {
-		return list[i.Int()], nil
+	case []any, []string:
+		list, i := reflect.ValueOf(in), reflect.ValueOf(key)
+		if i.CanInt() && i.Int() >= 0 && i.Int() < int64(list.Len()) {
+			return list.Index(int(i.Int())).Interface(), nil
+		}
 	}
 	return nil, ErrMissing
 }
@@ -123,7 +117,7 @@ func (r *run) hasKey(in any, name string) (bool, error) {
 	if errors.Is(err, ErrMissing) {
 		return false, nil
 	}
-	if f := failure.From(err); f != nil && f.Reason == opv1.ReasonFieldAmbiguous {
+	if failure.Has(err, opv1.ReasonFieldAmbiguous) {
 		return true, nil
 	}
 	return true, err
@@ -136,14 +130,8 @@ func length(of any) (int, error) {
 			return 0, nil
 		}
 		return len(of.Names), nil
-	case string:
-		return len(of), nil
-	case map[string]any:
-		return len(of), nil
-	case []any:
-		return len(of), nil
-	case []string:
-		return len(of), nil
+	case string, map[string]any, []any, []string:
+		return reflect.ValueOf(of).Len(), nil
 	}
 	return 0, refuse("len needs text, a list or a group such as .Fields")
 }
@@ -241,14 +229,10 @@ func (r *run) weigh(value any) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return value, r.charge(value)
+	return value, r.charge(sizer{}, value)
 }
 
-func (r *run) charge(values ...any) error {
-	return r.chargeWith(sizer{}, values)
-}
-
-func (r *run) chargeWith(size sizer, values []any) error {
+func (r *run) charge(size sizer, values ...any) error {
 	for _, value := range values {
 		if err := size.add(value, 0); err != nil {
 			return err
@@ -283,7 +267,7 @@ func (r *run) print(value any) (any, error) {
 			return nil, err
 		}
 	}
-	return value, r.charge(value)
+	return value, r.charge(sizer{}, value)
 }
 
 func (r *run) reference(n int) (string, error) {
