@@ -39,8 +39,6 @@ type call struct {
 	ctx    context.Context
 	client *Client
 	op     operation
-	// inspect, if set, sees the whole reply before the SDK does, and may refuse it.
-	inspect func(body []byte) *Error
 
 	status int
 	body   *cappedBody
@@ -71,10 +69,9 @@ func (c *Client) do(ctx context.Context, op operation, request func(*call) error
 }
 
 // viaSDK runs one SDK method.
-func viaSDK[T any](ctx context.Context, c *Client, op operation, inspect func([]byte) *Error, method func(sdk.Client) (T, error)) (result T, err error) {
+func viaSDK[T any](ctx context.Context, c *Client, op operation, method func(sdk.Client) (T, error)) (result T, err error) {
 	install()
 	err = c.do(ctx, op, func(this *call) (err error) {
-		this.inspect = inspect
 		number := strconv.FormatUint(lastCall.Add(1), 10)
 		calls.Store(number, this)
 		defer calls.Delete(number)
@@ -106,14 +103,14 @@ func (bridge) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	c := found.(*call)
 	resp, err := c.get(req.URL.EscapedPath(), req.Header)
-	if err != nil || c.inspect == nil {
+	if err != nil || c.op != listVaults {
 		return resp, err
 	}
 	body, err := io.ReadAll(resp.Body)
 	if err != nil {
 		return nil, err
 	}
-	if refused := c.inspect(body); refused != nil {
+	if refused := checkValueCount(body); refused != nil {
 		return nil, c.fail(refused)
 	}
 	resp.Body = io.NopCloser(bytes.NewReader(body))
@@ -122,6 +119,15 @@ func (bridge) RoundTrip(req *http.Request) (*http.Response, error) {
 
 func (c *call) get(path string, header http.Header) (*http.Response, error) {
 	return c.send(http.MethodGet, path, header, nil)
+}
+
+// read returns the whole reply to a GET.
+func (c *call) read(path string, header http.Header) ([]byte, error) {
+	resp, err := c.get(path, header) //nolint:bodyclose // do closes it.
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(resp.Body)
 }
 
 // send lets nothing but a 200 through, so the SDK's client never sees a redirect to follow.

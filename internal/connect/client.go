@@ -11,7 +11,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -158,7 +157,7 @@ func (c *Client) header() http.Header {
 
 // Vaults lists the vaults that the token sees.
 func (c *Client) Vaults(ctx context.Context) ([]onepassword.Vault, error) {
-	listed, err := viaSDK(ctx, c, listVaults, checkValueCount, sdk.Client.GetVaults)
+	listed, err := viaSDK(ctx, c, listVaults, sdk.Client.GetVaults)
 	if err != nil {
 		return nil, err
 	}
@@ -196,15 +195,11 @@ func (c *Client) Item(ctx context.Context, vault onepassword.Vault, summary onep
 // expressions for each call.
 func (c *Client) readItem(ctx context.Context, vaultID, itemID string) (item *sdkmodel.Item, body []byte, _ error) {
 	item = &sdkmodel.Item{}
-	err := c.do(ctx, getItem, func(this *call) error {
+	err := c.do(ctx, getItem, func(this *call) (err error) {
 		if !onepassword.IsID(vaultID) || !onepassword.IsID(itemID) {
 			return errMalformed
 		}
-		//nolint:bodyclose // do closes it.
-		resp, err := this.get("/v1/vaults/"+vaultID+"/items/"+itemID, c.header())
-		if err == nil {
-			body, err = io.ReadAll(resp.Body)
-		}
+		body, err = this.read("/v1/vaults/"+vaultID+"/items/"+itemID, c.header())
 		if err != nil {
 			return err
 		}
@@ -223,7 +218,7 @@ func (c *Client) File(ctx context.Context, item *onepassword.Item, file onepassw
 		return nil, errMalformed
 	}
 	path := fmt.Sprintf("/v1/vaults/%s/items/%s/files/%s/content", item.VaultID, item.ID, url.PathEscape(file.ID))
-	content, err := viaSDK(ctx, c, getFile, nil, func(s sdk.Client) ([]byte, error) {
+	content, err := viaSDK(ctx, c, getFile, func(s sdk.Client) ([]byte, error) {
 		return s.GetFileContent(&sdkmodel.File{ContentPath: path})
 	})
 	if err == nil && len(content) < file.Size {

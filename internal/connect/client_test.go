@@ -71,7 +71,7 @@ func TestEveryWrongReplyIsAnErrorThatQuotesNothing(t *testing.T) {
 			f.Expect(err).NotTo(HaveOccurred())
 			f.account.Break(*fault)
 			_, vaultsErr := f.client.Vaults(t.Context())
-			_, listErr := f.client.Summaries(t.Context(), f.vault.ID)
+			_, listErr := f.client.List(t.Context(), f.vault.ID, nil)
 			_, itemErr := f.client.Item(t.Context(), f.vault, f.summary)
 			_, fileErr := f.client.File(t.Context(), item, item.Files[0])
 			f.Expect([]error{vaultsErr, listErr, itemErr, fileErr}).To(HaveEach(
@@ -114,7 +114,7 @@ func TestOnlyServersOutsideTheClusterHonourHTTPProxy(t *testing.T) {
 
 func TestAReplyOfVeryManyEntriesIsRefusedInLittleMemory(t *testing.T) {
 	many := func(entry string, count int) string { return "[" + strings.Repeat(entry+",", count) + entry + "]" }
-	list := func(f *fixture) error { _, err := f.client.Summaries(t.Context(), f.vault.ID); return err }
+	list := func(f *fixture) error { _, err := f.client.List(t.Context(), f.vault.ID, nil); return err }
 	item := func(f *fixture) error { _, err := f.client.Item(t.Context(), f.vault, f.summary); return err }
 	vaults := func(f *fixture) error { _, err := f.client.Vaults(t.Context()); return err }
 	for _, c := range []struct {
@@ -148,9 +148,9 @@ func TestItemLists(t *testing.T) {
 		f := newFixture(t, connect.Config{InCluster: true})
 		f.account.Break(standin.Fault{How: standin.Body, Body: body})
 		if want == failed {
-			f.Expect(f.client.Summaries(t.Context(), f.vault.ID)).Error().To(HaveOccurred(), body)
+			f.Expect(f.client.List(t.Context(), f.vault.ID, nil)).Error().To(HaveOccurred(), body)
 		} else {
-			f.Expect(f.client.Summaries(t.Context(), f.vault.ID)).To(HaveLen(want), body)
+			f.Expect(f.client.List(t.Context(), f.vault.ID, nil)).To(HaveField("Summaries", HaveLen(want)), body)
 		}
 	}
 }

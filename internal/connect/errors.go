@@ -78,20 +78,23 @@ func networkError(err error) *Error {
 	return &Error{Cause: cause}
 }
 
-// StatusOf returns the HTTP status behind a failed request, or 0.
-func StatusOf(err error) int {
+// detailsOf returns the zero value for an error that is not a request's.
+func detailsOf(err error) Error {
 	if e, ok := errors.AsType[*Error](err); ok {
-		return e.Status
+		return *e
 	}
-	return 0
+	return Error{}
 }
+
+// StatusOf returns the HTTP status behind a failed request, or 0.
+func StatusOf(err error) int { return detailsOf(err).Status }
 
 // ExplainVaults turns a failure of Client.Vaults into one for a user.
 func ExplainVaults(err error) *failure.Error { return explain("the vault list", err) }
 
-// ExplainSummaries does so for Client.Summaries.
+// ExplainSummaries does so for Client.List.
 func ExplainSummaries(vault onepassword.Vault, err error) *failure.Error {
-	if e, ok := errors.AsType[*Error](err); ok && e.TooLarge {
+	if detailsOf(err).TooLarge {
 		return failure.New(opv1.ReasonConnectUnavailable, "vault %q is too large: %v; move the items that are in use to a smaller vault", vault.Name, err)
 	}
 	return explain(fmt.Sprintf("the items of vault %q", vault.Name), err)
@@ -133,7 +136,7 @@ func Expired(token credentials.Token) *failure.Error {
 
 // ExplainFile turns a failure of Client.File into one for a user.
 func ExplainFile(item *onepassword.Item, file onepassword.File, err error) *failure.Error {
-	if e, ok := errors.AsType[*Error](err); ok && e.TooLarge {
+	if detailsOf(err).TooLarge {
 		return onepassword.FileTooLarge(item, file)
 	}
 	return explain(fmt.Sprintf("file %q of item %q", file.Name, item.Title), err)

@@ -2,7 +2,6 @@ package connect
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -135,8 +134,8 @@ var problems = map[wire.Problem]struct{ reason, cause, fix string }{
 
 // explainProblem returns nil unless a gateway has named a problem.
 func explainProblem(action string, err error) *failure.Error {
-	e, ok := errors.AsType[*Error](err)
-	if !ok || e.Problem == "" {
+	e := detailsOf(err)
+	if e.Problem == "" {
 		return nil
 	}
 	p := problems[e.Problem]
@@ -152,6 +151,6 @@ func explainProblem(action string, err error) *failure.Error {
 
 // IsPause reports whether an error is a gateway's decision to wait, which no quick retry will change.
 func IsPause(err error) bool {
-	e, ok := errors.AsType[*Error](err)
-	return ok && (e.Problem == wire.SignInRefused || problems[e.Problem].reason == opv1.ReasonRateLimited)
+	problem := detailsOf(err).Problem
+	return problem == wire.SignInRefused || problems[problem].reason == opv1.ReasonRateLimited
 }

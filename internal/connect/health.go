@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"net/http"
 )
 
@@ -31,11 +30,8 @@ func (c *Client) Upstream(ctx context.Context) Upstream {
 	}
 	answered := false
 	err := c.do(ctx, getHealth, func(this *call) error {
-		resp, err := this.get("/health", http.Header{"User-Agent": {userAgent}}) //nolint:bodyclose // do closes it.
-		if answered = this.status > 0 && this.status < http.StatusInternalServerError; err != nil {
-			return err
-		}
-		body, err := io.ReadAll(resp.Body)
+		body, err := this.read("/health", http.Header{"User-Agent": {userAgent}})
+		answered = this.status > 0 && this.status < http.StatusInternalServerError
 		return errors.Join(err, json.Unmarshal(body, &health))
 	})
 	if err != nil && !answered {

@@ -18,10 +18,10 @@ type patchStep struct {
 
 const opAdd, opReplace = "add", "replace"
 
-func newStep[T string | []string | newField](op, path string, value T) patchStep {
-	// These types always encode.
+func encode[T string | []string | newField | object | []json.RawMessage](value T) json.RawMessage {
+	// These types always encode, as all raw JSON here has been decoded or encoded before.
 	text, _ := json.Marshal(value)
-	return patchStep{Op: op, Path: path, Value: text}
+	return text
 }
 
 var plainID = regexp.MustCompile(`^[-.\w]+$`)
@@ -32,21 +32,21 @@ func asPatch(base *onepassword.Item, edit onepassword.Edit) (patch []patchStep, 
 		withID := slices.DeleteFunc(slices.Clone(base.Fields), func(f onepassword.Field) bool { return f.ID != field.ID })
 		switch path := "/fields/" + field.ID + "/value"; {
 		case positionOf(field, base) < 0:
-			patch = append(patch, newStep(opAdd, "/fields", concealed(field)))
+			patch = append(patch, patchStep{opAdd, "/fields", encode(concealed(field))})
 		case !plainID.MatchString(field.ID) || len(withID) != 1:
 			return nil, false
 		case withID[0].Value == "":
 			// Connect's JSON has no value to replace there.
-			patch = append(patch, newStep(opAdd, path, field.Value))
+			patch = append(patch, patchStep{opAdd, path, encode(field.Value)})
 		default:
-			patch = append(patch, newStep(opReplace, path, field.Value))
+			patch = append(patch, patchStep{opReplace, path, encode(field.Value)})
 		}
 	}
 	if len(base.Tags) == 0 && len(edit.Tags) > 0 {
-		return append(patch, newStep(opAdd, "/tags", edit.Tags)), true
+		return append(patch, patchStep{opAdd, "/tags", encode(edit.Tags)}), true
 	}
 	for i, tag := range edit.Tags {
-		patch = append(patch, newStep(opAdd, fmt.Sprint("/tags/", len(base.Tags)+i), tag))
+		patch = append(patch, patchStep{opAdd, fmt.Sprint("/tags/", len(base.Tags)+i), encode(tag)})
 	}
 	return patch, true
 }

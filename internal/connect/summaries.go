@@ -40,12 +40,6 @@ type listedItem struct {
 	UpdatedAt time.Time `json:"updatedAt"`
 }
 
-// Summaries lists all of a vault's items.
-func (c *Client) Summaries(ctx context.Context, vaultID string) ([]onepassword.Summary, error) {
-	list, err := c.List(ctx, vaultID, nil)
-	return list.Summaries, err
-}
-
 // List lists a vault's items. With needs, it keeps only those of a large vault. It decodes the reply as a stream,
 // where the SDK would hold all of it and drop the items' state.
 func (c *Client) List(ctx context.Context, vaultID string, needs *onepassword.Needs) (list List, err error) {

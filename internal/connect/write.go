@@ -120,12 +120,6 @@ func applyEdit(body []byte, base *onepassword.Item, edit onepassword.Edit) (obje
 	if err := errors.Join(json.Unmarshal(body, &item), json.Unmarshal(body, &lists)); err != nil {
 		return nil, err
 	}
-	var errs []error
-	encode := func(value any) json.RawMessage {
-		text, err := json.Marshal(value)
-		errs = append(errs, err)
-		return text
-	}
 	for _, field := range edit.Fields {
 		at := positionOf(field, base)
 		if at < 0 {
@@ -145,7 +139,7 @@ func applyEdit(body []byte, base *onepassword.Item, edit onepassword.Edit) (obje
 	if len(edit.Tags) > 0 {
 		item["tags"] = encode(slices.Concat(base.Tags, edit.Tags))
 	}
-	return item, errors.Join(errs...)
+	return item, nil
 }
 
 // Send makes a write, once, and returns the item's ID.

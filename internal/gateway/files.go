@@ -8,10 +8,8 @@ import (
 	sdk "github.com/1password/onepassword-sdk-go"
 
 	"github.com/secretscluster/operator/internal/gateway/wire"
+	"github.com/secretscluster/operator/internal/onepassword"
 )
-
-// maxFileSize is that of the largest file that a Secret can hold.
-const maxFileSize = 1 << 20
 
 // file is the content of a file, or why it cannot be read.
 type file struct {
@@ -37,7 +35,7 @@ func (g *Gateway) file(ctx context.Context, vaultID, itemID, id string) ([]byte,
 	switch {
 	case at < 0:
 		return nil, &problem{Kind: wire.NotFound}
-	case files[at].Attributes.Size > maxFileSize:
+	case files[at].Attributes.Size > onepassword.MaxFileSize:
 		return nil, &problem{Kind: wire.Unsupported}
 	}
 

@@ -149,9 +149,9 @@ func (f *fixture) client() (*connect.Client, onepassword.Vault, *onepassword.Ite
 	f.Expect(err).NotTo(HaveOccurred())
 	vaults, err := client.Vaults(context.Background())
 	f.Expect(err).NotTo(HaveOccurred())
-	summaries, err := client.Summaries(context.Background(), vaults[0].ID)
+	list, err := client.List(context.Background(), vaults[0].ID, nil)
 	f.Expect(err).NotTo(HaveOccurred())
-	summary, _, _ := onepassword.NewIndex(summaries).Find("0")
+	summary, _, _ := onepassword.NewIndex(list.Summaries).Find("0")
 	item, err := client.Item(context.Background(), vaults[0], summary)
 	f.Expect(err).NotTo(HaveOccurred())
 	return client, vaults[0], item
