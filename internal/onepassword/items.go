@@ -168,3 +168,12 @@ func FileTooLarge(item *Item, file File) *failure.Error {
 		"file %q of item %q is larger than the 1 MiB that a Secret can hold; remove it, or pick other keys with spec.data",
 		file.Name, item.Title)
 }
+
+// OlderVersion is the failure for an item that Connect serves in an older version than was read before.
+func OlderVersion(item *Item, known int64) *failure.Error {
+	f := failure.New(opv1.ReasonConnectUnavailable, "Connect serves version %d of item %q, which had reached version %d; "+
+		"check that every Connect pod syncs with 1Password, or accept the older version by giving the annotation %s a new value",
+		item.Version, item.Title, known, opv1.AnnotationRefresh)
+	f.OlderVersion = true
+	return f
+}
