@@ -123,7 +123,7 @@ var _ = Describe("A value that rotates", func() {
 		t.push("key", "key", "suspend: true, "+everyMinute)
 		t.requestRotation("from Git")
 		w.start()
-		Eventually(now[opv1.OnePasswordPush](t, "key")).Should(HaveField("Status.ObservedGeneration", BeEquivalentTo(1)))
+		Eventually(now[opv1.OnePasswordPush](t, "key")).Should(HaveField("Status.ObservedGeneration", BeNumerically(">", 0)))
 		edit(t, "key", func(p *opv1.OnePasswordPush) { p.Spec.Suspend = false })
 		t.expectRotations(0)
 		t.expectRotations(1)

@@ -14,6 +14,7 @@ import (
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -103,6 +104,10 @@ var _ = BeforeEach(func() {
 
 // removeWork leaves the next spec's operator, which may watch all namespaces, nothing to do in this one's.
 func (w *world) removeWork() {
+	if isOnEnvtest() {
+		// The plugin takes a lease that is left over for an operator that is down.
+		Expect(k8s.DeleteAllOf(ctx, &coordinationv1.Lease{}, client.InNamespace(testbed.OperatorNamespace))).To(Succeed())
+	}
 	for _, n := range w.tenants {
 		for _, kind := range []client.Object{&appsv1.Deployment{}, &appsv1.StatefulSet{}, &appsv1.DaemonSet{}, &batchv1.CronJob{},
 			&opv1.OnePasswordItem{}, &opv1.OnePasswordPush{}, &opv1.SecretsCluster{}, &corev1.ServiceAccount{}} {
