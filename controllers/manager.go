@@ -140,18 +140,22 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 	}
 	copied := &copies.Reconciler{Settings: s, Cached: caches, Live: live, Events: recorder, WakeItem: woken.wakeItems}
 	tracker := &rollout.Tracker{Policy: policy, Rolled: rolled, Finder: finder, Events: recorder, Recheck: grace}
+	trials := &rollout.Trials{
+		Cached: caches, Policy: policy, Rolled: rolled, Finder: finder, WakeItem: woken.wakeItems, Recheck: grace / 3,
+	}
 	items := &item.Reconciler{
 		Settings: s, Cached: caches, Pushes: pushCaches, Live: live, Connections: sources, Events: recorder, Rollouts: tracker,
 		Wake: woken.wakeItems, CountChange: exported.ObserveChange, CountCopies: copied.Count, DropMemo: options.DropMemo,
-		SourceWait: options.Timing.SourceWait, Grace: grace, Timeout: timeout,
+		SourceWait: options.Timing.SourceWait, Grace: grace, Timeout: timeout, Trials: trials,
 	}
+	trials.Items = items
 	pushes := &push.Reconciler{
 		Pushes: pushCaches, Cached: caches, Live: live, Connections: sources, Events: recorder, Wake: woken.wakePush, Grace: grace, Consumers: finder,
 		Writer: &push.Writer{Wait: options.Timing.WriteWait, Pause: options.Timing.FirstRetry, Leads: leads},
 	}
 	rollouts := &rollout.Reconciler{
 		Cached: caches, Live: live, Events: recorder, Observe: exported.ObserveRollout, Policy: policy, Consumers: finder,
-		Items: items, WakeItem: woken.wakeItems, Rolled: rolled, Pace: fair.PerMinute(s.MaxRolloutsPerMinute),
+		Items: items, Trials: trials, WakeItem: woken.wakeItems, Rolled: rolled, Pace: fair.PerMinute(s.MaxRolloutsPerMinute),
 	}
 	exported.ItemsByReason, exported.Connections, exported.Namespaces = items.CountByReason, hub.All, caches.Watched
 	exported.PushesByReason, exported.PushNamespaces, exported.ItemsByChange = pushes.CountByReason, pushCaches.Watched, items.CountByChange
@@ -165,6 +169,7 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 		addController(mgr, "onepassworditem", 16, items.Backoff(), watched(items), &woken.items),
 		addController(mgr, "onepasswordpush", 4, backoff(), watched(pushes), &woken.pushes),
 		addController(mgr, "rollout", 8, backoff(), watched(rollouts)),
+		addController(mgr, "trial", 4, backoff(), trials),
 		addController(mgr, "generateditem", 2, backoff(), watched(&generated.Reconciler{Cached: caches, Live: live, Events: recorder})),
 		addController(mgr, "copy", 4, backoff(), watched(copied)),
 		addController(mgr, "deploymentfinalizer", 2, backoff(), watched(&generated.FinalizerRemover{Kind: &appsv1.Deployment{}, Cached: caches, Live: live})),

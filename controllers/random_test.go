@@ -44,7 +44,8 @@ func checkStates(n *tenant, states <-chan watch.Event) int {
 		if ok && secret.Name == mergedSecret {
 			checkMerged(n, secret, newest)
 		}
-		if !ok || event.Type == watch.Deleted || !strings.HasPrefix(secret.Name, "item-") || string(secret.Data["a"]) == tampered {
+		if !ok || event.Type == watch.Deleted || secret.Type == opv1.SecretTypePreviousData ||
+			!strings.HasPrefix(secret.Name, "item-") || string(secret.Data["a"]) == tampered {
 			continue
 		}
 		count++

@@ -150,7 +150,7 @@ func (m *model) take(random *rand.Rand, value string) string {
 	name := strings.Fields("edit edit edit tag hold undo refresh git token restore delete tamper restart")[random.IntN(13)]
 	switch name {
 	case "edit":
-		m.stored = value
+		m.stored, m.undone = value, false
 		t.Set("Prod", "db", "password", value)
 	case "tag":
 		t.Edit("Prod", "db", func(i *standin.Item) { i.Tags = []string{fmt.Sprint(random.Uint32())} })
@@ -182,7 +182,7 @@ func (m *model) take(random *rand.Rand, value string) string {
 	case "restart":
 		w.start()
 	}
-	if !m.holds && (!m.undone || name == "edit") {
+	if !m.holds && !m.undone {
 		m.write()
 	}
 	return name

@@ -133,11 +133,11 @@ var _ = Describe("A staged change", func() {
 		})
 
 		It("fails when the first workload does not stay healthy", func() {
-			begin("strategy: Staged, soak: 20s")
+			begin("strategy: Staged, soak: 20s, timeout: 4s")
 			t.rotate(two)
 			t.expectReason("db", opv1.ReasonSynced, "must stay healthy until")
 			small.setHealth(false)
-			t.expectReason("db", opv1.ReasonUndone)
+			t.expectReason("db", opv1.ReasonUndone, "0 of 1 new pods became available in 4s")
 			expectFinalRollouts(map[app]int64{small: 2, b: 0, c: 0})
 		})
 

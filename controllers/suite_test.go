@@ -99,10 +99,11 @@ var used = sets.New[string]()
 func noteRights(audit *testbed.Audit) {
 	requests, err := audit.Requests(func(r testbed.Request) bool { return r.UserAgent == "secretscluster" })
 	Expect(err).NotTo(HaveOccurred())
+	hasRBAC := isOnEnvtest()
 	for _, request := range requests {
 		right := request.Verb + " " + request.Resource()
 		// The lease has a Role of its own, and the operator goes on where it may not read a namespace.
-		if used.Insert(right); !isOnEnvtest() && request.Resource() != "leases" && right != "get namespaces" && !shipped().Has(right) {
+		if used.Insert(right); !hasRBAC && request.Resource() != "leases" && right != "get namespaces" && !shipped().Has(right) {
 			Fail("the shipped role lacks the right to " + right)
 		}
 	}

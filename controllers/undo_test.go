@@ -48,7 +48,7 @@ func requestsIn(d time.Duration) []testbed.Request {
 }
 
 var _ = Describe("The previous data", func() {
-	It("costs one write for a change that restarts a workload, and none for another", func() {
+	It("costs one write for each change", func() {
 		t.app("Deployment", "web", optIn, takes("password"))
 		w.startShared()
 		t.syncDB()
@@ -59,11 +59,12 @@ var _ = Describe("The previous data", func() {
 				t.settle()
 			}), func(write string) bool { return !strings.Contains(write, " secrets ") })
 		}
-		Expect(secretWrites("username")).To(HaveLen(1))
+		Expect(secretWrites("username")).To(HaveLen(2))
 		Expect(secretWrites("password")).To(HaveLen(2))
 		Expect(previousSecrets()).To(ConsistOf(And(HaveField("Data", HaveKeyWithValue("password", []byte(one))), HaveField("OwnerReferences", HaveLen(1)))))
 
 		By("going with the next change that keeps none, since it would undo both")
+		editDB(func(i *opv1.OnePasswordItem) { i.Spec.Changes = &opv1.Changes{KeepPrevious: &opv1.Duration{}} })
 		secretWrites("other")
 		Eventually(previousSecrets).Should(BeEmpty())
 	})

@@ -26,6 +26,15 @@ type Changes struct {
 	// +optional
 	Strategy ChangeStrategy `json:"strategy,omitempty"`
 
+	// firstIn lists the namespaces in which a staged change is tried, by name or glob pattern. All others that the
+	// SecretsCluster serves wait for that trial, and share its result. It works only on a shared SecretsCluster.
+	// +kubebuilder:validation:MaxItems=100
+	// +kubebuilder:validation:items:MaxLength=63
+	// +kubebuilder:validation:items:Pattern=`^[-a-z0-9*?]+$`
+	// +listType=atomic
+	// +optional
+	FirstIn []string `json:"firstIn,omitempty"`
+
 	// soak is how long the first workload must stay healthy before the others restart. The default is 30s.
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:XIntOrString
@@ -33,7 +42,7 @@ type Changes struct {
 	// +optional
 	Soak *Duration `json:"soak,omitempty"`
 
-	// timeout is how long the first workload may take to become healthy. The default is 5m.
+	// timeout is how long the first workload may go without progress before it has failed. The default is 5m.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$') && duration(self) >= duration('1s')",message="write a duration of at least 1s in h, m or s, such as 90s or 5m; a day is 24h"
@@ -46,8 +55,7 @@ type Changes struct {
 	// +optional
 	OnFailure FailurePolicy `json:"onFailure,omitempty"`
 
-	// keepPrevious is how long the previous data is kept after a change. The default is 24h if the change restarts a
-	// workload, and otherwise 0.
+	// keepPrevious is how long the previous data is kept after a change. The default is 24h.
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self == 0 : self.matches('^(0|([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4})$')",message="write 0, or a duration in h, m or s, such as 24h for a day or 168h for a week"
@@ -146,6 +154,70 @@ type PendingChange struct {
 
 	// since is when the operator first saw those versions.
 	Since metav1.MicroTime `json:"since"`
+
+	// dueAt is when its delay and windows let it through, so that it only waits for a trial.
+	// +optional
+	DueAt metav1.MicroTime `json:"dueAt,omitzero"`
+
+	// refreshed is true if a refresh has let it skip its delay and windows.
+	// +optional
+	Refreshed bool `json:"refreshed,omitempty"`
+
+	// fields are those that it changes.
+	// +listType=atomic
+	// +optional
+	Fields []ChangedField `json:"fields,omitempty"`
+
+	// waitsFor describes the trial that it waits for.
+	// +optional
+	WaitsFor string `json:"waitsFor,omitempty"`
+}
+
+// ChangedField is a field of a 1Password item that changes a key of the Secret.
+type ChangedField struct {
+	// key is the Secret's. Without one, any may have changed.
+	// +optional
+	Key string `json:"key,omitempty"`
+
+	// itemID is that of the 1Password item. Without one, the change comes from the spec.
+	// +optional
+	ItemID string `json:"itemID,omitempty"`
+
+	// field is the ID of the field, if that is known.
+	// +optional
+	Field string `json:"field,omitempty"`
+}
+
+// UndoneEdit is an edit of a 1Password item that an undo has taken back.
+type UndoneEdit struct {
+	// itemID is that of the 1Password item. Without one, it was a change of the spec.
+	// +optional
+	ItemID string `json:"itemID,omitempty"`
+
+	// from is the item's version before the edit.
+	// +optional
+	From int64 `json:"from,omitempty"`
+
+	// to is its version after the edit.
+	// +optional
+	To int64 `json:"to,omitempty"`
+
+	// fields are the IDs of the fields that it has changed. Without any, they are not known.
+	// +listType=atomic
+	// +optional
+	Fields []string `json:"fields,omitempty"`
+
+	// keys are those of the Secret that stay as they were. Without any, all do.
+	// +listType=atomic
+	// +optional
+	Keys []string `json:"keys,omitempty"`
+
+	// at is when it was undone, or when that has ended.
+	At metav1.MicroTime `json:"at"`
+
+	// automatic is true if a workload has failed with it. It is then undone only in items with the strategy `Staged`.
+	// +optional
+	Automatic bool `json:"automatic,omitempty"`
 }
 
 // StagedWorkload is a workload as it was before it restarted for a staged change.
@@ -154,23 +226,60 @@ type StagedWorkload struct {
 
 	// generation is the one that the workload had.
 	Generation int64 `json:"generation"`
+
+	// available is how many available pods it had.
+	// +optional
+	Available int32 `json:"available,omitempty"`
 }
 
 // StagedChange is a change that not all workloads may restart for yet.
 type StagedChange struct {
-	// first is the workload that tries the change.
-	First StagedWorkload `json:"first"`
+	// first is the workload that tries this Secret's data at present.
+	// +optional
+	First StagedWorkload `json:"first,omitzero"`
+
+	// waitsFor describes the trial that the change waits for while it has no first workload.
+	// +optional
+	WaitsFor string `json:"waitsFor,omitempty"`
+
+	// fields are the changed fields that no workload has proven yet.
+	// +listType=atomic
+	// +optional
+	Fields []ChangedField `json:"fields,omitempty"`
 
 	// waiting are the workloads that wait for it.
 	// +listType=atomic
 	// +optional
 	Waiting []StagedWorkload `json:"waiting,omitempty"`
 
-	// keys are the changed keys that no workload has proven yet. Without any, they are not known, and "*" stands for
-	// those that no workload names.
+	// keys are read in place of `fields` where an earlier release has stored the change.
 	// +listType=atomic
 	// +optional
 	Keys []string `json:"keys,omitempty"`
+
+	// revision is the Secret's revision that the first workload restarts for.
+	// +optional
+	Revision string `json:"revision,omitempty"`
+
+	// templateHash sums up its pod template as that was, or is -1 if another rollout was under way.
+	// +optional
+	TemplateHash int32 `json:"templateHash,omitempty"`
+
+	// othersMissing is how many pods the workloads with the old data lacked then.
+	// +optional
+	OthersMissing int32 `json:"othersMissing,omitempty"`
+
+	// replaced is the most replaced pods that the first workload has had available.
+	// +optional
+	Replaced int32 `json:"replaced,omitempty"`
+
+	// progressAt is when it last made progress.
+	// +optional
+	ProgressAt metav1.MicroTime `json:"progressAt,omitzero"`
+
+	// cause says what was seen when it failed.
+	// +optional
+	Cause string `json:"cause,omitempty"`
 
 	// chosenAt is when the first workload became due for its restart.
 	// +optional
@@ -192,7 +301,7 @@ type StagedChange struct {
 	// +optional
 	HealthyGeneration int64 `json:"healthyGeneration,omitempty"`
 
-	// failed is true once it has missed its timeout, or has not stayed healthy.
+	// failed is true while it counts as failed.
 	// +optional
 	Failed bool `json:"failed,omitempty"`
 }
@@ -218,6 +327,16 @@ type PreviousData struct {
 	// +optional
 	Edits []ItemVersion `json:"edits,omitempty"`
 
+	// from are the versions that those items had before.
+	// +listType=atomic
+	// +optional
+	From []ItemVersion `json:"from,omitempty"`
+
+	// fields are those that the edits have changed.
+	// +listType=atomic
+	// +optional
+	Fields []ChangedField `json:"fields,omitempty"`
+
 	// behind are the workloads that had yet to restart for it.
 	// +listType=atomic
 	// +optional
@@ -226,4 +345,12 @@ type PreviousData struct {
 	// undoneFor is the workload, as KIND/NAME, whose failure has caused an undo.
 	// +optional
 	UndoneFor string `json:"undoneFor,omitempty"`
+
+	// cause says what was seen of that workload.
+	// +optional
+	Cause string `json:"cause,omitempty"`
+
+	// notRecovered is true while that workload fails with the previous data too.
+	// +optional
+	NotRecovered bool `json:"notRecovered,omitempty"`
 }

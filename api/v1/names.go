@@ -60,6 +60,8 @@ const (
 	AnnotationSpecHash = AnnotationPrefix + "spec-hash"
 	// AnnotationUndone on a Secret is the digest of the data that an undo has taken back.
 	AnnotationUndone = AnnotationPrefix + "undone"
+	// AnnotationUndoneEdits on a Secret has the edits that it does not follow, as JSON.
+	AnnotationUndoneEdits = AnnotationPrefix + "undone-edits"
 	// AnnotationPrecedes on previous data without KeySavedHeader is the count of the last revision that it comes before.
 	AnnotationPrecedes = AnnotationPrefix + "precedes"
 	// AnnotationExpiry on that Secret is the expiry that a 1Password item had for that data, as JSON.

@@ -103,6 +103,7 @@ type OnePasswordItemSpec struct {
 
 	// changes controls when a change is written, how workloads restart for it, and how it is undone. Each field overrides
 	// that of the SecretsCluster.
+	// +kubebuilder:validation:XValidation:rule="!has(self.firstIn)",message="set firstIn on a shared SecretsCluster, and not on an item"
 	// +optional
 	Changes *Changes `json:"changes,omitempty"`
 
@@ -296,6 +297,10 @@ type CopiesStatus struct {
 	// +listType=atomic
 	// +optional
 	Retained []string `json:"retained,omitempty"`
+
+	// refresh is the last value of the refresh annotation that the copies are given too.
+	// +optional
+	Refresh string `json:"refresh,omitempty"`
 }
 
 // FailingCopy is a copy that is not Ready, or that cannot be written.
@@ -398,7 +403,7 @@ type OnePasswordItemStatus struct {
 	// +optional
 	Restored bool `json:"restored,omitempty"`
 
-	// pendingChange is a change from 1Password that a delay or a window holds back.
+	// pendingChange is a change from 1Password that a delay, a window or a trial holds back.
 	// +optional
 	PendingChange *PendingChange `json:"pendingChange,omitempty"`
 
@@ -413,6 +418,21 @@ type OnePasswordItemStatus struct {
 	// undone is a copy of the Secret's `undone` annotation.
 	// +optional
 	Undone string `json:"undone,omitempty"`
+
+	// undoneEdits are the edits that the Secret does not follow.
+	// +listType=atomic
+	// +optional
+	UndoneEdits []UndoneEdit `json:"undoneEdits,omitempty"`
+
+	// liftedEdits are the last few whose undo this item has ended, for all readers.
+	// +listType=atomic
+	// +optional
+	LiftedEdits []UndoneEdit `json:"liftedEdits,omitempty"`
+
+	// proven are the fields of the Secret's data with which a first workload has stayed healthy.
+	// +listType=atomic
+	// +optional
+	Proven []ChangedField `json:"proven,omitempty"`
 
 	// lastUndo is the last value of the undo annotation that was handled.
 	// +optional

@@ -68,6 +68,10 @@ func (r *Reconciler) Count(ctx context.Context, item *opv1.OnePasswordItem) (_ *
 		return nil, fmt.Sprintf("spec.copyTo does nothing outside the operator's namespace; remove it, or create the item in %q", home)
 	}
 	copies, failing := &opv1.CopiesStatus{Retained: retained}, 0
+	copies.Refresh = ptr.Deref(item.Status.Copies, opv1.CopiesStatus{}).Refresh
+	if item.Status.Revision != "" && secretplan.IsRefreshing(item) {
+		copies.Refresh = item.Annotations[opv1.AnnotationRefresh]
+	}
 	for _, namespace := range r.targets(ctx, item) {
 		key, found := client.ObjectKey{Namespace: namespace, Name: item.Name}, &opv1.OnePasswordItem{}
 		if r.Cached.Get(ctx, key, found) == nil && !secretplan.IsCopy(found, item.Namespace) {

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -52,7 +53,7 @@ func (r *Reconciler) Sources() []source.Source {
 			return before.UID != after.UID || before.Generation != after.Generation || before.Status.ObservedGeneration != after.Status.ObservedGeneration ||
 				before.Status.Ready().Reason != after.Status.Ready().Reason || before.Status.SecretsCluster != after.Status.SecretsCluster ||
 				!equality.Semantic.DeepEqual(before.Annotations, after.Annotations) || !equality.Semantic.DeepEqual(before.Labels, after.Labels) ||
-				secretplan.WasApplied(before) != secretplan.WasApplied(after)
+				secretplan.WasApplied(before) != secretplan.WasApplied(after) || sharesNews(before, after)
 		}}),
 		r.Cached.Source(cache.SecretMetadata(), handler.EnqueueRequestsFromMapFunc(r.wakeRetainers), predicate.Funcs{
 			CreateFunc: func(event.CreateEvent) bool { return false },
@@ -67,6 +68,16 @@ func (r *Reconciler) Sources() []source.Source {
 			return requests
 		})),
 	}
+}
+
+// sharesNews reports whether an original has an undo or a refresh for its copies.
+func sharesNews(before, after *opv1.OnePasswordItem) bool {
+	if after.Status.Copies == nil {
+		return false
+	}
+	sameUndo := equality.Semantic.DeepEqual(before.Status.UndoneEdits, after.Status.UndoneEdits) &&
+		equality.Semantic.DeepEqual(before.Status.LiftedEdits, after.Status.LiftedEdits)
+	return !sameUndo || ptr.Deref(before.Status.Copies, opv1.CopiesStatus{}).Refresh != after.Status.Copies.Refresh
 }
 
 func (r *Reconciler) originals(ctx context.Context) []reconcile.Request {
@@ -134,6 +145,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	if original.Spec.CopyTo != nil {
 		r.WakeItem(kube.Request(home, request.Name))
+	}
+	if len(original.Status.UndoneEdits)+len(original.Status.LiftedEdits) > 0 {
+		r.WakeItem(request)
 	}
 	return r.retries.Result(request, err)
 }

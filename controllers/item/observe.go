@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/change"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/itemplan"
 	"github.com/secretscluster/operator/internal/kube"
@@ -35,7 +36,7 @@ func (r *run) observe(ctx context.Context) *itemplan.Observed {
 	}
 	r.sources, seen.SourcesErr = r.Connections.In(ctx, r.item.Namespace)
 	seen.Available, seen.Clusters = r.sources.Available, r.sources.Objects
-	seen.Restore, seen.Suspended = r.Rollouts.Verdict(ctx, r.item)
+	r.observeOthers(ctx, seen)
 	if r.item.WritePolicy() != opv1.WritePolicySync {
 		seen.Others = r.otherWriters(ctx)
 	}
@@ -46,6 +47,23 @@ func (r *run) observe(ctx context.Context) *itemplan.Observed {
 		seen.Deleted = r.replacement.deleted
 	}
 	return seen
+}
+
+// observeOthers adds what the item's workloads and the other readers of its 1Password items mean for it.
+func (r *run) observeOthers(ctx context.Context, seen *itemplan.Observed) {
+	r.order = r.Trials.OrderFor(ctx, r.item)
+	seen.Order, seen.Verdicts = r.order, map[source.Source]change.Verdicts{}
+	if r.sources.SharedExists {
+		seen.Verdicts[source.SharedConnect] = r.Trials.VerdictsFor(ctx, r.item, nil)
+	}
+	for from, cluster := range r.sources.Objects {
+		seen.Verdicts[from] = r.Trials.VerdictsFor(ctx, r.item, cluster)
+	}
+	cluster := r.sources.Objects[secretplan.LastRecord(r.item, nil).Source]
+	seen.Suspended = cluster != nil && cluster.Spec.Suspend
+	if r.item.Status.Revision != "" && change.PolicyOf(r.item, cluster).Staged {
+		seen.IgnoresReloader = r.Rollouts.IgnoresReloader(ctx, r.item)
+	}
 }
 
 // cachedSecrets returns those that may be the item's. The cache fails only in a namespace that is no longer watched.
@@ -136,8 +154,6 @@ func (r *run) supply(ctx context.Context, seen *itemplan.Observed, need itemplan
 		seen.PutItem(need.Item, item, err)
 	case need.Token != nil:
 		seen.Trial = r.try(need.Source, *need.Token)
-	case need.Restarts != nil:
-		seen.Restarts = new(r.Rollouts.RestartsAny(ctx, r.item, *need.Restarts))
 	default:
 		seen.PutConnection(need.Source, r.connect(ctx, need))
 	}

@@ -13,9 +13,9 @@ import (
 type lastRun struct {
 	// watcher is nil for an item that reads nothing.
 	watcher *watcher.Watcher
-	// finished means that the Secret and the status, with this revision, are all that the reading could make of them.
-	finished bool
-	revision string
+	// finished means that the Secret and the status, in this version of the item, are all that the reading could make of them.
+	finished        bool
+	resourceVersion string
 }
 
 func (r *run) noteRun(report itemplan.Report, stored bool) {
@@ -23,7 +23,7 @@ func (r *run) noteRun(report itemplan.Report, stored bool) {
 	case f == failure.ErrPending:
 		r.lastRun.Store(&lastRun{watcher: r.watcher()})
 	case stored && !report.Plan.Unfinished && (f == nil || !f.Tentative):
-		r.lastRun.Store(&lastRun{watcher: r.watcher(), finished: true, revision: r.item.Status.Revision})
+		r.lastRun.Store(&lastRun{watcher: r.watcher(), finished: true, resourceVersion: r.item.ResourceVersion})
 	}
 }
 
@@ -45,8 +45,8 @@ func (r *Reconciler) HasSeen(item client.ObjectKey) (seen, queued bool) {
 	return seen && last.finished && last == r.lastRunOf(item), queued
 }
 
-// IsCurrent reports whether a copy of an item has the revision that its status was last given.
+// IsCurrent reports whether a copy of an item is the one that its last reconcile has ended with.
 func (r *Reconciler) IsCurrent(item *opv1.OnePasswordItem) bool {
 	last := r.lastRunOf(client.ObjectKeyFromObject(item))
-	return last != nil && last.finished && last.revision == item.Status.Revision
+	return last != nil && last.finished && last.resourceVersion == item.ResourceVersion
 }

@@ -12,6 +12,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/controllers/rollout"
+	"github.com/secretscluster/operator/internal/change"
 	"github.com/secretscluster/operator/internal/fair"
 	"github.com/secretscluster/operator/internal/kube"
 	"github.com/secretscluster/operator/internal/kube/cache"
@@ -35,6 +36,7 @@ type Reconciler struct {
 	Connections    *kube.Connections
 	Events         *events.Recorder
 	Rollouts       *rollout.Tracker
+	Trials         *rollout.Trials
 	// Wake queues items.
 	Wake func(...reconcile.Request)
 	// CountCopies returns the state of an item's copies, and a note if something is wrong with them.
@@ -63,6 +65,8 @@ type run struct {
 	item  *opv1.OnePasswordItem
 	key   client.ObjectKey
 	began time.Time
+	// order is nil unless the plan for all readers has one for the item.
+	order *change.Order
 	// sources are those of the item's namespace, and opened has the watchers of the ones that the plan has asked for.
 	sources kube.Sources
 	opened  map[source.Source]*watcher.Watcher

@@ -23,7 +23,7 @@ import (
 // report is the one place where a plan becomes status, Events and a requeue.
 func (r *run) report(ctx context.Context, plan itemplan.Plan) (reconcile.Result, error) {
 	report := itemplan.Report{Item: r.item, Plan: plan, Failure: r.grace.Apply(plan.Failure, r.began, r.Grace), Now: time.Now()}
-	progress, err := r.Rollouts.Track(ctx, r.item, plan)
+	progress, err := r.Rollouts.Track(ctx, r.item, plan, r.order)
 	if err == nil {
 		report.Explanation = progress.Explanation
 		plan.Status.Copies, report.CopiesNote = r.CountCopies(ctx, r.item)
@@ -85,7 +85,7 @@ func (r *run) announceChange(ctx context.Context, plan itemplan.Plan) {
 	detailed := log.IntoContext(ctx, log.FromContext(ctx).WithValues("secret", next.SecretName, "revision", next.Revision,
 		"added", keys.Added, "changed", keys.Changed, "removed", keys.Removed, "edits", edits))
 	what := change.DescribeKeys(next.ChangedKeys)
-	if next.Undone != "" {
+	if next.Undone != "" && next.Restored {
 		r.Events.Normal(detailed, item, "Reverted", "Restored the previous data of Secret %q: %s", next.SecretName, what)
 		r.CountChange(ResultUndone)
 		return

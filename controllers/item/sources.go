@@ -2,6 +2,7 @@ package item
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 
@@ -38,7 +39,9 @@ func (r *Reconciler) Sources() []source.Source {
 		r.Cached.Source(&opv1.SecretsCluster{}, mapped(r.servedBy), predicate.Funcs{UpdateFunc: changesItems}),
 	}
 	for _, kind := range workload.RollingKinds {
-		sources = append(sources, r.Cached.Source(kind.New().Object, mapped(r.waitingFor(kind)), notCreated))
+		sources = append(sources,
+			r.Cached.Source(kind.New().Object, mapped(r.waitingFor(kind)), notCreated),
+			r.Cached.Source(kind.New().Object, mapped(r.reloadedBy), predicate.Funcs{UpdateFunc: changesRestarts}))
 	}
 	return sources
 }
@@ -93,13 +96,32 @@ func changesItems(e event.UpdateEvent) bool {
 	return !secretsource.SameAccess(before, after) || !equality.Semantic.DeepEqual(before.Spec.Changes, after.Spec.Changes)
 }
 
-// waitingFor finds the items for which a workload has to roll, or whose staged change its health decides.
+// waitingFor finds the items for which a workload has to roll.
 func (r *Reconciler) waitingFor(kind *workload.Kind) handler.MapFunc {
 	return func(ctx context.Context, w client.Object) []reconcile.Request {
 		key := workload.Key(opv1.WorkloadRef{Kind: kind.Name, Name: w.GetName()})
-		pending := r.Cached.Items(ctx, w.GetNamespace(), client.MatchingFields{cache.ByPendingRollout: key})
-		return append(pending, r.Cached.Items(ctx, w.GetNamespace(), client.MatchingFields{cache.ByStage: key})...)
+		return r.Cached.Items(ctx, w.GetNamespace(), client.MatchingFields{cache.ByPendingRollout: key})
 	}
+}
+
+// reloadedBy finds the items whose Secrets a workload may ask Reloader to restart it for.
+func (r *Reconciler) reloadedBy(ctx context.Context, object client.Object) (requests []reconcile.Request) {
+	switch w, _ := workload.Of(object); {
+	case w.ReloadsByName():
+		return r.Cached.Items(ctx, w.GetNamespace())
+	case w.ReloaderAnnotations() != "":
+		for _, secret := range w.Secrets() {
+			requests = append(requests, r.Cached.Items(ctx, w.GetNamespace(), client.MatchingFields{cache.BySecret: secret})...)
+		}
+	}
+	return requests
+}
+
+// changesRestarts reports whether an edit of a workload may change who restarts it, or for which Secrets.
+func changesRestarts(e event.UpdateEvent) bool {
+	before, _ := workload.Of(e.ObjectOld)
+	after, _ := workload.Of(e.ObjectNew)
+	return before.TemplateHash() != after.TemplateHash() || !maps.Equal(before.GetAnnotations(), after.GetAnnotations())
 }
 
 func (r *Reconciler) isEcho(item client.ObjectKey, v version) bool {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -15,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/change"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/fair"
 	"github.com/secretscluster/operator/internal/kube"
@@ -43,6 +45,7 @@ type Reconciler struct {
 	Events    *events.Recorder
 	Policy    *workloads.RestartPolicy
 	Items     Items
+	Trials    *Trials
 	WakeItem  func(...reconcile.Request)
 	Rolled    *workloads.Rolled
 	Consumers *workloads.Finder
@@ -53,7 +56,9 @@ type Reconciler struct {
 	waits kube.States[wait]
 	// failing has an entry for each workload whose last patch has failed.
 	failing kube.States[struct{}]
-	retries kube.Retries
+	// reverted has the marks that each workload has lost, until that is reported.
+	reverted sync.Map
+	retries  kube.Retries
 }
 
 // Items is the item reconciler.
@@ -67,28 +72,47 @@ type wait struct{ since, queuedAt time.Time }
 
 // Sources returns the events that start a reconcile.
 func (r *Reconciler) Sources() []source.Source {
-	return []source.Source{
-		r.Cached.Source(&opv1.OnePasswordItem{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, item client.Object) []reconcile.Request {
-			return pendingFor(item)
-		})),
-		// Rollouts go on when a SecretsCluster is resumed or deleted.
-		r.Cached.Source(&opv1.SecretsCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, cluster client.Object) (requests []reconcile.Request) {
-			if cluster.(*opv1.SecretsCluster).Spec.Suspend {
-				r.Cached.Each(ctx, &opv1.OnePasswordItemList{}, func(item client.Object) { requests = append(requests, pendingFor(item)...) })
-			}
-			return requests
-		})),
+	mapped := handler.EnqueueRequestsFromMapFunc
+	sources := []source.Source{
+		r.Cached.Source(&opv1.OnePasswordItem{}, mapped(r.heldBy)),
+		r.Cached.Source(&opv1.SecretsCluster{}, mapped(r.suspendedBy)),
 	}
+	for _, kind := range workload.RollingKinds {
+		sources = append(sources, r.Cached.Source(kind.New().Object, handler.Funcs{UpdateFunc: r.noteRemovedMarks}))
+	}
+	return sources
 }
 
-func pendingFor(item client.Object) (requests []reconcile.Request) {
-	for _, key := range cache.PendingRollouts(item.(*opv1.OnePasswordItem)) {
-		requests = append(requests, kube.Request(item.GetNamespace(), key))
+// heldBy returns the workloads that an item lists, and those that its change may keep from restarting for other items.
+func (r *Reconciler) heldBy(ctx context.Context, object client.Object) []reconcile.Request {
+	item := object.(*opv1.OnePasswordItem)
+	requests := pendingFor(item)
+	if change.StateOf(&item.Status) != "" {
+		users, _ := r.Cached.Users(ctx, item.Namespace, item.Status.SecretName)
+		for _, w := range users {
+			requests = append(requests, kube.Request(item.Namespace, workload.Key(w.Ref())))
+		}
 	}
-	// Once a staged change has ended, those that waited for it may roll for other items.
-	if stage := item.(*opv1.OnePasswordItem).Status.Staged; stage != nil {
+	return requests
+}
+
+// suspendedBy lets rollouts go on when a SecretsCluster is resumed or deleted.
+func (r *Reconciler) suspendedBy(ctx context.Context, cluster client.Object) (requests []reconcile.Request) {
+	if cluster.(*opv1.SecretsCluster).Spec.Suspend {
+		r.Cached.Each(ctx, &opv1.OnePasswordItemList{}, func(item client.Object) {
+			requests = append(requests, pendingFor(item.(*opv1.OnePasswordItem))...)
+		})
+	}
+	return requests
+}
+
+func pendingFor(item *opv1.OnePasswordItem) (requests []reconcile.Request) {
+	for _, key := range cache.PendingRollouts(item) {
+		requests = append(requests, kube.Request(item.Namespace, key))
+	}
+	if stage := item.Status.Staged; stage != nil {
 		for _, w := range stage.Waiting {
-			requests = append(requests, kube.Request(item.GetNamespace(), workload.Key(w.WorkloadRef)))
+			requests = append(requests, kube.Request(item.Namespace, workload.Key(w.WorkloadRef)))
 		}
 	}
 	return requests
@@ -98,13 +122,14 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if delay := r.Pace.Wait(request.Namespace); delay > 0 {
 		return reconcile.Result{RequeueAfter: delay}, nil
 	}
+	r.reportRemovedMarks(ctx, request)
 	w, items, err := r.pending(ctx, request)
 	if len(items) == 0 {
 		r.failing.Forget(request.NamespacedName)
 		r.waits.Forget(request.NamespacedName)
 		return r.retries.Result(request, cache.IgnoreAbsent(err))
 	}
-	if delay := r.awaitItems(request, items); delay > 0 {
+	if delay := r.awaitItems(ctx, request, items); delay > 0 {
 		return reconcile.Result{RequeueAfter: delay}, nil
 	}
 	if !r.Pace.Take(request.Namespace) {
@@ -133,7 +158,7 @@ func (r *Reconciler) EachUnhealthy(report kube.ReportUnhealthy) {
 
 // awaitItems returns how long to wait until all of a workload's items have seen the same snapshot, so that it rolls once
 // for Secrets that change together.
-func (r *Reconciler) awaitItems(request reconcile.Request, items []reconcile.Request) time.Duration {
+func (r *Reconciler) awaitItems(ctx context.Context, request reconcile.Request, items []reconcile.Request) time.Duration {
 	w, now := r.waits.For(request.NamespacedName), time.Now()
 	if w.since.IsZero() {
 		*w = wait{now, now}
@@ -144,7 +169,9 @@ func (r *Reconciler) awaitItems(request reconcile.Request, items []reconcile.Req
 	allSeen := true
 	for _, item := range items {
 		seen, queued := r.Items.HasSeen(item.NamespacedName)
-		if allSeen = allSeen && seen; queued && now.Sub(w.since) < maxQueued {
+		cached, _ := kube.Find[opv1.OnePasswordItem](ctx, r.Cached, item.Namespace, item.Name)
+		allSeen = allSeen && seen && (cached == nil || !r.Trials.IsAboutToChange(ctx, cached))
+		if queued && now.Sub(w.since) < maxQueued {
 			w.queuedAt = now
 		}
 	}
@@ -169,17 +196,23 @@ func (r *Reconciler) pending(ctx context.Context, request reconcile.Request) (wo
 		// The item may know of an edit that the cache has not seen.
 		w, err = r.Consumers.Get(ctx, kind, client.ObjectKeyFromObject(w), true)
 	}
-	if err != nil || !slices.ContainsFunc(listing.Items, func(item opv1.OnePasswordItem) bool {
-		return r.isDue(ctx, &item, w, r.stages(ctx, request.Namespace, nil))
-	}) {
+	if err != nil {
 		return w, nil, err
 	}
-	items := sets.New[reconcile.Request]()
-	for i := range listing.Items {
-		items.Insert(kube.Request(request.Namespace, listing.Items[i].Name))
-	}
+	var all []*opv1.OnePasswordItem
 	for _, secret := range w.Secrets() {
-		items.Insert(r.Cached.Items(ctx, request.Namespace, client.MatchingFields{cache.BySecret: secret})...)
+		var writers opv1.OnePasswordItemList
+		// The list fails only in a namespace that is no longer watched.
+		_ = r.Cached.List(ctx, &writers, client.InNamespace(request.Namespace), client.MatchingFields{cache.BySecret: secret})
+		listing.Items = append(listing.Items, writers.Items...)
+	}
+	items := sets.New[reconcile.Request]()
+	for i, item := range listing.Items {
+		all = append(all, &listing.Items[i])
+		items.Insert(kube.Request(item.Namespace, item.Name))
+	}
+	if !r.isDue(ctx, w, all, all) {
+		return w, nil, nil
 	}
 	return w, items.UnsortedList(), nil
 }

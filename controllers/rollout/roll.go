@@ -14,7 +14,6 @@ import (
 	"github.com/secretscluster/operator/internal/change"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/kube"
-	"github.com/secretscluster/operator/internal/kube/cache"
 	"github.com/secretscluster/operator/internal/workload"
 )
 
@@ -48,36 +47,23 @@ func (r *Reconciler) roll(ctx context.Context, seen workload.Workload, items []r
 			optedOut = failure.ErrOutdated
 		}
 	}
-	stages := r.stages(ctx, w.GetNamespace(), all)
-	if !slices.ContainsFunc(waiting, func(item *opv1.OnePasswordItem) bool { return r.isDue(ctx, item, w, stages) }) {
+	if !r.isDue(ctx, w, waiting, all) {
 		return optedOut
 	}
 	return cmp.Or(r.patch(ctx, w, waiting), optedOut)
 }
 
-// isDue reports whether a workload should roll for an item now. While the item is suspended it waits, but a rollout for
-// another item serves for both. An undo waits for no staged change, since the pods have data that is known to be wrong.
-func (r *Reconciler) isDue(ctx context.Context, item *opv1.OnePasswordItem, w workload.Workload, stages []*opv1.StagedChange) bool {
-	return w.Awaits(&item.Status) && !r.Rolled.Has(item, w) && !r.Policy.Suspended(ctx, item) &&
-		(item.Status.Undone != "" || !change.MustWait(w.Ref(), stages))
-}
-
-// stages returns the staged changes of a namespace. Some items may be known better than the cache shows them.
-func (r *Reconciler) stages(ctx context.Context, namespace string, known []*opv1.OnePasswordItem) (stages []*opv1.StagedChange) {
-	var cached opv1.OnePasswordItemList
-	// The list fails only in a namespace that is no longer watched.
-	_ = r.Cached.List(ctx, &cached, client.InNamespace(namespace), client.MatchingFields{cache.ByStage: cache.AnyValue}, client.UnsafeDisableDeepCopy)
-	for _, item := range cached.Items {
-		if !slices.ContainsFunc(known, func(k *opv1.OnePasswordItem) bool { return k.Name == item.Name }) {
-			stages = append(stages, item.Status.Staged)
-		}
+// isDue reports whether a workload should roll now for one of some items. all are those of its Secrets. While an item is
+// suspended it waits, but a rollout for another item serves for both.
+func (r *Reconciler) isDue(ctx context.Context, w workload.Workload, items, all []*opv1.OnePasswordItem) bool {
+	statuses := make([]*opv1.OnePasswordItemStatus, len(all))
+	for i, item := range all {
+		statuses[i] = &item.Status
 	}
-	for _, item := range known {
-		if item.Status.Staged != nil {
-			stages = append(stages, item.Status.Staged)
-		}
-	}
-	return stages
+	return slices.ContainsFunc(items, func(item *opv1.OnePasswordItem) bool {
+		return w.Awaits(&item.Status) && !r.Rolled.Has(item, w) && !r.Policy.Suspended(ctx, item) &&
+			!change.MustWait(w.Ref(), &item.Status, statuses)
+	})
 }
 
 func announcement(w workload.Workload, secrets []string) string {

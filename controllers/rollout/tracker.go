@@ -4,10 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
-	"sync/atomic"
 	"time"
 
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
@@ -30,8 +29,6 @@ type Tracker struct {
 	// Recheck is how often what no event announces is looked at: an opt-out on the Namespace, or an Argo Rollout.
 	Recheck time.Duration
 
-	// firstStep is when this process first looked at a change.
-	firstStep atomic.Pointer[time.Time]
 	// shortenedAt is when each long list of pending rollouts was last worked out.
 	shortenedAt kube.States[time.Time]
 }
@@ -55,21 +52,52 @@ type update struct {
 	item *opv1.OnePasswordItem
 	plan itemplan.Plan
 	next *opv1.OnePasswordItemStatus
+	// order is nil unless the item has one.
+	order *change.Order
 	Progress
 }
 
 // Track completes a plan's status. A new revision gets its workloads in the same write, so that neither is stored
 // without the other.
-func (t *Tracker) Track(ctx context.Context, item *opv1.OnePasswordItem, plan itemplan.Plan) (Progress, error) {
-	u := &update{Tracker: t, item: item, plan: plan, next: plan.Status}
+func (t *Tracker) Track(ctx context.Context, item *opv1.OnePasswordItem, plan itemplan.Plan, order *change.Order,
+) (Progress, error) {
+	u := &update{Tracker: t, item: item, plan: plan, next: plan.Status, order: order}
 	if err := u.list(ctx); err != nil {
 		return Progress{}, err
 	}
-	err := u.advance(ctx)
+	if change.StateOf(u.next) != "" || u.next.Previous != nil {
+		u.advance(ctx)
+	}
 	if len(u.next.PendingRollouts) > 0 || u.next.ArgoRolloutsUnlisted {
 		u.Again = change.Earliest(u.Again, time.Now().Add(t.Recheck))
 	}
-	return u.Progress, err
+	return u.Progress, nil
+}
+
+// advance does what the time and the settings ask for, and explains the state of the change.
+func (u *update) advance(ctx context.Context) {
+	next, now := u.next, time.Now()
+	policy, suspended, known := u.Policy.Changes(ctx, u.item, next)
+	if next.Staged != nil && known && !suspended && !policy.Staged {
+		for _, w := range next.Staged.Waiting {
+			next.PendingRollouts = change.SortedRefs(next.PendingRollouts, []opv1.WorkloadRef{w.WorkloadRef})
+		}
+		next.Staged = nil
+	}
+	if pending := next.PendingChange; pending != nil && pending.DueAt.IsZero() && !suspended {
+		if due := policy.Due(pending.Since.Time, now); !due.Equal(now) {
+			u.Again = change.Earliest(u.Again, due)
+		}
+	}
+	inUse := next.Staged != nil || next.Undone != "" || secretplan.Undos(next).IsOpen(u.item.Annotations[opv1.AnnotationUndo])
+	if next.Previous != nil && !inUse {
+		if until := next.Previous.ReplacedAt.Add(policy.KeepPrevious); now.Before(until) {
+			u.Again = change.Earliest(u.Again, until)
+		} else {
+			next.Previous = nil
+		}
+	}
+	u.Explanation = change.Explain(u.item, next, policy, suspended, now)
 }
 
 // Forget drops an item that is gone.
@@ -78,20 +106,28 @@ func (t *Tracker) Forget(item client.ObjectKey) {
 	t.shortenedAt.Forget(item)
 }
 
-// RestartsAny reports whether a change of some keys is going to restart a workload.
-func (t *Tracker) RestartsAny(ctx context.Context, item *opv1.OnePasswordItem, keys []string) bool {
-	decide, name := t.Policy.For(ctx, item, &item.Status), item.SecretName()
-	users, err := t.Finder.Recent(ctx, item.Namespace, name)
-	return err != nil || len(item.Status.PendingRollouts) > 0 || slices.ContainsFunc(users, func(w workload.Workload) bool {
-		decision, err := decide(w)
-		return (decision.Roll || err != nil) && w.UseOf(name).Takes(keys)
+// IgnoresReloader reports whether the operator would restart a workload for an item that Reloader would restart too.
+func (t *Tracker) IgnoresReloader(ctx context.Context, item *opv1.OnePasswordItem) bool {
+	users, _, _ := t.Finder.Recent(ctx, item.Namespace, item.SecretName())
+	return slices.ContainsFunc(users, func(w workload.Workload) bool {
+		if w.ReloaderAnnotations() == "" {
+			return false
+		}
+		// A setting that cannot be read must not leave the workload to Reloader.
+		decision, err := t.Policy.For(ctx, item, &item.Status)(w)
+		return err != nil || (decision.Roll && decision.ByReloader)
 	})
 }
 
 // list sets the workloads that the next status lists.
 func (u *update) list(ctx context.Context) error {
 	next := u.next
+	if u.order != nil && next.Revision == u.item.Status.Revision {
+		u.order.ApplyTo(next)
+	}
 	switch {
+	case u.order != nil && len(u.order.Restart) > 0 && next.Revision == u.item.Status.Revision:
+		// The list is shortened once it is stored.
 	case u.plan.IsChange(u.item):
 		return u.begin(ctx)
 	case next.Revision != u.item.Status.Revision:
@@ -156,13 +192,6 @@ func (u *update) optedIn(ctx context.Context, users []workload.Workload, summary
 	return rolling, nil
 }
 
-// follow has the next status list the workloads of an order, beside those that it has.
-func (u *update) follow(order change.Order) {
-	pending := slices.Concat(u.next.PendingRollouts, order.Now)
-	slices.SortFunc(pending, func(a, b opv1.WorkloadRef) int { return strings.Compare(workload.Key(a), workload.Key(b)) })
-	u.next.PendingRollouts, u.next.Staged = slices.Compact(pending), order.Staged
-}
-
 // begin chooses the workloads for a new revision.
 func (u *update) begin(ctx context.Context) error {
 	next, before, made := u.next, &u.item.Status, u.plan.Change
@@ -173,9 +202,9 @@ func (u *update) begin(ctx context.Context) error {
 	}
 	// The keys are only those of the last revision.
 	if revision.Count == secretplan.ParseRevision(before.Revision).Count+1 {
-		c.Keys = next.ChangedKeys.All()
+		c.Keys, c.Fields = next.ChangedKeys.All(), made.Fields
 	}
-	next.PendingRollouts, next.ArgoRolloutsUnlisted, next.Restored = nil, false, c.Restores
+	next.ArgoRolloutsUnlisted, next.Restored = false, c.Restores
 	users, err := u.users(ctx, true, true)
 	if err != nil {
 		return err
@@ -189,13 +218,18 @@ func (u *update) begin(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	order := c.Order(u.Policy.Situation(ctx, u.item, next).Policy, users)
-	u.follow(order)
+	order := ptr.Deref(u.order, change.Order{})
+	c.Begin(next, u.isStaged(ctx) && !order.Proven, users)
 	for _, w := range users {
-		summary.Add(w, c.Decision(order, w))
+		summary.Add(w, c.Decision(next, w, order.WaitsFor))
 	}
-	next.Previous, u.summary = c.Previous(u.item, next, made.KeptIn), summary.String()
+	next.Previous, u.summary = c.Previous(next, made.KeptIn), summary.String()
 	return nil
+}
+
+func (u *update) isStaged(ctx context.Context) bool {
+	policy, _, _ := u.Policy.Changes(ctx, u.item, u.next)
+	return policy.Staged
 }
 
 // shorten drops the workloads that have rolled, opted out or gone, and adds the Argo Rollouts that could not be listed before.
@@ -212,7 +246,8 @@ func (u *update) shorten(ctx context.Context, current bool) error {
 			}
 			return true
 		}
-		missed := before.ArgoRolloutsUnlisted && w.DependsOnArgo() && !w.GetCreationTimestamp().After(changedAt)
+		missed := before.ArgoRolloutsUnlisted && w.DependsOnArgo() && !w.GetCreationTimestamp().After(changedAt) &&
+			w.UseOf(next.SecretName).Takes(next.ChangedKeys.All()) && !change.IsWaiting(next.Staged, w.Ref())
 		return !w.Awaits(next) && !missed
 	})
 	if err == nil {
@@ -226,20 +261,27 @@ func (u *update) shorten(ctx context.Context, current bool) error {
 		// A cache that lags is no reason to drop a workload that has not rolled.
 		return u.shorten(ctx, true)
 	}
-	late := slices.DeleteFunc(slices.Clone(users), func(w workload.Workload) bool { return w.Awaits(next) })
-	listed := slices.DeleteFunc(users, func(w workload.Workload) bool { return !w.Awaits(next) })
-	next.PendingRollouts = change.AllAtOnce(listed).Now
+	var late []workload.Workload
+	listed := map[opv1.WorkloadRef]bool{}
+	for _, w := range users {
+		listed[w.Ref()] = w.Awaits(next)
+		if !listed[w.Ref()] {
+			late = append(late, w)
+		}
+	}
+	next.PendingRollouts = slices.DeleteFunc(slices.Clone(next.PendingRollouts), func(ref opv1.WorkloadRef) bool {
+		return !listed[ref]
+	})
 	u.addLate(ctx, late)
 	return nil
 }
 
 // addLate adds workloads that need the present revision, and that were not chosen when it was written.
 func (u *update) addLate(ctx context.Context, late []workload.Workload) {
-	order := change.Order{Staged: u.next.Staged}
 	if len(late) > 0 {
-		order = u.Policy.Situation(ctx, u.item, u.next).Join(late)
+		c := change.Change{Before: u.next, Keys: u.next.ChangedKeys.All()}
+		c.Add(u.next, u.isStaged(ctx) && !u.next.Restored, late)
 	}
-	u.follow(order)
 }
 
 // addStartedBefore restarts the workloads whose pods have started before the item had created the Secret.
@@ -247,7 +289,7 @@ func (u *update) addStartedBefore(ctx context.Context) error {
 	if !u.plan.Change.Appears {
 		return nil
 	}
-	users, err := u.Finder.Recent(ctx, u.item.Namespace, u.next.SecretName)
+	users, _, err := u.Finder.Recent(ctx, u.item.Namespace, u.next.SecretName)
 	if err != nil {
 		return err
 	}
@@ -255,9 +297,7 @@ func (u *update) addStartedBefore(ctx context.Context) error {
 		return !change.StartedBefore(w, u.plan.Secret, u.plan.Change.Items)
 	})
 	users, err = u.optedIn(ctx, users, nil)
-	if len(users) > 0 {
-		u.addLate(ctx, users)
-	}
+	u.addLate(ctx, users)
 	return err
 }
 
@@ -270,9 +310,9 @@ func (t *Tracker) Announce(ctx context.Context, item *opv1.OnePasswordItem, next
 	case before == nil, next.Revision != item.Status.Revision:
 	case next.Staged == nil:
 		t.Events.Normal(ctx, item, "Rollouts", "The staged change of Secret %q has ended, and the workloads that waited "+
-			"for %s restart now", secret, workload.Key(before.First.WorkloadRef))
-	case before.First != next.Staged.First:
-		t.Events.Normal(ctx, item, "Rollouts", "%s is the next to try the new data of Secret %q",
+			"restart now", secret)
+	case next.Staged.First.Name != "" && before.First != next.Staged.First:
+		t.Events.Normal(ctx, item, "Rollouts", "%s tries the new data of Secret %q first",
 			workload.Key(next.Staged.First.WorkloadRef), secret)
 	}
 }

@@ -1,9 +1,13 @@
 package change
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
+
+	"k8s.io/utils/ptr"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
@@ -50,25 +54,40 @@ func (s State) Reason() string {
 	return opv1.ReasonSynced
 }
 
+// EditIn names the edit that is undone, staged or pending in a status, as ITEM@VERSION. It returns "" if there is none.
+func EditIn(status *opv1.OnePasswordItemStatus) string {
+	var edits []opv1.UndoneEdit
+	switch pending := status.PendingChange; {
+	case status.Undone != "":
+		edits = status.UndoneEdits
+	case status.Staged != nil && status.Previous != nil:
+		edits = LastEdits(status.Previous, time.Time{})
+	case pending != nil:
+		edits = EditsOf(pending.Fields, status.Items, pending.Items, time.Time{})
+	}
+	if len(edits) == 0 || edits[0].ItemID == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s@%d", edits[0].ItemID, edits[0].To)
+}
+
 // Failed reports whether the state needs a person.
 func (s State) Failed() bool { return s == Halted || s == Undone }
 
-// Explain says what the item waits for after a step, and what a user can do. It returns "" if there is nothing to say.
-func (s Situation) Explain(step Step) string {
+// Explain says what an item with some status waits for, and what a user can do. It returns "" if there is nothing to say.
+func Explain(item *opv1.OnePasswordItem, status *opv1.OnePasswordItemStatus, policy Policy, suspended bool, now time.Time,
+) string {
 	var parts []string
-	switch stage := step.Staged; {
-	case s.Status.Undone != "":
-		parts = append(parts, s.explainUndo())
-	case stage != nil && stage.Failed:
-		parts = append(parts, s.explainHalt(step))
-	case stage.IsHalted():
-		parts = append(parts, fmt.Sprintf("%s is to try the Secret's new data first, and has not been restarted, with %s waiting; look at its RolloutFailed "+
-			"Events and for a halted change of its other Secrets, or set spec.changes.strategy: AllAtOnce", workload.Key(stage.First.WorkloadRef), countOthers(stage)))
-	case stage != nil:
-		parts = append(parts, s.explainStage(stage))
+	if status.Undone != "" {
+		parts = append(parts, explainUndo(item, status))
 	}
-	if s.Status.PendingChange != nil {
-		parts = append(parts, s.explainPending(step))
+	if status.Staged.IsHalted() {
+		parts = append(parts, explainHalt(item, status))
+	} else if status.Staged != nil {
+		parts = append(parts, explainStage(status.Staged, policy))
+	}
+	if pending := status.PendingChange; pending != nil {
+		parts = append(parts, "a change from 1Password is held back "+explainPending(item, pending, policy, suspended, now))
 	}
 	if len(parts) == 0 {
 		return ""
@@ -76,52 +95,95 @@ func (s Situation) Explain(step Step) string {
 	return failure.WithNotes(parts[0], parts[1:]...)
 }
 
-func (s Situation) explainUndo() string {
-	cause := ""
-	if previous := s.Status.Previous; previous != nil && previous.UndoneFor != "" {
+func explainUndo(item *opv1.OnePasswordItem, status *opv1.OnePasswordItemStatus) string {
+	previous, cause, held := ptr.Deref(status.Previous, opv1.PreviousData{}), "", "its previous data"
+	if previous.UndoneFor != "" {
 		cause = " because " + previous.UndoneFor + " failed with it"
+	} else if slices.ContainsFunc(status.UndoneEdits, func(e opv1.UndoneEdit) bool { return e.Automatic }) {
+		cause = " because a workload failed with it"
 	}
-	return "the last change was undone" + cause + ", so the Secret holds its previous data and differs from 1Password; correct the value there, " +
-		"or try the same value again with: " + failure.RefreshCommand("opi", s.Item)
+	if previous.Cause != "" {
+		cause += " (" + previous.Cause + ")"
+	}
+	if keys := HeldKeys(status.UndoneEdits); len(keys) > 0 {
+		held = "its previous values of " + failure.Names(keys)
+	}
+	text := "a change was undone" + cause + ", so the Secret keeps " + held + " and differs from 1Password"
+	if kind, name, _ := strings.Cut(previous.UndoneFor, "/"); previous.NotRecovered {
+		pods := fmt.Sprintf("kubectl -n %s describe %s %s", item.Namespace, strings.ToLower(kind), name)
+		if kind == "StatefulSet" || kind == workload.ArgoRollout.Name {
+			pods = fmt.Sprintf("its controller does not replace a pod that is not ready, so run kubectl -n %s delete pod NAME for that one",
+				item.Namespace)
+		}
+		text += fmt.Sprintf(". %s has not recovered with the previous data, so the edit may be right (%s)", previous.UndoneFor, pods)
+	}
+	return text + "; correct the value in 1Password, or try the same value again with: " + failure.RefreshCommand("opi", item)
 }
 
-func (s Situation) explainStage(stage *opv1.StagedChange) string {
-	first, waiting := workload.Key(stage.First.WorkloadRef), countOthers(stage)
-	switch {
+// HeldKeys returns those that some undone edits keep as they were, or nil for all.
+func HeldKeys(edits []opv1.UndoneEdit) (keys []string) {
+	for i, e := range edits {
+		if i == 0 {
+			keys = e.Keys
+		}
+		keys = union(keys, e.Keys)
+	}
+	return keys
+}
+
+func explainStage(stage *opv1.StagedChange, policy Policy) string {
+	var state string
+	switch first := workload.Key(stage.First.WorkloadRef); {
+	case stage.First.Name == "" && stage.WaitsFor != "":
+		state = stage.WaitsFor + " has to prove it"
+	case stage.First.Name == "":
+		state = "the next step is being planned"
 	case stage.StartedAt.IsZero():
-		return fmt.Sprintf("the Secret has new data, and %s is about to restart first, with %s waiting", first, waiting)
+		state = first + " is about to restart first"
 	case stage.HealthySince.IsZero():
-		return fmt.Sprintf("the Secret has new data, and %s has restarted first and must be healthy by %s, with %s waiting",
-			first, clock(stage.StartedAt.Add(s.Policy.Timeout)), waiting)
+		deadline := cmp.Or(stage.ProgressAt, stage.StartedAt).Add(policy.Timeout)
+		state = first + " has restarted first and must be healthy or make progress by " + clock(deadline)
+	default:
+		state = first + " has restarted first and must stay healthy until " + clock(stage.HealthySince.Add(policy.Soak))
 	}
-	return fmt.Sprintf("the Secret has new data, and %s has restarted first and must stay healthy until %s, with %s waiting",
-		first, clock(stage.HealthySince.Add(s.Policy.Soak)), waiting)
+	return "the Secret has new data, and " + state + ", with " + countOthers(stage) + " waiting"
 }
 
-func (s Situation) explainHalt(step Step) string {
-	text := fmt.Sprintf("%s has failed with the Secret's new data, so the restarts are halted, with %s waiting", workload.Key(step.Staged.First.WorkloadRef), countOthers(step.Staged))
-	const goOn = ". They go on if it recovers, or with spec.changes.strategy: AllAtOnce. "
-	switch {
-	case step.Undo:
-		return text + ", and the previous data is being restored"
-	case !CanUndo(s.Status):
-		return text + goOn + "No previous data was kept, so correct the value in 1Password"
+func explainHalt(item *opv1.OnePasswordItem, status *opv1.OnePasswordItemStatus) string {
+	stage := status.Staged
+	first := workload.Key(stage.First.WorkloadRef)
+	if !stage.Failed {
+		return fmt.Sprintf("%s is to try the Secret's new data first, and has not been restarted, with %s waiting; look at "+
+			"its RolloutFailed Events and for a halted change of its other Secrets, or set spec.changes.strategy: AllAtOnce",
+			first, countOthers(stage))
 	}
-	return text + goOn + "Correct the value in 1Password, or restore the previous data with: " + failure.AnnotateCommand("opi", s.Item, opv1.AnnotationUndo)
+	text := fmt.Sprintf("%s has failed with the Secret's new data (%s), so the restarts are halted, with %s waiting. "+
+		"They go on if it recovers, or with spec.changes.strategy: AllAtOnce. ",
+		first, cmp.Or(stage.Cause, "it did not become healthy"), countOthers(stage))
+	if !CanUndo(status) {
+		return text + "No previous data was kept, so correct the value in 1Password"
+	}
+	return text + "Correct the value in 1Password, or restore the previous data with: " +
+		failure.AnnotateCommand("opi", item, opv1.AnnotationUndo)
 }
 
-func (s Situation) explainPending(step Step) string {
-	const text = "a change from 1Password is held back "
-	now := "; write it now with: " + failure.RefreshCommand("opi", s.Item)
-	switch {
-	case s.Suspended:
-		return text + "while syncing is suspended"
-	case step.Write:
-		return text + "until a new read from Connect has confirmed it"
-	case step.Due.IsZero():
-		return text + "until spec.changes.windows is corrected" + now
+func explainPending(item *opv1.OnePasswordItem, pending *opv1.PendingChange, policy Policy, suspended bool, now time.Time,
+) string {
+	skip := "; skip the wait with: " + failure.RefreshCommand("opi", item)
+	switch due := policy.Due(pending.Since.Time, now); {
+	case suspended:
+		return "while syncing is suspended"
+	case !pending.DueAt.IsZero() && pending.WaitsFor != "":
+		return "until " + pending.WaitsFor + " has stayed healthy with it"
+	case !pending.DueAt.IsZero():
+		return "until its first workload is chosen"
+	case due.Equal(now):
+		return "until a new read from Connect has confirmed it"
+	case due.IsZero():
+		return "until spec.changes.windows is corrected" + skip
+	default:
+		return "until " + clock(due) + skip
 	}
-	return text + "until " + clock(step.Due) + now
 }
 
 func countOthers(stage *opv1.StagedChange) string {

@@ -16,6 +16,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/glob"
 )
 
 // The defaults of spec.changes.
@@ -32,8 +33,9 @@ type Policy struct {
 	// Invalid is why the windows cannot be read. None of them opens then.
 	Invalid error
 
-	windows      []window
-	keepPrevious *opv1.Duration
+	KeepPrevious time.Duration
+
+	windows []window
 }
 
 // PolicyOf returns an item's policy. The SecretsCluster that it reads through may be nil.
@@ -51,7 +53,7 @@ func PolicyOf(item *opv1.OnePasswordItem, cluster *opv1.SecretsCluster) Policy {
 		Timeout:      DefaultTimeout,
 		Staged:       cmp.Or(own.Strategy, inherited.Strategy) == opv1.StrategyStaged,
 		Undoes:       cmp.Or(own.OnFailure, inherited.OnFailure) != opv1.OnFailureHalt,
-		keepPrevious: cmp.Or(own.KeepPrevious, inherited.KeepPrevious),
+		KeepPrevious: orDefault(cmp.Or(own.KeepPrevious, inherited.KeepPrevious), DefaultKeepPrevious),
 	}
 	if timeout := cmp.Or(own.Timeout, inherited.Timeout); timeout != nil {
 		p.Timeout = timeout.Duration
@@ -63,6 +65,15 @@ func PolicyOf(item *opv1.OnePasswordItem, cluster *opv1.SecretsCluster) Policy {
 		p.Invalid = failure.At(fmt.Sprintf("SecretsCluster %q", cluster.Name), p.Invalid)
 	}
 	return p
+}
+
+// FirstIn returns the namespaces in which the changes of a SecretsCluster, which may be nil, are tried. Only one in the
+// operator's namespace can name any.
+func FirstIn(cluster *opv1.SecretsCluster, home string) glob.List {
+	if cluster == nil || cluster.Spec.Changes == nil || cluster.Namespace != home {
+		return nil
+	}
+	return cluster.Spec.Changes.FirstIn
 }
 
 func orDefault(d *opv1.Duration, otherwise time.Duration) time.Duration {
@@ -81,14 +92,9 @@ func Check(changes *opv1.Changes) error {
 	return err
 }
 
-// KeepsPrevious reports whether the data that a change replaces is kept. It calls restarts only if that decides. A staged
-// change needs the data until it has ended, whatever keepPrevious says.
-func (p Policy) KeepsPrevious(restarts func() bool) bool {
-	if orDefault(p.keepPrevious, 0) > 0 {
-		return true
-	}
-	return (p.keepPrevious == nil || p.Staged) && restarts()
-}
+// KeepsPrevious reports whether the data that a change replaces is kept. A staged change needs the data until it has
+// ended, whatever keepPrevious says.
+func (p Policy) KeepsPrevious() bool { return p.KeepPrevious > 0 || p.Staged }
 
 // Holds reports whether a change may have to wait.
 func (p Policy) Holds() bool { return p.Delay > 0 || len(p.windows) > 0 || p.Invalid != nil }

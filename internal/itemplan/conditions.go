@@ -55,12 +55,14 @@ func (r Report) SetConditions() {
 		r.noteRefresh()
 	}
 	status.Conditions = []opv1.ItemCondition{next}
+	// This is what makes Flux fail at once.
+	stalled := next
+	stalled.Type, stalled.Status = opv1.ConditionStalled, metav1.ConditionTrue
 	if state.Failed() {
-		// This is what makes Flux fail at once.
-		status.Conditions = append(status.Conditions, r.dated(stalledOf(&item.Status), opv1.ItemCondition{
-			Type: opv1.ConditionStalled, Status: metav1.ConditionTrue, Reason: state.Reason(), Message: r.Explanation,
-			ObservedGeneration: next.ObservedGeneration,
-		}))
+		stalled.Reason, stalled.Message = state.Reason(), r.Explanation
+	}
+	if state.Failed() || next.Reason == opv1.ReasonUndone {
+		status.Conditions = append(status.Conditions, r.dated(stalledOf(&item.Status), stalled))
 	}
 }
 

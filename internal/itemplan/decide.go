@@ -92,7 +92,7 @@ func noteUndo(item *opv1.OnePasswordItem, next *opv1.OnePasswordItemStatus) {
 		// A refresh from before the undo must not bring the data back.
 		secretplan.Refreshes(next).Note(item.Annotations[opv1.AnnotationRefresh])
 		secretplan.Undos(next).Note(item.Annotations[opv1.AnnotationUndo])
-	case wasUndone && next.Undone == "":
+	case wasUndone && next.Undone == "" && next.Restored && next.Revision == item.Status.Revision:
 		next.Previous = nil
 	}
 }

@@ -134,10 +134,11 @@ var steps = map[string]func(w *world, argument string){
 }
 
 func (w *world) downgrade() {
-	w.memo = itemplan.Memo{}
+	w.memo, w.item.Status.UndoneEdits = itemplan.Memo{}, nil
 	for name, stored := range w.secrets {
 		secret := stored.DeepCopy()
 		delete(secret.Annotations, opv1.AnnotationSpecHash)
+		delete(secret.Annotations, opv1.AnnotationUndoneEdits)
 		delete(secret.Data, opv1.KeySavedHeader)
 		if strings.Contains(name, "-previous-") {
 			secret.Annotations = map[string]string{
@@ -209,7 +210,13 @@ func TestDecide(t *testing.T) {
 		undone: "one 3 Undone", undone + "retag": "one 3 Undone", undone + "token": "one 3 Undone", undone + "token retag": "one 3 Undone",
 		undone + "delete outage": "one 3 SourceNotReady", undone + "tamper token": "one 3 Undone", undone + "undo=b": "one 3 Undone",
 		"password=wrong sync outage undo=a": "one 3 SourceNotReady", "password=wrong sync undo=a crash": "one 3 Undone",
-		undone + "password=two": "two 4 Synced", undone + "refresh=a": "wrong 4 Synced", undone + "pick": "wrong 4 Synced",
+		undone + "password=two": "two 4 Synced", undone + "refresh=a": "wrong 4 Synced", undone + "pick": "one 4 Undone",
+
+		// Other keys go on following 1Password.
+		undone + "user=other": "one 4 Undone", undone + "user=other token sync delete": "one 4 Undone",
+		undone + "user=other sync undo=b": "one 5 Undone", undone + "user=other sync password=two": "two 5 Synced",
+		undone + "user=other sync undo=b sync password=two":          "two 6 Undone",
+		"delay sync password=wrong sync undo=pending-a sync wait=2h": "one 1 Undone", changed + "undo=pending-a": "two 2 Synced",
 
 		// A value of an annotation acts once.
 		"refresh=a sync refresh=b sync " + undone + "refresh=a":             "one 3 Undone",

@@ -36,7 +36,9 @@ func (r Report) Events() (events []Event) {
 	}
 	// Waiting for a source is part of a first sync, which has its own Event.
 	recovered := before.Status == metav1.ConditionFalse && !waitsForSource(before)
-	if recovered || r.Plan.Notes.FrozenBy != "" || ready.Reason == opv1.ReasonChangePending {
+	// A trial has its own Events, on the items that take part.
+	held := ready.Reason == opv1.ReasonChangePending && next.PendingChange != nil && next.PendingChange.DueAt.IsZero()
+	if recovered || held || r.Plan.Notes.FrozenBy != "" {
 		events = append(events, normal(ready.Reason, "%s", ready.Message))
 	}
 	return events

@@ -31,3 +31,13 @@ func setExpiry(status *opv1.OnePasswordItemStatus, expiry render.Expiry) {
 		status.ExpiresAt, status.ExpiringFrom = new(metav1.NewTime(expiry.At)), new(metav1.NewTime(expiry.From))
 	}
 }
+
+// undoneExpiry returns the same for data that an undo has restored. After a restore from a backup, the status lacks it.
+func (p *planner) undoneExpiry() render.Expiry {
+	if p.item.Status.Revision == "" {
+		if previous, _ := p.load(rolePrevious); previous != nil {
+			return previous.Expiry
+		}
+	}
+	return p.knownExpiry()
+}

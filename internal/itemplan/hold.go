@@ -9,51 +9,59 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/change"
+	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/render"
 	"github.com/secretscluster/operator/internal/secretplan"
 )
 
-// This file keeps and repairs a Secret's data while a delay or a window holds a change back.
+// This file keeps and repairs a Secret's data while a delay, a window or a trial holds a change back.
 
 // outagePause is how often a change that is due is looked at while Connect does not answer.
 const outagePause = 15 * time.Second
 
-// holdBack returns the plan for a decision that is not to be carried out, or not yet.
+// holdBack returns the plan for a change that is not to be written yet.
 func (p *planner) holdBack(o *offer, in secretplan.Input, d secretplan.Decision) (Plan, bool) {
-	if o.Frozen || o.reading.Terms.Refreshing || p.item.WritePolicy() == opv1.WritePolicyCreateOnce {
+	if !d.Changed || in.Written == nil || !p.isEdit(o, in) || !o.policy.Holds() && !o.policy.Staged {
 		return Plan{}, false
 	}
-	if p.offersUndoneData(o, in.Last) {
-		return p.stayUndone(o, in), true
-	}
-	if !d.Changed || !p.isEdit(o, in) || in.Written == nil {
-		return Plan{}, false
-	}
-	pending := p.pendingChange(o, in.Last)
-	due := o.policy.Due(pending.Since.Time, p.Now).Equal(p.Now)
+	pending := p.pendingChange(o, in)
+	inTime := o.policy.Due(pending.Since.Time, p.Now).Equal(p.Now)
 	// Only a read that began after the delay shows that the items have stayed unchanged, and in an outage nothing does.
 	reread := !p.ReadAfter.Time.Before(pending.Since.Add(o.policy.Delay))
-	if due && (o.policy.Delay == 0 || (reread && o.reading.Stale == nil)) {
+	confirmed := o.policy.Delay == 0 || !pending.DueAt.IsZero() || (reread && o.reading.Stale == nil)
+	ordered := p.Order != nil && p.Order.Write && p.item.Status.PendingChange.DataDigest == pending.DataDigest
+	switch due := pending.Refreshed || (inTime && confirmed); {
+	case due && (ordered || !o.policy.Staged):
 		return Plan{}, false
+	case !due:
+		pending.DueAt, pending.WaitsFor = metav1.MicroTime{}, ""
+	case pending.DueAt.IsZero():
+		pending.DueAt = change.Stamp(p.Now)
 	}
 
 	record := in.Last
-	record.SpecHash = o.Record.SpecHash
+	record.SpecHash, record.Undone, record.UndoneEdits = o.Record.SpecHash, o.Record.Undone, o.Record.UndoneEdits
 	plan := p.keep(record, in.Written, o.key, p.knownExpiry())
 	if plan.Failure != nil {
 		return plan, true
 	}
 	plan.Status.PendingChange = pending
-	p.saveCurrent(&plan, o.policy)
-	if due {
+	if inTime && pending.DueAt.IsZero() {
 		plan.Reread, plan.Again = !reread, outagePause
 	}
 	return plan, true
 }
 
-// isEdit reports whether new data comes from 1Password alone, as opposed to a first sync or a change of the spec.
+// isEdit reports whether new data comes from an edit in 1Password. A first sync and a change of the spec are never held
+// back, and neither is what only a refresh can bring: another item, or an older version.
 func (p *planner) isEdit(o *offer, in secretplan.Input) bool {
-	return p.hasWrittenBefore(in) && (in.Last.SpecHash == 0 || in.Last.SpecHash == o.Record.SpecHash)
+	terms := o.reading.Terms
+	isOther := slices.ContainsFunc(o.Inputs.Items, func(item *onepassword.Item) bool { return !in.Last.Holds(item) })
+	if p.item.WritePolicy() == opv1.WritePolicyCreateOnce || terms.AcceptOlder || (terms.Refreshing && isOther) {
+		return false
+	}
+	return p.hasWrittenBefore(in) && sameSpec(in.Last, o.Record)
 }
 
 // hasWrittenBefore also holds for an item that was restored without its status.
@@ -66,18 +74,29 @@ func (p *planner) hasWrittenBefore(in secretplan.Input) bool {
 }
 
 // pendingChange returns an offer as a pending change. Its delay starts again only if its data changes.
-func (p *planner) pendingChange(o *offer, last secretplan.Record) *opv1.PendingChange {
-	pending := &opv1.PendingChange{
-		Items: o.Record.Versions, DataDigest: o.Record.Digest, Since: metav1.NewMicroTime(p.Now.Truncate(time.Microsecond)),
+func (p *planner) pendingChange(o *offer, in secretplan.Input) *opv1.PendingChange {
+	pending := &opv1.PendingChange{Items: o.Record.Versions, DataDigest: o.Record.Digest, Since: change.Stamp(p.Now)}
+	pending.Fields = change.FieldsOf(in.Written, o.Content.Data, p.editedBefore(o, in.Last))
+	if before := p.item.Status.PendingChange; before != nil {
+		pending.WaitsFor = before.WaitsFor
+		newKey := !in.Last.HasKey(o.key) && slices.Equal(before.Items, pending.Items)
+		if before.DataDigest == pending.DataDigest || newKey {
+			pending.Since, pending.DueAt, pending.Refreshed = before.Since, before.DueAt, before.Refreshed
+		}
 	}
-	before := p.item.Status.PendingChange
-	if before == nil {
-		return pending
-	}
-	if before.DataDigest == pending.DataDigest || (!last.HasKey(o.key) && slices.Equal(before.Items, pending.Items)) {
-		pending.Since = before.Since
-	}
+	pending.Refreshed = pending.Refreshed || o.reading.Terms.Refreshing
 	return pending
+}
+
+// editedBefore returns the items that a change comes from. After an undo, the record has their present versions already.
+func (p *planner) editedBefore(o *offer, last secretplan.Record) []*onepassword.Item {
+	if edited := editedSince(last, o.Inputs.Items); len(edited) > 0 && last.Undone == "" {
+		return edited
+	}
+	if last.Undone == "" && p.item.Status.PendingChange == nil {
+		return nil
+	}
+	return o.Inputs.Items
 }
 
 // lastData returns the data of the last write, from the Secret or else from saved data. It is nil if that is lost.
@@ -85,13 +104,15 @@ func (p *planner) lastData(last secretplan.Record, current *corev1.Secret, key s
 	if last.Revision.Count == 0 || key.Matches(dataOf(p.item, current), last.Digest) {
 		return last.DataIn(p.item, current, key), nil
 	}
-	role := roleCurrent
-	if last.Undone != "" {
-		role = rolePrevious
-	}
-	kept, err := p.load(role)
-	if kept != nil && (kept.precedes(last) || (role == roleCurrent && kept.Revision == last.Revision.String())) {
+	kept, err := p.load(roleCurrent)
+	if kept != nil && kept.Revision == last.Revision.String() {
 		return kept.data, nil
+	}
+	if last.Undone != "" && err == nil {
+		kept, err = p.load(rolePrevious)
+		if kept.precedes(last) && (key.Matches(kept.data, last.Digest) || (!last.HasKey(key) && kept.isRestoredBy(last))) {
+			return kept.data, nil
+		}
 	}
 	return last.DataIn(p.item, current, key), err
 }
@@ -106,7 +127,7 @@ func dataOf(item *opv1.OnePasswordItem, secret *corev1.Secret) secretplan.Data {
 // keep gives the Secret data that it has had, under a record.
 func (p *planner) keep(record secretplan.Record, data secretplan.Data, key secretplan.Key, expiry render.Expiry) Plan {
 	current, err := p.current()
-	metadata, metadataErr := secretplan.WantedMetadata(p.item, p.Settings.Propagate)
+	metadata, metadataErr := p.wantedMetadata()
 	if err := cmp.Or(err, metadataErr); err != nil {
 		return failed(err)
 	}

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/change"
 	"github.com/secretscluster/operator/internal/credentials"
 	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/secretplan"
@@ -41,8 +42,11 @@ type Observed struct {
 	// Pushed has the versions that the pushes of the Secret have written. They matter only under CreateOnce.
 	Pushed []opv1.ItemVersion
 
-	// Restore means that the last change has failed its trial, and is to be undone.
-	Restore bool
+	// Order is the item's part in the plan for all readers, or nil. Verdicts are their undos, for each source.
+	Order    *change.Order
+	Verdicts map[source.Source]change.Verdicts
+	// IgnoresReloader means that the operator does Reloader's job for one of the Secret's workloads.
+	IgnoresReloader bool
 	// Suspended means that the item or the SecretsCluster in its status is. It matters only for an undo.
 	Suspended bool
 	// Refresh is the value of the refresh annotation that ReadAfter is for. No earlier read from 1Password counts.
@@ -57,7 +61,6 @@ type Observed struct {
 	Items       map[string]Read[opv1.OnePasswordItem]
 	Connections map[source.Source]*Connection
 	Trial       *TokenTrial
-	Restarts    *bool
 }
 
 // Read is the API server's answer for one object, which is nil if it does not exist.
@@ -97,8 +100,6 @@ type Need struct {
 	FirstSync bool
 	// Token is to be tried through Source.
 	Token *credentials.Token
-	// Restarts asks whether a change of some keys would restart a workload. Without any, all may have changed.
-	Restarts *[]string
 }
 
 // errNeed ends a decision that has a Need.

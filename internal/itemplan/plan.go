@@ -29,8 +29,6 @@ type Plan struct {
 	Fallback []Write
 	// InStep means that after Writes, the Secret is as Status describes it.
 	InStep bool
-	// Unsure means that the Secret could not be read, so that the status may be behind it.
-	Unsure bool
 	// Secret is the item's as it will then be, if that is known.
 	Secret *corev1.Secret
 
@@ -117,6 +115,8 @@ type Change struct {
 	Restores bool
 	// NotKept is why it could not be saved.
 	NotKept error
+	// Fields are those that it comes from, if they are known.
+	Fields []opv1.ChangedField
 	// Appears means that the item has created the Secret, which was missing before.
 	Appears bool
 	// Items are the 1Password items, where they were read.

@@ -23,6 +23,7 @@ type offer struct {
 	chosenBy secretplan.Record
 	// inPlace means that the Secret is known to be so. The data may then be missing.
 	inPlace bool
+	withheld
 }
 
 // syncThrough reads all that the item needs through the chosen source, and only then plans a write.

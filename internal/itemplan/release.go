@@ -75,7 +75,7 @@ func (p *planner) release(name string) ([]Write, error) {
 func (p *planner) addFallback(plan *Plan) {
 	deleted, err := p.deleted()
 	if err != nil {
-		*plan = Plan{Failure: err, KeepsUses: true, Unsure: true}
+		*plan = Plan{Failure: err, KeepsUses: true}
 		return
 	}
 	if deleted != nil {

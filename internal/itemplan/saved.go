@@ -1,6 +1,7 @@
 package itemplan
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"maps"
@@ -36,9 +37,10 @@ type header struct {
 	Checksum string `json:"checksum"`
 	// Revision is the one that had the data.
 	Revision string `json:"revision,omitempty"`
-	// Precedes is the count of the last revision that previous data comes before, and Successor the checksum of its data.
-	Precedes  int    `json:"precedes,omitempty"`
-	Successor string `json:"successor,omitempty"`
+	// Precedes is the count of the last revision that previous data comes before.
+	Precedes int `json:"precedes,omitempty"`
+	// Offered has the checksum of each key that 1Password then gave with another value, or not at all.
+	Offered map[string]string `json:"offered,omitempty"`
 	// Expiry is the one that only 1Password had for the data.
 	Expiry render.Expiry `json:"expiry,omitzero"`
 	// Of is a replaced Secret without its data. Other controllers would act on its labels and annotations.
@@ -196,4 +198,33 @@ func (s *saved) precedes(r secretplan.Record) bool {
 		return s.Precedes >= r.Revision.Count-1
 	}
 	return secretplan.ParseRevision(s.Revision).Count < r.Revision.Count && r.Revision.Count <= s.Precedes
+}
+
+// isRestoredBy reports whether previous data is all of an undone record's, as no later change has come.
+func (s *saved) isRestoredBy(r secretplan.Record) bool {
+	return s.Precedes < r.Revision.Count || s.Revision == r.Revision.String()
+}
+
+// noteOffered records how the data that 1Password gives differs from the entry's.
+func (s *saved) noteOffered(offered secretplan.Data) {
+	s.Offered = map[string]string{}
+	for _, data := range []secretplan.Data{s.data, offered} {
+		for key := range data {
+			if sum := checksumOf(key, offered); sum != checksumOf(key, s.data) {
+				s.Offered[key] = sum
+			}
+		}
+	}
+}
+
+// wasOffered reports whether some data has a key as 1Password gave it when the entry was saved.
+func (s *saved) wasOffered(key string, data secretplan.Data) bool {
+	return checksumOf(key, data) == cmp.Or(s.Offered[key], checksumOf(key, s.data))
+}
+
+func checksumOf(key string, data secretplan.Data) string {
+	if value, exists := data[key]; exists {
+		return checksum(secretplan.Data{key: value})
+	}
+	return "absent"
 }

@@ -24,20 +24,23 @@ func (p *planner) savePrevious(plan *Plan, o *offer, in secretplan.Input, d secr
 	if !d.Changed || excluded || !p.hasWrittenBefore(in) {
 		return
 	}
-	previous, err := p.nextPrevious(o.policy, in.Last, d)
+	previous, err := p.nextPrevious(o, in.Last, d)
 	if previous == nil {
 		plan.Change.NotKept = err
 		return
 	}
-	data := secretplan.OwnData(p.item, d.Secret)
-	previous.Precedes, previous.Successor = d.Record.Revision.Count, checksum(data)
-	plan.Change.Restores = secretplan.SameData(previous.data, data)
+	previous.Precedes = d.Record.Revision.Count
+	plan.Change.Restores = secretplan.SameData(previous.data, secretplan.OwnData(p.item, d.Secret))
+	plan.Change.KeptIn, plan.Change.NotKept = p.saveFirst(plan, previous, o.offered)
+}
+
+// saveFirst puts the write of previous data before the others, and returns its name.
+func (p *planner) saveFirst(plan *Plan, previous *saved, offered secretplan.Data) (string, error) {
+	previous.noteOffered(offered)
 	write, err := p.save(rolePrevious, previous.header, previous.data)
 	if err != nil {
-		plan.Change.NotKept = err
-		return
+		return "", err
 	}
-	plan.Change.KeptIn = write.Secret.Name
 	plan.Writes = slices.Insert(plan.Writes, 0, write)
 	if write.Old != nil {
 		// If the change is refused, the last one can still be undone.
@@ -45,32 +48,37 @@ func (p *planner) savePrevious(plan *Plan, o *offer, in secretplan.Input, d secr
 		displaced.ResourceVersion = ""
 		plan.Fallback = append(plan.Fallback, Write{Verb: Update, Secret: displaced, Optional: true, IfRefused: true})
 	}
+	return write.Secret.Name, nil
 }
 
 // nextPrevious returns what to save, or nil. Data that no workload has proven never takes the place of the last.
-func (p *planner) nextPrevious(policy change.Policy, last secretplan.Record, d secretplan.Decision) (*saved, error) {
+func (p *planner) nextPrevious(o *offer, last secretplan.Record, d secretplan.Decision) (*saved, error) {
 	status := &p.item.Status
-	if status.Staged != nil || last.Undone != "" || last.Revision.String() != status.Revision {
+	if unproven := change.IsUnproven(status); unproven || last.Revision.String() != status.Revision {
 		existing, err := p.load(rolePrevious)
 		if existing.precedes(last) {
 			return existing, nil
 		}
-		if err != nil || status.Staged != nil {
+		if err != nil || unproven {
 			return nil, err
 		}
 	}
-	if d.Before == nil || !policy.KeepsPrevious(func() bool { return p.restartsAny(d.Record.Keys.All()) }) {
+	if d.Before == nil || (!o.policy.KeepsPrevious() && o.Record.Undone == "") {
 		return nil, nil
 	}
 	return &saved{header: header{Revision: last.Revision.String(), Expiry: p.knownExpiry()}, data: d.Before}, nil
 }
 
-func (p *planner) restartsAny(keys []string) bool {
-	if p.Restarts == nil {
-		_ = p.ask(Need{Restarts: &keys})
-		return false
+// saveWithheld saves the data that stays in place of an undone edit, where no change does so.
+func (p *planner) saveWithheld(plan *Plan, o *offer, in secretplan.Input) {
+	if !o.begins || plan.Change.Written {
+		return
 	}
-	return *p.Restarts
+	kept := &saved{data: in.Written}
+	kept.Revision, kept.Precedes, kept.Expiry = in.Last.Revision.String(), in.Last.Revision.Count, p.knownExpiry()
+	// Without it, the Secret itself still has the values.
+	_, _ = p.saveFirst(plan, kept, o.offered)
+	plan.Status.Previous = nil
 }
 
 // missedChange describes a revision that an earlier reconcile or an earlier item has written, if the status lacks it.
@@ -90,13 +98,23 @@ func (p *planner) missedChange(next *opv1.OnePasswordItemStatus, record secretpl
 		replacedAt := metav1.NewMicroTime(record.Revision.Time)
 		next.Previous = &opv1.PreviousData{SecretName: name, ReplacedAt: replacedAt, Keys: record.Keys.All()}
 	}
-	return Change{KeptIn: name, Restores: secretplan.SameData(previous.data, data)}
+	made := Change{KeptIn: name, Restores: secretplan.SameData(previous.data, data)}
+	if record.Undone != "" && previous.isRestoredBy(record) {
+		made.Restores = true
+	}
+	if pending := p.item.Status.PendingChange; pending != nil && pending.DataDigest == record.Digest {
+		made.Fields = pending.Fields
+	}
+	if p.item.Status.Revision == "" {
+		next.Restored = made.Restores
+	}
+	return made
 }
 
 // saveCurrent keeps a copy of the data of an item whose changes are held back, so that an edit of the Secret cannot
 // let one through.
 func (p *planner) saveCurrent(plan *Plan, policy change.Policy) {
-	if !p.needsCurrent(policy) || plan.Status.Undone != "" || p.isUntouchedSinceUpgrade(plan) {
+	if !p.needsCurrent(policy, plan.Status) || plan.Status.Undone != "" || p.isUntouchedSinceUpgrade(plan) {
 		return
 	}
 	existing, err := p.load(roleCurrent)
@@ -109,8 +127,10 @@ func (p *planner) saveCurrent(plan *Plan, policy change.Policy) {
 	}
 }
 
-func (p *planner) needsCurrent(policy change.Policy) bool {
-	return policy.Holds() && p.item.WritePolicy() != opv1.WritePolicyCreateOnce
+// needsCurrent holds for a change that waits for a trial only once that has begun, since most items never wait for one.
+func (p *planner) needsCurrent(policy change.Policy, status *opv1.OnePasswordItemStatus) bool {
+	waits := status.PendingChange != nil && status.PendingChange.WaitsFor != ""
+	return (policy.Holds() || waits) && p.item.WritePolicy() != opv1.WritePolicyCreateOnce
 }
 
 // addCleanup takes over the entries that a restore has left without an owner, and deletes those that are of no use.
@@ -147,7 +167,7 @@ func (p *planner) mayDrop(plan *Plan, r role) bool {
 		// Only a status that is in step with the Secret shows that no change is about to need the previous data.
 		return plan.InStep || p.item.Status.Previous != nil
 	case plan.InStep && len(plan.Uses) > 0:
-		return !p.needsCurrent(change.PolicyOf(p.item, p.Clusters[plan.Uses[0].Source]))
+		return !p.needsCurrent(change.PolicyOf(p.item, p.Clusters[plan.Uses[0].Source]), plan.Status)
 	}
 	return p.item.WritePolicy() == opv1.WritePolicyCreateOnce
 }

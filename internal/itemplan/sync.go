@@ -12,6 +12,7 @@ import (
 	"github.com/secretscluster/operator/internal/render"
 	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/source"
+	"github.com/secretscluster/operator/internal/workload"
 )
 
 // This file chooses the source to sync through.
@@ -19,7 +20,7 @@ import (
 // sync brings the Secret in step with 1Password.
 func (p *planner) sync() Plan {
 	spec, specErr := p.parseSpec()
-	metadata, metadataErr := secretplan.WantedMetadata(p.item, p.Settings.Propagate)
+	metadata, metadataErr := p.wantedMetadata()
 	if err := cmp.Or(specErr, metadataErr, p.SourcesErr); err != nil {
 		return failed(err)
 	}
@@ -40,6 +41,14 @@ func (p *planner) sync() Plan {
 		plan.Uses = append(plan.Uses, slices.DeleteFunc(first, plan.uses)...)
 	}
 	return plan
+}
+
+func (p *planner) wantedMetadata() (secretplan.Metadata, error) {
+	metadata, err := secretplan.WantedMetadata(p.item, p.Settings.Propagate)
+	if err == nil && p.IgnoresReloader {
+		metadata.Annotations[workload.AnnotationReloaderIgnore] = "true"
+	}
+	return metadata, err
 }
 
 func (p Plan) uses(other Use) bool {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -69,4 +70,12 @@ func upgradeSaved(secret *corev1.Secret) *saved {
 	// Without the annotation, no item had a date.
 	_ = json.Unmarshal([]byte(secret.Annotations[opv1.AnnotationExpiry]), &s.Expiry)
 	return s
+}
+
+// undoneEdits returns a copy of a record's. Up to 3d079cc an undo held for the keys that it had changed, in one item alone.
+func undoneEdits(r secretplan.Record) []opv1.UndoneEdit {
+	if r.Undone != "" && len(r.UndoneEdits) == 0 {
+		return []opv1.UndoneEdit{{Keys: r.Keys.All(), At: metav1.NewMicroTime(r.Revision.Time)}}
+	}
+	return slices.Clone(r.UndoneEdits)
 }

@@ -142,7 +142,7 @@ func (w *world) connect(to source.Source, absent []snapshot.Key) *itemplan.Conne
 // decide returns the plan, and the requests that it has needed.
 func (w *world) decide() (plan itemplan.Plan, reads []string) {
 	seen := &itemplan.Observed{
-		Item: w.item.DeepCopy(), Now: w.now, Available: w.available, Memo: w.memo, Restarts: new(true),
+		Item: w.item.DeepCopy(), Now: w.now, Available: w.available, Memo: w.memo,
 		Refresh: w.item.Annotations[opv1.AnnotationRefresh], ReadAfter: snapshot.Moment{Time: w.now},
 		Cached: map[string]*metav1.PartialObjectMetadata{},
 	}
@@ -222,8 +222,9 @@ func (w *world) apply(plan itemplan.Plan) []string {
 func (w *world) report(plan itemplan.Plan) []string {
 	plan = plan.After(itemplan.Result{})
 	if plan.IsChange(w.item) {
-		c := change.Change{Before: &w.item.Status, Keys: plan.Status.ChangedKeys.All(), Restores: plan.Change.Restores}
-		plan.Status.Previous = c.Previous(w.item, plan.Status, plan.Change.KeptIn)
+		c := change.Change{Before: &w.item.Status, Keys: plan.Status.ChangedKeys.All(), Restores: plan.Change.Restores, Fields: plan.Change.Fields}
+		plan.Status.Previous = c.Previous(plan.Status, plan.Change.KeptIn)
+		plan.Status.Restored = c.Restores
 	}
 	f := failure.From(plan.Failure)
 	if f == nil && plan.Failure != nil {

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/change"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/render"
 	"github.com/secretscluster/operator/internal/secretplan"
@@ -35,27 +36,48 @@ func (p *planner) write(o *offer) Plan {
 		return failed(failure.ErrOutdated)
 	}
 	in.AcceptOlder = o.reading.Terms.AcceptOlder
+	if err := p.withhold(o, &in); err != nil {
+		// An item that has never synced is in no plan, so nothing tells it of the end of an undo.
+		return Plan{Failure: err, Again: outagePause}
+	}
 	decision, err := secretplan.Decide(in)
 	if err != nil {
 		return p.refused(in, err)
 	}
-	if plan, held := p.holdBack(o, in, decision); held {
-		return plan
+	plan, held := p.holdBack(o, in, decision)
+	if !held {
+		plan = p.writeNow(o, in, decision)
 	}
+	if plan.Failure == nil {
+		p.saveWithheld(&plan, o, in)
+		p.saveCurrent(&plan, o.policy)
+		p.noteLifted(plan.Status, o.lifted)
+		if change.UndoesPending(p.item) {
+			secretplan.Undos(plan.Status).Note(p.item.Annotations[opv1.AnnotationUndo])
+		}
+	}
+	return plan
+}
+
+func (p *planner) writeNow(o *offer, in secretplan.Input, decision secretplan.Decision) Plan {
 	if err := p.checkToken(o, in.Current, decision.Secret); err != nil {
 		return failed(err)
 	}
-
 	expiry := render.ExpiryOfItems(o.Inputs.Items)
 	if o.Frozen {
 		expiry = p.knownExpiry()
+	} else if o.Record.Undone != "" {
+		expiry = p.undoneExpiry()
 	}
 	plan := p.carryOut(in, decision, expiry)
-	if plan.Failure == nil {
-		plan.Status.PendingChange = nil
-		p.savePrevious(&plan, o, in, decision)
-		p.saveCurrent(&plan, o.policy)
+	if plan.Failure != nil {
+		return plan
 	}
+	plan.Status.PendingChange = nil
+	if decision.Changed && in.Written != nil {
+		plan.Change.Fields = change.FieldsOf(in.Written, o.Content.Data, p.editedBefore(o, in.Last))
+	}
+	p.savePrevious(&plan, o, in, decision)
 	if p.item.WritePolicy() == opv1.WritePolicyCreateOnce {
 		// The next plan no longer follows 1Password.
 		plan.Again = soon

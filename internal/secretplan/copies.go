@@ -32,6 +32,9 @@ func MakeCopy(item, original *opv1.OnePasswordItem, cluster string, defaults Met
 	// That one would pass for a user's own manifest.
 	delete(metadata.Annotations, corev1.LastAppliedConfigAnnotation)
 	metadata.Apply(&item.ObjectMeta)
+	if copies := original.Status.Copies; copies != nil && Refreshes(&item.Status).IsOpen(copies.Refresh) {
+		metav1.SetMetaDataAnnotation(&item.ObjectMeta, opv1.AnnotationRefresh, copies.Refresh)
+	}
 	metav1.SetMetaDataAnnotation(&item.ObjectMeta, opv1.AnnotationCopyOf, original.Namespace+"/"+original.Name)
 }
 

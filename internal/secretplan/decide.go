@@ -3,6 +3,7 @@
 package secretplan
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"slices"
@@ -132,7 +133,8 @@ func LeaveAlone(item *opv1.OnePasswordItem, secret *corev1.Secret) Decision {
 	}
 	if HasRecordOf(item, d.Secret) {
 		d.Record = LastRecord(item, secret)
-		d.Record.SecretUID, d.Record.Undone, d.Record.Adopted = "", "", IsAdopted(item, &secret.ObjectMeta)
+		d.Record.SecretUID, d.Record.Adopted = "", IsAdopted(item, &secret.ObjectMeta)
+		d.Record.Undone, d.Record.UndoneEdits = "", nil
 	}
 	return d
 }
@@ -277,7 +279,7 @@ func (in Input) revision() Revision {
 func (in Input) changesData() bool {
 	next, last := in.Desired.Record, in.Last
 	sameInputs := last.Undone == "" && last.Source == next.Source && last.SpecHash == next.SpecHash &&
-		last.HasVersions(next.Versions)
+		last.HasVersions(next.Versions) && isPartOf(in.Written, in.Desired.Content.Data)
 	switch {
 	case in.handedOver() && !in.inPlace():
 		return true
@@ -291,4 +293,8 @@ func (in Input) changesData() bool {
 		return in.edited() && last.Digest != "" && last.Digest == in.Item.Status.DataDigest
 	}
 	return true
+}
+
+func isPartOf(part, whole Data) bool {
+	return len(keysWhere(part, func(key string) bool { return !bytes.Equal(part[key], whole[key]) })) == 0
 }

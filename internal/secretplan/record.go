@@ -36,8 +36,10 @@ type Record struct {
 	Keys *opv1.KeyChanges
 	// Undone is the digest of the data that an undo has taken back, for as long as the Secret keeps its previous data.
 	// Versions are then still those of 1Password.
-	Undone  string
-	Adopted bool
+	Undone string
+	// UndoneEdits say which keys that holds for.
+	UndoneEdits []opv1.UndoneEdit
+	Adopted     bool
 
 	// The rest is kept only in the status.
 	Paths      []opv1.ResolvedPath
@@ -50,7 +52,8 @@ type Record struct {
 var recordAnnotations = []string{
 	opv1.AnnotationItemPath, opv1.AnnotationItemVersion, opv1.AnnotationReferencedVersions, opv1.AnnotationSource,
 	opv1.AnnotationRevision, opv1.AnnotationDataDigest, opv1.AnnotationSpecHash, opv1.AnnotationUntaggedVersions,
-	opv1.AnnotationChangedKeys, opv1.AnnotationUndone, opv1.AnnotationManagedLabels, opv1.AnnotationManagedAnnotations,
+	opv1.AnnotationChangedKeys, opv1.AnnotationUndone, opv1.AnnotationUndoneEdits, opv1.AnnotationManagedLabels,
+	opv1.AnnotationManagedAnnotations,
 }
 
 // RecordOf returns the record that a Secret carries.
@@ -58,15 +61,16 @@ func RecordOf(secret *corev1.Secret) Record {
 	annotations := secret.Annotations
 	specHash, _ := strconv.ParseInt(annotations[opv1.AnnotationSpecHash], 10, 32)
 	return Record{
-		Source:   source.Parse(annotations[opv1.AnnotationSource]),
-		Versions: append(primaryVersion(annotations), parseVersions(annotations[opv1.AnnotationReferencedVersions])...),
-		Untagged: parseVersions(annotations[opv1.AnnotationUntaggedVersions]),
-		Revision: ParseRevision(annotations[opv1.AnnotationRevision]),
-		Digest:   annotations[opv1.AnnotationDataDigest],
-		SpecHash: int32(specHash),
-		Keys:     parseKeys(annotations[opv1.AnnotationChangedKeys]),
-		Undone:   annotations[opv1.AnnotationUndone],
-		Adopted:  annotations[opv1.AnnotationAdopted] == "true",
+		Source:      source.Parse(annotations[opv1.AnnotationSource]),
+		Versions:    append(primaryVersion(annotations), parseVersions(annotations[opv1.AnnotationReferencedVersions])...),
+		Untagged:    parseVersions(annotations[opv1.AnnotationUntaggedVersions]),
+		Revision:    ParseRevision(annotations[opv1.AnnotationRevision]),
+		Digest:      annotations[opv1.AnnotationDataDigest],
+		SpecHash:    int32(specHash),
+		Keys:        unlessTooMany(parseJSON[*opv1.KeyChanges](annotations[opv1.AnnotationChangedKeys])),
+		Undone:      annotations[opv1.AnnotationUndone],
+		UndoneEdits: parseJSON[[]opv1.UndoneEdit](annotations[opv1.AnnotationUndoneEdits]),
+		Adopted:     annotations[opv1.AnnotationAdopted] == "true",
 	}
 }
 
@@ -96,7 +100,8 @@ func (r Record) Annotate(secret *metav1.ObjectMeta, hasPrimary bool) {
 	SetOrRemove(secret, opv1.AnnotationSource, r.Source.String())
 	SetOrRemove(secret, opv1.AnnotationRevision, r.Revision.String())
 	SetOrRemove(secret, opv1.AnnotationDataDigest, r.Digest)
-	SetOrRemove(secret, opv1.AnnotationChangedKeys, formatKeys(r.Keys))
+	SetOrRemove(secret, opv1.AnnotationChangedKeys, formatJSON(r.Keys))
+	SetOrRemove(secret, opv1.AnnotationUndoneEdits, formatJSON(r.UndoneEdits))
 	SetOrRemove(secret, opv1.AnnotationUndone, r.Undone)
 	if r.SpecHash != 0 {
 		SetOrRemove(secret, opv1.AnnotationSpecHash, strconv.Itoa(int(r.SpecHash)))
@@ -108,7 +113,7 @@ func fromStatus(status *opv1.OnePasswordItemStatus) Record {
 		Versions: status.Items, Untagged: status.Untagged, Revision: ParseRevision(status.Revision),
 		Digest: status.DataDigest, SpecHash: status.SpecHash, Keys: status.ChangedKeys, Undone: status.Undone,
 		Adopted: status.Adopted, Paths: status.Paths, SecretUID: status.SecretUID, DigestKey: status.DigestKey,
-		FilledKeys: status.FilledKeys,
+		FilledKeys: status.FilledKeys, UndoneEdits: status.UndoneEdits,
 	}
 	if status.SecretName != "" || status.Revision != "" {
 		r.Source = source.Source{Cluster: status.SecretsCluster, Shared: status.Shared || status.SecretsCluster == ""}
@@ -122,7 +127,7 @@ func (r Record) CopyTo(status *opv1.OnePasswordItemStatus) {
 	status.Items, status.Untagged, status.Paths = r.Versions, r.Untagged, r.Paths
 	status.DataDigest, status.DigestKey, status.SpecHash = r.Digest, max(r.DigestKey, 0), r.SpecHash
 	status.SecretUID, status.Adopted, status.FilledKeys = r.SecretUID, r.Adopted, r.FilledKeys
-	status.ChangedKeys, status.Undone = r.Keys, r.Undone
+	status.ChangedKeys, status.Undone, status.UndoneEdits = r.Keys, r.Undone, r.UndoneEdits
 	if r.Revision.Count > 0 {
 		status.Revision = r.Revision.String()
 		status.LastChangeTime = new(metav1.NewTime(r.Revision.Time).Rfc3339Copy())
@@ -260,19 +265,24 @@ func raised(versions, other []opv1.ItemVersion) []opv1.ItemVersion {
 	return versions
 }
 
-func formatKeys(keys *opv1.KeyChanges) string {
-	if keys == nil {
+// inJSON are the parts of a record that are stored so.
+type inJSON interface {
+	*opv1.KeyChanges | []opv1.UndoneEdit
+}
+
+func formatJSON[T inJSON](value T) string {
+	if value == nil {
 		return ""
 	}
-	// Lists of strings always encode.
-	text, _ := json.Marshal(keys)
+	// Strings, numbers and times always encode.
+	text, _ := json.Marshal(value)
 	return string(text)
 }
 
-func parseKeys(text string) *opv1.KeyChanges {
-	keys := &opv1.KeyChanges{}
-	if text == "" || json.Unmarshal([]byte(text), keys) != nil {
+// parseJSON returns nil for what is unreadable.
+func parseJSON[T inJSON](text string) (value T) {
+	if text == "" || json.Unmarshal([]byte(text), &value) != nil {
 		return nil
 	}
-	return unlessTooMany(keys)
+	return value
 }

@@ -1,13 +1,11 @@
 package workload
 
 import (
-	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/secretplan"
 )
 
@@ -65,8 +63,7 @@ func (w Workload) PodsSince() time.Time {
 		raise(parseTime(rollout.Status.RestartedAt))
 	} else if !w.HasOlderPods() {
 		raise(parseTime(w.Template.Annotations[annotationRestartedAt]))
-		for mark := range strings.SplitSeq(w.Template.Annotations[opv1.AnnotationRollout], ",") {
-			_, revision, _ := strings.Cut(mark, "=")
+		for _, revision := range w.Marks() {
 			raise(secretplan.ParseRevision(revision).Time)
 		}
 	}
@@ -103,16 +100,4 @@ func (w Workload) PodsSinceRevisions(revisions []appsv1.ControllerRevision) (sin
 		}
 	}
 	return since
-}
-
-// RolledForSecretSince reports whether the operator has restarted the workload for a change of one Secret, made at or
-// after some time.
-func (w Workload) RolledForSecretSince(secret string, at time.Time) bool {
-	for mark := range strings.SplitSeq(w.marked().Annotations[opv1.AnnotationRollout], ",") {
-		name, revision, _ := strings.Cut(mark, "=")
-		if name == secret && !secretplan.ParseRevision(revision).Time.Before(at) {
-			return true
-		}
-	}
-	return false
 }

@@ -23,41 +23,69 @@ const (
 	Healthy
 )
 
-// pods is the part of a status that all kinds have.
-type pods struct {
-	wanted, available int32
-	// settled means that the workload's controller has seen its spec, and has no more pods to replace.
-	settled bool
-	// stuck means that the controller has given up on a rollout.
-	stuck bool
+// Pods is the part of a status that all kinds have.
+type Pods struct {
+	Wanted, Available int32
+	// Old counts those that a restart has yet to replace. For an Argo Rollout that is all of them, until it is none.
+	Old int32
+	// Observed means that the workload's controller has seen its spec.
+	Observed bool
+	// settled means that it has no more pods to replace or add, and stuck that it has given up on that.
+	settled, stuck bool
+	// staying are the old ones below a partition.
+	staying int32
 }
 
-func (w Workload) pods() pods {
+// Pods returns what the workload's status says.
+func (w Workload) Pods() (p Pods) {
+	c := w.count()
+	p.Old, p.Observed = max(c.all-c.updated, 0), c.observed
 	switch o := w.Object.(type) {
 	case *appsv1.Deployment:
-		s, wanted := o.Status, ptr.Deref(o.Spec.Replicas, 1)
-		return pods{wanted, s.AvailableReplicas, s.ObservedGeneration >= o.Generation && s.UpdatedReplicas >= wanted && s.Replicas <= s.UpdatedReplicas, len(gaveUp(o)) > 0}
+		p.Wanted, p.Available = ptr.Deref(o.Spec.Replicas, 1), o.Status.AvailableReplicas
+		p.stuck = conditionOf(o, appsv1.DeploymentProgressing) == corev1.ConditionFalse
 	case *appsv1.StatefulSet:
-		s, wanted := o.Status, ptr.Deref(o.Spec.Replicas, 1)
-		return pods{wanted: wanted, available: s.AvailableReplicas, settled: s.ObservedGeneration >= o.Generation && s.UpdatedReplicas >= wanted-partition(o)}
+		p.Wanted, p.Available, p.staying = ptr.Deref(o.Spec.Replicas, 1), o.Status.AvailableReplicas, partition(o)
+		p.Old = max(p.Old-p.staying, 0)
 	case *appsv1.DaemonSet:
-		s := o.Status
-		return pods{wanted: s.DesiredNumberScheduled, available: s.NumberAvailable, settled: s.ObservedGeneration >= o.Generation && s.UpdatedNumberScheduled >= s.DesiredNumberScheduled}
+		p.Wanted, p.Available = o.Status.DesiredNumberScheduled, o.Status.NumberAvailable
 	case *Rollout:
-		s, wanted := o.Status, ptr.Deref(o.Spec.Replicas, 1)
-		return pods{wanted, s.AvailableReplicas, s.RestartedAt == o.Spec.RestartAt && s.UpdatedReplicas >= wanted, s.Phase == "Degraded"}
+		p.Wanted, p.Available, p.Old = ptr.Deref(o.Spec.Replicas, 1), o.Status.AvailableReplicas, 0
+		if o.Status.RestartedAt != o.Spec.RestartAt {
+			p.Old = p.Wanted
+		}
+		// A canary that was aborted or is paused has fewer updated pods, and serves all the same.
+		c.updated, p.stuck = p.Wanted, o.Status.Phase == "Degraded"
 	}
-	return pods{}
+	p.settled = p.Observed && p.Old == 0 && c.updated >= p.Wanted-p.staying
+	return p
 }
 
-// gaveUp returns the condition that a Deployment has once it is past its progress deadline.
-func gaveUp(d *appsv1.Deployment) []appsv1.DeploymentCondition {
+// Replaced returns how many pods are certain to be both new and available.
+func (p Pods) Replaced() int32 { return max(p.Available-p.Old-p.staying, 0) }
+
+// Missing returns how many are wanted and not available.
+func (p Pods) Missing() int32 { return max(p.Wanted-p.Available, 0) }
+
+func conditionOf(d *appsv1.Deployment, kind appsv1.DeploymentConditionType) corev1.ConditionStatus {
 	for _, c := range d.Status.Conditions {
-		if c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse {
-			return []appsv1.DeploymentCondition{{Type: c.Type, Status: c.Status}}
+		if c.Type == kind {
+			return c.Status
 		}
 	}
-	return nil
+	return corev1.ConditionUnknown
+}
+
+// CannotCreatePods reports whether the workload's status has the condition ReplicaFailure, as under a full quota.
+func (w Workload) CannotCreatePods() bool {
+	d, ok := w.Object.(*appsv1.Deployment)
+	return ok && conditionOf(d, appsv1.DeploymentReplicaFailure) == corev1.ConditionTrue
+}
+
+// KeepsOldPods reports whether the workload goes on serving while a new pod fails.
+func (w Workload) KeepsOldPods() bool {
+	d, ok := w.Object.(*appsv1.Deployment)
+	return ok && d.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType
 }
 
 func partition(s *appsv1.StatefulSet) int32 {
@@ -66,29 +94,29 @@ func partition(s *appsv1.StatefulSet) int32 {
 
 // Health returns the workload's health.
 func (w Workload) Health() Health {
-	switch p := w.pods(); {
-	case p.wanted == 0:
+	switch p := w.Pods(); {
+	case p.Wanted == 0:
 		return Idle
-	case p.settled && p.available >= p.wanted:
+	case p.settled && p.Available >= p.Wanted:
 		return Healthy
-	case p.settled && p.available*4 < p.wanted*3, p.stuck, p.available == 0:
+	case (p.settled || p.stuck) && p.Available*4 < p.Wanted*3, p.Available == 0:
 		return Unhealthy
 	}
 	return Progressing
 }
 
 // Replicas returns how many pods the workload should have.
-func (w Workload) Replicas() int32 { return w.pods().wanted }
-
-// Available returns how many of its pods are.
-func (w Workload) Available() int32 { return w.pods().available }
+func (w Workload) Replicas() int32 { return w.Pods().Wanted }
 
 // ReplacesPods reports whether a restart gives the workload a new pod now.
 func (w Workload) ReplacesPods() bool {
 	if set, ok := w.Object.(*appsv1.StatefulSet); ok && partition(set) >= w.Replicas() {
 		return false
 	}
-	return w.Replicas() > 0 && (w.Kind == ArgoRollout || w.Caveat() == "")
+	if rollout, ok := w.Object.(*Rollout); ok {
+		return w.Replicas() > 0 && rollout.Status.Phase != "Paused"
+	}
+	return w.Replicas() > 0 && w.Caveat() == ""
 }
 
 // IsCanary reports whether the workload asks to be the first in a staged change.
@@ -103,7 +131,12 @@ func (w Workload) copyState(to Workload) {
 	case *appsv1.Deployment:
 		o := to.Object.(*appsv1.Deployment)
 		o.Spec.Paused, o.Spec.Replicas, o.Status = from.Spec.Paused, from.Spec.Replicas, from.Status
-		o.Status.Conditions = gaveUp(from)
+		o.Spec.Strategy.Type, o.Status.Conditions = from.Spec.Strategy.Type, nil
+		for _, c := range from.Status.Conditions {
+			if c.Type == appsv1.DeploymentReplicaFailure || c.Status == corev1.ConditionFalse {
+				o.Status.Conditions = append(o.Status.Conditions, appsv1.DeploymentCondition{Type: c.Type, Status: c.Status})
+			}
+		}
 	case *appsv1.StatefulSet:
 		o := to.Object.(*appsv1.StatefulSet)
 		o.Spec.UpdateStrategy, o.Spec.Replicas, o.Status = from.Spec.UpdateStrategy, from.Spec.Replicas, from.Status

@@ -32,18 +32,19 @@ func TestHealth(t *testing.T) {
 		{"Deployment", "status: {" + done + "}", workload.Unhealthy},
 		{"Deployment", "status: {observedGeneration: 1, replicas: 1, updatedReplicas: 1, availableReplicas: 1}", workload.Progressing},
 		{"Deployment", "status: {" + surging + "}", workload.Progressing},
-		{"Deployment", "status: {" + surging + ", conditions: [{type: Progressing, status: 'False'}]}", workload.Unhealthy},
+		{"Deployment", "status: {" + surging + ", conditions: [{type: Progressing, status: 'False'}]}", workload.Progressing},
 		{"Deployment", "spec: {replicas: 10}, status: {observedGeneration: 2, replicas: 10, updatedReplicas: 10, availableReplicas: 9}", workload.Progressing},
 		{"Deployment", "spec: {replicas: 10}, status: {observedGeneration: 2, replicas: 10, updatedReplicas: 10, availableReplicas: 7}", workload.Unhealthy},
 		{"Deployment", "spec: {replicas: 0}", workload.Idle},
 		{"StatefulSet", "spec: {replicas: 3}, status: {" + done + ", availableReplicas: 3}", workload.Progressing},
 		{"StatefulSet", "spec: {replicas: 3, updateStrategy: {rollingUpdate: {partition: 2}}}, status: {" + done + ", availableReplicas: 3}", workload.Healthy},
 		{"DaemonSet", "status: {observedGeneration: 2, desiredNumberScheduled: 2, updatedNumberScheduled: 2, numberAvailable: 2}", workload.Healthy},
-		{"DaemonSet", "status: {observedGeneration: 2, desiredNumberScheduled: 2, updatedNumberScheduled: 1, numberAvailable: 1}", workload.Progressing},
+		{"DaemonSet", "status: {observedGeneration: 2, desiredNumberScheduled: 2, currentNumberScheduled: 2, updatedNumberScheduled: 1, numberAvailable: 1}", workload.Progressing},
 		{"DaemonSet", "status: {observedGeneration: 2}", workload.Idle},
 		{"Rollout", "spec: {restartAt: b}, status: {restartedAt: a, updatedReplicas: 1, availableReplicas: 1}", workload.Progressing},
 		{"Rollout", "spec: {restartAt: b}, status: {restartedAt: b, updatedReplicas: 1, availableReplicas: 1}", workload.Healthy},
-		{"Rollout", "spec: {restartAt: b}, status: {phase: Degraded, availableReplicas: 1}", workload.Unhealthy},
+		{"Rollout", "spec: {restartAt: b}, status: {phase: Degraded, restartedAt: b, availableReplicas: 1}", workload.Healthy},
+		{"Rollout", "spec: {replicas: 2}, status: {phase: Degraded, availableReplicas: 1}", workload.Unhealthy},
 	} {
 		for _, w := range views(t, c.kind, c.text) {
 			NewWithT(t).Expect(w.Health()).To(Equal(c.want), "%s %s", c.kind, c.text)

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,7 +13,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-
 	"github.com/secretscluster/operator/internal/secretplan"
 )
 
@@ -24,6 +24,8 @@ type Settings struct {
 	// Cluster is the SecretsCluster's autoRestart, and Default the operator's AUTO_RESTART.
 	Cluster *bool
 	Default bool
+	// Staged makes Reloader's annotations an opt-in. Matches means that the Secret has AnnotationReloaderMatch.
+	Staged, Matches bool
 }
 
 // Decision says whether a workload rolls.
@@ -33,6 +35,8 @@ type Decision struct {
 	NeedsNamespace bool
 	// Warning describes a setting that could not be read, and so counts as false.
 	Warning string
+	// ByReloader means that Reloader's annotations ask for a restart. Unless the operator rolls, Reloader does that.
+	ByReloader bool
 	// Why says briefly why the workload does not roll, or else is its Caveat.
 	Why string
 }
@@ -40,6 +44,19 @@ type Decision struct {
 // Decide lets the first setting that is set decide. An opt-in that the workload only inherits is skipped, unless
 // its kind has InheritsOptIn or its template is a Deployment's.
 func Decide(w Workload, s Settings) Decision {
+	byReloader, own := w.AsksReloader(s.Item.SecretName(), s.Matches), w.AutoRestart()
+	if byReloader && s.Staged && own == "" {
+		own = "true"
+	} else if !slices.Contains(w.Secrets(), s.Item.SecretName()) && !slices.Contains(w.Secrets(), s.Item.Status.SecretName) && w.ReloadsByName() {
+		return Decision{ByReloader: byReloader, Why: "it does not use the Secret"}
+	}
+	d := decide(w, own, s)
+	d.ByReloader = byReloader
+	return d
+}
+
+// decide takes own for the workload's annotation.
+func decide(w Workload, own string, s Settings) Decision {
 	if w.Kind.Restart == NoRestart {
 		return Decision{Why: "its next job reads the new data"}
 	}
@@ -58,7 +75,7 @@ func Decide(w Workload, s Settings) Decision {
 		inherited  bool
 	}{
 		{opv1.KindOnePasswordItem, s.Item.Name, new(s.Item.Annotations[opv1.AnnotationAutoRestart]), true},
-		{w.Kind.Name, w.GetName(), new(w.AutoRestart()), false},
+		{w.Kind.Name, w.GetName(), &own, false},
 		{"Namespace", s.Item.Namespace, s.Namespace, true},
 		// Its opt-in is older than the support for Argo Rollouts, and must not start to restart them.
 		{kind: opv1.KindSecretsCluster, value: &ofCluster, inherited: w.Kind == ArgoRollout},
@@ -114,7 +131,7 @@ func (w Workload) Caveat() string {
 
 // Awaits reports whether an item's status lists a rollout of this very workload, which still uses the Secret.
 func (w Workload) Awaits(status *opv1.OnePasswordItemStatus) bool {
-	return slices.Contains(status.PendingRollouts, w.Ref()) && w.GetDeletionTimestamp() == nil && slices.Contains(w.Secrets(), status.SecretName)
+	return slices.Contains(status.PendingRollouts, w.Ref()) && w.GetDeletionTimestamp() == nil && w.DependsOn(status.SecretName)
 }
 
 // ParseAutoRestart reads a Go boolean in any letter case. Other text, unless empty, gets a warning.
@@ -140,24 +157,50 @@ func (w Workload) marked() *metav1.ObjectMeta {
 	return &w.Template.ObjectMeta
 }
 
+// Marks returns the revisions that the workload has last rolled for, by the names of their Secrets.
+func (w Workload) Marks() map[string]string {
+	marks := map[string]string{}
+	for mark := range strings.SplitSeq(w.marked().Annotations[opv1.AnnotationRollout], ",") {
+		if secret, revision, found := strings.Cut(mark, "="); found {
+			marks[secret] = revision
+		}
+	}
+	return marks
+}
+
 // HasRolledFor reports whether the workload names the revision in an item's status.
 func (w Workload) HasRolledFor(status *opv1.OnePasswordItemStatus) bool {
-	return slices.Contains(strings.Split(w.marked().Annotations[opv1.AnnotationRollout], ","), Mark(status))
+	revision, marked := w.Marks()[status.SecretName]
+	return marked && revision == status.Revision
 }
 
 // RolledSince reports whether the workload has rolled for any Secret's change at or after some time.
 func (w Workload) RolledSince(at time.Time) bool {
-	return slices.ContainsFunc(strings.Split(w.marked().Annotations[opv1.AnnotationRollout], ","), func(mark string) bool {
-		_, revision, _ := strings.Cut(mark, "=")
-		return !secretplan.ParseRevision(revision).Time.Before(at)
-	})
+	for secret := range w.Marks() {
+		if w.RolledForSecretSince(secret, at) {
+			return true
+		}
+	}
+	return false
 }
 
-// MarkRolled names the revisions in the items' statuses on the workload, in a way that replaces its pods.
+// RolledForSecretSince does the same for one Secret.
+func (w Workload) RolledForSecretSince(secret string, at time.Time) bool {
+	revision, marked := w.Marks()[secret]
+	return marked && !secretplan.ParseRevision(revision).Time.Before(at)
+}
+
+// MarkRolled names the revisions in the items' statuses on the workload, in a way that replaces its pods. The marks of its
+// other Secrets stay, since a trial looks for them.
 func (w Workload) MarkRolled(statuses []*opv1.OnePasswordItemStatus, now time.Time) {
-	marks := make([]string, len(statuses))
-	for i, status := range statuses {
-		marks[i] = Mark(status)
+	revisions := w.Marks()
+	maps.DeleteFunc(revisions, func(secret, _ string) bool { return !w.DependsOn(secret) })
+	for _, status := range statuses {
+		revisions[status.SecretName] = status.Revision
+	}
+	var marks []string
+	for secret, revision := range revisions {
+		marks = append(marks, secret+"="+revision)
 	}
 	slices.Sort(marks)
 	metav1.SetMetaDataAnnotation(w.marked(), opv1.AnnotationRollout, strings.Join(marks, ","))
@@ -165,4 +208,16 @@ func (w Workload) MarkRolled(statuses []*opv1.OnePasswordItemStatus, now time.Ti
 		// Pods are dated in whole seconds, and one from earlier in this second must count as older.
 		w.Object.(*Rollout).Spec.RestartAt = now.Add(time.Second).UTC().Format(time.RFC3339)
 	}
+}
+
+// LastEditor returns the field manager that has last changed the workload's spec, other than the operator.
+func (w Workload) LastEditor() string {
+	name, latest := "another tool", time.Time{}
+	for _, entry := range w.GetManagedFields() {
+		ofSpec := entry.Subresource == "" && entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.GetRawString(), `"f:spec"`)
+		if ofSpec && entry.Manager != secretplan.FieldManager && entry.Time != nil && !entry.Time.Time.Before(latest) {
+			name, latest = fmt.Sprintf("field manager %q", entry.Manager), entry.Time.Time
+		}
+	}
+	return name
 }

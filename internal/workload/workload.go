@@ -4,6 +4,8 @@ package workload
 
 import (
 	"cmp"
+	"fmt"
+	"hash/crc32"
 	"maps"
 	"reflect"
 	"regexp"
@@ -150,15 +152,30 @@ func (w Workload) Trimmed() client.Object {
 	t.SetAnnotations(ownAnnotations(w.GetAnnotations()))
 	t.Template.Annotations = ownAnnotations(w.Template.Annotations)
 	t.SetGeneration(w.GetGeneration())
+	t.Template.Name = w.TemplateHash()
 	w.copyState(t)
 	t.Template.Spec.Volumes = w.asVolumes()
 	return t.Object
 }
 
+// TemplateHash sums up the pod template, less the operator's marks. A trimmed copy has that as its template's name.
+func (w Workload) TemplateHash() string {
+	const prefix = "hash "
+	if strings.HasPrefix(w.Template.Name, prefix) {
+		return w.Template.Name
+	}
+	template := *w.Template
+	template.Annotations = maps.Clone(template.Annotations)
+	delete(template.Annotations, opv1.AnnotationRollout)
+	// A template always encodes.
+	encoded, _ := template.Marshal()
+	return fmt.Sprintf(prefix+"%x", crc32.ChecksumIEEE(encoded))
+}
+
 func ownAnnotations(all map[string]string) map[string]string {
 	var own map[string]string
 	for key := range maps.Keys(all) {
-		if strings.HasPrefix(key, opv1.AnnotationPrefix) || key == annotationRestartedAt {
+		if strings.HasPrefix(key, opv1.AnnotationPrefix) || key == annotationRestartedAt || strings.Contains(key, reloaderDomain) {
 			if own == nil {
 				own = map[string]string{}
 			}

@@ -44,6 +44,8 @@ func (c *Chain) addPod(ctx context.Context, pod *corev1.Pod) {
 		case hasOwner && slices.Contains(owner.Secrets(), secret):
 			c.add(verdictNote, name, "it has run since before Secret %q changed", secret)
 			c.addRollout(ctx, owner, item)
+		case c.distrust(ctx, item) != "":
+			c.add(verdictNote, name, "it has run since before Secret %q changed; %s", secret, c.distrust(ctx, item))
 		case w.UseOf(secret).Takes(item.Status.ChangedKeys.All()) && !item.Status.Restored:
 			c.add(verdictBroken, name, "it has run since before Secret %q changed at %s, so its variables are older; create it again", secret, revision.Time.Format(time.RFC3339))
 		default:
@@ -81,7 +83,7 @@ func (c *Chain) addUsers(ctx context.Context, secret string, writers []opv1.OneP
 	all, err := c.Cluster.Workloads(ctx, c.Namespace)
 	c.unchecked("workloads", err)
 	for _, w := range all {
-		if !slices.Contains(w.Secrets(), secret) {
+		if !w.DependsOn(secret) {
 			// A ServiceAccount that cannot be read names none.
 			if pull, _ := c.Cluster.pullSecrets(ctx, w); slices.Contains(pull, secret) {
 				c.add(verdictNote, workload.Key(w.Ref()), "it pulls its images with Secret %q", secret)
@@ -114,10 +116,8 @@ func (c *Chain) addRollout(ctx context.Context, w workload.Workload, item *opv1.
 	if operator.Deployment == nil && !decision.Roll {
 		c.add(verdictNote, "operator", "its Deployment cannot be seen, so AUTO_RESTART is taken to be off")
 	}
-	next := "it rolls on the next change"
-	if !decision.Roll {
-		next = "it does not roll, as " + failure.WithNotes(decision.Why, decision.Warning)
-	}
+	policy, _, _ := c.Cluster.RestartPolicy(c.Namespace).Changes(ctx, item, &item.Status)
+	next := nextRestart(decision, policy.Staged)
 	changed := fmt.Sprintf("Secret %q changed at %s", secret, revision.Time.Format(time.RFC3339))
 	switch {
 	case w.Kind.Restart == workload.NoRestart, w.TemplateFor != "" && !decision.Roll:
@@ -128,14 +128,33 @@ func (c *Chain) addRollout(ctx context.Context, w workload.Workload, item *opv1.
 	case revision.Count <= 1 || !c.hasOlderPods(ctx, w, revision.Time):
 		c.add(verdictOK, name, "it has the present data of Secret %q; %s", secret, next)
 	case !item.Status.Restored && c.wasRolledBack(ctx, w, item):
-		c.add(verdictBroken, name, "%s, and the restart for that was rolled back. Its pods have the earlier data, but any new pod gets the Secret's, "+
-			"so do not restart it; %s", changed, wayBack(item))
+		c.add(verdictBroken, name, "%s, and the restart for that was rolled back by %s. Its pods have the earlier data, "+
+			"but any new pod gets the Secret's, so do not restart it; %s", changed, w.LastEditor(), wayBack(item))
 	case w.RolledSince(revision.Time):
 		c.add(verdictBroken, name, "%s and it was rolled, but older pods still run; %s", changed,
 			"they are replaced "+cmp.Or(decision.Why, "as its rollout goes on, so check its progress"))
+	case c.distrust(ctx, item) != "":
+		c.add(verdictNote, name, "%s, and its pods' variables are older; %s", changed, c.distrust(ctx, item))
+	case decision.ByReloader && !decision.Roll:
+		c.add(verdictBroken, name, "%s, and Reloader has not restarted it; check that Reloader runs", changed)
 	default:
 		c.addUnrolled(w, item, decision.Roll, changed, next)
 	}
+}
+
+// nextRestart says who restarts a workload on the next change.
+func nextRestart(d workload.Decision, staged bool) string {
+	switch {
+	case d.Roll && d.ByReloader && staged:
+		return "it rolls on the next change, which the operator does in place of Reloader"
+	case d.Roll && d.ByReloader:
+		return "both the operator and Reloader restart it on the next change, so remove one of their annotations"
+	case d.Roll:
+		return "it rolls on the next change"
+	case d.ByReloader:
+		return "Reloader restarts it on the next change; with spec.changes.strategy: Staged, the operator does that instead"
+	}
+	return "it does not roll, as " + failure.WithNotes(d.Why, d.Warning)
 }
 
 // addUnrolled is for a workload whose pods are older than the last change, and that was not rolled for it.

@@ -6,8 +6,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/change"
 	"github.com/secretscluster/operator/internal/cli/preview"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/itemplan"
@@ -18,16 +20,14 @@ import (
 )
 
 // Decide returns the operator's own plan for an item. Without a source, the plan has only what needs no connection.
-// restore means that the item's last change has failed its trial.
 func (c *liveCluster) Decide(ctx context.Context, item *opv1.OnePasswordItem, shaping settings.Shaping,
-	from *preview.Source, restore bool,
+	from *preview.Source,
 ) itemplan.Plan {
 	seen := &itemplan.Observed{
-		Item: item, Now: time.Now(), Restore: restore, Suspended: c.RestartPolicy(item.Namespace).Suspended(ctx, item),
+		Item: item, Now: time.Now(), Suspended: c.RestartPolicy(item.Namespace).Suspended(ctx, item),
 		Settings: itemplan.Settings{AllowEmptyValues: shaping.AllowEmptyValues, Propagate: shaping.Propagate},
 		// There is no cache, so the Secret is always read.
-		Cached:   map[string]*metav1.PartialObjectMetadata{item.SecretName(): {}},
-		Restarts: new(false),
+		Cached: map[string]*metav1.PartialObjectMetadata{item.SecretName(): {}},
 	}
 	seen.PutItem(item.Name, item, nil)
 	// With a connection from the environment, the user need not be able to see any source.
@@ -36,6 +36,11 @@ func (c *liveCluster) Decide(ctx context.Context, item *opv1.OnePasswordItem, sh
 	recorded := secretplan.LastRecord(item, nil).Source
 	if _, err := source.Select(item, seen.Available, recorded); err != nil {
 		seen.Available = source.Only(item, recorded)
+	}
+	seen.Verdicts = map[source.Source]change.Verdicts{}
+	if choice, err := source.Select(item, seen.Available, recorded); err == nil {
+		policy := change.PolicyOf(item, seen.Clusters[choice.Source])
+		seen.Verdicts[choice.Source] = c.verdictsIn(ctx, item.Namespace).Under(policy)
 	}
 	decide := func(connection *itemplan.Connection) itemplan.Plan {
 		seen.Connections = nil
@@ -61,6 +66,16 @@ func (c *liveCluster) Decide(ctx context.Context, item *opv1.OnePasswordItem, sh
 		return decide(&itemplan.Connection{Err: failure.ErrPending})
 	}
 	return from.Plan(decide)
+}
+
+// verdictsIn returns the undos of a namespace's items, as far as those can be listed.
+func (c *liveCluster) verdictsIn(ctx context.Context, namespace string) (verdicts change.Verdicts) {
+	var items opv1.OnePasswordItemList
+	_ = c.List(ctx, &items, client.InNamespace(namespace))
+	for _, item := range items.Items {
+		verdicts = verdicts.With(change.Verdicts{Undone: item.Status.UndoneEdits, Lifted: item.Status.LiftedEdits})
+	}
+	return verdicts
 }
 
 var errOtherSource = failure.New(opv1.ReasonSourceNotFound,

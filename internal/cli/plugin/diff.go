@@ -114,7 +114,7 @@ func (b *builder) compare(ctx context.Context, cluster *liveCluster, item *opv1.
 		present = secretplan.ViewOf(item.Name, secret, wanted).Data
 	}
 	c.Keys = b.changes(present, wanted)
-	plan := cluster.Decide(ctx, item, b.shapingIn(cluster, item), from, false)
+	plan := cluster.Decide(ctx, item, b.shapingIn(cluster, item), from)
 	return c.of(plan, secret, !secretplan.SameData(present, wanted))
 }
 

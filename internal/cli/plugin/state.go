@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/change"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/secretplan"
 )
@@ -29,6 +30,8 @@ type objectState struct {
 	Changing  bool                `json:"-"`
 	Suspended bool                `json:"-"`
 	Refreshes secretplan.Requests `json:"-"`
+	// Edit names the edit in 1Password that an item's change comes from, as ITEM@VERSION, while that is not through.
+	Edit string `json:"edit,omitempty"`
 }
 
 // reasonNotSeen is the reason of an object whose present spec the operator has not handled.
@@ -46,6 +49,7 @@ func stateOf(object client.Object) objectState {
 	case *opv1.OnePasswordItem:
 		s.Kind, s.Suspended, s.Refreshes = opv1.KindOnePasswordItem, o.Spec.Suspend, secretplan.Refreshes(&o.Status)
 		ready, observed = metav1.Condition(o.Status.Ready()), o.Status.ObservedGeneration
+		s.Edit = change.EditIn(&o.Status)
 		s.Changing = o.Status.PendingChange != nil || o.Status.Staged != nil
 	case *opv1.OnePasswordPush:
 		s.Kind, s.Suspended, s.Refreshes = opv1.KindOnePasswordPush, o.Spec.Suspend, secretplan.PushRefreshes(&o.Status)

@@ -3,6 +3,7 @@ package plugin
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -12,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-
+	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/source"
 )
 
@@ -25,14 +26,44 @@ func (p *plugin) status() *cobra.Command {
 			return err
 		}
 		// The sort is stable, so a source still comes before what depends on it.
-		rank := func(s objectState) int { return slices.Index([]bool{!s.Healthy, s.Suspended, s.Changing, true}, true) }
+		rank := func(s objectState) int {
+			onTrial := s.Changing && s.Reason == opv1.ReasonSynced
+			return slices.Index([]bool{!s.Healthy, s.Suspended, onTrial, s.Changing, true}, true)
+		}
 		slices.SortStableFunc(states, func(a, b objectState) int { return cmp.Compare(rank(a), rank(b)) })
 		failing := len(slices.DeleteFunc(slices.Clone(states), func(s objectState) bool { return s.Healthy }))
-		err = p.printStates(states)
+		if p.output == "" {
+			err = p.printStates(joinReaders(states))
+		} else {
+			err = p.printStates(states)
+		}
 		p.say("%d of %d need attention.", failing, len(states))
 		return cmp.Or(err, findingIf(failing > 0))
 	}
 	return command
+}
+
+// joinReaders leaves one line for the readers of each edit. The first of them, which needs the most attention, stands for all.
+func joinReaders(states []objectState) (joined []objectState) {
+	others, first := map[int][]string{}, map[string]int{}
+	for _, s := range states {
+		at, known := first[s.Edit]
+		// A reader with a failure of its own keeps its line.
+		joins := s.Edit != "" && (s.Healthy || s.Reason == opv1.ReasonUndone || s.Reason == opv1.ReasonRolloutHalted)
+		if known && joins {
+			others[at] = append(others[at], fmt.Sprintf("%s/%s (%s)", s.Namespace, s.Name, s.Reason))
+			continue
+		}
+		if joins {
+			first[s.Edit] = len(joined)
+		}
+		joined = append(joined, s)
+	}
+	for at, names := range others {
+		joined[at].Name += fmt.Sprintf(" and %d more", len(names))
+		joined[at].Message = "the same edit reaches " + failure.Names(names) + ". " + joined[at].Message
+	}
+	return joined
 }
 
 func (p *plugin) printStates(states []objectState) error {

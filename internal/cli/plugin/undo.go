@@ -36,6 +36,8 @@ type undoing struct {
 	Message  string   `json:"message"`
 
 	item *opv1.OnePasswordItem
+	// ofPending means that the change has not been written.
+	ofPending bool
 }
 
 const planned, undone, skipped, failed = "planned", "undone", "skipped", "failed"
@@ -44,9 +46,10 @@ func (p *plugin) undo() *cobra.Command {
 	items := ownKinds[1:2]
 	command := &cobra.Command{
 		Use: "undo (opi/NAME... | op://VAULT/ITEM [-A])", Short: "Restore the previous data of Secrets, and restart the workloads that have the new data",
-		Long: "Restore the previous data of an item's Secret, and restart the workloads that have the new data. The Secret keeps\n" +
-			"that data until the value in 1Password changes again, or until a refresh. With op://, it takes each item whose\n" +
-			"last change came from the latest edit of that 1Password item.",
+		Long: "Restore the previous data of an item's Secret, and restart the workloads that have the new data. The operator then\n" +
+			"takes the same edit back in the namespace's other items. The keys stay as they were until the value in 1Password\n" +
+			"changes again, or until a refresh. With op://, it takes back the latest edit of that 1Password item, and exits\n" +
+			"with 0 only if no item keeps that edit.",
 		Example: "  kubectl onepassword undo opi/db\n  kubectl onepassword undo op://Prod/Postgres -A --dry-run",
 		Args:    cobra.MinimumNArgs(1), ValidArgsFunction: p.complete(items),
 	}
@@ -63,6 +66,9 @@ func (p *plugin) undo() *cobra.Command {
 		all := make([]*undoing, len(objects))
 		for i := 0; i < len(objects) && err == nil; i++ {
 			all[i], err = planUndo(ctx, cluster, objects[i].(*opv1.OnePasswordItem), s.usage)
+		}
+		if err == nil && s.usage != nil {
+			markKeepers(all)
 		}
 		if err == nil && !*dryRun {
 			err = carryOutUndo(ctx, cluster, all, *timeout)
@@ -84,22 +90,55 @@ func planUndo(ctx context.Context, cluster *liveCluster, item *opv1.OnePasswordI
 	status, policy := &item.Status, cluster.RestartPolicy(item.Namespace)
 	u := &undoing{Namespace: item.Namespace, Item: item.Name, Secret: item.SecretName(), Result: skipped, item: item}
 	switch isLast := change.CanUndo(status) && (edited == nil || edited.madeLastChange(ctx, item)); {
-	case status.Undone != "":
+	case status.PendingChange != nil && status.Staged == nil && edited != nil && edited.isPending(ctx, item),
+		status.PendingChange != nil && status.Staged == nil && edited == nil && !status.PendingChange.DueAt.IsZero():
+		u.Result, u.ofPending, u.Message = planned, true, "the change is held back, and is not going to be written"
+	case status.Undone != "" && !isLast:
 		u.Result, u.Message = undone, "its last change is undone already"
-	case status.PendingChange != nil && (!isLast || status.Staged == nil):
-		u.Message = "the latest change is held back and has not been written; correct the value in 1Password, or suspend the item. " +
-			"To undo the change before it, run: " + failure.AnnotateCommand("opi", item, opv1.AnnotationUndo)
+	case status.PendingChange != nil && edited == nil && status.Staged == nil:
+		u.Message = "the latest change is held back and has not been written; to keep it from that, name its 1Password item " +
+			"as op://VAULT/ITEM. To undo the change before it, run: " + failure.AnnotateCommand("opi", item, opv1.AnnotationUndo)
 	case !change.CanUndo(status):
 		u.Message = "no previous data is kept for it; correct the value in 1Password, whose item history has the earlier one"
 	case !isLast:
 		u.Message = "its last change did not come from the latest edit of that item; to undo it all the same, name it as opi/" + item.Name
-	case policy.Suspended(ctx, item):
-		u.Result, u.Message = failed, "it or its SecretsCluster is suspended; resume that first"
 	default:
 		u.Result, u.Keys = planned, status.Previous.Keys
-		return u, u.describe(ctx, cluster, policy)
+		if err := u.describe(ctx, cluster, policy); err != nil {
+			return nil, err
+		}
+	}
+	if u.Result == planned && policy.Suspended(ctx, item) {
+		u.Result, u.Message = failed, "it or its SecretsCluster is suspended; resume that first"
 	}
 	return u, nil
+}
+
+// markKeepers fails each skipped item whose Secret was written since the edit first arrived, as that may have it.
+func markKeepers(all []*undoing) {
+	var arrived time.Time
+	for _, u := range all {
+		if previous := u.item.Status.Previous; u.Result != skipped && !u.ofPending && previous != nil {
+			arrived = change.Earliest(arrived, previous.ReplacedAt.Time)
+		}
+	}
+	for _, u := range all {
+		status := &u.item.Status
+		written := secretplan.ParseRevision(status.Revision).Time
+		// The readers of an edit write it within moments of each other. One with previous data would name it.
+		since := arrived.Add(-time.Second)
+		if status.Previous != nil {
+			since = arrived
+		}
+		if u.Result == skipped && !arrived.IsZero() && written.After(since) && !u.isFirstSyncBefore(arrived) {
+			u.Result, u.Message = failed, "it may keep the edit: "+u.Message
+		}
+	}
+}
+
+func (u *undoing) isFirstSyncBefore(at time.Time) bool {
+	revision := secretplan.ParseRevision(u.item.Status.Revision)
+	return revision.Count == 1 && revision.Time.Before(at)
 }
 
 func (u *undoing) describe(ctx context.Context, cluster *liveCluster, policy *workloads.RestartPolicy) error {
@@ -111,7 +150,7 @@ func (u *undoing) describe(ctx context.Context, cluster *liveCluster, policy *wo
 	undo := change.Change{Secret: u.Secret, Before: status, Keys: u.Keys, Restores: true, Rolled: func(w workload.Workload) bool { return w.HasRolledFor(status) }}
 	decide := policy.For(ctx, u.item, status)
 	for _, w := range workloads {
-		if !slices.Contains(w.Secrets(), u.Secret) || !undo.Affects(w) {
+		if !w.DependsOn(u.Secret) || !undo.Affects(w) {
 			continue
 		}
 		// A setting that cannot be read counts as no.
@@ -123,7 +162,7 @@ func (u *undoing) describe(ctx context.Context, cluster *liveCluster, policy *wo
 	if len(u.Keys) > 0 {
 		keys = failure.Names(u.Keys)
 	}
-	u.Message = fmt.Sprintf("Secret %q gets back what it had under %s until %s; restarts: %s", u.Secret, keys,
+	u.Message = fmt.Sprintf("Secret %q gets back what it had under %s until %s, and keeps any earlier edit; restarts: %s", u.Secret, keys,
 		status.Previous.ReplacedAt.UTC().Format(time.RFC3339), cmp.Or(strings.Join(u.Restarts, ", "), "none"))
 	return nil
 }
@@ -143,7 +182,8 @@ func carryOutUndo(ctx context.Context, cluster *liveCluster, all []*undoing, tim
 		}
 	}
 	handled := func(object client.Object) bool {
-		return !secretplan.Undos(&object.(*opv1.OnePasswordItem).Status).IsOpen(value)
+		undos := secretplan.Undos(&object.(*opv1.OnePasswordItem).Status)
+		return !undos.IsOpen(value) || !undos.IsOpen(change.UndoOfPending+value)
 	}
 	if err := await(ctx, cluster, objects, timeout, handled); err != nil {
 		return err
@@ -170,6 +210,9 @@ func (u *undoing) request(ctx context.Context, cluster *liveCluster, value strin
 		}
 		if item.Status.Revision != u.item.Status.Revision && item.Status.Undone == "" {
 			return errors.New("its Secret has just changed again; run the command once more if that is wrong too")
+		}
+		if u.ofPending {
+			value = change.UndoOfPending + strings.TrimPrefix(value, change.UndoOfPending)
 		}
 		patch := kube.LockedMerge(item.DeepCopy())
 		metav1.SetMetaDataAnnotation(&item.ObjectMeta, opv1.AnnotationUndo, value)

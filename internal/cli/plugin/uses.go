@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/secretscluster/operator/internal/secretplan"
-
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,10 +15,10 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/cli/preview"
-
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/render"
+	"github.com/secretscluster/operator/internal/secretplan"
 )
 
 // use is one object that depends on a vault or an item.
@@ -217,7 +215,23 @@ func (u *usage) usedBy(ctx context.Context, item *opv1.OnePasswordItem) (uses, u
 
 // madeLastChange reports whether the latest edit of the wanted 1Password item has replaced an item's previous data.
 func (u *usage) madeLastChange(ctx context.Context, item *opv1.OnePasswordItem) bool {
-	id := ""
+	id, latest := u.idIn(ctx, item), item.Status.Items
+	if pending := item.Status.PendingChange; pending != nil && item.Status.Staged == nil {
+		latest = pending.Items
+	}
+	return slices.ContainsFunc(item.Status.Previous.Edits, func(edit opv1.ItemVersion) bool {
+		return edit.ItemID == id && slices.Contains(latest, edit)
+	})
+}
+
+// isPending reports whether an item holds an edit of the wanted 1Password item back.
+func (u *usage) isPending(ctx context.Context, item *opv1.OnePasswordItem) bool {
+	id := u.idIn(ctx, item)
+	return slices.ContainsFunc(item.Status.PendingChange.Fields, func(f opv1.ChangedField) bool { return f.ItemID == id })
+}
+
+// idIn returns the ID that the wanted 1Password item has for an item.
+func (u *usage) idIn(ctx context.Context, item *opv1.OnePasswordItem) (id string) {
 	for _, path := range item.Status.Paths {
 		if ref, err := onepassword.ParseItem(path.Path); err == nil && covers(u.wanted, ref) {
 			id = path.ItemID
@@ -230,11 +244,7 @@ func (u *usage) madeLastChange(ctx context.Context, item *opv1.OnePasswordItem) 
 		ids, _ := u.idsFor(ctx, item)
 		id = ids.Item
 	}
-	latest := item.Status.Items
-	if pending := item.Status.PendingChange; pending != nil {
-		latest = pending.Items
-	}
-	return slices.ContainsFunc(item.Status.Previous.Edits, func(edit opv1.ItemVersion) bool { return edit.ItemID == id && slices.Contains(latest, edit) })
+	return id
 }
 
 func (u *usage) idsFor(ctx context.Context, item *opv1.OnePasswordItem) (onepassword.ItemRef, error) {

@@ -32,14 +32,13 @@ import (
 
 // The field indexes.
 const (
-	// BySecret finds the objects that use or write a Secret.
+	// BySecret finds the objects that use or write a Secret. It has a workload that names Secrets by patterns under
+	// AnyValue instead.
 	BySecret = "secret"
 	// ByRequest finds the workloads that ask for a Secret by annotation, under RequestedSecret.
 	ByRequest = "request"
 	// ByPendingRollout finds the items that wait for a workload, under its workload.Key.
 	ByPendingRollout = "pendingRollout"
-	// ByStage finds the items with a staged change, under the workload.Key of its first workload and under AnyValue.
-	ByStage = "stage"
 	// ByCopyTo finds the items with spec.copyTo, under AnyValue.
 	ByCopyTo = "copyTo"
 	// ByRotatingItem finds the pushes that rotate a field, under the ID of their 1Password item.
@@ -69,12 +68,6 @@ func New(live client.WithWatch, logger logr.Logger, namespaces []string, home st
 		index(item, BySecret, func(i *opv1.OnePasswordItem) []string { return []string{i.SecretName()} }),
 		index(SecretMetadata(), ByItem, itemsOf),
 		index(item, ByPendingRollout, PendingRollouts),
-		index(item, ByStage, func(i *opv1.OnePasswordItem) []string {
-			if i.Status.Staged == nil {
-				return nil
-			}
-			return []string{workload.Key(i.Status.Staged.First.WorkloadRef), AnyValue}
-		}),
 		index(item, ByCopyTo, func(i *opv1.OnePasswordItem) []string {
 			if i.Spec.CopyTo == nil {
 				return nil
@@ -139,10 +132,14 @@ func itemsOf(secret *metav1.PartialObjectMetadata) (prefixes []string) {
 }
 
 func usedSecrets(object client.Object) []string {
-	if w, ok := workload.Of(object); ok {
-		return w.Secrets()
+	w, ok := workload.Of(object)
+	switch {
+	case !ok:
+		return nil
+	case w.ReloadsByName():
+		return []string{AnyValue}
 	}
-	return nil
+	return w.Secrets()
 }
 
 // noValidName stands for every item-name annotation of which nothing is left. No object can have this name.
@@ -248,4 +245,12 @@ func (r Cache) Workloads(ctx context.Context, kinds []*workload.Kind, namespace,
 		})
 	}
 	return found, nil
+}
+
+// Users returns the workloads that depend on a Secret.
+func (r Cache) Users(ctx context.Context, namespace, secret string) ([]workload.Workload, error) {
+	found, err := r.Workloads(ctx, workload.Kinds, namespace, BySecret, secret)
+	byPattern, patternErr := r.Workloads(ctx, workload.Kinds, namespace, BySecret, AnyValue)
+	byPattern = slices.DeleteFunc(byPattern, func(w workload.Workload) bool { return !w.DependsOn(secret) })
+	return append(found, byPattern...), cmp.Or(err, patternErr)
 }

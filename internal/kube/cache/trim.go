@@ -29,8 +29,11 @@ func trim(object client.Object) client.Object {
 	object.SetManagedFields(nil)
 	if secret, ok := object.(*metav1.PartialObjectMetadata); ok {
 		// Annotations go too: kubectl keeps a copy of the data in one.
-		owners := secret.OwnerReferences
+		owners, match := secret.OwnerReferences, secret.Annotations[workload.AnnotationReloaderMatch]
 		secret.TypeMeta, secret.ObjectMeta = SecretMetadata().TypeMeta, identity(secret)
+		if match == "true" {
+			secret.Annotations = map[string]string{workload.AnnotationReloaderMatch: match}
+		}
 		for _, o := range owners {
 			if secretplan.IsOwnerOfKind(o, opv1.KindOnePasswordItem) {
 				share(&o.APIVersion, &o.Kind)

@@ -4,7 +4,6 @@ package workloads
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,7 +34,7 @@ type Finder struct {
 
 	turns       fair.Turns
 	comparisons kube.States[comparison]
-	// absentAt is when the CRD was last found absent, and recent holds each namespace's last []workload.Rollout.
+	// absentAt is when the CRD was last found absent, and recent holds each namespace's last *listing.
 	absentAt atomic.Pointer[time.Time]
 	recent   sync.Map
 }
@@ -52,41 +51,53 @@ func (f *Finder) Of(ctx context.Context, namespace, secret string, withArgo, cur
 			return nil, err
 		}
 	}
-	found, err = f.Cached.Workloads(ctx, workload.Kinds, namespace, cache.BySecret, secret)
+	found, err = f.Cached.Users(ctx, namespace, secret)
 	found = f.withUnseen(ctx, found, missed, secret)
 	if err != nil || !withArgo {
 		return found, err
 	}
-	rollouts, err := f.rollouts(ctx, namespace)
-	return WithRollouts(ctx, f.Cached, found, rollouts, func(w workload.Workload) bool { return slices.Contains(w.Secrets(), secret) }), err
+	rollouts, err := f.sharedRollouts(ctx, namespace, false)
+	return WithRollouts(ctx, f.Cached, found, rollouts, dependsOn(secret)), err
+}
+
+func dependsOn(secret string) func(workload.Workload) bool {
+	return func(w workload.Workload) bool { return w.DependsOn(secret) }
 }
 
 // argoPause is how long Recent goes without Argo Rollouts once listing them has not worked.
 const argoPause = time.Minute
 
-// Recent is like Of for what may be asked of thousands of Secrets at once. It trusts the cache and a recent list of Argo
-// Rollouts, and goes without those if it must.
-func (f *Finder) Recent(ctx context.Context, namespace, secret string) ([]workload.Workload, error) {
-	found, err := f.Cached.Workloads(ctx, workload.Kinds, namespace, cache.BySecret, secret)
-	return WithRollouts(ctx, f.Cached, found, f.recentRollouts(ctx, namespace), func(w workload.Workload) bool { return slices.Contains(w.Secrets(), secret) }), err
+// Recent is like Of for what may be asked of thousands of Secrets at once. It trusts the cache, and goes without Argo
+// Rollouts if it must, which unlisted then says.
+func (f *Finder) Recent(ctx context.Context, namespace, secret string) (_ []workload.Workload, unlisted bool, _ error) {
+	found, err := f.Cached.Users(ctx, namespace, secret)
+	if f.absentWithin(argoPause) {
+		return found, false, err
+	}
+	rollouts, argoErr := f.sharedRollouts(ctx, namespace, true)
+	return WithRollouts(ctx, f.Cached, found, rollouts, dependsOn(secret)), argoErr != nil, err
 }
 
-func (f *Finder) recentRollouts(ctx context.Context, namespace string) []workload.Rollout {
-	if f.absentWithin(argoPause) {
-		return nil
-	}
+// listing is the last result for a namespace.
+type listing struct {
+	rollouts []workload.Rollout
+	err      error
+}
+
+// sharedRollouts lets a burst of changes share one list. With pause, a failure counts for longer.
+func (f *Finder) sharedRollouts(ctx context.Context, namespace string, pause bool) ([]workload.Rollout, error) {
 	defer f.turns.Take(namespace)()
-	if known, ok := f.recent.Load(namespace); ok {
-		return known.([]workload.Rollout)
+	if known, ok := f.recent.Load(namespace); ok && (pause || known.(*listing).err == nil) {
+		return known.(*listing).rollouts, known.(*listing).err
 	}
-	rollouts, err := f.rollouts(ctx, namespace)
-	f.recent.Store(namespace, rollouts)
-	keep := f.Recheck
-	if err != nil {
+	result, keep := &listing{}, f.Recheck
+	result.rollouts, result.err = f.rollouts(ctx, namespace)
+	if result.err != nil {
 		keep = argoPause
 	}
-	time.AfterFunc(keep, func() { f.recent.Delete(namespace) })
-	return rollouts
+	f.recent.Store(namespace, result)
+	time.AfterFunc(keep, func() { f.recent.CompareAndDelete(namespace, result) })
+	return result.rollouts, result.err
 }
 
 func (f *Finder) absentWithin(period time.Duration) bool {

@@ -12,6 +12,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/change"
+	"github.com/secretscluster/operator/internal/kube/cache"
 	"github.com/secretscluster/operator/internal/workload"
 )
 
@@ -35,12 +36,18 @@ type RestartPolicy struct {
 // Decider decides for the workloads that use one item's Secret.
 type Decider func(workload.Workload) (workload.Decision, error)
 
-// clusterOf returns the SecretsCluster in an item's status, or an empty one.
-func (p *RestartPolicy) clusterOf(ctx context.Context, namespace string, status *opv1.OnePasswordItemStatus) (*opv1.SecretsCluster, error) {
-	cluster, key := &opv1.SecretsCluster{}, client.ObjectKey{Namespace: namespace, Name: status.SecretsCluster}
+// ClusterKey returns that of the SecretsCluster in an item's status.
+func (p *RestartPolicy) ClusterKey(namespace string, status *opv1.OnePasswordItemStatus) client.ObjectKey {
 	if status.Shared {
-		key.Namespace = p.Namespace
+		namespace = p.Namespace
 	}
+	return client.ObjectKey{Namespace: namespace, Name: status.SecretsCluster}
+}
+
+// ClusterOf returns that SecretsCluster, or an empty one.
+func (p *RestartPolicy) ClusterOf(ctx context.Context, namespace string, status *opv1.OnePasswordItemStatus,
+) (*opv1.SecretsCluster, error) {
+	cluster, key := &opv1.SecretsCluster{}, p.ClusterKey(namespace, status)
 	if key.Name == "" {
 		return cluster, nil
 	}
@@ -50,25 +57,27 @@ func (p *RestartPolicy) clusterOf(ctx context.Context, namespace string, status 
 // Suspended reports whether an item or its SecretsCluster is suspended.
 func (p *RestartPolicy) Suspended(ctx context.Context, item *opv1.OnePasswordItem) bool {
 	// The Decider reports the error.
-	cluster, _ := p.clusterOf(ctx, item.Namespace, &item.Status)
+	cluster, _ := p.ClusterOf(ctx, item.Namespace, &item.Status)
 	return item.Spec.Suspend || cluster.Spec.Suspend
 }
 
-// Situation returns that of an item with some status, less its first workload.
-func (p *RestartPolicy) Situation(ctx context.Context, item *opv1.OnePasswordItem, status *opv1.OnePasswordItemStatus) change.Situation {
-	cluster, _ := p.clusterOf(ctx, item.Namespace, status)
-	return change.Situation{
-		Policy: change.PolicyOf(item, cluster), Item: item, Status: status, Suspended: item.Spec.Suspend || cluster.Spec.Suspend, Now: time.Now(),
-		// Without the settings of its SecretsCluster, a staged change would pass for one that goes to all at once.
-		Unobserved: cluster.Name != status.SecretsCluster,
-	}
+// Changes returns the settings for an item with some status, and whether it is suspended. known is false without its
+// SecretsCluster, where a staged change would pass for one that goes to all at once.
+func (p *RestartPolicy) Changes(ctx context.Context, item *opv1.OnePasswordItem, status *opv1.OnePasswordItemStatus,
+) (policy change.Policy, suspended, known bool) {
+	cluster, _ := p.ClusterOf(ctx, item.Namespace, status)
+	return change.PolicyOf(item, cluster), item.Spec.Suspend || cluster.Spec.Suspend, cluster.Name == status.SecretsCluster
 }
 
 // For returns the Decider for an item that syncs through the source in a status.
 func (p *RestartPolicy) For(ctx context.Context, item *opv1.OnePasswordItem, status *opv1.OnePasswordItemStatus) Decider {
-	cluster, clusterErr := p.clusterOf(ctx, item.Namespace, status)
+	cluster, clusterErr := p.ClusterOf(ctx, item.Namespace, status)
 	settings := workload.Settings{Item: item, Cluster: cluster.Spec.AutoRestart, Default: p.Default}
+	settings.Staged = change.PolicyOf(item, cluster).Staged
 	return func(w workload.Workload) (workload.Decision, error) {
+		if w.ReloaderAnnotations() != "" {
+			settings.Matches = p.matchesReloader(ctx, item)
+		}
 		if decision := workload.Decide(w, settings); !decision.NeedsNamespace {
 			return decision, clusterErr
 		}
@@ -79,6 +88,14 @@ func (p *RestartPolicy) For(ctx context.Context, item *opv1.OnePasswordItem, sta
 		settings.Namespace = &value
 		return workload.Decide(w, settings), clusterErr
 	}
+}
+
+// matchesReloader reports whether an item's Secret has Reloader's annotation match.
+func (p *RestartPolicy) matchesReloader(ctx context.Context, item *opv1.OnePasswordItem) bool {
+	secret := cache.SecretMetadata()
+	// A Secret that is missing has none.
+	_ = p.Cached.Get(ctx, client.ObjectKey{Namespace: item.Namespace, Name: item.SecretName()}, secret)
+	return secret.Annotations[workload.AnnotationReloaderMatch] == "true"
 }
 
 // namespaceSetting needs a right that only the component namespace-auto-restart gives.

@@ -41,7 +41,7 @@ func (f *Finder) withUnseen(ctx context.Context, found []workload.Workload, miss
 			current = cached
 		}
 		found = slices.DeleteFunc(found, func(other workload.Workload) bool { return other.Kind == w.Kind && other.GetName() == w.GetName() })
-		if current.GetDeletionTimestamp() == nil && slices.Contains(current.Secrets(), secret) {
+		if current.GetDeletionTimestamp() == nil && current.DependsOn(secret) {
 			found = append(found, current)
 		}
 	}

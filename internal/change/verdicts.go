@@ -1,0 +1,244 @@
+package change
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/secretplan"
+	"github.com/secretscluster/operator/internal/source"
+)
+
+// This file shares an undo, and its end, among the readers of an edit.
+
+// Verdicts are the edits that other readers have undone, and those whose undo one of them has ended.
+type Verdicts struct{ Undone, Lifted []opv1.UndoneEdit }
+
+// VerdictTable has those of a scope, for each namespace and source. Those of firstIn count for all, and have no namespace.
+type VerdictTable map[[2]string]Verdicts
+
+// VerdictsOf returns those in the readers' statuses. A suspended reader could not end its undo, so that does not count.
+func VerdictsOf(readers []Reader) (table VerdictTable) {
+	for _, r := range readers {
+		own := Verdicts{Lifted: r.Item.Status.LiftedEdits}
+		if !r.Paused {
+			own.Undone = r.Item.Status.UndoneEdits
+		}
+		key := [2]string{r.Item.Namespace, r.Source}
+		if r.TriesFirst {
+			key[0] = ""
+		}
+		if len(own.Undone)+len(own.Lifted) > 0 {
+			table = put(table, key, table[key].With(own))
+		}
+	}
+	return table
+}
+
+// For returns those that count for a reader.
+func (t VerdictTable) For(namespace, source string, policy Policy) Verdicts {
+	if len(t) == 0 {
+		return Verdicts{}
+	}
+	return t[[2]string{namespace, source}].With(t[[2]string{"", source}]).Under(policy)
+}
+
+// With returns the verdicts with others added. Each edit is listed once, without any Secret's keys.
+func (v Verdicts) With(others Verdicts) Verdicts {
+	return Verdicts{joinEdits(v.Undone, others.Undone), joinEdits(v.Lifted, others.Lifted)}
+}
+
+// WithOriginal adds those of an item with copyTo, for its copy in a namespace. Any tenant can pose as a copy.
+func (v Verdicts) WithOriginal(original *opv1.OnePasswordItem, namespace string) Verdicts {
+	if original.Spec.CopyTo == nil || !source.Selects(*original.Spec.CopyTo, namespace) {
+		return v
+	}
+	return v.With(Verdicts{original.Status.UndoneEdits, original.Status.LiftedEdits})
+}
+
+// Under leaves out the automatic undos, unless a policy is Staged.
+func (v Verdicts) Under(policy Policy) Verdicts {
+	v.Undone = slices.DeleteFunc(slices.Clone(v.Undone), func(e opv1.UndoneEdit) bool {
+		return (e.Automatic && !policy.Staged) || v.Lifts(e)
+	})
+	return v
+}
+
+func joinEdits(known, more []opv1.UndoneEdit) []opv1.UndoneEdit {
+	all := slices.Clone(known)
+	for _, e := range more {
+		e.Keys = nil
+		at := slices.IndexFunc(all, func(other opv1.UndoneEdit) bool {
+			return other.ItemID == e.ItemID && other.From == e.From && other.To == e.To && other.Automatic == e.Automatic
+		})
+		switch {
+		case e.ItemID == "" || e.To == 0:
+		case at < 0:
+			all = append(all, e)
+		default:
+			all[at].Fields = union(all[at].Fields, e.Fields)
+			if all[at].At.Before(&e.At) {
+				all[at].At = e.At
+			}
+		}
+	}
+	return all
+}
+
+// Overlap reports whether two undone edits have a version of an item in common.
+func Overlap(a, b opv1.UndoneEdit) bool {
+	return a.ItemID == b.ItemID && a.From < b.To && b.From < a.To
+}
+
+// Lifts reports whether an undo has been ended since.
+func (v Verdicts) Lifts(undone opv1.UndoneEdit) bool {
+	return slices.ContainsFunc(v.Lifted, func(lifted opv1.UndoneEdit) bool {
+		return Overlap(lifted, undone) && !lifted.At.Before(&undone.At)
+	})
+}
+
+// open returns the undone edits whose undo a reader has not ended itself.
+func (v Verdicts) open(status *opv1.OnePasswordItemStatus) []opv1.UndoneEdit {
+	return slices.DeleteFunc(slices.Clone(v.Undone), Verdicts{Lifted: status.LiftedEdits}.Lifts)
+}
+
+// ToRestore returns the undone edits that a reader's last change has written, each with the reader's keys.
+func (v Verdicts) ToRestore(status *opv1.OnePasswordItemStatus) (edits []opv1.UndoneEdit) {
+	if !CanUndo(status) {
+		return nil
+	}
+	previous := status.Previous
+	for _, e := range v.open(status) {
+		written := versionIn(previous.Edits, e.ItemID)
+		if own, found := partOf(previous.Fields, e); found && e.From < written && written <= e.To {
+			edits = append(edits, own)
+		}
+	}
+	return edits
+}
+
+// ToWithhold returns the undone edits that a change would write, each with the keys that must stay as they are. The change
+// leads from some versions to others. unsure are its keys that may have any field.
+func (v Verdicts) ToWithhold(status *opv1.OnePasswordItemStatus, written, offered []opv1.ItemVersion,
+	fields []opv1.ChangedField, unsure map[string]string,
+) (edits []opv1.UndoneEdit) {
+	for _, e := range v.open(status) {
+		from, to := versionIn(written, e.ItemID), versionIn(offered, e.ItemID)
+		if from >= e.To || to <= e.From {
+			continue
+		}
+		// Where the change has other edits too, only the fields can tell them apart.
+		exact := (from >= e.From && to <= e.To) || len(e.Fields) == 0
+		affected := slices.DeleteFunc(slices.Clone(fields), func(f opv1.ChangedField) bool {
+			return !exact && f.Field != "" && unsure[f.Key] == "" && !slices.Contains(e.Fields, f.Field)
+		})
+		if own, found := partOf(affected, e); found {
+			edits = append(edits, own)
+		}
+	}
+	return edits
+}
+
+// KeptBy reports whether a reader's Secret may have an edit that is undone elsewhere.
+func (v Verdicts) KeptBy(status *opv1.OnePasswordItemStatus) bool {
+	return slices.ContainsFunc(v.open(status), func(e opv1.UndoneEdit) bool {
+		if slices.ContainsFunc(status.UndoneEdits, func(own opv1.UndoneEdit) bool { return Overlap(own, e) }) {
+			return false
+		}
+		if status.Previous != nil && status.Previous.ReplacedAt.Before(&e.At) {
+			return versionIn(status.Previous.Edits, e.ItemID) > e.From
+		}
+		return versionIn(status.Items, e.ItemID) > e.From
+	})
+}
+
+// Concern reports whether a reader has yet to act on the verdicts.
+func (v Verdicts) Concern(status *opv1.OnePasswordItemStatus) bool {
+	if len(v.Undone)+len(v.Lifted) == 0 {
+		return false
+	}
+	if pending := status.PendingChange; pending != nil {
+		if len(v.ToWithhold(status, status.Items, pending.Items, pending.Fields, nil)) > 0 {
+			return true
+		}
+	}
+	return len(v.ToRestore(status)) > 0 || slices.ContainsFunc(status.UndoneEdits, v.Lifts)
+}
+
+// partOf returns an edit with the keys and fields that it has among some. Either list is empty if it is not known.
+func partOf(fields []opv1.ChangedField, e opv1.UndoneEdit) (_ opv1.UndoneEdit, found bool) {
+	e.Keys, e.Fields = nil, nil
+	for _, f := range fields {
+		if f.ItemID == e.ItemID {
+			e.Keys, e.Fields, found = append(e.Keys, f.Key), append(e.Fields, f.Field), true
+		}
+	}
+	for _, list := range []*[]string{&e.Keys, &e.Fields} {
+		*list = union(*list, *list)
+		if slices.Contains(*list, "") {
+			*list = nil
+		}
+	}
+	return e, found
+}
+
+// EditsOf returns the edits of a change from some versions to others, for an undo of it at some time.
+func EditsOf(fields []opv1.ChangedField, from, to []opv1.ItemVersion, now time.Time) (edits []opv1.UndoneEdit) {
+	for _, f := range fields {
+		if !slices.ContainsFunc(edits, func(e opv1.UndoneEdit) bool { return e.ItemID == f.ItemID }) {
+			e := opv1.UndoneEdit{ItemID: f.ItemID, From: versionIn(from, f.ItemID), To: versionIn(to, f.ItemID), At: Stamp(now)}
+			if e.From == 0 {
+				e.From = max(e.To-1, 0)
+			}
+			e, _ = partOf(fields, e)
+			edits = append(edits, e)
+		}
+	}
+	return edits
+}
+
+// LastEdits returns those of an item's last change.
+func LastEdits(previous *opv1.PreviousData, now time.Time) []opv1.UndoneEdit {
+	fields := previous.Fields
+	if len(fields) == 0 {
+		fields = UnknownFields(previous.Keys, itemIDs(previous.Edits))
+	}
+	return EditsOf(fields, previous.From, previous.Edits, now)
+}
+
+func itemIDs(versions []opv1.ItemVersion) (ids []string) {
+	for _, v := range versions {
+		ids = append(ids, v.ItemID)
+	}
+	return ids
+}
+
+func isHeld(status *opv1.OnePasswordItemStatus, key string) bool {
+	return slices.ContainsFunc(status.UndoneEdits, func(e opv1.UndoneEdit) bool {
+		return len(e.Keys) == 0 || slices.Contains(e.Keys, key)
+	})
+}
+
+// UndoRequested reports whether an item's undo annotation has a value that was not yet handled.
+func UndoRequested(item *opv1.OnePasswordItem) bool {
+	return secretplan.Undos(&item.Status).IsOpen(item.Annotations[opv1.AnnotationUndo])
+}
+
+// CanUndo reports whether there is previous data to go back to.
+func CanUndo(status *opv1.OnePasswordItemStatus) bool {
+	return status.Previous != nil && !status.Restored
+}
+
+// UndoOfPending starts a value of the undo annotation that means the pending change, and never the last one.
+const UndoOfPending = "pending-"
+
+// UndoesPending reports whether an undo is requested for the pending change. Any is, while other readers are trying that.
+func UndoesPending(item *opv1.OnePasswordItem) bool {
+	status := &item.Status
+	if status.PendingChange == nil || !UndoRequested(item) {
+		return false
+	}
+	onTrial := !status.PendingChange.DueAt.IsZero() && status.Staged == nil
+	return onTrial || strings.HasPrefix(item.Annotations[opv1.AnnotationUndo], UndoOfPending)
+}
