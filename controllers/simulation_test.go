@@ -214,7 +214,9 @@ func (s *simulation) checkStatus(r *http.Request) {
 		return
 	}
 	for _, edit := range item.Status.UndoneEdits {
-		if value := s.versions[edit.ItemID][edit.To-1]; s.isRight(value) {
+		if edit.To <= edit.From {
+			s.violate("2: %s/%s has undone no edit", item.Namespace, item.Name)
+		} else if value := s.versions[edit.ItemID][edit.To-1]; s.isRight(value) {
 			rule := map[bool]int{false: 2, true: 4}[s.hostile]
 			s.violate("%d: %s/%s has undone the right value %v: %s", rule, item.Namespace, item.Name, value, item.Status.Ready().Message)
 		}

@@ -6,18 +6,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/secretscluster/operator/internal/onepassword"
-	"github.com/secretscluster/operator/internal/source"
-
-	"github.com/secretscluster/operator/internal/change"
-
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/change"
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/infra"
+	"github.com/secretscluster/operator/internal/onepassword"
+	"github.com/secretscluster/operator/internal/source"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
@@ -76,7 +74,7 @@ func conditionsFor(cluster *opv1.SecretsCluster, operatorNamespace string, found
 		condition(opv1.ConditionAuthenticated, token, working, "a read with the token has succeeded"),
 	}
 	conditions = append(conditions, others...)
-	if err := change.Check(cluster.Spec.Changes); err != nil {
+	if err := cmp.Or(change.Check(cluster.Spec.Changes), change.CheckFirstIn(cluster, operatorNamespace)); err != nil {
 		// Ready stays as it is, so that the items go on repairing their Secrets.
 		conditions = append(conditions, metav1.Condition{Type: opv1.ConditionChangesValid, Status: metav1.ConditionFalse, Reason: opv1.ReasonInvalidChanges, Message: err.Error()})
 	}

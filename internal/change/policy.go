@@ -4,6 +4,7 @@ package change
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -74,6 +75,15 @@ func FirstIn(cluster *opv1.SecretsCluster, home string) glob.List {
 		return nil
 	}
 	return cluster.Spec.Changes.FirstIn
+}
+
+// CheckFirstIn fails for a SecretsCluster whose firstIn has no effect.
+func CheckFirstIn(cluster *opv1.SecretsCluster, home string) error {
+	if cluster.Spec.Changes == nil || len(cluster.Spec.Changes.FirstIn) == 0 || cluster.Namespace == home {
+		return nil
+	}
+	return errors.New("changes.firstIn has no effect outside the operator's namespace; " +
+		"remove it, or set it on a shared SecretsCluster there")
 }
 
 func orDefault(d *opv1.Duration, otherwise time.Duration) time.Duration {

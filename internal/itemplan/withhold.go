@@ -37,6 +37,7 @@ func (p *planner) withhold(o *offer, in *secretplan.Input) error {
 	if err != nil {
 		return err
 	}
+	in.Last.Versions = versionsBefore(in.Last, slices.Concat(verdicts.Lifted, p.stamped(o.lifted)))
 	if undoesPending {
 		pending := p.item.Status.PendingChange
 		own := change.EditsOf(pending.Fields, p.item.Status.Items, pending.Items, p.Now)
@@ -98,6 +99,20 @@ func (p *planner) stillUndone(o *offer, last secretplan.Record, verdicts change.
 	return slices.DeleteFunc(all, func(edit opv1.UndoneEdit) bool {
 		return slices.ContainsFunc(ended, func(e opv1.UndoneEdit) bool { return e.At.Equal(&edit.At) })
 	}), nil
+}
+
+// versionsBefore returns a record's versions without the edits whose undo has ended. The record went on following the
+// items, but the Secret has yet to get those edits.
+func versionsBefore(last secretplan.Record, lifted []opv1.UndoneEdit) []opv1.ItemVersion {
+	versions, verdicts := slices.Clone(last.Versions), change.Verdicts{Lifted: lifted}
+	for _, edit := range last.UndoneEdits {
+		for i, v := range versions {
+			if v.ItemID == edit.ItemID && edit.From > 0 && verdicts.Lifts(edit) {
+				versions[i].Version = min(v.Version, edit.From)
+			}
+		}
+	}
+	return versions
 }
 
 func sameSpec(last, next secretplan.Record) bool {
