@@ -60,13 +60,13 @@ test: ## Run the unit tests, and the specs on a fake clock and on envtest.
 test-on-envtest: FOCUS ?= held.back|An.undo|previous.data|restored.from.a.backup
 test-on-envtest: ## Run the specs about holds and undo on a real API server, in real time. FOCUS=. runs all specs.
 	@hack/tools.sh controller-manager
-	go tool ginkgo --procs=$(TEST_PROCS) --timeout=60m --focus='$(FOCUS)' ./controllers -- -all-on-envtest
+	go tool ginkgo --procs=$(TEST_PROCS) --timeout=60m --focus='$(FOCUS)' ./controllers -- -all-on-envtest -seeds=0
 
 .PHONY: test-race
 test-race: export CGO_ENABLED = 1
 test-race: ## Run the tests of concurrent code with the race detector, which needs a C compiler.
 	go test -race -count=1 -timeout=30m -skip '$(LONG_TESTS)' $(CONCURRENT_PACKAGES)
-	go tool ginkgo --race --procs=2 --timeout=30m --label-filter='!envtest' ./controllers
+	go tool ginkgo --race --procs=2 --timeout=30m --label-filter='!envtest' ./controllers -- -seeds=20
 
 .PHONY: test-e2e
 test-e2e: build ## Test the built binary: make deploy, Helm, the OLM bundle, faults and the demo.

@@ -143,6 +143,9 @@ func explainStage(stage *opv1.StagedChange, policy Policy) string {
 	case stage.HealthySince.IsZero():
 		deadline := cmp.Or(stage.ProgressAt, stage.StartedAt).Add(policy.Timeout)
 		state = first + " has restarted first and must be healthy or make progress by " + clock(deadline)
+		if stage.First.Kind == workload.ArgoRollout.Name {
+			state = first + " has restarted first and has " + shortly(policy.Timeout) + " for each pod to become healthy"
+		}
 	default:
 		state = first + " has restarted first and must stay healthy until " + clock(stage.HealthySince.Add(policy.Soak))
 	}

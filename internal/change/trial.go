@@ -256,7 +256,7 @@ func (t *trial) doubt(pods workload.Pods) string {
 		return "its controller has not replaced any"
 	case missing > r.OthersMissing:
 		return fmt.Sprintf("the workloads with the old data now lack %d pods too, so that may be revoked", missing)
-	case len(slices.Compact(edits)) > 1:
+	case slices.ContainsFunc(edits, func(e edit) bool { return e != edits[0] }):
 		return "it has got several changes at once"
 	}
 	return ""

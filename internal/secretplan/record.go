@@ -159,6 +159,10 @@ func LastRecord(item *opv1.OnePasswordItem, secret *corev1.Secret) Record {
 	if credible {
 		last.Versions = raised(raised(last.Versions, inStatus.Versions), stored.Versions)
 	}
+	// Withholding an edit makes no revision, so only this shows that the status has missed it.
+	if credible && last.Undone == "" && stored.Revision.Count == last.Revision.Count && len(stored.UndoneEdits) > 0 {
+		last.Undone, last.UndoneEdits = stored.Undone, stored.UndoneEdits
+	}
 	return last
 }
 
