@@ -184,7 +184,7 @@ func (s *simulation) intercept(r *http.Request, next http.RoundTripper) (respons
 
 func (s *simulation) checkRestart(a *simulatedApp) {
 	l, found := a.login()
-	if !found || s.isHostile(a.n.ns) {
+	if !found || a.replicas == 0 || s.isHostile(a.n.ns) {
 		return
 	}
 	domain := map[bool]string{false: a.n.ns}[s.firstIn]

@@ -127,24 +127,46 @@ func takes(use workload.Use, f opv1.ChangedField) bool {
 	return f.Key == "" || use.Takes([]string{f.Key})
 }
 
-// choose begins the next trial. Without a workload that could show anything, all go on.
-func (g *group) choose() {
-	var best *User
-	var busy *blocker
+// candidate is a workload that could go first, with the reader whose change it would try.
+type candidate struct {
+	User
+	reader *member
+}
+
+// candidates returns them all, or only the one whose failure caused the last undo, since part of that edit may be back.
+func (g *group) candidates() (all []candidate) {
 	for _, m := range g.members {
 		var due *opv1.PendingChange
 		if m.isDue() {
 			due = m.pending()
 		}
-		for i, u := range m.Users {
+		for _, u := range m.Users {
 			if !g.canTry(m, u, due) {
 				continue
 			}
-			if g.isBusy(m, u) {
-				busy = cmp.Or(busy, &blocker{namespace: u.GetNamespace(), workload: workload.Key(u.Ref())})
-			} else if best == nil || g.compare(u, *best) < 0 {
-				best = &m.Users[i]
+			if previous := m.status.Previous; previous != nil && previous.UndoneFor == workload.Key(u.Ref()) {
+				return []candidate{{u, m}}
 			}
+			all = append(all, candidate{u, m})
+		}
+	}
+	return all
+}
+
+// hasFailedOn reports whether a workload has failed with the member's change.
+func (m *member) hasFailedOn(u User) bool {
+	return m.isWritten() && m.order.Staged.Failed && m.order.Staged.First.WorkloadRef == u.Ref()
+}
+
+// choose begins the next trial. Without a workload that could show anything, all go on.
+func (g *group) choose() {
+	var best *User
+	var busy *blocker
+	for _, c := range g.candidates() {
+		if g.isBusy(c.reader, c.User) {
+			busy = cmp.Or(busy, &blocker{namespace: c.GetNamespace(), workload: workload.Key(c.Ref())})
+		} else if best == nil || g.compare(c.User, *best) < 0 {
+			best = &c.User
 		}
 	}
 	switch {
@@ -160,7 +182,8 @@ func (g *group) choose() {
 
 // isBusy reports whether a workload has to finish with another change, so that a failure can have only one cause.
 func (g *group) isBusy(m *member, u User) bool {
-	if other := g.exposed[u.GetUID()]; m.Paused || (other != nil && other.root() != m.root()) {
+	// One that has failed would never finish, and this change may be its fix.
+	if other := g.exposed[u.GetUID()]; m.Paused || (other != nil && other.root() != m.root() && !other.hasFailedOn(u)) {
 		return true
 	}
 	if restarts := g.restarting[u.GetUID()]; restarts != nil && g.waitsForGroup(restarts, u) {

@@ -126,11 +126,15 @@ func (t *trial) hasPassed(deadline time.Time) bool {
 	return true
 }
 
-// isMarked reports whether the first workload still has the marks of its restart.
+// isMarked reports whether the first workload still has the mark of a restart that came after all the readers' writes.
 func (t *trial) isMarked() bool {
-	return !t.anyReader(func(m *member) bool {
-		return !t.first.RolledForSecretSince(m.status.SecretName, secretplan.ParseRevision(m.order.Staged.Revision).Time)
-	})
+	var last time.Time
+	for _, m := range t.readers {
+		if written := secretplan.ParseRevision(m.order.Staged.Revision).Time; written.After(last) {
+			last = written
+		}
+	}
+	return t.anyReader(func(m *member) bool { return t.first.RolledForSecretSince(m.status.SecretName, last) })
 }
 
 // watch is for a workload that has been restarted.
