@@ -54,8 +54,12 @@ var _ = Describe("The commands", Ordered, Serial, func() {
 		cmd.Env = append(os.Environ(), "TMPDIR="+scratch, "KUBECONFIG=/nonexistent", "USE_EXISTING_CLUSTER=true")
 		out, err := testbed.Run(cmd)
 		Expect(err).NotTo(HaveOccurred())
-		Expect(out).To(And(ContainSubstring("Simulated"), ContainSubstring("password=rotated"), MatchRegexp(`cache: password=\S{20}\s`), ContainSubstring("cleaned up"),
-			MatchRegexp(`undone: +1 restarted, 12 healthy, Undone, +password=only-for`), MatchRegexp(`12 restarted, 12 healthy, Synced, +password=corrected`)))
+		Expect(out).To(And(ContainSubstring("Simulated"), ContainSubstring("password=rotated"), MatchRegexp(`cache: password=\S{20}\s`), ContainSubstring("cleaned up")))
+		Expect(out).To(And(
+			ContainSubstring("1 restarted, 4 healthy. Secrets: 1 typo, 4 original."),
+			ContainSubstring("1 restarted, 5 healthy. Secrets: 5 original. Items: 5 Undone."),
+			MatchRegexp(`onepassworditem/\w+ and 4 more +Undone`),
+			ContainSubstring("5 restarted, 5 healthy. Secrets: 5 corrected. Items: 5 Synced.")))
 		Expect(strings.Count(out, "\n")).To(BeNumerically("<=", 36), "one screen")
 		Expect(os.ReadDir(scratch)).To(BeEmpty())
 	})
