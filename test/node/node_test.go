@@ -110,7 +110,8 @@ var _ = Describe("On a node", Ordered, ContinueOnFailure, func() {
 		kubectl("delete", "namespace", t.ns, "--wait=false")
 	})
 
-	It("a wrong password reaches one of twelve Deployments and is undone, and a good one reaches all", expectAWrongPasswordToBeUndone)
+	It("a wrong password reaches one of five applications and is undone, and a right one reaches all",
+		expectAWrongPasswordToBeUndone)
 
 	It("a session key rotates twice, and the application fails no request", expectASessionKeyToRotate)
 
