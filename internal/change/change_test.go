@@ -7,15 +7,11 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/change"
-	"github.com/secretscluster/operator/internal/workload"
 )
 
 // monday is noon UTC on a day in winter.
@@ -32,22 +28,6 @@ func policy(t *testing.T, own, inherited string) change.Policy {
 	t.Helper()
 	return change.PolicyOf(&opv1.OnePasswordItem{Spec: opv1.OnePasswordItemSpec{Changes: parse[opv1.Changes](t, own)}},
 		&opv1.SecretsCluster{Spec: opv1.SecretsClusterSpec{Changes: parse[opv1.Changes](t, inherited)}})
-}
-
-// deployment takes some keys of the Secret "db", or all.
-func deployment(name string, generation int64, replicas, available int32, keys ...string) workload.Workload {
-	d := &appsv1.Deployment{
-		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), Generation: generation},
-		Spec:       appsv1.DeploymentSpec{Replicas: &replicas},
-		Status:     appsv1.DeploymentStatus{ObservedGeneration: generation, Replicas: replicas, UpdatedReplicas: replicas, AvailableReplicas: available},
-	}
-	source := &corev1.SecretVolumeSource{SecretName: "db"}
-	for _, key := range keys {
-		source.Items = append(source.Items, corev1.KeyToPath{Key: key})
-	}
-	d.Spec.Template.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{Secret: source}}}
-	w, _ := workload.Of(d)
-	return w
 }
 
 func TestEachFieldOfAnItemOverridesItsSecretsCluster(t *testing.T) {
