@@ -55,9 +55,10 @@ func (n *tenant) appsWithItems(names ...string) (apps []app) {
 	return apps
 }
 
-func (n *tenant) annotateItem(name, key, value string) {
+// requestOf asks an item for its first undo or refresh.
+func (n *tenant) requestOf(name, annotation string) {
 	GinkgoHelper()
-	edit(n, name, func(i *opv1.OnePasswordItem) { annotate(i, key, value) })
+	edit(n, name, func(i *opv1.OnePasswordItem) { annotate(i, annotation, "1") })
 }
 
 // expectReaders waits until some items have a reason, and their Secrets a password.
@@ -133,7 +134,7 @@ var _ = Describe("An edit with several readers", func() {
 			begin(staged + ", onFailure: Halt")
 			savePassword(wrong)
 			t.expectReason("db", opv1.ReasonRolloutHalted)
-			t.annotateItem("web", opv1.AnnotationUndo, "1")
+			t.requestOf("web", opv1.AnnotationUndo)
 			t.expectReaders(opv1.ReasonUndone, one, names...)
 			expectRestarts(apps, 2, 0, 0, 0, 0)
 			t.expectNeverChanged(names[1:]...)
@@ -166,7 +167,7 @@ var _ = Describe("An edit with several readers", func() {
 			apps[0].setHealth(false)
 			t.expectReaders(opv1.ReasonUndone, one, names...)
 			expectRestarts(apps, 2, 0, 0, 0, 0)
-			t.annotateItem("web", opv1.AnnotationRefresh, "1")
+			t.requestOf("web", opv1.AnnotationRefresh)
 			t.expectReaders(opv1.ReasonSynced, two, names...)
 			expectRestarts(apps, 3, 1, 1, 1, 1)
 		})
@@ -228,7 +229,7 @@ var _ = Describe("An edit with several readers", func() {
 		It("is not undone in firstIn by an undo elsewhere", func() {
 			begin(staged + ", onFailure: Halt, firstIn: [" + t.ns + "]")
 			t.expectReason("db", opv1.ReasonRolloutHalted)
-			production.annotateItem("db", opv1.AnnotationUndo, "1")
+			production.requestOf("db", opv1.AnnotationUndo)
 			production.expectReaders(opv1.ReasonUndone, one, "db", "web")
 			expectRestarts(apps, 1, 0, 0, 0)
 			t.expectReaders(opv1.ReasonRolloutHalted, wrong, "db")
@@ -263,7 +264,7 @@ var _ = Describe("An edit with several readers", func() {
 			t.expectReaders(opv1.ReasonUndone, one, "db")
 			expectRestarts(apps, 2, 0)
 			t.expectReaders(opv1.ReasonSynced, wrong, "eager")
-			t.annotateItem("eager", opv1.AnnotationUndo, "1")
+			t.requestOf("eager", opv1.AnnotationUndo)
 			t.expectReaders(opv1.ReasonUndone, one, "eager")
 		})
 
@@ -291,7 +292,7 @@ var _ = Describe("An edit with several readers", func() {
 		expectCopies(opv1.ReasonSynced, one)
 		savePassword(wrong)
 		expectCopies(opv1.ReasonSynced, wrong)
-		home.annotateItem("db", opv1.AnnotationUndo, "1")
+		home.requestOf("db", opv1.AnnotationUndo)
 		expectCopies(opv1.ReasonUndone, one)
 		home.refreshDB("1")
 		expectCopies(opv1.ReasonSynced, wrong)
@@ -415,6 +416,22 @@ var _ = Describe("While an edit is undone", func() {
 	})
 })
 
+var _ = Describe("A workload that does not recover after an undo", func() {
+	It("is named with the command that helps, until it has recovered", func() {
+		shareWithChanges(staged)
+		t.reader("db", readsPassword)
+		set := t.app("StatefulSet", "set", optIn, usesDB)
+		t.playPods(set)
+		savePassword(wrong)
+		Eventually(set.rollouts).Should(BeEquivalentTo(2))
+		Eventually(set.health).Should(Equal(workload.Healthy))
+		set.setHealth(false)
+		t.expectReason("db", opv1.ReasonUndone, "StatefulSet/set has not recovered", "the edit may be right", "delete pod")
+		set.setHealth(true)
+		Eventually(func() string { return dbStatus().Ready().Message }).ShouldNot(ContainSubstring("has not recovered"))
+	})
+})
+
 var _ = Describe("Reloader's annotations", func() {
 	const auto = `reloader.stakater.com/auto: "true"`
 	secretAnnotations := func() data { return get[corev1.Secret](t, "db").Annotations }
@@ -442,7 +459,8 @@ var _ = Describe("Reloader's annotations", func() {
 		Entry("do nothing with search alone", `reloader.stakater.com/search: "true"`, usesDB, "", false),
 		Entry("do nothing for a part of the name", `secret.reloader.stakater.com/reload: "d,("`, usesDB, "", false),
 		Entry("do nothing with auto for ConfigMaps", "configmap."+auto, usesDB, "", false),
-		Entry("do nothing for an excluded Secret", auto+`, secrets.exclude.reloader.stakater.com/reload: "x,db"`, usesDB, "", false),
+		Entry("do nothing for an excluded Secret", auto+`, secrets.exclude.reloader.stakater.com/reload: "x,db"`,
+			usesDB, "", false),
 		Entry("give way to an opt-out", auto+", "+optOut, usesDB, "", false),
 		Entry("are left to Reloader under AllAtOnce", auto, usesDB, ", "+allAtOnce, false),
 	)
@@ -530,7 +548,8 @@ var _ = Describe("The plugin, for an edit with several readers,", onEnvtest, fun
 		t.expectReason("web", opv1.ReasonChangePending)
 		t.expectReason("nightly", opv1.ReasonChangePending)
 		status := cli.finds("status")
-		Expect(status).To(MatchRegexp(`onepassworditem/db and 2 more +RolloutHalted +the same edit reaches .*/web \(ChangePending\)`))
+		Expect(status).To(MatchRegexp(
+			`onepassworditem/db and 2 more +RolloutHalted +the same edit reaches .*/web \(ChangePending\)`))
 		Expect(strings.Count(status, "onepassworditem/")).To(Equal(1))
 
 		cli.passes("undo op://Prod/db")
@@ -548,6 +567,16 @@ var _ = Describe("The plugin, for an edit with several readers,", onEnvtest, fun
 			MatchRegexp(`onepassworditem/web +undone`), MatchRegexp(`onepassworditem/forgetful +failed +it may keep the edit`)))
 		t.expectReaders(opv1.ReasonUndone, one, "db", "web")
 		cli.finds("undo op://Prod/db")
+	})
+
+	It("says whether Reloader or the operator restarts a workload", func() {
+		w.startShared()
+		t.reader("left", readsPassword)
+		t.reader("taken", readsPassword+", changes: {"+staged+"}")
+		for name, want := range map[string]string{"left": "Reloader restarts it", "taken": "in place of Reloader"} {
+			t.app("Deployment", name, `reloader.stakater.com/auto: "true"`, usesSecrets(name)).setHealth(true)
+			Expect(cli.passes("why deployment/" + name)).To(ContainSubstring(want))
+		}
 	})
 
 	It("names the keys that an undo has restored, and no others", func() {

@@ -127,7 +127,8 @@ func TestOnlyAFailureWithNoOtherCauseIsUndone(t *testing.T) {
 			{pods(2, 1, 2), almostTimeout, "starting"}, {nothing, time.Second, "undo: " + noneOfTwo},
 		},
 		"it is only scaled meanwhile": {
-			{func(_ *scene, first, _ app) { first.scale(3).report(3, 1, 3) }, timeout, "undo: 0 of 3 new pods became available in 5m"},
+			{func(_ *scene, first, _ app) { first.scale(3).report(3, 1, 3) }, timeout,
+				"undo: 0 of 3 new pods became available in 5m"},
 		},
 		"all new pods fail during the soak": {
 			{pods(0, 2, 2), almostSoak, "soaking"}, {pods(0, 2, 0), almostTimeout, "starting"},
@@ -184,16 +185,17 @@ func TestABrokenImageInTheSameCommitHalts(t *testing.T) {
 
 func TestWhichWorkloadGoesFirst(t *testing.T) {
 	for name, apps := range map[string][]app{
-		"the smallest":                       {deployment("a", 3), deployment("best", 2), deployment("c", 3)},
-		"a rolling one before Recreate":      {deployment("a", 1).recreating(), deployment("best", 2)},
-		"a Deployment before other kinds":    {statefulSet("a", 1), daemonSet("aa", 1), argoRollout("ab", 1, ""), deployment("best", 9)},
-		"a canary of any kind":               {deployment("a", 1), statefulSet("best", 9).canary()},
-		"no canary that is paused":           {deployment("a", 1).paused().canary(), deployment("best", 9)},
-		"no canary without replicas":         {deployment("a", 0).canary(), deployment("best", 9)},
-		"no canary that is unhealthy":        {deployment("a", 2).report(0, 2, 0).canary(), deployment("best", 9)},
-		"no canary that takes another key":   {deployment("a", 1).taking("username").canary(), deployment("best", 9)},
-		"no Argo Rollout that is paused":     {argoRollout("a", 2, "Paused").canary(), statefulSet("best", 9)},
-		"no aborted Argo Rollout of its own": {argoRollout("a", 2, "Degraded").report(2, 0, 2), deployment("best", 9)},
+		"the smallest":                     {deployment("a", 3), deployment("best", 2), deployment("c", 3)},
+		"a rolling one before Recreate":    {deployment("a", 1).recreating(), deployment("best", 2)},
+		"a Deployment before other kinds":  {statefulSet("a", 1), daemonSet("aa", 1), deployment("best", 9)},
+		"a Deployment before a Rollout":    {argoRollout("a", 1, ""), deployment("best", 9)},
+		"a canary of any kind":             {deployment("a", 1), statefulSet("best", 9).canary()},
+		"no canary that is paused":         {deployment("a", 1).paused().canary(), deployment("best", 9)},
+		"no canary without replicas":       {deployment("a", 0).canary(), deployment("best", 9)},
+		"no canary that is unhealthy":      {deployment("a", 2).report(0, 2, 0).canary(), deployment("best", 9)},
+		"no canary that takes another key": {deployment("a", 1).taking("username").canary(), deployment("best", 9)},
+		"no Argo Rollout that is paused":   {argoRollout("a", 2, "Paused").canary(), statefulSet("best", 9)},
+		"no aborted Argo Rollout":          {argoRollout("a", 2, "Degraded").report(2, 0, 2), deployment("best", 9)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, apps...)
