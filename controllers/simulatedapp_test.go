@@ -201,7 +201,7 @@ func (a *simulatedApp) rollBack() {
 }
 
 // serveRollouts answers a request of the operator for Argo Rollouts.
-func serveRollouts(r *http.Request, apps []*simulatedApp) (*http.Response, error) {
+func serveRollouts(r *http.Request, apps []*simulatedApp) *http.Response {
 	list := workload.RolloutList{TypeMeta: metav1.TypeMeta{APIVersion: workload.ArgoGroupVersion.String(), Kind: "RolloutList"}}
 	var one []byte
 	for _, a := range apps {
@@ -221,7 +221,7 @@ func serveRollouts(r *http.Request, apps []*simulatedApp) (*http.Response, error
 		one, _ = json.Marshal(list)
 	}
 	header := http.Header{"Content-Type": {"application/json"}}
-	return &http.Response{StatusCode: http.StatusOK, Header: header, Body: io.NopCloser(bytes.NewReader(one)), Request: r}, nil
+	return &http.Response{StatusCode: http.StatusOK, Header: header, Body: io.NopCloser(bytes.NewReader(one)), Request: r}
 }
 
 func (a *simulatedApp) isNamedBy(r *http.Request) bool {

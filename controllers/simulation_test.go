@@ -162,9 +162,9 @@ func (s *simulation) intercept(r *http.Request, next http.RoundTripper) (respons
 	}
 	s.locked(func() {
 		if isArgo {
-			response, err = serveRollouts(r, s.apps)
+			response = serveRollouts(r, s.apps) //nolint:bodyclose // The operator closes it.
 		} else {
-			response, err = next.RoundTrip(r)
+			response, err = next.RoundTrip(r) //nolint:bodyclose // The operator closes it.
 		}
 		if err != nil || response.StatusCode != http.StatusOK {
 			return

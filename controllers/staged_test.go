@@ -326,7 +326,7 @@ var _ = Describe("A staged change", func() {
 		t.syncDBWith("strategy: Staged, soak: 0")
 		t.playPods(web)
 		t.rotate(two)
-		t.expectReason("db", opv1.ReasonSynced, "Rollout/canary has restarted first and must be healthy")
+		t.expectReason("db", opv1.ReasonSynced, "Rollout/canary has restarted first and has 5m for each pod")
 		Expect(web.rollouts()).To(BeZero())
 		restarted()
 		expectFinalRollouts(map[app]int64{web: 1})

@@ -104,10 +104,20 @@ spec:
                     - message: write 0, or a duration in h, m or s, such as 30s or
                         1h30m; a day is 24h
                       rule: 'type(self) == int ? self == 0 : self.matches(''^(0|([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4})$'')'
-                  keepPrevious:
+                  firstIn:
                     description: |-
-                      keepPrevious is how long the previous data is kept after a change. The default is 24h if the change restarts a
-                      workload, and otherwise 0.
+                      firstIn lists the namespaces in which a staged change is tried, by name or glob pattern. All others that the
+                      SecretsCluster serves wait for that trial, and share its result. It works only on a shared SecretsCluster.
+                    items:
+                      maxLength: 63
+                      pattern: ^[-a-z0-9*?]+$
+                      type: string
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  keepPrevious:
+                    description: keepPrevious is how long the previous data is kept
+                      after a change. The default is 24h.
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: write 0, or a duration in h, m or s, such as 24h for
@@ -137,8 +147,8 @@ spec:
                     - Staged
                     type: string
                   timeout:
-                    description: timeout is how long the first workload may take to
-                      become healthy. The default is 5m.
+                    description: timeout is how long the first workload may go without
+                      progress before it has failed. The default is 5m.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -186,6 +196,9 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                 type: object
+                x-kubernetes-validations:
+                - message: set firstIn on a shared SecretsCluster, and not on an item
+                  rule: '!has(self.firstIn)'
               copyTo:
                 description: copyTo creates an item of the same name and spec in other
                   namespaces. It works only in the operator's namespace.
@@ -638,6 +651,10 @@ spec:
                     description: ready counts the copies that are Ready.
                     format: int32
                     type: integer
+                  refresh:
+                    description: refresh is the last value of the refresh annotation
+                      that the copies are given too.
+                    type: string
                   retained:
                     description: |-
                       retained names up to 20 namespaces that `copyTo` no longer matches, and whose Secrets stay as they were. One that
@@ -731,6 +748,52 @@ spec:
                 description: lastUndo is the last value of the undo annotation that
                   was handled.
                 type: string
+              liftedEdits:
+                description: liftedEdits are the last few whose undo this item has
+                  ended, for all readers.
+                items:
+                  description: UndoneEdit is an edit of a 1Password item that an undo
+                    has taken back.
+                  properties:
+                    at:
+                      description: at is when it was undone, or when that has ended.
+                      format: date-time
+                      type: string
+                    automatic:
+                      description: automatic is true if a workload has failed with
+                        it. It is then undone only in items with the strategy `Staged`.
+                      type: boolean
+                    fields:
+                      description: fields are the IDs of the fields that it has changed.
+                        Without any, they are not known.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    from:
+                      description: from is the item's version before the edit.
+                      format: int64
+                      type: integer
+                    itemID:
+                      description: itemID is that of the 1Password item. Without one,
+                        it was a change of the spec.
+                      type: string
+                    keys:
+                      description: keys are those of the Secret that stay as they
+                        were. Without any, all do.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    to:
+                      description: to is its version after the edit.
+                      format: int64
+                      type: integer
+                  required:
+                  - at
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               observedGeneration:
                 description: observedGeneration is the generation that this status
                   describes, or -1 at first.
@@ -775,12 +838,37 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               pendingChange:
-                description: pendingChange is a change from 1Password that a delay
-                  or a window holds back.
+                description: pendingChange is a change from 1Password that a delay,
+                  a window or a trial holds back.
                 properties:
                   dataDigest:
                     description: dataDigest is the digest of its data.
                     type: string
+                  dueAt:
+                    description: dueAt is when its delay and windows let it through,
+                      so that it only waits for a trial.
+                    format: date-time
+                    type: string
+                  fields:
+                    description: fields are those that it changes.
+                    items:
+                      description: ChangedField is a field of a 1Password item that
+                        changes a key of the Secret.
+                      properties:
+                        field:
+                          description: field is the ID of the field, if that is known.
+                          type: string
+                        itemID:
+                          description: itemID is that of the 1Password item. Without
+                            one, the change comes from the spec.
+                          type: string
+                        key:
+                          description: key is the Secret's. Without one, any may have
+                            changed.
+                          type: string
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                   items:
                     description: items are the versions of the 1Password items that
                       it comes from.
@@ -809,9 +897,16 @@ spec:
                       type: object
                     type: array
                     x-kubernetes-list-type: atomic
+                  refreshed:
+                    description: refreshed is true if a refresh has let it skip its
+                      delay and windows.
+                    type: boolean
                   since:
                     description: since is when the operator first saw those versions.
                     format: date-time
+                    type: string
+                  waitsFor:
+                    description: waitsFor describes the trial that it waits for.
                     type: string
                 required:
                 - dataDigest
@@ -868,9 +963,59 @@ spec:
                       type: object
                     type: array
                     x-kubernetes-list-type: atomic
+                  cause:
+                    description: cause says what was seen of that workload.
+                    type: string
                   edits:
                     description: edits are the versions of 1Password items that have
                       replaced it.
+                    items:
+                      description: ItemVersion identifies one version of a 1Password
+                        item.
+                      properties:
+                        empty:
+                          description: empty means that this version has no value
+                            and no file.
+                          type: boolean
+                        itemID:
+                          description: itemID is the item's ID.
+                          type: string
+                        vaultID:
+                          description: vaultID is the ID of the item's vault.
+                          type: string
+                        version:
+                          description: version is the item's version.
+                          format: int64
+                          type: integer
+                      required:
+                      - itemID
+                      - vaultID
+                      - version
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  fields:
+                    description: fields are those that the edits have changed.
+                    items:
+                      description: ChangedField is a field of a 1Password item that
+                        changes a key of the Secret.
+                      properties:
+                        field:
+                          description: field is the ID of the field, if that is known.
+                          type: string
+                        itemID:
+                          description: itemID is that of the 1Password item. Without
+                            one, the change comes from the spec.
+                          type: string
+                        key:
+                          description: key is the Secret's. Without one, any may have
+                            changed.
+                          type: string
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  from:
+                    description: from are the versions that those items had before.
                     items:
                       description: ItemVersion identifies one version of a 1Password
                         item.
@@ -903,6 +1048,10 @@ spec:
                       type: string
                     type: array
                     x-kubernetes-list-type: atomic
+                  notRecovered:
+                    description: notRecovered is true while that workload fails with
+                      the previous data too.
+                    type: boolean
                   replacedAt:
                     description: replacedAt is when it was replaced.
                     format: date-time
@@ -918,6 +1067,27 @@ spec:
                 - replacedAt
                 - secretName
                 type: object
+              proven:
+                description: proven are the fields of the Secret's data with which
+                  a first workload has stayed healthy.
+                items:
+                  description: ChangedField is a field of a 1Password item that changes
+                    a key of the Secret.
+                  properties:
+                    field:
+                      description: field is the ID of the field, if that is known.
+                      type: string
+                    itemID:
+                      description: itemID is that of the 1Password item. Without one,
+                        the change comes from the spec.
+                      type: string
+                    key:
+                      description: key is the Secret's. Without one, any may have
+                        changed.
+                      type: string
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               restored:
                 description: restored is true if the last change has given the Secret
                   its previous data again.
@@ -952,18 +1122,46 @@ spec:
                 description: staged names the workload that tries a change first,
                   and those that wait for it.
                 properties:
+                  cause:
+                    description: cause says what was seen when it failed.
+                    type: string
                   chosenAt:
                     description: chosenAt is when the first workload became due for
                       its restart.
                     format: date-time
                     type: string
                   failed:
-                    description: failed is true once it has missed its timeout, or
-                      has not stayed healthy.
+                    description: failed is true while it counts as failed.
                     type: boolean
+                  fields:
+                    description: fields are the changed fields that no workload has
+                      proven yet.
+                    items:
+                      description: ChangedField is a field of a 1Password item that
+                        changes a key of the Secret.
+                      properties:
+                        field:
+                          description: field is the ID of the field, if that is known.
+                          type: string
+                        itemID:
+                          description: itemID is that of the 1Password item. Without
+                            one, the change comes from the spec.
+                          type: string
+                        key:
+                          description: key is the Secret's. Without one, any may have
+                            changed.
+                          type: string
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                   first:
-                    description: first is the workload that tries the change.
+                    description: first is the workload that tries this Secret's data
+                      at present.
                     properties:
+                      available:
+                        description: available is how many available pods it had.
+                        format: int32
+                        type: integer
                       generation:
                         description: generation is the one that the workload had.
                         format: int64
@@ -995,27 +1193,53 @@ spec:
                     format: date-time
                     type: string
                   keys:
-                    description: |-
-                      keys are the changed keys that no workload has proven yet. Without any, they are not known, and "*" stands for
-                      those that no workload names.
+                    description: keys are read in place of `fields` where an earlier
+                      release has stored the change.
                     items:
                       type: string
                     type: array
                     x-kubernetes-list-type: atomic
+                  othersMissing:
+                    description: othersMissing is how many pods the workloads with
+                      the old data lacked then.
+                    format: int32
+                    type: integer
                   overdue:
                     description: overdue is true while that restart has not happened
                       within the timeout.
                     type: boolean
+                  progressAt:
+                    description: progressAt is when it last made progress.
+                    format: date-time
+                    type: string
+                  replaced:
+                    description: replaced is the most replaced pods that the first
+                      workload has had available.
+                    format: int32
+                    type: integer
+                  revision:
+                    description: revision is the Secret's revision that the first
+                      workload restarts for.
+                    type: string
                   startedAt:
                     description: startedAt is when the first workload was restarted.
                     format: date-time
                     type: string
+                  templateHash:
+                    description: templateHash sums up its pod template as that was,
+                      or is -1 if another rollout was under way.
+                    format: int32
+                    type: integer
                   waiting:
                     description: waiting are the workloads that wait for it.
                     items:
                       description: StagedWorkload is a workload as it was before it
                         restarted for a staged change.
                       properties:
+                        available:
+                          description: available is how many available pods it had.
+                          format: int32
+                          type: integer
                         generation:
                           description: generation is the one that the workload had.
                           format: int64
@@ -1039,12 +1263,59 @@ spec:
                       type: object
                     type: array
                     x-kubernetes-list-type: atomic
-                required:
-                - first
+                  waitsFor:
+                    description: waitsFor describes the trial that the change waits
+                      for while it has no first workload.
+                    type: string
                 type: object
               undone:
                 description: undone is a copy of the Secret's `undone` annotation.
                 type: string
+              undoneEdits:
+                description: undoneEdits are the edits that the Secret does not follow.
+                items:
+                  description: UndoneEdit is an edit of a 1Password item that an undo
+                    has taken back.
+                  properties:
+                    at:
+                      description: at is when it was undone, or when that has ended.
+                      format: date-time
+                      type: string
+                    automatic:
+                      description: automatic is true if a workload has failed with
+                        it. It is then undone only in items with the strategy `Staged`.
+                      type: boolean
+                    fields:
+                      description: fields are the IDs of the fields that it has changed.
+                        Without any, they are not known.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    from:
+                      description: from is the item's version before the edit.
+                      format: int64
+                      type: integer
+                    itemID:
+                      description: itemID is that of the 1Password item. Without one,
+                        it was a change of the spec.
+                      type: string
+                    keys:
+                      description: keys are those of the Secret that stay as they
+                        were. Without any, all do.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    to:
+                      description: to is its version after the edit.
+                      format: int64
+                      type: integer
+                  required:
+                  - at
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               untagged:
                 description: untagged is a copy of the Secret's annotation untagged-versions.
                 items:

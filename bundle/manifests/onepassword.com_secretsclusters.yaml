@@ -96,10 +96,20 @@ spec:
                     - message: write 0, or a duration in h, m or s, such as 30s or
                         1h30m; a day is 24h
                       rule: 'type(self) == int ? self == 0 : self.matches(''^(0|([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4})$'')'
-                  keepPrevious:
+                  firstIn:
                     description: |-
-                      keepPrevious is how long the previous data is kept after a change. The default is 24h if the change restarts a
-                      workload, and otherwise 0.
+                      firstIn lists the namespaces in which a staged change is tried, by name or glob pattern. All others that the
+                      SecretsCluster serves wait for that trial, and share its result. It works only on a shared SecretsCluster.
+                    items:
+                      maxLength: 63
+                      pattern: ^[-a-z0-9*?]+$
+                      type: string
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  keepPrevious:
+                    description: keepPrevious is how long the previous data is kept
+                      after a change. The default is 24h.
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: write 0, or a duration in h, m or s, such as 24h for
@@ -129,8 +139,8 @@ spec:
                     - Staged
                     type: string
                   timeout:
-                    description: timeout is how long the first workload may take to
-                      become healthy. The default is 5m.
+                    description: timeout is how long the first workload may go without
+                      progress before it has failed. The default is 5m.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:

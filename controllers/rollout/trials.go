@@ -349,8 +349,9 @@ func (s *scope) publish(readers []change.Reader, plan change.Plan, carried map[i
 		if has {
 			orders[key] = issued{order, r.Item.ResourceVersion}
 		}
-		concerned := newVerdicts && (status.Ready().Reason == opv1.ReasonUndone ||
-			verdicts.For(key.Namespace, r.Source, r.Policy).Concern(status))
+		now, before := verdicts.For(key.Namespace, r.Source, r.Policy), s.verdicts.For(key.Namespace, r.Source, r.Policy)
+		concerned := newVerdicts && (status.Ready().Reason == opv1.ReasonUndone || now.Concern(status) ||
+			now.StuckIn(status) != before.StuckIn(status))
 		if concerned || (has && !reflect.DeepEqual(orders[key], s.orders[key])) {
 			news = append(news, reconcile.Request{NamespacedName: key})
 		}

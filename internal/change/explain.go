@@ -149,20 +149,20 @@ func explainStage(stage *opv1.StagedChange, policy Policy) string {
 	default:
 		state = first + " has restarted first and must stay healthy until " + clock(stage.HealthySince.Add(policy.Soak))
 	}
-	return "the Secret has new data, and " + state + ", with " + countOthers(stage) + " waiting"
+	return "the Secret has new data, and " + state + othersWaiting(stage)
 }
 
 func explainHalt(item *opv1.OnePasswordItem, status *opv1.OnePasswordItemStatus) string {
 	stage := status.Staged
 	first := workload.Key(stage.First.WorkloadRef)
 	if !stage.Failed {
-		return fmt.Sprintf("%s is to try the Secret's new data first, and has not been restarted, with %s waiting; look at "+
+		return fmt.Sprintf("%s is to try the Secret's new data first, and has not been restarted%s; look at "+
 			"its RolloutFailed Events and for a halted change of its other Secrets, or set spec.changes.strategy: AllAtOnce",
-			first, countOthers(stage))
+			first, othersWaiting(stage))
 	}
-	text := fmt.Sprintf("%s has failed with the Secret's new data (%s), so the restarts are halted, with %s waiting. "+
+	text := fmt.Sprintf("%s has failed with the Secret's new data (%s), so the restarts are halted%s. "+
 		"They go on if it recovers, or with spec.changes.strategy: AllAtOnce. ",
-		first, cmp.Or(stage.Cause, "it did not become healthy"), countOthers(stage))
+		first, cmp.Or(stage.Cause, "it did not become healthy"), othersWaiting(stage))
 	if !CanUndo(status) {
 		return text + "No previous data was kept, so correct the value in 1Password"
 	}
@@ -189,11 +189,15 @@ func explainPending(item *opv1.OnePasswordItem, pending *opv1.PendingChange, pol
 	}
 }
 
-func countOthers(stage *opv1.StagedChange) string {
-	if len(stage.Waiting) == 1 {
-		return "1 other workload"
+// othersWaiting counts only the workloads of this Secret, so it says nothing if there are none.
+func othersWaiting(stage *opv1.StagedChange) string {
+	switch len(stage.Waiting) {
+	case 0:
+		return ""
+	case 1:
+		return ", with 1 other workload waiting"
 	}
-	return fmt.Sprintf("%d other workloads", len(stage.Waiting))
+	return fmt.Sprintf(", with %d other workloads waiting", len(stage.Waiting))
 }
 
 func clock(t time.Time) string { return t.UTC().Format(time.RFC3339) }

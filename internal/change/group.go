@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/workload"
 )
 
@@ -141,16 +142,35 @@ func (g *group) candidates() (all []candidate) {
 			due = m.pending()
 		}
 		for _, u := range m.Users {
-			if !g.canTry(m, u, due) {
+			if !g.canTry(m, u, due) && !g.isRecovering(m, u) {
 				continue
 			}
-			if previous := m.status.Previous; previous != nil && previous.UndoneFor == workload.Key(u.Ref()) {
+			if m.wasUndoneFor(u) {
 				return []candidate{{u, m}}
 			}
 			all = append(all, candidate{u, m})
 		}
 	}
 	return all
+}
+
+func (m *member) wasUndoneFor(u User) bool {
+	return m.status.Previous != nil && m.status.Previous.UndoneFor == workload.Key(u.Ref())
+}
+
+// maxRecovery bounds the wait for a workload to recover from an undo, since the next edit may be its only fix.
+const maxRecovery = time.Minute
+
+// isRecovering reports whether a workload is unhealthy just after its failure has caused an undo.
+func (g *group) isRecovering(m *member, u User) bool {
+	if !u.Rolls || !m.wasUndoneFor(u) || u.Health() != workload.Unhealthy {
+		return false
+	}
+	deadline := secretplan.ParseRevision(m.status.Revision).Time.Add(min(maxRecovery, m.Policy.Timeout))
+	if g.Now.Before(deadline) {
+		g.lookAgain(deadline)
+	}
+	return g.Now.Before(deadline)
 }
 
 // hasFailedOn reports whether a workload has failed with the member's change.
@@ -163,7 +183,7 @@ func (g *group) choose() {
 	var best *User
 	var busy *blocker
 	for _, c := range g.candidates() {
-		if g.isBusy(c.reader, c.User) {
+		if g.isRecovering(c.reader, c.User) || g.isBusy(c.reader, c.User) {
 			busy = cmp.Or(busy, &blocker{namespace: c.GetNamespace(), workload: workload.Key(c.Ref())})
 		} else if best == nil || g.compare(c.User, *best) < 0 {
 			best = &c.User

@@ -87,7 +87,16 @@ func (c Change) fields(next *opv1.OnePasswordItemStatus) []opv1.ChangedField {
 }
 
 func (c Change) edits(next *opv1.OnePasswordItemStatus) []opv1.ItemVersion {
-	return slices.DeleteFunc(slices.Clone(next.Items), func(v opv1.ItemVersion) bool { return slices.Contains(c.Before.Items, v) })
+	before := c.versionsBefore(next)
+	return slices.DeleteFunc(slices.Clone(next.Items), func(v opv1.ItemVersion) bool { return slices.Contains(before, v) })
+}
+
+// versionsBefore counts an edit as new if its undo ends with the change.
+func (c Change) versionsBefore(next *opv1.OnePasswordItemStatus) []opv1.ItemVersion {
+	ended := slices.DeleteFunc(slices.Clone(c.Before.UndoneEdits), func(e opv1.UndoneEdit) bool {
+		return slices.ContainsFunc(next.UndoneEdits, func(stays opv1.UndoneEdit) bool { return Overlap(e, stays) })
+	})
+	return VersionsBefore(c.Before.Items, ended)
 }
 
 // Decision says what the next status means for one of those workloads. first describes the one that is to go first.
@@ -139,7 +148,7 @@ func (c Change) Previous(next *opv1.OnePasswordItemStatus, keptIn string) *opv1.
 			continue
 		}
 		previous.Edits = append(previous.Edits, edit)
-		edit.Version = versionIn(before.Items, edit.ItemID)
+		edit.Version = versionIn(c.versionsBefore(next), edit.ItemID)
 		previous.From = append(previous.From, edit)
 	}
 	return previous

@@ -145,6 +145,7 @@ func (t *trial) watch() {
 	switch {
 	case current && !t.isMarked():
 		t.halt("its restart was reverted, so its pods may have the old data")
+		r.TemplateHash = otherRollout
 		return
 	case current && pods.Observed && t.isHealthy(pods):
 		t.soak()
@@ -299,7 +300,7 @@ func (t *trial) isSameEdit(m *member) bool {
 	})
 }
 
-// otherRollout is the TemplateHash of a workload that was in the middle of a rollout.
+// otherRollout is the TemplateHash of a workload that was in the middle of a rollout, or was rolled back.
 const otherRollout = -1
 
 // templateHash sums up all that could make a workload's new pods differ, apart from the Secrets of some readers.

@@ -153,6 +153,21 @@ func (v Verdicts) KeptBy(status *opv1.OnePasswordItemStatus) bool {
 	})
 }
 
+// StuckIn reports whether a reader may have an edit that is undone elsewhere, and has no data to go back to. That is so if
+// its first sync came while the edit was on trial.
+func (v Verdicts) StuckIn(status *opv1.OnePasswordItemStatus) bool {
+	if status.Previous != nil || status.Undone != "" {
+		return false
+	}
+	written := secretplan.ParseRevision(status.Revision).Time
+	return v.KeptBy(status) && slices.ContainsFunc(v.Undone, func(e opv1.UndoneEdit) bool {
+		return written.Before(e.At.Time) && e.At.Sub(written) < stuckWithin
+	})
+}
+
+// stuckWithin is how long before an undo a Secret must have been written for that to be the edit.
+const stuckWithin = time.Hour
+
 // Concern reports whether a reader has yet to act on the verdicts.
 func (v Verdicts) Concern(status *opv1.OnePasswordItemStatus) bool {
 	if len(v.Undone)+len(v.Lifted) == 0 {
@@ -205,6 +220,19 @@ func LastEdits(previous *opv1.PreviousData, now time.Time) []opv1.UndoneEdit {
 		fields = UnknownFields(previous.Keys, itemIDs(previous.Edits))
 	}
 	return EditsOf(fields, previous.From, previous.Edits, now)
+}
+
+// VersionsBefore takes some edits out of versions. A record goes on following an item while it withholds an edit of that.
+func VersionsBefore(versions []opv1.ItemVersion, edits []opv1.UndoneEdit) []opv1.ItemVersion {
+	versions = slices.Clone(versions)
+	for _, e := range edits {
+		for i, v := range versions {
+			if v.ItemID == e.ItemID && e.From > 0 {
+				versions[i].Version = min(v.Version, e.From)
+			}
+		}
+	}
+	return versions
 }
 
 func itemIDs(versions []opv1.ItemVersion) (ids []string) {

@@ -38,6 +38,7 @@ func Decide(seen *Observed) Plan {
 		plan.Status = p.status.DeepCopy()
 	}
 	noteUndo(p.item, plan.Status)
+	p.warnIfStuck(&plan)
 	return plan
 }
 
@@ -92,7 +93,8 @@ func noteUndo(item *opv1.OnePasswordItem, next *opv1.OnePasswordItemStatus) {
 		// A refresh from before the undo must not bring the data back.
 		secretplan.Refreshes(next).Note(item.Annotations[opv1.AnnotationRefresh])
 		secretplan.Undos(next).Note(item.Annotations[opv1.AnnotationUndo])
-	case wasUndone && next.Undone == "" && next.Restored && next.Revision == item.Status.Revision:
+	case wasUndone && next.Undone == "" && next.Restored && next.Revision == item.Status.Revision && next.PendingChange == nil:
+		// A pending change still needs to know which workload has failed.
 		next.Previous = nil
 	}
 }

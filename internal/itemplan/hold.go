@@ -88,9 +88,9 @@ func (p *planner) pendingChange(o *offer, in secretplan.Input) *opv1.PendingChan
 	return pending
 }
 
-// editedBefore returns the items that a change comes from. After an undo, the record has their present versions already.
+// editedBefore returns the items that a change comes from. An undo by 3d079cc does not say which.
 func (p *planner) editedBefore(o *offer, last secretplan.Record) []*onepassword.Item {
-	if edited := editedSince(last, o.Inputs.Items); len(edited) > 0 && last.Undone == "" {
+	if edited := editedSince(last, o.Inputs.Items); len(edited) > 0 {
 		return edited
 	}
 	if last.Undone == "" && p.item.Status.PendingChange == nil {

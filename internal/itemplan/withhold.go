@@ -37,7 +37,9 @@ func (p *planner) withhold(o *offer, in *secretplan.Input) error {
 	if err != nil {
 		return err
 	}
-	in.Last.Versions = versionsBefore(in.Last, slices.Concat(verdicts.Lifted, p.stamped(o.lifted)))
+	lifts := verdicts.With(change.Verdicts{Lifted: p.stamped(o.lifted)})
+	ended := slices.DeleteFunc(slices.Clone(in.Last.UndoneEdits), func(e opv1.UndoneEdit) bool { return !lifts.Lifts(e) })
+	in.Last.Versions = change.VersionsBefore(in.Last.Versions, ended)
 	if undoesPending {
 		pending := p.item.Status.PendingChange
 		own := change.EditsOf(pending.Fields, p.item.Status.Items, pending.Items, p.Now)
@@ -67,7 +69,8 @@ func (p *planner) withhold(o *offer, in *secretplan.Input) error {
 	if !p.hasUndoneDigest(o, in.Last) || o.begins {
 		o.Record.Undone = o.key.Digest(only(keys, o.offered))
 	}
-	if len(in.Last.UndoneEdits) == 0 && !o.begins && o.Record.Digest == in.Last.Digest {
+	sameData := o.Record.Digest == in.Last.Digest || in.Last.Digest == secretplan.UnknownDigest
+	if len(in.Last.UndoneEdits) == 0 && !o.begins && sameData {
 		// The record of an earlier release is good as it is.
 		o.Record.UndoneEdits = nil
 	}
@@ -99,20 +102,6 @@ func (p *planner) stillUndone(o *offer, last secretplan.Record, verdicts change.
 	return slices.DeleteFunc(all, func(edit opv1.UndoneEdit) bool {
 		return slices.ContainsFunc(ended, func(e opv1.UndoneEdit) bool { return e.At.Equal(&edit.At) })
 	}), nil
-}
-
-// versionsBefore returns a record's versions without the edits whose undo has ended. The record went on following the
-// items, but the Secret has yet to get those edits.
-func versionsBefore(last secretplan.Record, lifted []opv1.UndoneEdit) []opv1.ItemVersion {
-	versions, verdicts := slices.Clone(last.Versions), change.Verdicts{Lifted: lifted}
-	for _, edit := range last.UndoneEdits {
-		for i, v := range versions {
-			if v.ItemID == edit.ItemID && edit.From > 0 && verdicts.Lifts(edit) {
-				versions[i].Version = min(v.Version, edit.From)
-			}
-		}
-	}
-	return versions
 }
 
 func sameSpec(last, next secretplan.Record) bool {

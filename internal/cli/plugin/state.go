@@ -32,6 +32,8 @@ type objectState struct {
 	Refreshes secretplan.Requests `json:"-"`
 	// Edit names the edit in 1Password that an item's change comes from, as ITEM@VERSION, while that is not through.
 	Edit string `json:"edit,omitempty"`
+	// HasCause means that the item's own workload has failed with that edit.
+	HasCause bool `json:"-"`
 }
 
 // reasonNotSeen is the reason of an object whose present spec the operator has not handled.
@@ -50,6 +52,7 @@ func stateOf(object client.Object) objectState {
 		s.Kind, s.Suspended, s.Refreshes = opv1.KindOnePasswordItem, o.Spec.Suspend, secretplan.Refreshes(&o.Status)
 		ready, observed = metav1.Condition(o.Status.Ready()), o.Status.ObservedGeneration
 		s.Edit = change.EditIn(&o.Status)
+		s.HasCause = s.Edit != "" && o.Status.Previous != nil && o.Status.Previous.UndoneFor != ""
 		s.Changing = o.Status.PendingChange != nil || o.Status.Staged != nil
 	case *opv1.OnePasswordPush:
 		s.Kind, s.Suspended, s.Refreshes = opv1.KindOnePasswordPush, o.Spec.Suspend, secretplan.PushRefreshes(&o.Status)

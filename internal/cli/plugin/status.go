@@ -28,7 +28,7 @@ func (p *plugin) status() *cobra.Command {
 		// The sort is stable, so a source still comes before what depends on it.
 		rank := func(s objectState) int {
 			onTrial := s.Changing && s.Reason == opv1.ReasonSynced
-			return slices.Index([]bool{!s.Healthy, s.Suspended, onTrial, s.Changing, true}, true)
+			return slices.Index([]bool{!s.Healthy && s.HasCause, !s.Healthy, s.Suspended, onTrial, s.Changing, true}, true)
 		}
 		slices.SortStableFunc(states, func(a, b objectState) int { return cmp.Compare(rank(a), rank(b)) })
 		failing := len(slices.DeleteFunc(slices.Clone(states), func(s objectState) bool { return s.Healthy }))
@@ -61,7 +61,7 @@ func joinReaders(states []objectState) (joined []objectState) {
 	}
 	for at, names := range others {
 		joined[at].Name += fmt.Sprintf(" and %d more", len(names))
-		joined[at].Message = "the same edit reaches " + failure.Names(names) + ". " + joined[at].Message
+		joined[at].Message = "the same edit reaches " + failure.Names(names) + "; here, " + joined[at].Message
 	}
 	return joined
 }

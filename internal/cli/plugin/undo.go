@@ -120,6 +120,8 @@ func markKeepers(all []*undoing) {
 	for _, u := range all {
 		if previous := u.item.Status.Previous; u.Result != skipped && !u.ofPending && previous != nil {
 			arrived = change.Earliest(arrived, previous.ReplacedAt.Time)
+		} else if u.ofPending {
+			arrived = change.Earliest(arrived, u.item.Status.PendingChange.Since.Time)
 		}
 	}
 	for _, u := range all {
