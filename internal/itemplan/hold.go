@@ -30,9 +30,8 @@ func (p *planner) holdBack(o *offer, in secretplan.Input, d secretplan.Decision)
 	// Only a read that began after the delay shows that the items have stayed unchanged, and in an outage nothing does.
 	reread := !p.ReadAfter.Time.Before(pending.Since.Add(o.policy.Delay))
 	confirmed := o.policy.Delay == 0 || !pending.DueAt.IsZero() || (reread && o.reading.Stale == nil)
-	ordered := p.Order != nil && p.Order.Write && p.item.Status.PendingChange.DataDigest == pending.DataDigest
 	switch due := pending.Refreshed || (inTime && confirmed); {
-	case due && (ordered || !o.policy.Staged):
+	case due && (p.isOrdered(pending) || !o.policy.Staged):
 		return Plan{}, false
 	case !due:
 		pending.DueAt, pending.WaitsFor = metav1.MicroTime{}, ""
@@ -51,6 +50,12 @@ func (p *planner) holdBack(o *offer, in secretplan.Input, d secretplan.Decision)
 		plan.Reread, plan.Again = !reread, outagePause
 	}
 	return plan, true
+}
+
+// isOrdered reports whether the plan for the edit's readers lets this very change be written.
+func (p *planner) isOrdered(pending *opv1.PendingChange) bool {
+	planned := p.item.Status.PendingChange
+	return p.Order != nil && p.Order.Write && planned != nil && planned.DataDigest == pending.DataDigest
 }
 
 // isEdit reports whether new data comes from an edit in 1Password. A first sync and a change of the spec are never held

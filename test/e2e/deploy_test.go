@@ -72,7 +72,8 @@ var _ = Describe("make deploy", Ordered, func() {
 
 		everything := names("-n", "team-a", "deploy,rs,pods,svc,sa,netpol,pdb,secrets")
 		kubectl("delete", "-n", "team-a", "opsc/main")
-		Eventually(everything).Should(ConsistOf("secret/db", "secret/onepassword-token", "secret/op-credentials"))
+		Eventually(everything).Should(ConsistOf(
+			"secret/db", HavePrefix("secret/db-previous-"), "secret/onepassword-token", "secret/op-credentials"))
 		kubectl("delete", "-n", "team-a", "opi/db")
 		Eventually(everything).Should(ConsistOf("secret/onepassword-token", "secret/op-credentials"))
 		Expect(op.Stop()).To(Succeed())

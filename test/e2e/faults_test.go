@@ -33,6 +33,10 @@ var _ = Describe("The built operator", Ordered, func() {
 		Expect(plane.Client.List(ctx, &secrets, client.InNamespace(namespace))).To(Succeed())
 		count := 0
 		for _, secret := range secrets.Items {
+			if strings.Contains(secret.Name, "-previous-") {
+				Expect(secret.Data).To(HaveKeyWithValue("b", secret.Data["a"]))
+				continue
+			}
 			Expect(secret.Data).To(And(HaveLen(2), HaveEach(secret.Data["a"])))
 			if string(secret.Data["a"]) == value {
 				count++
