@@ -3,6 +3,7 @@ package controllers_test
 import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/testing/standin"
@@ -63,17 +64,64 @@ var _ = Describe("An edit that was undone before", func() {
 })
 
 var _ = Describe("A new item", func() {
-	It("says that it has a typo that was on trial when it came, until that is corrected", func() {
-		shareWithChanges(staged)
-		t.playPods(t.appsWithItems("db", "web")...)
-		t.rotate(wrong)
+	var apps []app
+	beginTrial := func(password, changes string) {
+		GinkgoHelper()
+		shareWithChanges(staged + changes)
+		apps = t.appsWithItems("db", "web")
+		t.playPods(apps...)
+		savePassword(password)
+		t.expectReason("web", opv1.ReasonChangePending, "Deployment/db")
 		t.item("late", readsPassword)
-		t.expectReaders(opv1.ReasonUndone, one, "db", "web")
-		message := func() string { return get[opv1.OnePasswordItem](t, "late").Status.Ready().Message }
-		Eventually(message).Should(ContainSubstring("an edit that was undone for other items"))
+		t.expectReason("late", opv1.ReasonTrialPending, "is being tried")
+	}
+
+	It("never gets a typo that is on trial, and gets its correction", func() {
+		beginTrial(wrong, "")
+		t.expectReason("late", opv1.ReasonUndone)
+		Expect(t.data("late")).To(BeNil())
 		savePassword(three)
 		t.expectReaders(opv1.ReasonSynced, three, "db", "web", "late")
-		Eventually(message).ShouldNot(ContainSubstring("undone"))
+		t.expectNeverChanged("late")
+	})
+
+	It("gets a right edit once that has passed", func() {
+		beginTrial(two, "")
+		t.expectReaders(opv1.ReasonSynced, two, "db", "web", "late")
+	})
+
+	It("waits under Halt, unless it reads other fields, is not Staged or is refreshed", func() {
+		beginTrial(wrong, ", onFailure: Halt")
+		t.expectReason("db", opv1.ReasonRolloutHalted)
+		t.reader("name", readsUsername)
+		t.reader("eager", readsPassword+", "+allAtOnce)
+		Expect(t.data("late")).To(BeNil())
+		t.requestOf("late", opv1.AnnotationRefresh)
+		t.expectReaders(opv1.ReasonSynced, wrong, "late")
+	})
+
+	It("does not wait for a first workload that needs its Secret", func() {
+		beginTrial(wrong, ", onFailure: Halt")
+		edit(t, "db", func(d *appsv1.Deployment) {
+			uses := &d.Spec.Template.Spec.Containers[0].EnvFrom
+			*uses = append(*uses, *(*uses)[0].DeepCopy())
+			(*uses)[1].SecretRef.Name = "late"
+		})
+		t.expectReaders(opv1.ReasonSynced, wrong, "late")
+	})
+
+	It("is not Ready with an edit that is undone later, until that is corrected", func() {
+		shareWithChanges("")
+		t.reader("db", readsPassword)
+		t.reader("name", readsUsername)
+		savePassword(wrong)
+		t.expectReaders(opv1.ReasonSynced, wrong, "db")
+		t.reader("late", readsPassword)
+		undoDB("1")
+		t.expectReason("late", opv1.ReasonUndone, "an edit that was undone for other items")
+		t.expectReason("name", opv1.ReasonSynced)
+		savePassword(three)
+		t.expectReaders(opv1.ReasonSynced, three, "db", "late")
 	})
 })
 

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/secretscluster/operator/internal/change"
-
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	lua "github.com/yuin/gopher-lua"
@@ -22,6 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/change"
 	"github.com/secretscluster/operator/internal/testing/standin"
 	"github.com/secretscluster/operator/internal/testing/testbed"
 )
@@ -85,7 +84,7 @@ func expectHealthForReason(object client.Object, reason string) {
 		want = "Current Healthy"
 	case opv1.ReasonRolloutHalted, opv1.ReasonUndone:
 		want = "Failed Degraded"
-	case opv1.ReasonConnecting, opv1.ReasonWriting, opv1.ReasonPodsUnavailable, opv1.ReasonSourceNotReady:
+	case opv1.ReasonConnecting, opv1.ReasonWriting, opv1.ReasonPodsUnavailable, opv1.ReasonSourceNotReady, opv1.ReasonTrialPending:
 		want = "InProgress Progressing"
 	}
 	if cluster, ok := object.(*opv1.SecretsCluster); ok && cluster.Spec.Suspend {

@@ -42,8 +42,6 @@ type simulation struct {
 	// reached has the healthy workloads that the operator has restarted with each wrong value, in each namespace or under
 	// firstIn. One that is scaled to zero does not count, since another then goes first.
 	reached map[string]map[*simulatedApp]bool
-	// tried has the passwords that the operator has restarted any workload with.
-	tried map[string]bool
 	// needsEdit means that a rollback may have halted a change, which then waits for a person.
 	needsEdit  bool
 	violations []string
@@ -186,7 +184,6 @@ func (s *simulation) intercept(r *http.Request, next http.RoundTripper) (respons
 
 func (s *simulation) checkRestart(a *simulatedApp) {
 	l, found := a.login()
-	s.tried[l.password] = true
 	if !found || a.replicas == 0 || s.isHostile(a.n.ns) {
 		return
 	}
@@ -219,7 +216,7 @@ func (s *simulation) checkStatus(r *http.Request) {
 	for _, edit := range item.Status.UndoneEdits {
 		if edit.To <= edit.From {
 			s.violate("2: %s/%s has undone no edit", item.Namespace, item.Name)
-		} else if value := s.versions[edit.ItemID][edit.To-1]; s.isRight(value) && !s.wasReplacedOnTrial(edit) {
+		} else if value := s.versions[edit.ItemID][edit.To-1]; s.isRight(value) {
 			rule := map[bool]int{false: 2, true: 4}[s.hostile]
 			s.violate("%d: %s/%s has undone the right value %v: %s", rule, item.Namespace, item.Name, value, item.Status.Ready().Message)
 		}
@@ -231,15 +228,6 @@ func (s *simulation) checkStatus(r *http.Request) {
 	if strings.Contains(item.Status.Ready().Message, fmt.Sprintf("namespace %q", other)) {
 		s.violate("4: %s/%s waits for %s", item.Namespace, item.Name, other)
 	}
-}
-
-// wasReplacedOnTrial reports whether a later password than an edit's was wrong, and was tried too. An undo then goes back
-// to before both, as neither was proven.
-func (s *simulation) wasReplacedOnTrial(edit opv1.UndoneEdit) bool {
-	versions := s.versions[edit.ItemID]
-	return slices.ContainsFunc(versions[edit.To:], func(l login) bool {
-		return strings.HasSuffix(l.password, "-wrong") && s.tried[l.password]
-	})
 }
 
 const simulatedTick = 500 * time.Millisecond
@@ -287,7 +275,7 @@ func newSimulation(seed uint64) *simulation {
 	s := &simulation{
 		random: rand.New(rand.NewPCG(seed, 0)), turn: make(chan struct{}, 1), tenants: []*tenant{t, w.newTenant()},
 		firstIn: seed%2 == 1, hostile: seed%8 >= 6, accepted: map[string]bool{"app:" + one: true, two: true},
-		reached: map[string]map[*simulatedApp]bool{}, tried: map[string]bool{},
+		reached: map[string]map[*simulatedApp]bool{},
 	}
 	db, api := t.Add("Sim", standin.NewItem("db", "username", "app", "password", one)), t.Add("Sim", standin.NewItem("api", "key", two))
 	s.ids, s.versions = map[string]string{"db": db.ID, "api": api.ID}, map[string][]login{db.ID: first[:1:1], api.ID: first[1:]}

@@ -281,7 +281,7 @@ var _ = Describe("The plugin's undo", onEnvtest, func() {
 		t.expectRollouts(map[app]int64{web: 1})
 		t.rotate(wrong)
 		t.expectRollouts(map[app]int64{web: 2})
-		Expect(cli.passes("why opi/db")).To(MatchRegexp("note +change of Secret/db +changed \"password\". Until .*`kubectl onepassword undo opi/db`"))
+		Expect(cli.passes("why opi/db")).To(MatchRegexp("note +change of Secret/db +changed \"password\". Until .*`kubectl onepassword undo opi/db -n "))
 
 		Expect(cli.passes("undo op://prod/DB -A --dry-run")).To(And(
 			MatchRegexp(`onepassworditem/db +planned +Secret "db" gets back .*"password".*restarts: Deployment/web`),

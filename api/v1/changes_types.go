@@ -301,6 +301,10 @@ type StagedChange struct {
 	// +optional
 	HealthyGeneration int64 `json:"healthyGeneration,omitempty"`
 
+	// earlierEditWorked is true if some of its pods have worked with an unproven edit that this one has replaced.
+	// +optional
+	EarlierEditWorked bool `json:"earlierEditWorked,omitempty"`
+
 	// failed is true while it counts as failed.
 	// +optional
 	Failed bool `json:"failed,omitempty"`

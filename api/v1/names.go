@@ -154,6 +154,7 @@ const (
 	ReasonQuotaExceeded      = "QuotaExceeded"
 	ReasonRateLimited        = "RateLimited"
 	ReasonChangePending      = "ChangePending"
+	ReasonTrialPending       = "TrialPending"
 	ReasonRolloutHalted      = "RolloutHalted"
 	ReasonUndone             = "Undone"
 	ReasonInvalidChanges     = "InvalidChanges"

@@ -1130,6 +1130,10 @@ spec:
                       its restart.
                     format: date-time
                     type: string
+                  earlierEditWorked:
+                    description: earlierEditWorked is true if some of its pods have
+                      worked with an unproven edit that this one has replaced.
+                    type: boolean
                   failed:
                     description: failed is true while it counts as failed.
                     type: boolean

@@ -15,7 +15,7 @@ var reasons = []string{
 	opv1.ReasonItemNotFound, opv1.ReasonFieldNotFound, opv1.ReasonFieldAmbiguous, opv1.ReasonTemplateError,
 	opv1.ReasonInvalidSecret, opv1.ReasonSecretConflict, opv1.ReasonSecretContested, opv1.ReasonWriteFailed,
 	opv1.ReasonRateLimited, opv1.ReasonQuotaExceeded, opv1.ReasonChangePending, opv1.ReasonRolloutHalted, opv1.ReasonUndone,
-	opv1.ReasonInvalidChanges, opv1.ReasonSuspended,
+	opv1.ReasonTrialPending, opv1.ReasonInvalidChanges, opv1.ReasonSuspended,
 }
 
 var changeStates = []string{string(change.Pending), string(change.Staged), string(change.Halted), string(change.Undone)}

@@ -59,10 +59,14 @@ func (r *run) observeOthers(ctx context.Context, seen *itemplan.Observed) {
 	for from, cluster := range r.sources.Objects {
 		seen.Verdicts[from] = r.Trials.VerdictsFor(ctx, r.item, cluster)
 	}
-	cluster := r.sources.Objects[secretplan.LastRecord(r.item, nil).Source]
+	recorded := secretplan.LastRecord(r.item, nil).Source
+	cluster := r.sources.Objects[recorded]
 	seen.Suspended = cluster != nil && cluster.Spec.Suspend
-	if r.item.Status.Revision != "" && change.PolicyOf(r.item, cluster).Staged {
-		seen.IgnoresReloader = r.Rollouts.IgnoresReloader(ctx, r.item)
+	if choice, err := source.Select(r.item, seen.Available, recorded); err == nil {
+		recorded = choice.Source
+	}
+	if change.PolicyOf(r.item, r.sources.Objects[recorded]).Staged {
+		seen.IgnoresReloader = r.Rollouts.IgnoresReloader(ctx, r.item, recorded)
 	}
 }
 

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -17,6 +18,7 @@ import (
 	"github.com/secretscluster/operator/internal/kube/events"
 	"github.com/secretscluster/operator/internal/kube/workloads"
 	"github.com/secretscluster/operator/internal/secretplan"
+	"github.com/secretscluster/operator/internal/source"
 	"github.com/secretscluster/operator/internal/workload"
 )
 
@@ -107,14 +109,15 @@ func (t *Tracker) Forget(item client.ObjectKey) {
 }
 
 // IgnoresReloader reports whether the operator would restart a workload for an item that Reloader would restart too.
-func (t *Tracker) IgnoresReloader(ctx context.Context, item *opv1.OnePasswordItem) bool {
+func (t *Tracker) IgnoresReloader(ctx context.Context, item *opv1.OnePasswordItem, from source.Source) bool {
+	status := &opv1.OnePasswordItemStatus{SecretsCluster: from.Cluster, Shared: from.Shared}
 	users, _, _ := t.Finder.Recent(ctx, item.Namespace, item.SecretName())
 	return slices.ContainsFunc(users, func(w workload.Workload) bool {
 		if w.ReloaderAnnotations() == "" {
 			return false
 		}
 		// A setting that cannot be read must not leave the workload to Reloader.
-		decision, err := t.Policy.For(ctx, item, &item.Status)(w)
+		decision, err := t.Policy.For(ctx, item, status)(w)
 		return err != nil || (decision.Roll && decision.ByReloader)
 	})
 }
@@ -219,9 +222,11 @@ func (u *update) begin(ctx context.Context) error {
 		return err
 	}
 	order := ptr.Deref(u.order, change.Order{})
+	// The order is lost if the operator has stopped between the write and the status.
+	c.For = cmp.Or(order.WaitsFor, ptr.Deref(before.Previous, opv1.PreviousData{}).UndoneFor)
 	c.Begin(next, u.isStaged(ctx) && !order.Proven, users)
 	for _, w := range users {
-		summary.Add(w, c.Decision(next, w, order.WaitsFor))
+		summary.Add(w, c.Decision(next, w))
 	}
 	next.Previous, u.summary = c.Previous(next, made.KeptIn), summary.String()
 	return nil
@@ -309,8 +314,7 @@ func (t *Tracker) Announce(ctx context.Context, item *opv1.OnePasswordItem, next
 		t.Events.Normal(ctx, item, "Rollouts", "The data of Secret %q changed. %s", secret, p.summary)
 	case before == nil, next.Revision != item.Status.Revision:
 	case next.Staged == nil:
-		t.Events.Normal(ctx, item, "Rollouts", "The staged change of Secret %q has ended, and the workloads that waited "+
-			"restart now", secret)
+		t.Events.Normal(ctx, item, "Rollouts", "The staged change of Secret %q has ended, and no workload waits any more", secret)
 	case next.Staged.First.Name != "" && before.First != next.Staged.First:
 		t.Events.Normal(ctx, item, "Rollouts", "%s tries the new data of Secret %q first",
 			workload.Key(next.Staged.First.WorkloadRef), secret)

@@ -272,7 +272,7 @@ func (t *Trials) addUsers(ctx context.Context, readers []change.Reader) error {
 		if !r.NeedsUsers() {
 			continue
 		}
-		users, unlisted, err := t.Finder.Recent(ctx, r.Item.Namespace, r.Item.Status.SecretName)
+		users, unlisted, err := t.Finder.Recent(ctx, r.Item.Namespace, cmp.Or(r.Item.Status.SecretName, r.Item.SecretName()))
 		if err != nil {
 			return err
 		}
@@ -344,18 +344,26 @@ func (s *scope) publish(readers []change.Reader, plan change.Plan, carried map[i
 	defer s.mu.Unlock()
 	newVerdicts := !reflect.DeepEqual(verdicts, s.verdicts)
 	for i, r := range readers {
-		key, status := client.ObjectKeyFromObject(r.Item), &r.Item.Status
+		key := client.ObjectKeyFromObject(r.Item)
 		order, has := plan.Orders[i]
 		if has {
 			orders[key] = issued{order, r.Item.ResourceVersion}
 		}
-		now, before := verdicts.For(key.Namespace, r.Source, r.Policy), s.verdicts.For(key.Namespace, r.Source, r.Policy)
-		concerned := newVerdicts && (status.Ready().Reason == opv1.ReasonUndone || now.Concern(status) ||
-			now.StuckIn(status) != before.StuckIn(status))
+		concerned := newVerdicts && isConcerned(r, verdicts)
 		if concerned || (has && !reflect.DeepEqual(orders[key], s.orders[key])) {
 			news = append(news, reconcile.Request{NamespacedName: key})
 		}
 	}
 	s.known, s.verdicts, s.orders = true, verdicts, orders
 	return news
+}
+
+// isConcerned reports whether new verdicts may change what a reader writes or reports.
+func isConcerned(r change.Reader, table change.VerdictTable) bool {
+	status := &r.Item.Status
+	if status.Ready().Reason == opv1.ReasonUndone || change.AwaitsTrial(status) {
+		return true
+	}
+	verdicts := table.For(r.Item.Namespace, r.Source, r.Policy)
+	return verdicts.Concern(status) || verdicts.KeptBy(status)
 }

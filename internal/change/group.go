@@ -134,7 +134,8 @@ type candidate struct {
 	reader *member
 }
 
-// candidates returns them all, or only the one whose failure caused the last undo, since part of that edit may be back.
+// candidates returns them all, or only one that has to go first: the one that Secrets were written for, or the one whose
+// failure caused the last undo, since part of that edit may be back.
 func (g *group) candidates() (all []candidate) {
 	for _, m := range g.members {
 		var due *opv1.PendingChange
@@ -145,7 +146,7 @@ func (g *group) candidates() (all []candidate) {
 			if !g.canTry(m, u, due) && !g.isRecovering(m, u) {
 				continue
 			}
-			if m.wasUndoneFor(u) {
+			if m.wasUndoneFor(u) || (m.isWritten() && m.order.Staged.WaitsFor == workload.Key(u.Ref())) {
 				return []candidate{{u, m}}
 			}
 			all = append(all, candidate{u, m})
@@ -272,6 +273,7 @@ func (g *group) try(u User, earlier *opv1.StagedChange) {
 	if earlier != nil {
 		start.First.Available, start.OthersMissing = earlier.First.Available, earlier.OthersMissing
 		start.TemplateHash = earlier.TemplateHash
+		start.EarlierEditWorked = earlier.EarlierEditWorked || earlier.Replaced > 0 || earlier.HealthyGeneration > 0
 	} else if u.Pods().Old > 0 || !u.Pods().Observed {
 		start.TemplateHash = otherRollout
 	}

@@ -38,7 +38,7 @@ type Reader struct {
 func (r Reader) NeedsUsers() bool {
 	status := &r.Item.Status
 	recovers := status.Undone != "" && status.Previous != nil && status.Previous.UndoneFor != ""
-	return status.Staged != nil || recovers || (r.Policy.Staged && status.PendingChange != nil)
+	return status.Staged != nil || recovers || AwaitsTrial(status) || (r.Policy.Staged && status.PendingChange != nil)
 }
 
 // ReplaceFirst takes in a newer copy of the reader's first workload, which is empty if that is gone.
@@ -62,7 +62,7 @@ type User struct {
 
 // IsActive reports whether an item has anything to plan or to share.
 func IsActive(status *opv1.OnePasswordItemStatus) bool {
-	return StateOf(status) != "" || status.Ready().Reason == opv1.ReasonUndone
+	return StateOf(status) != "" || status.Ready().Reason == opv1.ReasonUndone || AwaitsTrial(status)
 }
 
 // Scope is the readers that may depend on each other: those of a namespace, or all of a SecretsCluster with firstIn.
@@ -74,7 +74,7 @@ type Scope struct {
 
 // Order is what a reader is to do, for as long as its status is the one that was planned with.
 type Order struct {
-	// Write lets its pending change be written. With Proven, its workloads then restart at once.
+	// Write lets its pending change or its first data be written. With Proven, its workloads then restart at once.
 	Write, Proven bool
 	// Restore undoes its last change.
 	Restore bool
@@ -134,6 +134,7 @@ func Decide(scope Scope) Plan {
 		d.plan()
 	}
 
+	createForFirsts(all)
 	plan := Plan{Orders: map[int]Order{}}
 	for i, m := range all {
 		p.watchRecovery(m)
@@ -143,6 +144,21 @@ func Decide(scope Scope) Plan {
 	}
 	plan.Again = p.again
 	return plan
+}
+
+// createForFirsts lets a new item write a Secret that a first workload uses, since the trial could not end without that.
+func createForFirsts(all []*member) {
+	firsts := map[types.UID]bool{}
+	for _, m := range all {
+		if m.isWritten() {
+			firsts[m.order.Staged.First.UID] = true
+		}
+	}
+	for _, m := range all {
+		if AwaitsTrial(m.status) {
+			m.order.Write = slices.ContainsFunc(m.Users, func(u User) bool { return firsts[u.GetUID()] })
+		}
+	}
 }
 
 type planner struct {

@@ -121,6 +121,32 @@ func TestARightEditPasses(t *testing.T) {
 	}
 }
 
+func TestASecondEditIsUndoneOnlyIfTheFirstNeverWorked(t *testing.T) {
+	for replaced, want := range []string{
+		"undo: " + noneOfTwo, "halt: " + noneOfTwo + ", but an undo would also take back the edit before, which has worked",
+	} {
+		first := deployment("first", 2)
+		s := newScene(t, first)
+		s.wait(0)
+		first.report(2-int32(replaced), 1+int32(replaced), 2)
+		s.wait(time.Second)
+		again := readerFor("team", first, "password").Item.Status.PendingChange
+		again.Items = versions(3)
+		s.status("first").PendingChange, s.status("first").Conditions[0].Reason = again, opv1.ReasonChangePending
+		s.wait(2 * timeout)
+		s.Expect(s.restarted).To(Equal([]string{"first", "first"}))
+		s.Expect(s.verdict("first")).To(Equal(want))
+	}
+}
+
+func TestTheWorkloadThatSecretsWereWrittenForGoesFirst(t *testing.T) {
+	s := newScene(t, deployment("better", 1), statefulSet("failed", 3))
+	s.status("failed").Previous = &opv1.PreviousData{UndoneFor: "StatefulSet/failed"}
+	s.wait(0)
+	s.Expect(s.written).To(Equal([]string{"failed"}))
+	s.Expect(s.restarted).To(Equal([]string{"failed"}))
+}
+
 func TestOnlyAFailureWithNoOtherCauseIsUndone(t *testing.T) {
 	for name, steps := range map[string][]step{
 		"no new pod becomes available": {

@@ -24,6 +24,8 @@ type Change struct {
 	Fields []opv1.ChangedField
 	// Restores means that the Secret has its previous data again.
 	Restores bool
+	// For describes the first workload that it is written for, if one is chosen.
+	For string
 	// Rolled reports whether a workload has been restarted for the revision in Before.
 	Rolled func(workload.Workload) bool
 }
@@ -58,6 +60,9 @@ func (c Change) Begin(next *opv1.OnePasswordItemStatus, staged bool, users []wor
 		next.Staged.Fields, next.Staged.Waiting = unionOfFields(next.Staged.Fields, c.fields(next)), nil
 	}
 	c.Add(next, staged && !c.Restores, affected)
+	if next.Staged != nil && next.Staged.First.Name == "" {
+		next.Staged.WaitsFor = c.For
+	}
 }
 
 // Add lists more workloads that need the present revision. Those that are unhealthy never wait, since it may be their fix.
@@ -99,14 +104,14 @@ func (c Change) versionsBefore(next *opv1.OnePasswordItemStatus) []opv1.ItemVers
 	return VersionsBefore(c.Before.Items, ended)
 }
 
-// Decision says what the next status means for one of those workloads. first describes the one that is to go first.
-func (c Change) Decision(next *opv1.OnePasswordItemStatus, w workload.Workload, first string) workload.Decision {
+// Decision says what the next status means for one of those workloads.
+func (c Change) Decision(next *opv1.OnePasswordItemStatus, w workload.Workload) workload.Decision {
 	waits, now := IsWaiting(next.Staged, w.Ref()), slices.Contains(next.PendingRollouts, w.Ref())
 	switch {
-	case waits && first == workload.Key(w.Ref()):
+	case waits && c.For == workload.Key(w.Ref()):
 		return workload.Decision{Roll: true, Why: "first"}
-	case waits && first != "":
-		return workload.Decision{Roll: true, Why: "once " + first + " has stayed healthy"}
+	case waits && c.For != "":
+		return workload.Decision{Roll: true, Why: "once " + c.For + " has stayed healthy"}
 	case waits:
 		return workload.Decision{Roll: true, Why: "one first, and the others once that has stayed healthy"}
 	case !now && c.Restores:

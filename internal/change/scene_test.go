@@ -196,7 +196,7 @@ func (s *scene) carryOut(r *change.Reader, order change.Order) {
 		s.restored = append(s.restored, r.Item.Name)
 	}
 	if order.Write {
-		s.write(r, order.Proven)
+		s.write(r, order)
 	}
 	for i, u := range r.Users {
 		if u.Awaits(status) {
@@ -208,9 +208,10 @@ func (s *scene) carryOut(r *change.Reader, order change.Order) {
 	status.PendingRollouts, status.Conditions[0].Reason = nil, change.StateOf(status).Reason()
 }
 
-func (s *scene) write(r *change.Reader, proven bool) {
+func (s *scene) write(r *change.Reader, order change.Order) {
 	status, before := &r.Item.Status, r.Item.Status.DeepCopy()
-	c := change.Change{Secret: status.SecretName, Before: before, Fields: before.PendingChange.Fields}
+	c := change.Change{Secret: status.SecretName, Before: before, Fields: before.PendingChange.Fields, For: order.WaitsFor}
+	c.Rolled = func(w workload.Workload) bool { return w.HasRolledFor(before) }
 	for _, f := range c.Fields {
 		c.Keys = append(c.Keys, f.Key)
 	}
@@ -221,8 +222,8 @@ func (s *scene) write(r *change.Reader, proven bool) {
 		}
 	}
 	status.Items, status.PendingChange = before.PendingChange.Items, nil
-	status.Revision = secretplan.Revision{Count: 2, Time: s.Now}.String()
-	c.Begin(status, !proven, users)
+	status.Revision = secretplan.Revision{Count: secretplan.ParseRevision(before.Revision).Count + 1, Time: s.Now}.String()
+	c.Begin(status, !order.Proven, users)
 	status.Previous, s.written = c.Previous(status, "previous"), append(s.written, r.Item.Name)
 }
 

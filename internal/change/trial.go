@@ -8,6 +8,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/secretplan"
@@ -242,14 +243,6 @@ func (t *trial) fail(pods workload.Pods, timeout time.Duration) {
 // doubt returns why the failure may not be the edit's, or "".
 func (t *trial) doubt(pods workload.Pods) string {
 	r := &t.record
-	var edits []edit
-	for _, m := range t.usersOf[r.First.UID] {
-		if m.isWritten() {
-			for _, f := range m.order.Staged.Fields {
-				edits = append(edits, m.editOf(f.ItemID))
-			}
-		}
-	}
 	switch missing := t.othersMissing(r.First.UID); {
 	case r.TemplateHash != 0 && r.TemplateHash != templateHash(*t.first, t.readers):
 		return "its pod template has changed for another cause too"
@@ -261,10 +254,27 @@ func (t *trial) doubt(pods workload.Pods) string {
 		return "its controller has not replaced any"
 	case missing > r.OthersMissing:
 		return fmt.Sprintf("the workloads with the old data now lack %d pods too, so that may be revoked", missing)
-	case slices.ContainsFunc(edits, func(e edit) bool { return e != edits[0] }):
+	case r.EarlierEditWorked:
+		return "an undo would also take back the edit before, which has worked"
+	case t.hasSeveralEdits():
 		return "it has got several changes at once"
 	}
 	return ""
+}
+
+// hasSeveralEdits reports whether the first workload's Secrets have unproven data of different items or versions.
+func (t *trial) hasSeveralEdits() bool {
+	var edits []value
+	for _, m := range t.usersOf[t.record.First.UID] {
+		if !m.isWritten() {
+			continue
+		}
+		versions := ptr.Deref(m.status.Previous, opv1.PreviousData{}).Edits
+		for _, f := range m.order.Staged.Fields {
+			edits = append(edits, value{edit: m.editOf(f.ItemID), version: versionIn(versions, f.ItemID)})
+		}
+	}
+	return len(slices.Compact(edits)) > 1
 }
 
 // goOn does what is due beside the verdict. mayWrite is false while the group waits for another namespace.

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/source"
@@ -12,8 +14,9 @@ import (
 
 // This file shares an undo, and its end, among the readers of an edit.
 
-// Verdicts are the edits that other readers have undone, and those whose undo one of them has ended.
-type Verdicts struct{ Undone, Lifted []opv1.UndoneEdit }
+// Verdicts are the edits that other readers have undone, those whose undo one of them has ended, and those that one of
+// them has written and no workload has proven yet.
+type Verdicts struct{ Undone, Lifted, OnTrial []opv1.UndoneEdit }
 
 // VerdictTable has those of a scope, for each namespace and source. Those of firstIn count for all, and have no namespace.
 type VerdictTable map[[2]string]Verdicts
@@ -23,17 +26,25 @@ func VerdictsOf(readers []Reader) (table VerdictTable) {
 	for _, r := range readers {
 		own := Verdicts{Lifted: r.Item.Status.LiftedEdits}
 		if !r.Paused {
-			own.Undone = r.Item.Status.UndoneEdits
+			own.Undone, own.OnTrial = r.Item.Status.UndoneEdits, unprovenEdits(&r.Item.Status)
 		}
 		key := [2]string{r.Item.Namespace, r.Source}
 		if r.TriesFirst {
 			key[0] = ""
 		}
-		if len(own.Undone)+len(own.Lifted) > 0 {
+		if len(own.Undone)+len(own.Lifted)+len(own.OnTrial) > 0 {
 			table = put(table, key, table[key].With(own))
 		}
 	}
 	return table
+}
+
+func unprovenEdits(status *opv1.OnePasswordItemStatus) []opv1.UndoneEdit {
+	if !IsUnproven(status) {
+		return nil
+	}
+	from := ptr.Deref(status.Previous, opv1.PreviousData{}).From
+	return EditsOf(status.Staged.Fields, from, status.Items, time.Time{})
 }
 
 // For returns those that count for a reader.
@@ -46,7 +57,10 @@ func (t VerdictTable) For(namespace, source string, policy Policy) Verdicts {
 
 // With returns the verdicts with others added. Each edit is listed once, without any Secret's keys.
 func (v Verdicts) With(others Verdicts) Verdicts {
-	return Verdicts{joinEdits(v.Undone, others.Undone), joinEdits(v.Lifted, others.Lifted)}
+	return Verdicts{
+		Undone: joinEdits(v.Undone, others.Undone), Lifted: joinEdits(v.Lifted, others.Lifted),
+		OnTrial: joinEdits(v.OnTrial, others.OnTrial),
+	}
 }
 
 // WithOriginal adds those of an item with copyTo, for its copy in a namespace. Any tenant can pose as a copy.
@@ -54,11 +68,14 @@ func (v Verdicts) WithOriginal(original *opv1.OnePasswordItem, namespace string)
 	if original.Spec.CopyTo == nil || !source.Selects(*original.Spec.CopyTo, namespace) {
 		return v
 	}
-	return v.With(Verdicts{original.Status.UndoneEdits, original.Status.LiftedEdits})
+	return v.With(Verdicts{Undone: original.Status.UndoneEdits, Lifted: original.Status.LiftedEdits})
 }
 
-// Under leaves out the automatic undos, unless a policy is Staged.
+// Under leaves out the trials and the automatic undos, unless a policy is Staged.
 func (v Verdicts) Under(policy Policy) Verdicts {
+	if !policy.Staged {
+		v.OnTrial = nil
+	}
 	v.Undone = slices.DeleteFunc(slices.Clone(v.Undone), func(e opv1.UndoneEdit) bool {
 		return (e.Automatic && !policy.Staged) || v.Lifts(e)
 	})
@@ -141,32 +158,33 @@ func (v Verdicts) ToWithhold(status *opv1.OnePasswordItemStatus, written, offere
 }
 
 // KeptBy reports whether a reader's Secret may have an edit that is undone elsewhere.
-func (v Verdicts) KeptBy(status *opv1.OnePasswordItemStatus) bool {
-	return slices.ContainsFunc(v.open(status), func(e opv1.UndoneEdit) bool {
+func (v Verdicts) KeptBy(status *opv1.OnePasswordItemStatus) bool { return len(v.keptBy(status)) > 0 }
+
+func (v Verdicts) keptBy(status *opv1.OnePasswordItemStatus) []opv1.UndoneEdit {
+	return slices.DeleteFunc(v.open(status), func(e opv1.UndoneEdit) bool {
 		if slices.ContainsFunc(status.UndoneEdits, func(own opv1.UndoneEdit) bool { return Overlap(own, e) }) {
-			return false
+			return true
 		}
 		if status.Previous != nil && status.Previous.ReplacedAt.Before(&e.At) {
-			return versionIn(status.Previous.Edits, e.ItemID) > e.From
+			return versionIn(status.Previous.Edits, e.ItemID) <= e.From
 		}
-		return versionIn(status.Items, e.ItemID) > e.From
+		return versionIn(status.Items, e.ItemID) <= e.From
 	})
 }
 
-// StuckIn reports whether a reader may have an edit that is undone elsewhere, and has no data to go back to. That is so if
-// its first sync came while the edit was on trial.
-func (v Verdicts) StuckIn(status *opv1.OnePasswordItemStatus) bool {
-	if status.Previous != nil || status.Undone != "" {
-		return false
-	}
-	written := secretplan.ParseRevision(status.Revision).Time
-	return v.KeptBy(status) && slices.ContainsFunc(v.Undone, func(e opv1.UndoneEdit) bool {
-		return written.Before(e.At.Time) && e.At.Sub(written) < stuckWithin
+// KeptIn returns the edits that are undone elsewhere, and that a Secret with some fields is known to have.
+func (v Verdicts) KeptIn(status *opv1.OnePasswordItemStatus, fields []opv1.ChangedField) []opv1.UndoneEdit {
+	return slices.DeleteFunc(v.keptBy(status), func(e opv1.UndoneEdit) bool {
+		return !slices.ContainsFunc(fields, func(f opv1.ChangedField) bool {
+			return f.ItemID == e.ItemID && slices.Contains(e.Fields, f.Field)
+		})
 	})
 }
 
-// stuckWithin is how long before an undo a Secret must have been written for that to be the edit.
-const stuckWithin = time.Hour
+// AwaitsTrial reports whether an item waits for a trial with its first sync.
+func AwaitsTrial(status *opv1.OnePasswordItemStatus) bool {
+	return status.Ready().Reason == opv1.ReasonTrialPending
+}
 
 // Concern reports whether a reader has yet to act on the verdicts.
 func (v Verdicts) Concern(status *opv1.OnePasswordItemStatus) bool {

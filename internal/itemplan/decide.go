@@ -38,7 +38,6 @@ func Decide(seen *Observed) Plan {
 		plan.Status = p.status.DeepCopy()
 	}
 	noteUndo(p.item, plan.Status)
-	p.warnIfStuck(&plan)
 	return plan
 }
 

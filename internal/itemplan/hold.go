@@ -10,6 +10,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/change"
+	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/render"
 	"github.com/secretscluster/operator/internal/secretplan"
@@ -52,14 +53,28 @@ func (p *planner) holdBack(o *offer, in secretplan.Input, d secretplan.Decision)
 	return plan, true
 }
 
+// awaitTrial fails a first sync whose data has an edit that is on trial, since no undo could take that back.
+func (p *planner) awaitTrial(o *offer, in secretplan.Input) error {
+	onTrial := p.Verdicts[o.Record.Source].OnTrial
+	ordered := p.Order != nil && p.Order.Write
+	if len(onTrial) == 0 || p.hasWrittenBefore(in) || ordered || o.reading.Terms.Refreshing {
+		return nil
+	}
+	if len(p.newlyUndone(o, in.Last, change.Verdicts{Undone: onTrial}, nil, nil)) == 0 {
+		return nil
+	}
+	return failure.New(opv1.ReasonTrialPending, "the last edit in 1Password is being tried on another item's workload, and "+
+		"the Secret is written once that has stayed healthy; skip the wait with: %s", failure.RefreshCommand("opi", p.item))
+}
+
 // isOrdered reports whether the plan for the edit's readers lets this very change be written.
 func (p *planner) isOrdered(pending *opv1.PendingChange) bool {
 	planned := p.item.Status.PendingChange
 	return p.Order != nil && p.Order.Write && planned != nil && planned.DataDigest == pending.DataDigest
 }
 
-// isEdit reports whether new data comes from an edit in 1Password. A first sync and a change of the spec are never held
-// back, and neither is what only a refresh can bring: another item, or an older version.
+// isEdit reports whether new data comes from an edit in 1Password. A first sync and a change of the spec are not
+// edits, and neither is what only a refresh can bring: another item, or an older version.
 func (p *planner) isEdit(o *offer, in secretplan.Input) bool {
 	terms := o.reading.Terms
 	isOther := slices.ContainsFunc(o.Inputs.Items, func(item *onepassword.Item) bool { return !in.Last.Holds(item) })

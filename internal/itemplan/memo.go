@@ -94,5 +94,6 @@ func (p *planner) isUnchanged() bool {
 // isInPlace reports whether the Secret is known to be as desired, so that it need not be read.
 func (p *planner) isInPlace(o *offer) bool {
 	lacksCopy := p.needsCurrent(o.policy, p.status) && len(p.entryNames(roleCurrent)) == 0
-	return !o.Frozen && !lacksCopy && p.status.Undone == "" && p.isUnchanged() && p.Memo.desiredHash == p.hashOf(o.Desired)
+	undone := p.status.Undone != "" || p.Verdicts[o.Record.Source].KeptBy(p.status)
+	return !o.Frozen && !lacksCopy && !undone && p.isUnchanged() && p.Memo.desiredHash == p.hashOf(o.Desired)
 }

@@ -54,6 +54,9 @@ func (p *planner) syncThrough(last secretplan.Record, desired secretplan.Desired
 	if plan.Failure == nil && o.reading.Stale != nil {
 		plan.Failure = o.reading.Stale
 	}
+	if plan.Failure == nil && o.keeps {
+		plan.Failure = p.errKeepsUndoneEdit()
+	}
 	return plan
 }
 

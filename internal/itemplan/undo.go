@@ -49,15 +49,6 @@ func (p *planner) toRestore() []opv1.UndoneEdit {
 	return p.Verdicts[secretplan.LastRecord(p.item, nil).Source].ToRestore(&p.item.Status)
 }
 
-// warnIfStuck is for an item that cannot follow another reader's undo.
-func (p *planner) warnIfStuck(plan *Plan) {
-	if len(p.Verdicts) == 0 || !p.Verdicts[secretplan.LastRecord(p.item, nil).Source].StuckIn(plan.Status) {
-		return
-	}
-	plan.Notes.Warnings = slices.Concat(plan.Notes.Warnings, []string{"the Secret may have an edit that was undone for " +
-		"other items, and has no previous data to go back to; correct the value in 1Password"})
-}
-
 // undo carries out or refuses an undo of the last change.
 func (p *planner) undo() (Plan, bool) {
 	status := &p.item.Status

@@ -23,6 +23,8 @@ type withheld struct {
 	begins bool
 	// lifted are the edits whose undo the item ends for all readers.
 	lifted []opv1.UndoneEdit
+	// keeps means that the Secret has an undone edit, and cannot go back.
+	keeps bool
 }
 
 // withhold takes the undone edits out of the desired data.
@@ -52,13 +54,14 @@ func (p *planner) withhold(o *offer, in *secretplan.Input) error {
 	more := p.newlyUndone(o, in.Last, verdicts, held, earlier)
 	switch {
 	case o.reading.Terms.Refreshing:
-		o.lifted = append(o.lifted, more...)
+		o.lifted = slices.Concat(o.lifted, more, p.keptEdits(o, in.Last))
 		return nil
 	case len(more) > 0 && earlier == nil:
 		return failure.New(opv1.ReasonUndone, "the last edit in 1Password was undone for another item, and this one has "+
 			"no earlier values to keep; correct the value there, or end the undo for all with: %s",
 			failure.RefreshCommand("opi", p.item))
 	case len(held)+len(more) == 0:
+		o.keeps = len(p.keptEdits(o, in.Last)) > 0
 		return nil
 	}
 
@@ -76,6 +79,19 @@ func (p *planner) withhold(o *offer, in *secretplan.Input) error {
 	}
 	in.Desired = o.Desired
 	return nil
+}
+
+// keptEdits returns those that other readers have undone, and that stay in the Secret for lack of previous data.
+func (p *planner) keptEdits(o *offer, last secretplan.Record) []opv1.UndoneEdit {
+	if o.Record.Digest != last.Digest || last.Undone != "" {
+		return nil
+	}
+	return p.Verdicts[o.Record.Source].KeptIn(p.status, change.FieldsOf(nil, o.offered, o.Inputs.Items))
+}
+
+func (p *planner) errKeepsUndoneEdit() error {
+	return failure.New(opv1.ReasonUndone, "the Secret has an edit that was undone for other items, and no previous data "+
+		"to go back to; correct the value in 1Password, or end the undo for all with: %s", failure.RefreshCommand("opi", p.item))
 }
 
 // stillUndone returns the edits that the item goes on withholding. Those that were undone together end together.

@@ -36,8 +36,8 @@ func (p *planner) write(o *offer) Plan {
 		return failed(failure.ErrOutdated)
 	}
 	in.AcceptOlder = o.reading.Terms.AcceptOlder
-	if err := p.withhold(o, &in); err != nil {
-		// An item that has never synced is in no plan, so nothing tells it of the end of an undo.
+	if err := cmp.Or(p.withhold(o, &in), p.awaitTrial(o, in)); err != nil {
+		// An item that has never synced is in no plan under firstIn, so nothing tells it of the end of an undo or a trial.
 		return Plan{Failure: err, Again: outagePause}
 	}
 	decision, err := secretplan.Decide(in)

@@ -35,8 +35,8 @@ func (c *Chain) addChange(ctx context.Context, item *opv1.OnePasswordItem) {
 		if status.Staged == nil {
 			until = status.Previous.ReplacedAt.Add(policy.KeepPrevious).UTC().Format(time.RFC3339)
 		}
-		c.add(verdictNote, object, "%s. Until %s, `kubectl onepassword undo opi/%s` takes it back",
-			change.DescribeKeys(status.ChangedKeys), until, item.Name)
+		c.add(verdictNote, object, "%s. Until %s, `kubectl onepassword undo opi/%s -n %s` takes it back",
+			change.DescribeKeys(status.ChangedKeys), until, item.Name, item.Namespace)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/kube/cache"
 	"github.com/secretscluster/operator/internal/kube/workloads"
 	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/workload"
@@ -116,6 +117,10 @@ func (c *Chain) addRollout(ctx context.Context, w workload.Workload, item *opv1.
 	if operator.Deployment == nil && !decision.Roll {
 		c.add(verdictNote, "operator", "its Deployment cannot be seen, so AUTO_RESTART is taken to be off")
 	}
+	if decision.ByReloader && !decision.Roll && c.isIgnoredByReloader(ctx, secret) {
+		decision.ByReloader = false
+		decision.Why += ", and Reloader is told to ignore the Secret"
+	}
 	policy, _, _ := c.Cluster.RestartPolicy(c.Namespace).Changes(ctx, item, &item.Status)
 	next := nextRestart(decision, policy.Staged)
 	changed := fmt.Sprintf("Secret %q changed at %s", secret, revision.Time.Format(time.RFC3339))
@@ -140,6 +145,13 @@ func (c *Chain) addRollout(ctx context.Context, w workload.Workload, item *opv1.
 	default:
 		c.addUnrolled(w, item, decision.Roll, changed, next)
 	}
+}
+
+func (c *Chain) isIgnoredByReloader(ctx context.Context, name string) bool {
+	secret := cache.SecretMetadata()
+	// The Secret's own link says if it cannot be read.
+	_ = c.Cluster.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: name}, secret)
+	return secret.Annotations[workload.AnnotationReloaderIgnore] == "true"
 }
 
 // nextRestart says who restarts a workload on the next change.

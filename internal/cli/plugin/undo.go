@@ -114,7 +114,7 @@ func planUndo(ctx context.Context, cluster *liveCluster, item *opv1.OnePasswordI
 	return u, nil
 }
 
-// markKeepers fails each skipped item whose Secret was written since the edit first arrived, as that may have it.
+// markKeepers fails each skipped item that reports the edit, or whose Secret was written since the edit first arrived.
 func markKeepers(all []*undoing) {
 	var arrived time.Time
 	for _, u := range all {
@@ -132,7 +132,9 @@ func markKeepers(all []*undoing) {
 		if status.Previous != nil {
 			since = arrived
 		}
-		if u.Result == skipped && !arrived.IsZero() && written.After(since) && !u.isFirstSyncBefore(arrived) {
+		mayKeep := !arrived.IsZero() && written.After(since) && !u.isFirstSyncBefore(arrived)
+		reportsIt := status.Revision != "" && status.Ready().Reason == opv1.ReasonUndone
+		if u.Result == skipped && (mayKeep || reportsIt) {
 			u.Result, u.Message = failed, "it may keep the edit: "+u.Message
 		}
 	}
