@@ -142,7 +142,8 @@ func (t *Trials) OrderFor(ctx context.Context, item *opv1.OnePasswordItem) *chan
 // Connect. A copy also shares its original's.
 func (t *Trials) VerdictsFor(ctx context.Context, item *opv1.OnePasswordItem, cluster *opv1.SecretsCluster) change.Verdicts {
 	var verdicts change.Verdicts
-	if table := t.verdictsOf(ctx, t.scopeOf(item.Namespace, cluster)); len(table) > 0 {
+	table := t.verdictsOf(ctx, t.scopeOf(item.Namespace, cluster))
+	if len(table) > 0 {
 		verdicts = table.For(item.Namespace, sourceName(cluster), change.PolicyOf(item, cluster))
 	}
 	original := client.ObjectKey{Namespace: t.Policy.Namespace, Name: item.Name}
@@ -150,6 +151,9 @@ func (t *Trials) VerdictsFor(ctx context.Context, item *opv1.OnePasswordItem, cl
 		if found, _ := kube.Find[opv1.OnePasswordItem](ctx, t.Cached, original.Namespace, original.Name); found != nil {
 			verdicts = verdicts.WithOriginal(found, item.Namespace).Under(change.PolicyOf(item, cluster))
 		}
+	}
+	if len(table) > 0 && !change.FirstIn(cluster, t.Policy.Namespace).Match(item.Namespace) {
+		verdicts.OfFirstIn = table.For("", sourceName(cluster), change.PolicyOf(item, cluster)).Undone
 	}
 	return verdicts
 }

@@ -16,7 +16,16 @@ import (
 
 // Verdicts are the edits that other readers have undone, those whose undo one of them has ended, and those that one of
 // them has written and no workload has proven yet.
-type Verdicts struct{ Undone, Lifted, OnTrial []opv1.UndoneEdit }
+type Verdicts struct {
+	Undone, Lifted, OnTrial []opv1.UndoneEdit
+	// OfFirstIn are those of Undone that come from firstIn, for a reader elsewhere.
+	OfFirstIn []opv1.UndoneEdit
+}
+
+// Binds reports whether a trial in firstIn has failed with an edit. Only its readers can tell whether that is corrected.
+func (v Verdicts) Binds(edit opv1.UndoneEdit) bool {
+	return slices.ContainsFunc(v.OfFirstIn, func(e opv1.UndoneEdit) bool { return e.Automatic && Overlap(e, edit) })
+}
 
 // VerdictTable has those of a scope, for each namespace and source. Those of firstIn count for all, and have no namespace.
 type VerdictTable map[[2]string]Verdicts

@@ -103,7 +103,8 @@ func (p *planner) stillUndone(o *offer, last secretplan.Record, verdicts change.
 		if err != nil {
 			return nil, err
 		}
-		if !differs && !o.reading.Terms.Refreshing && !verdicts.Lifts(edit) {
+		bound := verdicts.Binds(edit) && sameSpec(last, o.Record)
+		if (bound || !differs) && !o.reading.Terms.Refreshing && !verdicts.Lifts(edit) {
 			continue
 		}
 		together := slices.DeleteFunc(slices.Clone(all), func(e opv1.UndoneEdit) bool {
