@@ -69,8 +69,8 @@ test-race: ## Run the tests of concurrent code with the race detector, which nee
 	go tool ginkgo --race --procs=2 --timeout=30m --label-filter='!envtest' ./controllers -- -seeds=20
 
 .PHONY: test-e2e
-test-e2e: build ## Test the built binary: make deploy, Helm, the OLM bundle, faults and the demo.
-	@hack/tools.sh controller-manager kustomize helm operator-sdk promtool
+test-e2e: build ## Test the built binary: make deploy, Helm, the OLM bundle, Argo CD, faults and the demo.
+	@hack/tools.sh controller-manager kustomize helm operator-sdk promtool argocd flux
 	go tool ginkgo --procs=2 --timeout=40m --fail-on-pending -v ./test/e2e
 
 .PHONY: test-image

@@ -10,10 +10,9 @@ import (
 	"regexp"
 	"strings"
 
-	"golang.org/x/crypto/bcrypt"
-
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"golang.org/x/crypto/bcrypt"
 	"golang.org/x/crypto/ssh"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
@@ -75,7 +74,7 @@ var _ = Describe("The manual", onEnvtest, func() {
 		runRecipe("allow-merge", "kubectl", "kubectl -n "+t.ns)
 		w.startShared()
 		recipes := manifestsIn("recipes.md")
-		Expect(recipes).To(HaveLen(9))
+		Expect(recipes).To(HaveLen(10))
 		for _, recipe := range recipes {
 			item := t.parse(recipe)
 			create(item)
@@ -107,6 +106,7 @@ var _ = Describe("The manual", onEnvtest, func() {
 		Expect(yaml.Unmarshal([]byte(t.data("app-config")["config.yml"]), &parsed)).To(Succeed())
 		Expect([]string{parsed.Database.User, parsed.Database.Password, parsed.Stripe.Key}).To(Equal([]string{"app", password, one}))
 
+		Expect(get[corev1.Secret](t, "watched").Labels).To(Equal(data{"reconcile.fluxcd.io/watch": "Enabled", "cnpg.io/reload": "true"}))
 		Expect(t.data("shop-env")).To(Equal(data{"DSN": "app@db.example", "API_KEY": two}))
 		pair = get[corev1.Secret](t, "partner-tls")
 		Expect(tls.X509KeyPair(pair.Data["tls.crt"], pair.Data["tls.key"])).To(HaveField("Leaf.Subject.CommonName", "example"))

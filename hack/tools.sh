@@ -12,6 +12,9 @@ OPERATOR_SDK=1.42.0
 SETUP_ENVTEST=0.25.3
 KUBERNETES="${KUBERNETES_VERSION:-1.34.3}"
 ETCD=3.4.16
+ARGOCD=3.4.3
+REDIS=8.8.0
+FLUX=2.8.8
 COREDNS=1.8.4
 # This version has known flaws, so it is only for the isolated node of the tests.
 KUBE_ROUTER=2.1.0
@@ -44,11 +47,17 @@ conda_env() {
 # with_either NAME VERSION CONDA_PACKAGE GO_PACKAGE
 with_either() {
   if has_conda; then
-    conda_env "$store/conda-$1-$2" "$3=$2"
-    ln -sfn "$store/conda-$1-$2/bin/$1" "$bin/$1"
+    with_conda "$1" "$2" "$3"
   else
     with_go "$1" "$2" "$4"
   fi
+}
+
+# with_conda NAME VERSION PACKAGE
+with_conda() {
+  has_conda || { echo "error: $1 comes from conda-forge; install micromamba" >&2; exit 1; }
+  conda_env "$store/conda-$1-$2" "$3=$2"
+  ln -sfn "$store/conda-$1-$2/bin/$1" "$bin/$1"
 }
 
 # Links etcd, kube-apiserver, kube-controller-manager and kubectl into bin/k8s.
@@ -130,6 +139,8 @@ for tool in "$@"; do
     helm) with_either "$tool" "$HELM" kubernetes-helm helm.sh/helm/v4/cmd/helm ;;
     golangci-lint) with_either "$tool" "$GOLANGCI_LINT" golangci-lint github.com/golangci/golangci-lint/v2/cmd/golangci-lint ;;
     actionlint) with_either "$tool" "$ACTIONLINT" actionlint github.com/rhysd/actionlint/cmd/actionlint ;;
+    argocd) with_conda argocd "$ARGOCD" argocd-cli; with_conda redis-server "$REDIS" redis-server ;;
+    flux) with_conda flux "$FLUX" flux ;;
     control-plane) control_plane ;;
     controller-manager) controller_manager ;;
     node | promtool) "$tool" ;;

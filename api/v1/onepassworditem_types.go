@@ -30,6 +30,12 @@ type OnePasswordItemSpec struct {
 	// +optional
 	From []ItemSource `json:"from,omitempty"`
 
+	// defaultVault is the name or ID that `$(VAULT)` stands for. It overrides the SecretsCluster's.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=200
+	// +optional
+	DefaultVault string `json:"defaultVault,omitempty"`
+
 	// secretsClusterRef names the SecretsCluster to read through. The default is the namespace's only one or the one
 	// named `default`, then a shared one, then the operator's shared Connect. An item that has synced stays with its
 	// source.

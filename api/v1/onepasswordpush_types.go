@@ -20,6 +20,12 @@ type OnePasswordPushSpec struct {
 	// +required
 	ItemPath string `json:"itemPath"`
 
+	// defaultVault is the name or ID that `$(VAULT)` stands for. It overrides the SecretsCluster's.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=200
+	// +optional
+	DefaultVault string `json:"defaultVault,omitempty"`
+
 	// secretsClusterRef names the SecretsCluster to write through. The default is the one that the push last used, or
 	// else the namespace's only one, or the one named `default`. A shared one must be named.
 	// +optional

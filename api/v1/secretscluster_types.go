@@ -24,6 +24,12 @@ type SecretsClusterSpec struct {
 	// +optional
 	RefreshInterval *metav1.Duration `json:"refreshInterval,omitempty"`
 
+	// defaultVault is the name or ID that `$(VAULT)` stands for, here and in items and pushes. It may hold `$(NAMESPACE)`.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=200
+	// +optional
+	DefaultVault string `json:"defaultVault,omitempty"`
+
 	// vaults lists the vaults that may be used, by name, ID or glob pattern. The default is every vault that the token
 	// sees. Once it is set, write `["*"]` for that.
 	// +kubebuilder:validation:MinItems=1
@@ -115,6 +121,9 @@ type NamespaceSelection struct {
 
 // NamespaceVariable in a rule's vaults and items stands for the name of each namespace.
 const NamespaceVariable = "$(NAMESPACE)"
+
+// VaultVariable in the name of a vault stands for defaultVault.
+const VaultVariable = "$(VAULT)"
 
 // AccessRule lets some namespaces use some of what a SecretsCluster allows.
 // +kubebuilder:validation:XValidation:rule="has(self.vaults) || has(self.writableVaults) || has(self.environments)",message="set vaults or environments; for all of them, write ['*']"

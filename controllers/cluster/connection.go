@@ -5,18 +5,17 @@ import (
 	"context"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-
-	opv1 "github.com/secretscluster/operator/api/v1"
-
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/gateway/wire"
 	"github.com/secretscluster/operator/internal/infra"
+	"github.com/secretscluster/operator/internal/source"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
@@ -52,7 +51,7 @@ func (r *run) guardService(ctx context.Context) {
 // open opens the connection, or keeps it. One that is open outlives its pods, so that Secrets are still
 // repaired while they restart.
 func (r *run) open(connectConfig connect.Config, deployment *appsv1.Deployment) error {
-	config := watcher.Config{Connect: connectConfig, Interval: r.Settings.Interval, Vaults: r.cluster.Spec.Vaults}
+	config := watcher.Config{Connect: connectConfig, Interval: r.Settings.Interval, Vaults: source.Vaults(r.cluster)}
 	config.LinkLost = meta.IsStatusConditionFalse(r.cluster.Status.Conditions, opv1.ConditionUpstreamAvailable)
 	if interval := r.cluster.Spec.RefreshInterval; interval != nil {
 		config.Interval = interval.Duration

@@ -2,17 +2,14 @@ package push
 
 import (
 	"cmp"
-
-	"github.com/secretscluster/operator/internal/source"
-
-	"github.com/secretscluster/operator/internal/snapshot"
-
 	"context"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/pushplan"
+	"github.com/secretscluster/operator/internal/snapshot"
+	"github.com/secretscluster/operator/internal/source"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
@@ -116,6 +113,9 @@ func (r *run) readItem(reading *snapshot.Reading, id string, mayWrite func(title
 
 func (r *run) notePlace() {
 	r.status.ItemPath, r.status.VaultID = r.push.Spec.ItemPath, r.vault.ID
+	if onepassword.UsesDefaultVault(r.status.ItemPath) {
+		r.status.ItemPath = r.ref.String()
+	}
 	r.status.SecretsCluster, r.status.Shared = r.source.Cluster, r.source.Shared
 }
 

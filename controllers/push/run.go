@@ -58,7 +58,8 @@ type run struct {
 // advance takes the next step towards an item that holds what the push wants.
 func (r *run) advance(ctx context.Context) error {
 	err := r.readInputs(ctx)
-	if err != nil || (r.attempt != nil && r.attempt.madeFor.generation != r.push.Generation) {
+	outdated := r.attempt != nil && (r.attempt.madeFor.generation != r.push.Generation || r.attempt.ref != r.ref)
+	if err != nil || outdated {
 		r.cancelWrite()
 	}
 	if err == nil {
@@ -114,6 +115,9 @@ func (r *run) readInputs(ctx context.Context) (err error) {
 	var w *watcher.Watcher
 	if err == nil {
 		r.cluster, r.terms = available.Objects[r.source], available.Terms(r.source)
+		r.ref, err = source.DefaultVault(r.push.Spec.DefaultVault, r.cluster, r.push.Namespace).InPath(r.ref)
+	}
+	if err == nil {
 		w, err = r.Connections.WatcherOf(r.source, available)
 	}
 	if !errors.Is(err, failure.ErrPending) {

@@ -78,8 +78,8 @@ func (p *planner) parseSpec() (_ *render.Plan, err error) {
 
 func (p *planner) hashOf(d secretplan.Desired) [16]byte {
 	r := d.Record
-	text := fmt.Appendf(nil, "%d %t %q %q %q %q %v %v",
-		p.item.Generation, d.Kept, r.Source.String(), r.Digest, d.Metadata.Labels, d.Metadata.Annotations, r.Versions, r.Untagged)
+	text := fmt.Appendf(nil, "%d %d %t %q %q %q %q %v %v", p.item.Generation, r.SpecHash,
+		d.Kept, r.Source.String(), r.Digest, d.Metadata.Labels, d.Metadata.Annotations, r.Versions, r.Untagged)
 	sum := sha256.Sum256(text)
 	return [16]byte(sum[:])
 }

@@ -6,8 +6,10 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/change"
+	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/snapshot"
+	"github.com/secretscluster/operator/internal/source"
 )
 
 // This file reads from a source what the Secret should hold.
@@ -29,6 +31,7 @@ type offer struct {
 // syncThrough reads all that the item needs through the chosen source, and only then plans a write.
 func (p *planner) syncThrough(last secretplan.Record, desired secretplan.Desired) Plan {
 	choice := desired.Choice
+	p.useVaultOf(p.Clusters[choice.Source])
 	connection := p.connection(choice.Source, len(last.Versions) == 0)
 	if connection.Err != nil {
 		return Plan{Uses: []Use{{Source: choice.Source}}, Failure: choice.Explain(connection.Err), Again: connection.Again}
@@ -60,6 +63,19 @@ func (p *planner) syncThrough(last secretplan.Record, desired secretplan.Desired
 	return plan
 }
 
+// useVaultOf gives the item's spec the default vault that is in effect, so that another one counts as a change of the spec.
+func (p *planner) useVaultOf(cluster *opv1.SecretsCluster) {
+	var vault string
+	if p.memo.spec.UsesDefaultVault() {
+		vault = string(source.DefaultVault(p.Item.Spec.DefaultVault, cluster, p.item.Namespace))
+	}
+	if vault != p.item.Spec.DefaultVault {
+		item := *p.item
+		item.Spec.DefaultVault = vault
+		p.item = &item
+	}
+}
+
 // terms returns those on which the item reads a snapshot.
 func (p *planner) terms(connection *Connection, last secretplan.Record) snapshot.Terms {
 	terms := snapshot.Terms{
@@ -80,7 +96,7 @@ func (p *planner) terms(connection *Connection, last secretplan.Record) snapshot
 func (p *planner) read(o *offer) (warnings []string, err error) {
 	last, from := o.chosenBy, o.Choice.Source
 	paths := last.PathsThrough(o.reading, from, p.item, hasResult(p.item))
-	o.Inputs, err = p.memo.spec.Read(paths)
+	o.Inputs, err = p.memo.spec.In(onepassword.DefaultVault(p.item.Spec.DefaultVault)).Read(paths)
 	if err != nil {
 		return nil, err
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/secretscluster/operator/internal/sandbox"
 )
 
-// Foresee returns the failures that the plan has whatever 1Password holds: a name that a template's dot cannot have, or a key
-// that the type needs and that nothing gives.
+// Foresee returns the failures that the plan has whatever 1Password holds: a wrong call, a name that a template's dot
+// cannot have, or a key that the type needs and that nothing gives.
 func (p *Plan) Foresee() error {
 	var errs []error
 	data := map[string][]byte{}
@@ -20,6 +20,7 @@ func (p *Plan) Foresee() error {
 	}
 	for _, key := range slices.Sorted(maps.Keys(p.templates)) {
 		data[key] = []byte("{}")
+		errs = append(errs, failure.At(templatePlace(key), p.templates[key].Miscall))
 		for _, name := range p.templates[key].RootNames {
 			errs = append(errs, failure.At(templatePlace(key), p.checkRootName(name)))
 		}

@@ -28,10 +28,13 @@ type Inputs struct {
 
 // Read asks the source for every item, also after one has failed, so that all are fetched and watched.
 func (p *Plan) Read(source Source) (*Inputs, error) {
+	if p.vault == "" && p.UsesDefaultVault() {
+		return nil, onepassword.ErrNoDefaultVault
+	}
 	in := &Inputs{plan: p, source: source, byPath: make(map[onepassword.ItemRef]*onepassword.Item, len(p.items))}
 	var errs []error
 	for _, path := range p.items {
-		item, err := source.Item(path)
+		item, err := source.Item(onepassword.ItemRef{Vault: p.vault.In(path.Vault), Item: path.Item})
 		if err != nil {
 			errs = append(errs, path.Explain(err))
 			continue
@@ -64,6 +67,7 @@ func (in *Inputs) add(item *onepassword.Item) {
 }
 
 func (in *Inputs) readTagged(selection onepassword.Selection) ([]*onepassword.Item, error) {
+	selection.Vault = in.plan.vault.In(selection.Vault)
 	candidates, err := in.source.Tagged(selection)
 	if err != nil {
 		return nil, err

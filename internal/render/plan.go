@@ -49,6 +49,8 @@ type Plan struct {
 	set *sandbox.Set
 	// items holds each path to read once, itemPath first.
 	items []onepassword.ItemRef
+	// vault is filled in as the paths are read.
+	vault onepassword.DefaultVault
 }
 
 // NewPlan checks a spec and parses its paths, references and templates. It repeats the CRD's rules, which
@@ -110,7 +112,30 @@ func NewPlan(item *opv1.OnePasswordItem, allowEmptyByDefault bool) (*Plan, error
 var errTooManyItems = invalid("more than %d items are referenced; split the Secret", maxItems)
 
 // Paths returns the item paths that the spec names.
-func (p *Plan) Paths() []onepassword.ItemRef { return p.items }
+func (p *Plan) Paths() []onepassword.ItemRef {
+	paths := slices.Clone(p.items)
+	for i := range paths {
+		paths[i].Vault = p.vault.In(paths[i].Vault)
+	}
+	return paths
+}
+
+// UsesDefaultVault reports whether the spec names a vault with the variable.
+func (p *Plan) UsesDefaultVault() bool {
+	inPath := func(path onepassword.ItemRef) bool { return onepassword.UsesDefaultVault(path.Vault) }
+	inSelection := func(entry fromEntry) bool { return onepassword.UsesDefaultVault(entry.selection.Vault) }
+	return slices.ContainsFunc(p.items, inPath) || slices.ContainsFunc(p.from, inSelection)
+}
+
+// In returns the plan for a default vault.
+func (p *Plan) In(vault onepassword.DefaultVault) *Plan {
+	if vault == p.vault {
+		return p
+	}
+	placed := *p
+	placed.vault = vault
+	return &placed
+}
 
 // HashesPasswords reports whether Build needs Inputs.Held.
 func (p *Plan) HashesPasswords() bool {
@@ -122,6 +147,7 @@ func (p *Plan) Selections() []onepassword.Selection {
 	var selections []onepassword.Selection
 	for _, entry := range p.from {
 		if entry.byTags() {
+			entry.selection.Vault = p.vault.In(entry.selection.Vault)
 			selections = append(selections, entry.selection)
 		}
 	}

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"encoding/base64"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -37,7 +38,7 @@ var library = sync.OnceValue(func() template.FuncMap {
 	funcs := template.FuncMap{
 		// Sprig's plain JSON functions and its b64dec hide a failure in their result.
 		"toJson": all["mustToJson"], "toPrettyJson": all["mustToPrettyJson"], "toRawJson": all["mustToRawJson"],
-		"fromJson": fromJSON, "b64dec": b64dec, "toYaml": toYAML, "fromYaml": fromYAML, "filterPEM": filterPEM,
+		"fromJson": fromJSON, "b64dec": b64dec, "hexdec": hexdec, "toYaml": toYAML, "fromYaml": fromYAML, "filterPEM": filterPEM,
 		"urlescape": urlescape, "dockerconfigjson": dockerconfigjson,
 		"print": fmt.Sprint, "println": fmt.Sprintln, "printf": printf, "urlquery": template.URLQueryEscaper,
 	}
@@ -55,7 +56,7 @@ func (r *run) budgeted() template.FuncMap {
 
 // Functions returns the names of all functions that a template may call, sorted.
 var Functions = sync.OnceValue(func() []string {
-	metered := slices.AppendSeq(slices.Collect(maps.Keys(library())), maps.Keys((&run{Template: &Template{set: &Set{}}}).budgeted()))
+	metered := slices.Collect(maps.Keys(signatures()))
 	for name := range sprig.HermeticTxtFuncMap() {
 		if plainName(name) != name && slices.Contains(metered, plainName(name)) {
 			metered = append(metered, name)
@@ -136,13 +137,41 @@ func (r *run) fail(message string) (string, error) {
 	return "", refuse("the template calls fail: %.300q", message)
 }
 
+// checkCount fails unless a function takes that many arguments.
+func checkCount(name string, fn reflect.Type, count int) error {
+	least, most := fn.NumIn(), fn.NumIn()
+	takes := strconv.Itoa(least)
+	switch {
+	case name == "htpasswd":
+		least, takes = 2, "2 or 3"
+	case fn.IsVariadic():
+		least, most = least-1, math.MaxInt
+		takes = "at least " + strconv.Itoa(least)
+	}
+	if count < least || count > most {
+		return refuse("%s takes %s arguments, a piped one included, and has %d", name, takes, count)
+	}
+	return nil
+}
+
+// signatures has the type of each function that is wrapped, by its plain name.
+var signatures = sync.OnceValue(func() map[string]reflect.Type {
+	types := map[string]reflect.Type{}
+	for _, funcs := range []template.FuncMap{library(), (&run{Template: &Template{set: &Set{}}}).budgeted()} {
+		for name, fn := range funcs {
+			types[name] = reflect.TypeOf(fn)
+		}
+	}
+	return types
+})
+
 func arguments(name string, fn reflect.Type, args []any) ([]reflect.Value, error) {
+	if err := checkCount(name, fn, len(args)); err != nil {
+		return nil, err
+	}
 	fixed := fn.NumIn()
 	if fn.IsVariadic() {
 		fixed--
-	}
-	if len(args) < fixed || (len(args) > fixed && !fn.IsVariadic()) {
-		return nil, refuse("%s takes %d arguments, a piped one included, and has %d", name, fixed, len(args))
 	}
 	in := make([]reflect.Value, len(args))
 	for i, arg := range args {
@@ -167,6 +196,14 @@ func b64dec(text string) (string, error) {
 	decoded, err := base64.StdEncoding.DecodeString(text)
 	if err != nil {
 		return "", refuse("the argument of b64dec is not base64")
+	}
+	return string(decoded), nil
+}
+
+func hexdec(text string) (string, error) {
+	decoded, err := hex.DecodeString(text)
+	if err != nil {
+		return "", refuse("the argument of hexdec is not hexadecimal")
 	}
 	return string(decoded), nil
 }

@@ -2,7 +2,9 @@ package sandbox
 
 import (
 	"bytes"
+	"crypto/sha1" //nolint:gosec // See htpasswd.
 	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
 	"maps"
 	"regexp"
@@ -35,9 +37,17 @@ type hashRequest struct{ seed, place, password string }
 
 var bcryptHash = regexp.MustCompile(`\$2[aby]\$\d\d\$[./A-Za-z0-9]{53}`)
 
-func (r *run) htpasswd(user, password string) (string, error) {
-	if user == "" || strings.ContainsAny(user, ":\r\n") {
+func (r *run) htpasswd(user, password string, algorithm ...string) (string, error) {
+	switch {
+	case user == "" || strings.ContainsAny(user, ":\r\n"):
 		return "", refuse("htpasswd takes a user name without a colon or a line break, and then the password")
+	case slices.Equal(algorithm, []string{"sha"}) && password != "":
+		sum := sha1.Sum([]byte(password)) //nolint:gosec // The format prescribes it.
+		return user + ":{SHA}" + base64.StdEncoding.EncodeToString(sum[:]), nil
+	case slices.Equal(algorithm, []string{"sha"}):
+		return "", refuse("htpasswd takes no empty password; fill in the field")
+	case len(algorithm) > 0 && !slices.Equal(algorithm, []string{"bcrypt"}):
+		return "", refuse(`the third argument of htpasswd is "bcrypt" or "sha", and is the last`)
 	}
 	hash, err := r.hash(hashRequest{r.env.Seed, user + ":", password}, func(held [][]int) [][]int {
 		return slices.DeleteFunc(held, func(at []int) bool {

@@ -72,3 +72,37 @@ func TestHashesCountAgainstTheLimits(t *testing.T) {
 	g.Expect(renderOver(fmt.Sprintf(text, sandbox.MaxHashes), held, "")).To(Equal(held))
 	g.Expect(renderOver(fmt.Sprintf(text, sandbox.MaxHashes+1), held, "")).Error().To(MatchError(ContainSubstring("more than 20 passwords")))
 }
+
+func TestTheFormsOfExternalSecrets(t *testing.T) {
+	g := NewWithT(t)
+	held := "u:" + othersHash(g, "a")
+	for text, want := range map[string]string{
+		`{{ htpasswd "u" "a" "bcrypt" }}`: held,
+		`{{ htpasswd "u" "abc" "sha" }}`:  "u:{SHA}qZk+NkcGgWq6PiVxeFDCbJzQ2J0=",
+		`{{ "6869" | hexdec }}`:           "hi",
+	} {
+		g.Expect(renderOver(text, held, "")).To(Equal(want), text)
+	}
+	for _, text := range []string{`{{ htpasswd "u" "a" "md5" }}`, `{{ htpasswd "u" "" "sha" }}`, `{{ hexdec "x" }}`} {
+		g.Expect(renderOver(text, "", "")).Error().To(HaveOccurred(), text)
+	}
+}
+
+func TestAWrongNumberOfArgumentsIsKnownBeforehand(t *testing.T) {
+	g := NewWithT(t)
+	for text, want := range map[string]string{
+		`{{ htpasswd "u" }}`:                   "htpasswd takes 2 or 3 arguments",
+		`{{ "x" | htpasswd "u" "a" "sha" }}`:   "and has 4",
+		`{{ if false }}{{ trunc 3 }}{{ end }}`: "trunc takes 2 arguments",
+		`{{ upper (printf) }}`:                 "printf takes at least 1",
+		`{{ "a" | htpasswd "u" | upper }}`:     "",
+	} {
+		template, err := new(sandbox.Set).Parse(text)
+		g.Expect(err).NotTo(HaveOccurred())
+		if want == "" {
+			g.Expect(template.Miscall).To(Succeed())
+		} else {
+			g.Expect(template.Miscall).To(MatchError(ContainSubstring(want)))
+		}
+	}
+}

@@ -50,10 +50,24 @@ func (t *Template) rewrite() error {
 
 func (w *rewriter) fail(node parse.Node, format string, args ...any) {
 	if w.err == nil {
-		// An empty node at the same place spares printing this one.
-		where, _ := w.tree.ErrorContext(&parse.DotNode{Pos: node.Position()})
-		position, _ := splitPosition(where)
-		w.err = refuseAt(position, format, args...)
+		w.err = refuseAt(w.positionOf(node), format, args...)
+	}
+}
+
+func (w *rewriter) positionOf(node parse.Node) string {
+	// An empty node at the same place spares printing this one.
+	where, _ := w.tree.ErrorContext(&parse.DotNode{Pos: node.Position()})
+	position, _ := splitPosition(where)
+	return position
+}
+
+// noteMiscall checks a call. piped is 1 if it gets the result of the one before.
+func (w *rewriter) noteMiscall(cmd *parse.CommandNode, piped int) {
+	name := plainName(functionOf(cmd))
+	if fn := signatures()[name]; fn != nil && w.Miscall == nil {
+		if err := checkCount(name, fn, len(cmd.Args)-1+piped); err != nil {
+			w.Miscall = refuseAt(w.positionOf(cmd), "%v", err)
+		}
 	}
 }
 
@@ -125,7 +139,8 @@ func (w *rewriter) pipe(pipe *parse.PipeNode) {
 		return
 	}
 	w.noteReferences(pipe)
-	for _, cmd := range pipe.Cmds {
+	for at, cmd := range pipe.Cmds {
+		w.noteMiscall(cmd, min(at, 1))
 		compares := comparisons[functionOf(cmd)]
 		for i, arg := range cmd.Args {
 			cmd.Args[i] = w.argument(arg)

@@ -59,6 +59,8 @@ type Template struct {
 	RootNames []string
 	// BareReference means that the text holds op:// outside braces or in quotes, where it stays as it is.
 	BareReference bool
+	// Miscall is the error of the first call with a wrong number of arguments. It counts only if that is reached.
+	Miscall error
 
 	// literals are the names written in the template. Only those may be repeated in an error.
 	literals  map[string]bool

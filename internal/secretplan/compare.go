@@ -113,7 +113,7 @@ func HashWithType(spec *opv1.OnePasswordItemSpec, secretType string) int32 {
 	shaping := opv1.OnePasswordItemSpec{
 		ItemPath: spec.ItemPath, From: spec.From, SecretsClusterRef: spec.SecretsClusterRef, Data: spec.Data,
 		IncludeAllFields: spec.IncludeAllFields, AllowEmptyValues: spec.AllowEmptyValues,
-		IncludeEmptyKeys: spec.IncludeEmptyKeys,
+		IncludeEmptyKeys: spec.IncludeEmptyKeys, DefaultVault: spec.DefaultVault,
 	}
 	if spec.Template != nil && len(spec.Template.Data) > 0 {
 		shaping.Template = &opv1.SecretTemplate{Data: spec.Template.Data}

@@ -45,9 +45,13 @@ func Mark(item *opv1.OnePasswordItem, secret *metav1.ObjectMeta) {
 		metav1.SetMetaDataAnnotation(secret, opv1.AnnotationCreatedBy, item.Name)
 	}
 	takesOver := item.Spec.Adopt && secret.Annotations[opv1.AnnotationOwner] == "" && slices.ContainsFunc(secret.OwnerReferences, isExternalSecret)
-	if owns || takesOver || slices.ContainsFunc(secret.OwnerReferences, func(o metav1.OwnerReference) bool { return isItself(secret, o) }) {
+	ownsItself := slices.ContainsFunc(secret.OwnerReferences, func(o metav1.OwnerReference) bool { return isItself(secret, o) })
+	if owns || takesOver || ownsItself {
 		secret.OwnerReferences = foreignOwners(item, secret)
 		outliveFormerOwner(item, secret)
+	}
+	if ownsItself && len(secret.OwnerReferences) == 0 {
+		DropCopiedTracking(secret, &item.ObjectMeta)
 	}
 	Disown(item, secret)
 }
@@ -67,7 +71,7 @@ func markOwned(item *opv1.OnePasswordItem, secret *metav1.ObjectMeta) {
 	delete(secret.Annotations, opv1.AnnotationMerged)
 	secret.OwnerReferences = foreignOwners(item, secret)
 	if !slices.ContainsFunc(secret.OwnerReferences, isExternalSecret) {
-		dropExternalSecretsMarks(secret)
+		dropExternalSecretsMarks(item, secret)
 	}
 	if Retains(item, secret) {
 		outliveFormerOwner(item, secret)
@@ -123,10 +127,11 @@ func isExternalSecrets(secret *metav1.ObjectMeta) bool {
 
 // dropExternalSecretsMarks is for a Secret that no ExternalSecret owns. One of the marks is an unkeyed hash of the
 // data. Without the label created-by there never was an owner, so nothing shows that its writer is gone.
-func dropExternalSecretsMarks(secret *metav1.ObjectMeta) {
+func dropExternalSecretsMarks(item *opv1.OnePasswordItem, secret *metav1.ObjectMeta) {
 	if secret.Labels[formerWriterPrefix+"created-by"] == "" {
 		return
 	}
+	DropCopiedTracking(secret, &item.ObjectMeta)
 	marks := func(key, _ string) bool { return strings.HasPrefix(key, formerWriterPrefix) }
 	maps.DeleteFunc(secret.Labels, marks)
 	maps.DeleteFunc(secret.Annotations, marks)

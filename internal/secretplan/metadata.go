@@ -118,14 +118,19 @@ func SetOrRemove(secret *metav1.ObjectMeta, annotation, value string) {
 	metav1.SetMetaDataAnnotation(secret, annotation, value)
 }
 
-// DropCopiedTracking removes the tracking keys that the official operator copied from an item.
+// IsTrackingKey reports whether a label or an annotation is a known deployment tool's.
+func IsTrackingKey(key string) bool { return trackingKeys.Match(key) }
+
+// DropCopiedTracking removes the tracking keys that a Secret's former writer has copied from its own object, which the
+// item has replaced. With them, the Secret would be pruned once it has no owner.
 func DropCopiedTracking(secret, item *metav1.ObjectMeta) {
-	drop := func(from, original map[string]string) {
+	drop := func(from, original map[string]string, list string) {
+		wanted := strings.Split(secret.Annotations[list], ",")
 		maps.DeleteFunc(from, func(key, _ string) bool {
 			_, copied := original[key]
-			return copied && trackingKeys.Match(key)
+			return copied && IsTrackingKey(key) && !slices.Contains(wanted, key)
 		})
 	}
-	drop(secret.Labels, item.Labels)
-	drop(secret.Annotations, item.Annotations)
+	drop(secret.Labels, item.Labels, opv1.AnnotationManagedLabels)
+	drop(secret.Annotations, item.Annotations, opv1.AnnotationManagedAnnotations)
 }

@@ -64,7 +64,7 @@ func AccessOf(cluster *opv1.SecretsCluster, namespace string) *onepassword.Acces
 		return nil
 	case cluster.Spec.ShareWith == nil:
 	case !getsEverything(cluster, namespace):
-		for i, rule := range cluster.Spec.ShareWith.Rules {
+		for i, rule := range rulesOf(cluster) {
 			if Selects(rule.NamespaceSelection, namespace) && slips.inRules[i] == "" {
 				access.Grants = append(access.Grants, GrantOf(rule, ruleName(i)))
 			}
@@ -87,8 +87,8 @@ func WhoGetsEverything(cluster *opv1.SecretsCluster) (who []string) {
 	if granted, _ := splitNamespaces(cluster); len(granted) > 0 {
 		who = append(who, failure.Names(granted)+" by shareWith.namespaces")
 	}
-	for i, rule := range cluster.Spec.ShareWith.Rules {
-		if !readsEverything(rule, cluster.Spec.Vaults) || slips.inRules[i] != "" {
+	for i, rule := range rulesOf(cluster) {
+		if !readsEverything(rule, Vaults(cluster)) || slips.inRules[i] != "" {
 			continue
 		}
 		namespaces := failure.Names(rule.Namespaces)
@@ -117,7 +117,7 @@ func CheckWrite(
 	cluster *opv1.SecretsCluster, namespace string, vaults *onepassword.Vaults, vault onepassword.Vault, title string,
 ) error {
 	access := AccessOf(cluster, namespace)
-	writable := func(v onepassword.Vault) bool { return vaults.Lists(cluster.Spec.WritableVaults, v.ID) }
+	writable := func(v onepassword.Vault) bool { return vaults.Lists(WritableVaults(cluster), v.ID) }
 	titles := access.Allowed(onepassword.Write, vaults, vault)
 	if titles.Has(title) && writable(vault) {
 		return nil
@@ -145,7 +145,7 @@ func IdleEntries(cluster *opv1.SecretsCluster, vaults *onepassword.Vaults) (idle
 	if cluster.Spec.ShareWith == nil {
 		return nil
 	}
-	for i, rule := range cluster.Spec.ShareWith.Rules {
+	for i, rule := range rulesOf(cluster) {
 		names := func(entry string, limit []string) bool {
 			return slices.ContainsFunc(vaults.All(), func(vault onepassword.Vault) bool {
 				// A glob of namespaces stands for all that it matches.
@@ -158,7 +158,7 @@ func IdleEntries(cluster *opv1.SecretsCluster, vaults *onepassword.Vaults) (idle
 		if entries := idleAmong(rule.Vaults, func(entry string) bool { return names(entry, everything) }); len(entries) > 0 {
 			idle = append(idle, fmt.Sprintf("%s.vaults has %s, which is no vault that the token sees and spec.vaults allows", ruleName(i), failure.Names(entries)))
 		}
-		if entries := idleAmong(rule.WritableVaults, func(entry string) bool { return names(entry, cluster.Spec.WritableVaults) }); len(entries) > 0 {
+		if entries := idleAmong(rule.WritableVaults, func(entry string) bool { return names(entry, WritableVaults(cluster)) }); len(entries) > 0 {
 			idle = append(idle, fmt.Sprintf("%s.writableVaults has %s, which is no vault that the token sees and spec.writableVaults allows", ruleName(i), failure.Names(entries)))
 		}
 		if entries := idleAmong(rule.Environments, func(entry string) bool {
@@ -198,9 +198,9 @@ func CheckNames(cluster *opv1.SecretsCluster, namespace string, right onepasswor
 	if path.IsEnvironment() && right == onepassword.Read {
 		return checkEnvironment(cluster, namespace, path.Item)
 	}
-	access, limit, field := AccessOf(cluster, namespace), cluster.Spec.Vaults, "vaults"
+	access, limit, field := AccessOf(cluster, namespace), Vaults(cluster), "vaults"
 	if right == onepassword.Write {
-		limit, field = cluster.Spec.WritableVaults, "writableVaults"
+		limit, field = WritableVaults(cluster), "writableVaults"
 	}
 	byID := func(entries []string) bool {
 		return (len(entries) > 0 && onepassword.IsID(path.Vault)) || slices.ContainsFunc(entries, onepassword.IsID)

@@ -130,5 +130,6 @@ func Slips(cluster *opv1.SecretsCluster) (slips []string) {
 
 // SameAccess reports whether two versions of a SecretsCluster are shared alike. A slip need not change the generation.
 func SameAccess(a, b *opv1.SecretsCluster) bool {
-	return equality.Semantic.DeepEqual(a.Spec.ShareWith, b.Spec.ShareWith) && slices.Equal(Slips(a), Slips(b))
+	sameShare := equality.Semantic.DeepEqual(a.Spec.ShareWith, b.Spec.ShareWith)
+	return sameShare && a.Spec.DefaultVault == b.Spec.DefaultVault && slices.Equal(Slips(a), Slips(b))
 }

@@ -30,7 +30,8 @@ func (b *itemBuilder) read(store *Store, spec opv1.OnePasswordItemSpec) (_ *rend
 	b.note("decodingStrategy: Auto is decided once, by today's values; each of them must stay encoded, or not encoded, as it is now")
 	defer func() {
 		if err != nil {
-			err = fmt.Errorf("decodingStrategy: Auto depends on the values, so it takes a connection, or Base64 or None in its place: %w", err)
+			err = fmt.Errorf("decodingStrategy: Auto depends on the values, so it %w, or Base64 or None in its place: %w",
+				ErrNoConnection, err)
 		}
 	}()
 	from, err := b.Connect(store)
@@ -41,7 +42,7 @@ func (b *itemBuilder) read(store *Store, spec opv1.OnePasswordItemSpec) (_ *rend
 	if err != nil {
 		return nil, nil, err
 	}
-	inputs, err := plan.Read(from)
+	inputs, err := plan.In(store.defaultVault()).Read(from)
 	if err != nil {
 		return nil, nil, err
 	}

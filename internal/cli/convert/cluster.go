@@ -2,9 +2,12 @@ package convert
 
 import (
 	"cmp"
+	"fmt"
+	"hash/crc32"
 	"net/url"
 	"slices"
 	"strings"
+	"unicode"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -17,10 +20,26 @@ import (
 
 // The functions in this file turn a store into a SecretsCluster.
 
+// maxClusterName is the limit of the CRD.
+const maxClusterName = 55
+
+// ClusterName returns the name of a store's SecretsCluster, which has to be valid for a Service.
+func ClusterName(store string) string {
+	name := store
+	if name != "" && unicode.IsDigit(rune(name[0])) {
+		name = "op-" + name
+	}
+	if manifests.HasVariable(name) || (len(name) <= maxClusterName && !strings.Contains(name, ".")) {
+		return name
+	}
+	// The sum keeps two stores apart.
+	return fmt.Sprintf("%.*s-%04x", maxClusterName-5, strings.ReplaceAll(name, ".", "-"), crc32.ChecksumIEEE([]byte(store))>>16)
+}
+
 // hasSuccessor reports whether an earlier run has put a store's SecretsCluster in its file, or beside it.
 func (s *Store) hasSuccessor() bool {
 	return slices.ContainsFunc(s.source.oldClusters, func(c located[opv1.SecretsCluster]) bool {
-		return c.Name == s.source.Name && c.Dir() == s.Object().Dir() && (s.Shared || c.Namespace == s.source.Namespace)
+		return c.Name == ClusterName(s.source.Name) && c.Dir() == s.Object().Dir() && (s.Shared || c.Namespace == s.source.Namespace)
 	})
 }
 
@@ -52,13 +71,17 @@ func (s *source) convertStore(conversion *Conversion) error {
 
 func (s *source) cluster(store *Store) (*opv1.SecretsCluster, error) {
 	cluster := &opv1.SecretsCluster{TypeMeta: typeOf(opv1.KindSecretsCluster), ObjectMeta: s.newMeta()}
+	cluster.Name = ClusterName(cluster.Name)
+	if cluster.Name != store.Name {
+		s.note("its SecretsCluster is named %s, since that name must be valid for a Service", cluster.Name)
+	}
 	spec, standard := &cluster.Spec, infra.TokenInput(cluster)
 	if name := s.tokenName(store); store.Token.Key != standard.Keys[0] {
 		spec.TokenSecretRef = &opv1.SecretKeyRef{Name: name, Key: store.Token.Key}
 	} else if name != standard.Secret {
 		spec.TokenSecretRef = &opv1.SecretKeyRef{Name: name}
 	}
-	spec.Vaults, spec.WritableVaults = store.vaults, s.writableVaults(store)
+	spec.DefaultVault, spec.Vaults, spec.WritableVaults = s.defaultVaultOf(store), store.vaults, s.writableVaults(store)
 	var environments []string
 	if !store.sdk {
 		spec.External = &opv1.ExternalSpec{URL: s.server(store.Host)}
@@ -116,6 +139,9 @@ func (s *source) server(address string) string {
 
 // writableVaults returns those of the PushSecrets that were converted, in this run or an earlier one.
 func (s *source) writableVaults(store *Store) []string {
+	if s.Migration != nil {
+		return nil
+	}
 	vaults := store.writable
 	for _, push := range s.oldPushes {
 		path, err := onepassword.ParseItem(push.value.Spec.ItemPath)
@@ -165,7 +191,7 @@ func (s *source) itemFor(token TokenRef) *opv1.OnePasswordItem {
 			}
 		}
 		for _, other := range s.sources {
-			if name, _ := other.target(); fits(other.Object, name) && other.patchedAt() == "" {
+			if name, _ := other.target(); fits(other.Object, name) && s.Layout.PatchedBy(other.Object) == "" {
 				if items, err := other.item(); err == nil {
 					return &items[0]
 				}

@@ -17,8 +17,8 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/cli/builds"
 	"github.com/secretscluster/operator/internal/cli/manifests"
-
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/render"
 )
@@ -35,11 +35,17 @@ const (
 	KindClusterStore          = "ClusterSecretStore"
 )
 
+// GeneratorGroup is that of its generators.
+const GeneratorGroup = "generators." + Group
+
 // IsStore reports whether a kind is one of the two stores.
 func IsStore(kind string) bool { return kind == KindStore || kind == KindClusterStore }
 
 // ErrSkip leaves an object alone without a finding.
 var ErrSkip = errors.New("skipped")
+
+// ErrNoConnection is in the error of an object that can be converted once 1Password can be read.
+var ErrNoConnection = errors.New("takes a connection")
 
 // Options say how to convert, and how to reach what is not in the input.
 type Options struct {
@@ -47,10 +53,14 @@ type Options struct {
 	Refuse func(manifests.Object) error
 	// Migration is set for `migrate`, which knows more, and takes the steps that would otherwise be warnings.
 	Migration Migration
+	// Layout is what kustomize makes of the input. Without one, that is worked out from the input alone.
+	Layout *builds.Layout
+	// Vault is where a migration saves generated passwords.
+	Vault string
 	// OperatorNamespace is where a ClusterSecretStore's successor goes.
 	OperatorNamespace string
-	// FindStore returns the JSON of the live store that an object names.
-	FindStore func(user manifests.Object, kind, name string) ([]byte, error)
+	// FindLive returns the JSON of each live store or generator that an object names, of which there is at least one.
+	FindLive func(user manifests.Object, kind, name string) ([][]byte, error)
 	// Connect returns a connection with a store's access.
 	Connect func(*Store) (render.Source, error)
 	// Observe returns what is known, beyond the input, of the Secret of an object and its item.
@@ -63,8 +73,8 @@ type Options struct {
 type Migration interface {
 	// MayUse reports whether an object is applied where a store is.
 	MayUse(user, store manifests.Object) bool
-	// Patches reports whether the patches of a kustomization apply to an object.
-	Patches(kustomization *manifests.Document, object manifests.Object) bool
+	// TitleFor returns that of the 1Password item for the generated values in an object's Secret.
+	TitleFor(object manifests.Object, secret string, keys []string) (string, error)
 	// HasOtherToken reports whether the operator's namespace has another Secret with the name of a store's token.
 	HasOtherToken(store manifests.Object) bool
 }
@@ -88,6 +98,8 @@ type Conversion struct {
 type Result struct {
 	Conversions []Conversion
 	Findings    []manifests.Finding
+	// Errors has the cause for each object that was left alone.
+	Errors map[*manifests.Document]error
 	// Stores are those of the input.
 	Stores []*Store
 
@@ -99,9 +111,8 @@ type converter struct {
 	*Result
 	surroundings
 	sources []*source
-	patches []patchTarget
-	// elsewhere holds the stores that were found outside Stores, so that each is connected to once.
-	elsewhere map[string]*Store
+	// views holds the stores as the other objects use them.
+	views map[string]*Store
 }
 
 // source is an object that is being converted.
@@ -115,17 +126,20 @@ type source struct {
 
 // Convert converts every object of External Secrets in some files.
 func Convert(input []*manifests.File, options Options) *Result {
-	c := &converter{Options: options, Result: &Result{}, elsewhere: map[string]*Store{}}
+	c := &converter{Options: options, Result: &Result{Errors: map[*manifests.Document]error{}}, views: map[string]*Store{}}
 	var objects []manifests.Object
 	objects, c.Findings = manifests.Objects(input, Group)
 	c.explainCharts(input)
-	c.patches = c.findPatches(input, objects)
+	if c.Layout == nil && len(input) > 0 {
+		c.Layout = builds.Read(input, builds.RootOf(input[0].Name), builds.AppliersIn(input), Group)
+		c.Findings = append(c.Findings, c.Layout.Findings...)
+	}
 	for _, object := range objects {
 		if object.Group() == Group {
 			c.sources = append(c.sources, c.newSource(object))
 		}
 	}
-	c.survey(input, objects)
+	c.survey(objects)
 
 	// The stores come last, since they depend on what uses them.
 	converted := make([]Conversion, len(c.sources))
@@ -167,10 +181,12 @@ func (s *source) convert() Conversion {
 	case err != nil:
 	case s.spec == nil:
 		err = errors.New("it has no spec, or its metadata is not valid")
-	case s.patchedAt() != "":
-		err = fmt.Errorf("%s patches it or reads from it; convert the output of `kustomize build` for each overlay, or merge the patch into it first", s.patchedAt())
+	case s.Layout.BrokenAbove(s.Document.File.Name) != "":
+		err = fmt.Errorf("%s may patch it, and cannot be built", s.Layout.BrokenAbove(s.Document.File.Name))
+	case s.Layout.PatchedBy(s.Object) != "":
+		err = s.errPatched()
 	case s.Kind == KindExternalSecret:
-		conversion.To, err = encoded(s.item())
+		conversion.To, err = s.itemAndPush()
 	case s.Kind == KindClusterExternalSecret:
 		conversion.To, err = encoded(s.copiedItem())
 	case s.Kind == KindPushSecret:
@@ -186,6 +202,7 @@ func (s *source) convert() Conversion {
 	}
 	if err != nil {
 		s.keepStores()
+		s.Errors[s.Document] = err
 		// One reason is enough, and those of several keys are often the same.
 		reason := s.variables.Show(failure.First(err))
 		s.Findings = append(s.Findings, s.Error(errors.New("not converted: "+reason)))
@@ -195,6 +212,17 @@ func (s *source) convert() Conversion {
 		s.Findings = append(s.Findings, s.Warnings(s.variables.Show(note))...)
 	}
 	return conversion
+}
+
+// errPatched is for an object that a patch selects. That is written for the old kind, so it would then match nothing, or the
+// wrong fields.
+func (s *source) errPatched() error {
+	advice := "convert the output of `kustomize build` for each overlay, or merge the patch into it first"
+	if IsStore(s.Kind) {
+		advice = fmt.Sprintf("write the SecretsCluster %q beside it, and patch that, with each environment's vault as defaultVault",
+			ClusterName(s.Name))
+	}
+	return fmt.Errorf("%s patches it or reads from it; %s", s.Layout.PatchedBy(s.Object), advice)
 }
 
 func encoded[T any](objects []T, err error) (texts [][]byte, _ error) {
@@ -228,7 +256,7 @@ func (s *source) todo(format string, args ...any) {
 	}
 }
 
-func decodeSpec[T externalSecretSpec | clusterExternalSecretSpec | pushSecretSpec](text []byte) (spec T, err error) {
+func decodeSpec[T externalSecretSpec | clusterExternalSecretSpec | pushSecretSpec | passwordSpec](text []byte) (spec T, err error) {
 	unknown, err := kjson.UnmarshalStrict(text, &spec)
 	if err = errors.Join(append(unknown, err)...); err != nil {
 		err = fmt.Errorf("its spec is not understood: %s", strings.ReplaceAll(err.Error(), "\n", "; "))

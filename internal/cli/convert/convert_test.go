@@ -75,7 +75,7 @@ func run(itemsOnly bool, input ...[]*manifests.File) *convert.Result {
 		Refuse: func(o manifests.Object) error {
 			return map[bool]error{true: convert.ErrSkip}[itemsOnly && convert.IsStore(o.Kind)]
 		},
-		FindStore: func(manifests.Object, string, string) ([]byte, error) { return nil, errors.New("no cluster") },
+		FindLive: func(manifests.Object, string, string) ([][]byte, error) { return nil, errors.New("no cluster") },
 		Connect: func(store *convert.Store) (render.Source, error) {
 			return vault{}, map[bool]error{true: errors.New("offline")}[store.Name != "sdk"]
 		},
@@ -87,6 +87,12 @@ func run(itemsOnly bool, input ...[]*manifests.File) *convert.Result {
 func externalSecret(store, spec string) []*manifests.File {
 	return read("apiVersion: external-secrets.io/v1beta1\nkind: ExternalSecret\nmetadata: {name: app}\n" +
 		"spec: {secretStoreRef: {kind: ClusterSecretStore, name: " + store + "}, " + spec + "}")
+}
+
+// overlay returns an ExternalSecret in app.yaml, with a kustomization that lists it and has some more fields.
+func overlay(spec, fields string) []*manifests.File {
+	app := manifests.Parse("app.yaml", externalSecret("op", spec)[0].Documents[0].Text)
+	return []*manifests.File{app, manifests.Parse("kustomization.yaml", "resources: [app.yaml, 'https://remote.example/base']\n"+fields)}
 }
 
 func specOf(g Gomega, object json.RawMessage, without ...string) []byte {
@@ -139,7 +145,11 @@ func TestItems(t *testing.T) {
 		"Auto for values that are alike": {"sdk", "dataFrom: [{extract: {key: url-empty, decodingStrategy: Auto}}]", "{from: [{itemPath: op://V/url-empty, decode: Base64URL}]}"},
 		"Auto for values that differ": {"sdk", "dataFrom: [{extract: {key: plain-std, decodingStrategy: Auto}}]",
 			`{from: [{itemPath: op://V/plain-std}, {itemPath: op://V/plain-std, rename: [{match: "(?s)^(?:(std)|.*)$", to: $1}], decode: Base64}]}`},
-		"a whole Environment": {"env", "dataFrom: [{find: {name: {regexp: .*}}}]", "{from: [{environment: " + environment + "}]}"},
+		"a whole Environment":                       {"env", "dataFrom: [{find: {name: {regexp: .*}}}]", "{from: [{environment: " + environment + "}]}"},
+		"find ignores the name in an Environment":   {"env", "dataFrom: [{find: {name: {regexp: x}}}]", "{from: [{environment: " + environment + "}]}"},
+		"extract ignores the key in an Environment": {"env", extract, "{from: [{environment: " + environment + "}]}"},
+		"a property of an Environment": {"env", "dataFrom: [{extract: {key: a, property: P}}]",
+			"{from: [{environment: " + environment + `, rename: [{match: "(?s)^(?:(P)|.*)$", to: $1}]}]}`},
 		"variables of an Environment": {"env", `data: [{secretKey: k, remoteRef: {key: DB_PW}}], target: {template: {mergePolicy: Merge, data: {url: "x:{{ .k }}"}}}`,
 			`{from: [{environment: ` + environment + `}], template: {data: {k: "{{ .DB_PW }}", url: "x:{{ $.DB_PW }}"}}}`},
 		"no refresh": {"op", extract + `, refreshInterval: "0"`, "{from: [{itemPath: op://V/a}], writePolicy: CreateOnce}"},
@@ -166,7 +176,11 @@ func TestOnlyWhatIsNeeded(t *testing.T) {
 		{renames, merger, "{adopt: true, writePolicy: Merge}"},
 		{extract + ", refreshPolicy: CreatedOnce, target: {creationPolicy: Orphan, template: {}}", "", "{includeEmptyKeys: true, writePolicy: CreateOnce}"},
 	} {
-		g, result := NewWithT(t), run(true, read(stores), externalSecret("op", c.in), read(c.beside))
+		input := overlay(c.in, c.beside)
+		if c.beside == merger {
+			input = append(externalSecret("op", c.in), read(merger)...)
+		}
+		g, result := NewWithT(t), run(true, read(stores), input)
 		g.Expect(specOf(g, result.JSON()[0], "from", "data", "secretsClusterRef")).To(MatchYAML(c.want), c.in)
 	}
 }
@@ -242,6 +256,8 @@ func TestRefusals(t *testing.T) {
 		"which is not in the input":        {"op", extract + ", target: {template: {templateFrom: [{configMap: {name: other, items: [{key: k}]}}]}}"},
 		"this is a Helm template":          {"op", extract + ", target: {template: {data: {K: '{{ `{{ .pw }}` }}'}}}"},
 		"a Helm template":                  {"op", `dataFrom: [{extract: {key: "{{ .Values.item }}"}}]`},
+		"use migrate with --vault":         {"op", "dataFrom: [{sourceRef: {generatorRef: {kind: Password, name: g}}}]"},
+		"takes 2 or 3 arguments":           {"op", extract + `, target: {template: {data: {K: "{{ htpasswd .k }}"}}}`},
 		"read nothing":                     {"op", extract + ", target: {template: {data: {K: fixed}}}"},
 		"put --- between them":             {"op", extract + "}\nmetadata: {name: app}\nspec: {" + extract},
 		"randAlpha":                        {"op", extract + `, target: {template: {data: {K: "{{ .k }}{{ randAlpha 8 }}"}}}`},
@@ -283,20 +299,79 @@ func TestStores(t *testing.T) {
 }
 
 func TestPatchedObjectsAreLeftAlone(t *testing.T) {
-	for kustomization, converted := range map[string]int{
-		"patches: [{target: {kind: ExternalSecret, name: a.*}, patch: '[]'}]":                        0,
-		"patches: [{patch: '{kind: ExternalSecret, metadata: {name: app}}'}]":                        0,
-		"patches: [{target: {name: app}, patch: '[]'}]":                                              0,
-		"replacements: [{source: {kind: ExternalSecret, name: app}}]":                                0,
-		"patchesStrategicMerge: [standard input]":                                                    0,
-		"spec:\n  patches: [{target: {kind: ExternalSecret, name: app}, patch: '[]'}]":               0,
-		"replacements: [{targets: [{select: {kind: ExternalSecret, name: app}}]}]":                   0,
-		"patches: [{target: {kind: ExternalSecret}, patch: '[]'}, {target: {kind: Job, name: app}}]": 1,
-	} {
-		result := run(true, read(strings.Split(stores, "---")[0]), externalSecret("op", extract), read(kustomization))
-		NewWithT(t).Expect(result.Conversions).To(HaveLen(converted), kustomization)
-		NewWithT(t).Expect(result.Findings).To(ConsistOf(And(HaveField("Warning", false), HaveField("Message", ContainSubstring("patches")))))
+	others := []*manifests.File{
+		manifests.Parse("patch.yaml", "{kind: ExternalSecret, metadata: {name: app}}"),
+		manifests.Parse("transformer.yaml", "{apiVersion: builtin, kind: PatchTransformer, target: {name: app}, path: 'https://remote.example'}"),
+		manifests.Parse("component/kustomization.yaml", "kind: Component\npatches: [{target: {kind: External.*}, patch: '[]'}]"),
+		manifests.Parse("other/kustomization.yaml", "patches: [{target: {kind: ExternalSecret}, patch: '[]'}]"),
 	}
+	for fields, patched := range map[string]bool{
+		"patches: [{target: {kind: ExternalSecret, name: a.*}, patch: '[]'}]":      true,
+		"patches: [{patch: '{kind: ExternalSecret, metadata: {name: app}}'}]":      true,
+		"patches: [{target: {name: app}, path: missing.json}]":                     true,
+		"patches: [{target: {kind: ExternalSecret}, patch: '[]'}]":                 true,
+		"patchesStrategicMerge: [patch.yaml]":                                      true,
+		"replacements: [{source: {kind: ExternalSecret, name: app}}]":              true,
+		"replacements: [{targets: [{select: {kind: ExternalSecret, name: app}}]}]": true,
+		"transformers: [transformer.yaml]":                                         true,
+		"components: [component]":                                                  true,
+		"patches: [{target: {kind: Job, name: app}}]":                              false,
+		"patches: [{target: {kind: ExternalSecret, labelSelector: a=b}}]":          false,
+		"patches: [{patch: '{kind: Deployment, metadata: {name: app}}'}]":          false,
+		"helmCharts: [{name: a}]\ngenerators: [ksops.yaml]\nfuture: true":          false,
+	} {
+		g, result := NewWithT(t), run(true, read(strings.Split(stores, "---")[0]), overlay(extract, fields), others)
+		if patched {
+			g.Expect(result.Conversions).To(BeEmpty(), fields)
+			g.Expect(result.Findings).To(ConsistOf(HaveField("Message", ContainSubstring("kustomization.yaml:1 patches it"))), fields)
+		} else {
+			g.Expect(result.Conversions).To(HaveLen(1), "%s: %v", fields, result.Findings)
+		}
+	}
+}
+
+func TestAStoreWithANameThatNoServiceCanHave(t *testing.T) {
+	for store, want := range map[string]string{
+		"1password": "^op-1password$", "op.example": "^op-example-[0-9a-f]{4}$", strings.Repeat("a", 60): "^a{50}-[0-9a-f]{4}$",
+	} {
+		g, input := NewWithT(t), strings.Replace(strings.Split(stores, "---")[0], "{name: op}", "{name: "+store+"}", 1)
+		var cluster opv1.SecretsCluster
+		var item opv1.OnePasswordItem
+		result := run(false, read(input), externalSecret(store, extract))
+		g.Expect(result.JSON()).To(HaveLen(2), "%v", result.Findings)
+		g.Expect(errors.Join(json.Unmarshal(result.JSON()[0], &cluster), json.Unmarshal(result.JSON()[1], &item))).To(Succeed())
+		g.Expect(cluster.Name).To(And(MatchRegexp(want), Equal(item.Spec.SecretsClusterRef.Name)))
+	}
+}
+
+func TestStoresWithDifferentVaults(t *testing.T) {
+	g := NewWithT(t)
+	with := func(vaults string) string {
+		return strings.Replace(strings.Split(stores, "---")[0], "{V: 1}", vaults, 1)
+	}
+	const byID = "dataFrom: [{extract: {key: lypm5ydkp7ag6mc24xasvt7hu7}}]"
+	for _, c := range []struct{ staging, production, defaultVault string }{
+		{"{Staging: 1}", "{Prod: 1}", "Prod"},
+		{"{Staging: 1, Shared: 2}", "{Prod: 1, Shared: 2}", "Prod"},
+		{"{'${ENV}': 1}", "{'${ENV}': 1}", "${ENV}"},
+	} {
+		result := run(false, read(with(c.staging)), read(with(c.production)), externalSecret("op", byID))
+		g.Expect(result.JSON()).To(HaveLen(3), "%v", result.Findings)
+		g.Expect(string(result.JSON()[1])).To(ContainSubstring(`"defaultVault":"` + c.defaultVault + `"`))
+		g.Expect(string(result.JSON()[2])).To(ContainSubstring("op://$(VAULT)/"))
+	}
+	g.Expect(run(true, read(with("{A: 1}")), read(with("{B: 1, C: 2}")), externalSecret("op", byID)).Conversions).To(BeEmpty())
+
+	base := []*manifests.File{
+		manifests.Parse("base/all.yaml", with("{Staging: 1}")+"---\n"+externalSecret("op", extract)[0].Documents[0].Text),
+		manifests.Parse("base/kustomization.yaml", "resources: [all.yaml]"),
+		manifests.Parse("staging/kustomization.yaml", "resources: [../base]"),
+		manifests.Parse("prod/kustomization.yaml", `resources: [../base]
+patches: [{target: {kind: ClusterSecretStore}, patch: '- {op: replace, path: /spec/provider/onepassword/vaults, value: {Prod: 1}}'}]`),
+	}
+	result := run(false, base)
+	g.Expect(result.JSON()).To(ConsistOf(ContainSubstring("op://$(VAULT)/a")))
+	g.Expect(result.Findings).To(ConsistOf(HaveField("Message", ContainSubstring("each environment's vault as defaultVault"))))
 }
 
 func TestOutputIsReadable(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/cli/builds"
 	"github.com/secretscluster/operator/internal/onepassword"
 )
 
@@ -27,19 +28,34 @@ type itemBuilder struct {
 	plain *onepassword.ItemRef
 	// wholeItems means that the Secret gets all the fields of some item.
 	wholeItems bool
+	// generated has the recipe of each value from a generator, and push saves those values.
+	generated map[string]opv1.Recipe
+	push      *opv1.OnePasswordPush
 }
 
 func (s *source) item() ([]opv1.OnePasswordItem, error) {
+	b, err := s.buildItem()
+	if err == nil && len(b.generated) > 0 {
+		err = errors.New("each namespace has generated values of its own; write a push with generate and an item for each")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return []opv1.OnePasswordItem{b.out}, nil
+}
+
+func (s *source) buildItem() (*itemBuilder, error) {
 	in, err := decodeSpec[externalSecretSpec](s.spec)
 	if err != nil {
 		return nil, err
 	}
-	b := &itemBuilder{source: s, in: in, named: map[string]namedValue{}}
+	b := &itemBuilder{source: s, in: in, named: map[string]namedValue{}, generated: map[string]opv1.Recipe{}}
 	b.out = opv1.OnePasswordItem{TypeMeta: typeOf(opv1.KindOnePasswordItem), ObjectMeta: s.newMeta(), Spec: opv1.OnePasswordItemSpec{Adopt: true}}
-	if in.Target.Name != s.meta.Name || s.renames {
+	if in.Target.Name != s.meta.Name || s.isBuilt(func(built builds.Instance) bool { return built.Name != s.Name }) {
 		b.out.Spec.SecretName = in.Target.Name
 	}
-	for _, step := range []func() error{b.convertPolicies, b.convertMetadata, b.convertDataFrom, b.convertData, b.placeValues} {
+	steps := []func() error{b.convertPolicies, b.convertMetadata, b.convertDataFrom, b.convertData, b.saveGenerated, b.placeValues}
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -49,7 +65,7 @@ func (s *source) item() ([]opv1.OnePasswordItem, error) {
 	}
 	b.out.Spec.SecretsClusterRef = b.store.ref()
 	b.fitToSecret()
-	return []opv1.OnePasswordItem{b.out}, nil
+	return b, nil
 }
 
 // fitToSecret adds what depends on the Secret's values, and on its other writers.
@@ -65,8 +81,8 @@ func (b *itemBuilder) fitToSecret() {
 
 // useStore returns the store of one entry. An item has only one.
 func (b *itemBuilder) useStore(ref sourceRef) (*Store, error) {
-	if err := unset("generatorRef", ref.GeneratorRef, "keep External Secrets for it, or for a password use a OnePasswordPush with generate"); err != nil {
-		return nil, err
+	if ref.GeneratorRef != nil {
+		return nil, errors.New("a generatorRef under data has no equivalent; move it to dataFrom")
 	}
 	store, err := b.findStore(ptr.Deref(ref.StoreRef, b.in.SecretStoreRef))
 	if err == nil && b.store != nil && b.store != store {
@@ -107,7 +123,7 @@ func (b *itemBuilder) convertPolicies() error {
 	case target.CreationPolicy == "Orphan":
 		spec.DeletionPolicy = opv1.DeletionPolicyRetain
 	}
-	if b.in.RefreshPolicy == "OnChange" && !once {
+	if b.in.RefreshPolicy == "OnChange" && !once && !b.generates() {
 		b.note("refreshPolicy: OnChange is dropped, so the Secret now follows 1Password; set suspend: true to hold it")
 	}
 	if loss := map[string]string{"Delete": "deletes the Secret", "Merge": "removes its keys"}[target.DeletionPolicy]; loss != "" {
@@ -121,7 +137,8 @@ func (b *itemBuilder) convertMetadata() error {
 	template := b.in.Target.Template
 	if template == nil {
 		// Without a template, External Secrets copies the object's own metadata, also what kustomize or Flux adds to it.
-		if b.out.Spec.Propagate = (&opv1.Propagation{Labels: everything}); len(b.out.Annotations) > 0 || b.annotates {
+		b.out.Spec.Propagate = &opv1.Propagation{Labels: everything}
+		if len(b.out.Annotations) > 0 || b.isBuilt(func(built builds.Instance) bool { return built.Annotated }) {
 			b.out.Spec.Propagate.Annotations = everything
 		}
 		return nil

@@ -45,7 +45,10 @@ func (s *source) pushes() ([]opv1.OnePasswordPush, error) {
 		if i > 0 {
 			b.out[i].Name += "-" + workload.SecretName(ref.Item)
 		}
-		b.allowWrites(ref.Vault)
+		// A migration does that itself, also for a SecretsCluster that exists.
+		if s.Migration == nil {
+			b.allowWrites(ref.Vault)
+		}
 	}
 	if in.DeletionPolicy == "Delete" {
 		s.note("deletionPolicy: Delete is dropped, since a push never deletes fields or items")
@@ -72,8 +75,8 @@ func (in pushSecretSpec) check() error {
 }
 
 func (b *pushBuilder) allowWrites(vault string) {
-	if b.store.source == nil || b.store.hasSuccessor() || (b.Migration == nil && b.Refuse(b.store.Object()) != nil) {
-		b.note("SecretsCluster %q needs %q among its writableVaults", b.store.Name, vault)
+	if b.store.source == nil || b.store.hasSuccessor() || b.Refuse(b.store.Object()) != nil {
+		b.note("SecretsCluster %q needs %q among its writableVaults", b.store.ref().Name, vault)
 	}
 	// The input may hold the same store for several clusters.
 	for _, store := range b.Stores {

@@ -10,9 +10,8 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	kjson "sigs.k8s.io/json"
-
 	"k8s.io/utils/ptr"
+	kjson "sigs.k8s.io/json"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/cli/manifests"
@@ -33,6 +32,8 @@ type Store struct {
 	spec storeSpec
 	// vaults are in the order in which they are searched.
 	vaults []string
+	// varies is the position of the vault that is another in other environments, or -1.
+	varies int
 	sdk    bool
 	// environment is set in place of vaults.
 	environment string
@@ -45,7 +46,7 @@ type Store struct {
 }
 
 func newStore(kind string, meta metav1.ObjectMeta, spec []byte, from *source) *Store {
-	store := &Store{Name: meta.Name, Shared: kind == KindClusterStore, source: from}
+	store := &Store{Name: meta.Name, Shared: kind == KindClusterStore, source: from, varies: -1}
 	if !store.Shared {
 		store.Namespace = meta.Namespace
 	}
@@ -71,6 +72,12 @@ func newStore(kind string, meta metav1.ObjectMeta, spec []byte, from *source) *S
 	return store
 }
 
+// SearchOf returns the vaults of the store with some spec, and whether it uses the SDK.
+func SearchOf(spec []byte) (vaults []string, sdk bool) {
+	store := newStore(KindStore, metav1.ObjectMeta{}, spec, nil)
+	return store.vaults, store.sdk
+}
+
 // TokenOf returns where the store with some spec has its token.
 func TokenOf(spec []byte) TokenRef { return newStore(KindStore, metav1.ObjectMeta{}, spec, nil).Token }
 
@@ -78,7 +85,7 @@ func TokenOf(spec []byte) TokenRef { return newStore(KindStore, metav1.ObjectMet
 func (s *Store) Object() manifests.Object { return s.source.Object }
 
 func (s *Store) ref() *opv1.SecretsClusterRef {
-	return &opv1.SecretsClusterRef{Name: s.Name, Shared: s.Shared}
+	return &opv1.SecretsClusterRef{Name: ClusterName(s.Name), Shared: s.Shared}
 }
 
 // findStore looks for a store in the input, then for what an earlier run has made of it, and then in the cluster.
@@ -88,35 +95,34 @@ func (s *source) findStore(ref storeRef) (*Store, error) {
 		return nil, errors.New("it names no store; name one")
 	}
 	var found *Store
+	var alike []*Store
 	for _, store := range s.Stores {
-		if store.Name != ref.Name || store.source.Kind != kind || !mayMeet(store.Namespace, s.meta.Namespace) ||
-			(s.Migration != nil && !s.Migration.MayUse(s.Object, store.Object())) {
+		if store.Name != ref.Name || store.source.Kind != kind || !s.mayMeet(store) {
 			continue
 		}
-		if found != nil && (!slices.Equal(found.vaults, store.vaults) || found.sdk != store.sdk || found.environment != store.environment) {
-			return nil, fmt.Errorf("the input has several %ss %q that differ; convert the directory of each by itself", kind, ref.Name)
+		alike = append(alike, store.asBuilt()...)
+		if s.Migration == nil || s.Migration.MayUse(s.Object, store.Object()) {
+			found = store
 		}
-		found = store
 	}
 	if found == nil {
 		found = s.storeFromSuccessor(kind, ref.Name)
 	}
 	if found == nil {
-		found = s.storeFromCluster(kind, ref.Name)
+		live := s.storesFromCluster(kind, ref.Name)
+		found, alike = live[0], append(alike, live...)
 	}
-	if found.source == nil && found.err == nil {
-		key := fmt.Sprint(kind, found.Namespace, found.Name, found.Host, found.Token, found.vaults)
-		s.elsewhere[key] = cmp.Or(s.elsewhere[key], found)
-		found = s.elsewhere[key]
+	if found.err != nil {
+		return found, found.err
 	}
-	return found, found.err
+	return s.inEveryEnvironment(found, alike)
 }
 
 // storeFromSuccessor returns nil unless exactly one SecretsCluster of the input may have been the store.
 func (s *source) storeFromSuccessor(kind, name string) *Store {
 	shared := kind == KindClusterStore
 	found := slices.DeleteFunc(slices.Clone(s.oldClusters), func(c located[opv1.SecretsCluster]) bool {
-		return c.value.Name != name || (c.value.Spec.ShareWith != nil) != shared || (!shared && !mayMeet(c.value.Namespace, s.meta.Namespace))
+		return c.value.Name != ClusterName(name) || (c.value.Spec.ShareWith != nil) != shared || (!shared && !mayMeet(c.value.Namespace, s.meta.Namespace))
 	})
 	// A migration has the live store, which cannot be another namespace's.
 	if len(found) != 1 || s.Migration != nil {
@@ -126,7 +132,8 @@ func (s *source) storeFromSuccessor(kind, name string) *Store {
 	token, account := infra.TokenInput(cluster), ptr.Deref(cluster.Spec.ServiceAccount, opv1.ServiceAccountSpec{})
 	store := &Store{
 		Name: name, Shared: shared, Host: ptr.Deref(cluster.Spec.External, opv1.ExternalSpec{}).URL, vaults: cluster.Spec.Vaults, sdk: cluster.Spec.ServiceAccount != nil,
-		Token: TokenRef{Namespace: cluster.Namespace, Name: token.Secret, Key: token.Keys[0]},
+		Token:  TokenRef{Namespace: cluster.Namespace, Name: token.Secret, Key: token.Keys[0]},
+		varies: slices.Index(cluster.Spec.Vaults, cluster.Spec.DefaultVault),
 	}
 	if !shared {
 		store.Namespace = cluster.Namespace
@@ -139,20 +146,23 @@ func (s *source) storeFromSuccessor(kind, name string) *Store {
 	return store
 }
 
-func (s *source) storeFromCluster(kind, name string) *Store {
-	var parts struct {
-		Metadata metav1.ObjectMeta
-		Spec     json.RawMessage
-	}
-	text, err := s.FindStore(s.Object, kind, s.variables.Show(name))
-	if err == nil {
-		err = json.Unmarshal(text, &parts)
-	}
-	store := newStore(kind, parts.Metadata, parts.Spec, nil)
+// storesFromCluster returns at least one, which may have an error.
+func (s *source) storesFromCluster(kind, name string) (stores []*Store) {
+	texts, err := s.FindLive(s.Object, kind, s.variables.Show(name))
 	if err != nil {
-		store.err = fmt.Errorf("%s %q is not in the input, and cannot be read from the cluster (%w); add its file with -f", kind, name, err)
+		err = fmt.Errorf("%s %q is not in the input, and cannot be read from the cluster (%w); add its file with -f", kind, name, err)
+		return []*Store{{err: err}}
 	}
-	return store
+	for _, text := range texts {
+		var parts struct {
+			Metadata metav1.ObjectMeta
+			Spec     json.RawMessage
+		}
+		// Without a spec, the store has an error.
+		_ = json.Unmarshal(text, &parts)
+		stores = append(stores, newStore(kind, parts.Metadata, parts.Spec, nil))
+	}
+	return stores
 }
 
 // locate returns an item with its vault. That takes a connection only where the store has several. The item itself
@@ -161,7 +171,7 @@ func (s *source) locate(store *Store, title string) (onepassword.ItemRef, *onepa
 	if store.environment != "" {
 		return onepassword.ItemRef{}, nil, errors.New("an Environment cannot be written to")
 	}
-	first := onepassword.ItemRef{Vault: store.vaults[0], Item: title}
+	first := onepassword.ItemRef{Vault: store.written(0), Item: title}
 	switch {
 	case title == "":
 		return first, nil, errors.New("a key is empty; name an item")
@@ -172,14 +182,13 @@ func (s *source) locate(store *Store, title string) (onepassword.ItemRef, *onepa
 	}
 	items, err := s.Connect(store)
 	if err != nil {
-		return first, nil, fmt.Errorf("store %q searches several vaults, so finding %q takes a connection: %w", store.Name, title, err)
+		return first, nil, fmt.Errorf("store %q searches several vaults, so finding %q %w: %w", store.Name, title, ErrNoConnection, err)
 	}
-	for _, vault := range store.vaults {
-		ref := onepassword.ItemRef{Vault: vault, Item: title}
-		item, err := items.Item(ref)
+	for i, vault := range store.vaults {
+		item, err := items.Item(onepassword.ItemRef{Vault: vault, Item: title})
 		// External Secrets takes only the exact title.
 		if err == nil && item.Title == title {
-			return ref, item, nil
+			return onepassword.ItemRef{Vault: store.written(i), Item: title}, item, nil
 		} else if f := failure.From(err); err != nil && (f == nil || f.Reason != opv1.ReasonItemNotFound) {
 			return first, nil, err
 		}

@@ -3,12 +3,13 @@ package convert
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/cli/builds"
 	"github.com/secretscluster/operator/internal/cli/manifests"
 )
 
@@ -22,8 +23,6 @@ type surroundings struct {
 	configMaps []located[corev1.ConfigMap]
 	// mergedInto holds the secretKey of each Secret that something merges keys into, and followed that of each token with an item.
 	mergedInto, followed map[string]bool
-	// renames and annotates mean that kustomize or Flux may change the names of objects, and add annotations to them.
-	renames, annotates bool
 }
 
 type located[T any] struct {
@@ -38,17 +37,8 @@ func appendDecoded[T any](all []located[T], object manifests.Object, variables *
 	return all
 }
 
-var (
-	renaming   = regexp.MustCompile(`\bname(Prefix|Suffix)"?:`)
-	annotating = regexp.MustCompile(`\bcommon(Annotations"?:|Metadata"?:(?s:.*)annotations"?:)`)
-)
-
-func (c *converter) survey(input []*manifests.File, objects []manifests.Object) {
+func (c *converter) survey(objects []manifests.Object) {
 	c.mergedInto, c.followed = map[string]bool{}, map[string]bool{}
-	for _, d := range manifests.Documents(input) {
-		c.renames = c.renames || (strings.Contains(d.Text, "fix") && renaming.MatchString(d.Text))
-		c.annotates = c.annotates || (strings.Contains(d.Text, "common") && annotating.MatchString(d.Text))
-	}
 	for _, object := range objects {
 		switch object.Kind {
 		case opv1.KindOnePasswordItem:
@@ -70,6 +60,11 @@ func (c *converter) survey(input []*manifests.File, objects []manifests.Object) 
 			c.mergedInto[secretKey(s.Object, name)] = true
 		}
 	}
+}
+
+// isBuilt reports whether something holds for any instance of the object.
+func (s *source) isBuilt(holds func(builds.Instance) bool) bool {
+	return slices.ContainsFunc(s.Layout.InstancesOf(s.Object), holds)
 }
 
 // target returns the name of an ExternalSecret's Secret, and whether it merges into that.

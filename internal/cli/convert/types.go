@@ -19,8 +19,25 @@ type storeRef struct {
 }
 
 type sourceRef struct {
-	StoreRef     *storeRef       `json:"storeRef"`
-	GeneratorRef json.RawMessage `json:"generatorRef"`
+	StoreRef     *storeRef     `json:"storeRef"`
+	GeneratorRef *generatorRef `json:"generatorRef"`
+}
+
+type generatorRef struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Name       string `json:"name"`
+}
+
+type passwordSpec struct {
+	Length           int32    `json:"length"`
+	Digits           *int32   `json:"digits"`
+	Symbols          *int32   `json:"symbols"`
+	SymbolCharacters *string  `json:"symbolCharacters"`
+	NoUpper          bool     `json:"noUpper"`
+	AllowRepeat      bool     `json:"allowRepeat"`
+	SecretKeys       []string `json:"secretKeys"`
+	Encoding         string   `json:"encoding"`
 }
 
 type externalSecretSpec struct {

@@ -60,6 +60,12 @@ func filters(from opv1.ItemSource) bool {
 
 func (b *itemBuilder) convertDataFrom() error {
 	for _, entry := range b.in.DataFrom {
+		if entry.SourceRef.GeneratorRef != nil {
+			if err := b.addGenerator(entry); err != nil {
+				return err
+			}
+			continue
+		}
 		store, err := b.useStore(entry.SourceRef)
 		if err != nil {
 			return err
@@ -97,8 +103,11 @@ func (b *itemBuilder) extract(store *Store, remote remoteRef) (from opv1.ItemSou
 		return from, cmp.Or(err, remote.check())
 	}
 	if store.environment != "" {
-		from.Environment, from.Rename = opv1.EnvironmentID(store.environment), []opv1.RenameRule{only(remote.Key)}
-		b.note("extract is taken to give only the variable %q; for the whole Environment, remove rename", remote.Key)
+		// The key is ignored.
+		from.Environment = opv1.EnvironmentID(store.environment)
+		if remote.Property != "" {
+			from.Rename = []opv1.RenameRule{only(remote.Property)}
+		}
 		return from, nil
 	}
 	if strings.HasPrefix(remote.Property, "file/") {
@@ -117,7 +126,7 @@ func (b *itemBuilder) find(store *Store, entry dataFrom) (from opv1.ItemSource, 
 	if from.Decode, err = find.decoding(); err != nil {
 		return from, err
 	}
-	if find.Name != nil && find.Name.Regexp != ".*" {
+	if find.Name != nil && find.Name.Regexp != ".*" && store.environment == "" {
 		from.Rename = []opv1.RenameRule{keep(".*(?:" + find.Name.Regexp + ").*")}
 	}
 	switch {
@@ -126,10 +135,10 @@ func (b *itemBuilder) find(store *Store, entry dataFrom) (from opv1.ItemSource, 
 		return from, nil
 	case len(find.Tags) > 0 && (find.Path == "" || !store.sdk):
 		// With tags, only the first vault is searched, and the path is ignored.
-		from.Vault, from.Tags = store.vaults[0], slices.Sorted(maps.Keys(find.Tags))
+		from.Vault, from.Tags = store.written(0), slices.Sorted(maps.Keys(find.Tags))
 		b.note("find compared tags exactly, and from ignores their case")
 	case find.Path != "" && len(find.Tags) == 0 && len(store.vaults) == 1:
-		from.ItemPath = pathOf(onepassword.ItemRef{Vault: store.vaults[0], Item: find.Path})
+		from.ItemPath = pathOf(onepassword.ItemRef{Vault: store.written(0), Item: find.Path})
 	default:
 		return from, errors.New("this find searches whole vaults, which has no equivalent; tag the items, or list them with extract")
 	}
@@ -219,13 +228,14 @@ func (b *itemBuilder) convertData() error {
 			return err
 		}
 		b.named[entry.SecretKey] = value
+		delete(b.generated, entry.SecretKey)
 	}
 	return nil
 }
 
 // sdkValue reads a key of the SDK provider, which ignores the property.
 func (b *itemBuilder) sdkValue(store *Store, key string) (namedValue, error) {
-	field, err := onepassword.ParseReference(onepassword.Scheme + store.vaults[0] + "/" + key)
+	field, err := onepassword.ParseReference(onepassword.Scheme + store.written(0) + "/" + key)
 	if err == nil && field.OpenSSH {
 		field.Name, field.OpenSSH = field.Name+"?ssh-format=openssh", false
 		b.note("?ssh-format=openssh gives the same key in other bytes, so the item cannot adopt the Secret; let it replace the data with: "+

@@ -150,6 +150,9 @@ func ReadFiles(paths []string, stdin io.Reader) []*File {
 	return all
 }
 
+// Parse returns a file that has some content.
+func Parse(name, content string) *File { return parse(&File{Name: name}, strings.NewReader(content)) }
+
 func loadFile(file *File) *File {
 	if file.Err != nil {
 		return file

@@ -11,14 +11,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/secretscluster/operator/internal/glob"
-	"github.com/secretscluster/operator/internal/workload"
-
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/glob"
 	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/render"
 	"github.com/secretscluster/operator/internal/source"
+	"github.com/secretscluster/operator/internal/workload"
 )
 
 // rules is the SecretsClusters among some manifests.
@@ -53,7 +52,7 @@ func Refusals(all []Manifest, namespace, operatorNamespace string) (findings []F
 	for _, m := range all {
 		in := cmp.Or(m.Namespace, namespace)
 		if m.Item != nil && m.Item.Spec.CopyTo != nil {
-			if in = cmp.Or(m.Namespace, slices.Concat(r.homes, []string{operatorNamespace})[0]); in != operatorNamespace && !slices.Contains(r.homes, in) && !hasVariable(in) {
+			if in = cmp.Or(m.Namespace, slices.Concat(r.homes, []string{operatorNamespace})[0]); in != operatorNamespace && !slices.Contains(r.homes, in) && !HasVariable(in) {
 				findings = append(findings, m.Warnings(fmt.Sprintf("spec.copyTo does nothing outside the operator's namespace, which is taken to be %q", operatorNamespace))...)
 			}
 		}
@@ -70,6 +69,12 @@ func Refusals(all []Manifest, namespace, operatorNamespace string) (findings []F
 	return findings
 }
 
+// pathsOf is the paths of one object, with its own default vault.
+type pathsOf struct {
+	all          []onepassword.ItemRef
+	defaultVault string
+}
+
 // check returns unchecked where the object's source is not among the clusters.
 func (r rules) check(m Manifest, namespace string) (refusal, unchecked error) {
 	if m.Push != nil {
@@ -78,7 +83,8 @@ func (r rules) check(m Manifest, namespace string) (refusal, unchecked error) {
 		push := m.Push.DeepCopy()
 		push.Namespace = namespace
 		from, err := source.SelectForPush(push, available)
-		return checkPaths(candidates[from], namespace, []onepassword.ItemRef{path}, onepassword.Read, onepassword.Write), err
+		uses := pathsOf{[]onepassword.ItemRef{path}, push.Spec.DefaultVault}
+		return checkPaths(candidates[from], namespace, uses, onepassword.Read, onepassword.Write), err
 	}
 	if m.Item == nil {
 		return nil, nil
@@ -87,22 +93,22 @@ func (r rules) check(m Manifest, namespace string) (refusal, unchecked error) {
 	if err != nil {
 		return err, nil
 	}
-	paths := slices.Clone(plan.Paths())
+	paths := pathsOf{plan.Paths(), m.Item.Spec.DefaultVault}
 	for _, selection := range plan.Selections() {
-		paths = append(paths, onepassword.ItemRef{Vault: selection.Vault})
+		paths.all = append(paths.all, onepassword.ItemRef{Vault: selection.Vault})
 	}
 	refusal, unchecked = r.checkReads(namespace, m.Item.Spec.SecretsClusterRef, paths)
 	return failure.Join(refusal, r.checkCopies(m.Item, paths)), unchecked
 }
 
-func (r rules) checkReads(namespace string, ref *opv1.SecretsClusterRef, paths []onepassword.ItemRef) (refusal, unchecked error) {
+func (r rules) checkReads(namespace string, ref *opv1.SecretsClusterRef, paths pathsOf) (refusal, unchecked error) {
 	available, candidates := r.serving(namespace, ref)
 	choice, err := source.Select(&opv1.OnePasswordItem{Spec: opv1.OnePasswordItemSpec{SecretsClusterRef: ref}}, available, source.Source{})
 	return checkPaths(candidates[choice.Source], namespace, paths, onepassword.Read), err
 }
 
 // checkCopies takes a pattern for a namespace's name. It passes if that is allowed, or any narrower one that a rule has.
-func (r rules) checkCopies(item *opv1.OnePasswordItem, paths []onepassword.ItemRef) error {
+func (r rules) checkCopies(item *opv1.OnePasswordItem, paths pathsOf) error {
 	copyTo, ref := ptr.Deref(item.Spec.CopyTo, opv1.NamespaceSelection{}), item.Spec.SecretsClusterRef.DeepCopy()
 	if ref != nil {
 		ref.Shared = true
@@ -150,12 +156,15 @@ func (r rules) serving(namespace string, ref *opv1.SecretsClusterRef) (available
 }
 
 // checkPaths passes if one of the clusters allows the paths, if there is none, or where a variable decides.
-func checkPaths(clusters []*opv1.SecretsCluster, namespace string, paths []onepassword.ItemRef, rights ...onepassword.Right) (refusal error) {
+func checkPaths(clusters []*opv1.SecretsCluster, namespace string, paths pathsOf, rights ...onepassword.Right) (refusal error) {
 	for _, cluster := range clusters {
 		var errs []error
-		for _, path := range paths {
+		vault := source.DefaultVault(paths.defaultVault, cluster, namespace)
+		for _, path := range paths.all {
+			path, err := vault.InPath(path)
+			errs = append(errs, err)
 			for _, right := range rights {
-				if !hasVariable(fmt.Sprint(namespace, path)) && !accessHasVariable(cluster) {
+				if err == nil && !HasVariable(fmt.Sprint(namespace, path)) && !accessHasVariable(cluster) {
 					errs = append(errs, source.CheckNames(cluster, namespace, right, path))
 				}
 			}
@@ -168,7 +177,7 @@ func checkPaths(clusters []*opv1.SecretsCluster, namespace string, paths []onepa
 }
 
 func accessHasVariable(cluster *opv1.SecretsCluster) bool {
-	return hasVariable(fmt.Sprint(cluster.Spec.Vaults, cluster.Spec.WritableVaults, cluster.Spec.ShareWith, source.Environments(cluster)))
+	return HasVariable(fmt.Sprint(cluster.Spec.Vaults, cluster.Spec.WritableVaults, cluster.Spec.ShareWith, source.Environments(cluster)))
 }
 
 // checkRules finds what makes a shared SecretsCluster's rules give more or less than they seem to.
@@ -202,7 +211,7 @@ func Requested(input []*File) (requested []Manifest) {
 	for _, object := range objects {
 		if kind := workload.KindNamed(object.Kind); kind != nil {
 			if w := kind.New(); json.Unmarshal(object.JSON, w.Object) == nil {
-				if w, _ = workload.Of(w.Object); w.Request().Path != "" && !hasVariable(w.Request().Path) {
+				if w, _ = workload.Of(w.Object); w.Request().Path != "" && !HasVariable(w.Request().Path) {
 					requested = append(requested, Manifest{Object: object, Item: &opv1.OnePasswordItem{Spec: opv1.OnePasswordItemSpec{ItemPath: w.Request().Path}}})
 				}
 			}

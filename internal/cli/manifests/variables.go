@@ -59,7 +59,8 @@ func HasHidden(text string) bool { return placeholder.MatchString(text) }
 // IsHidden reports whether some text is nothing but such a variable.
 func IsHidden(text string) bool { return text != "" && placeholder.FindString(text) == text }
 
-func hasVariable(text string) bool { return HasHidden(text) || variable.MatchString(text) }
+// HasVariable reports whether some text holds one, hidden or not.
+func HasVariable(text string) bool { return HasHidden(text) || variable.MatchString(text) }
 
 // Pattern returns a glob for all that a text may be once its variables are filled in.
 func Pattern(text string) string { return variable.ReplaceAllString(text, "*") }

@@ -3,14 +3,15 @@ package migrate
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/cli/builds"
 	"github.com/secretscluster/operator/internal/cli/convert"
 	"github.com/secretscluster/operator/internal/cli/manifests"
 )
@@ -38,18 +39,21 @@ func companion(t *task) string {
 }
 
 // findSuccessors looks in each object's directory, since a person may have moved or written them.
-func (p *planner) findSuccessors() {
+func (p *planner) findSuccessors(tasks []*task) {
 	companions := map[string]bool{}
-	for _, t := range p.all {
+	for _, t := range tasks {
 		companions[companion(t)+" "+t.Name] = true
 	}
-	for _, t := range p.all {
+	for _, t := range tasks {
 		own := companion(t)
 		for _, object := range p.ours[t.Dir()] {
 			file := object.Document.File.Name
 			if t.isSucceededBy(object) && (file == own || !companions[file+" "+t.Name]) {
 				t.successors = append(t.successors, object)
 			}
+		}
+		if len(t.successors) > 0 && t.Kind == convert.KindExternalSecret {
+			t.successors = append(t.successors[:1], t.savingPushes(p.ours[t.Dir()])...)
 		}
 		if len(t.successors) == 0 || t.Kind != convert.KindClusterStore {
 			continue
@@ -64,9 +68,24 @@ func (p *planner) findSuccessors() {
 	}
 }
 
+// savingPushes returns the push for an ExternalSecret's generated values, if it has one.
+func (t *task) savingPushes(beside []manifests.Object) []manifests.Object {
+	item := t.successors[0]
+	return slices.DeleteFunc(slices.Clone(beside), func(o manifests.Object) bool {
+		if o.Kind != opv1.KindOnePasswordPush || o.Name != item.Name || o.Namespace != item.Namespace || o.Document.File != item.Document.File {
+			return true
+		}
+		push := decode[opv1.OnePasswordPush](o)
+		return len(push.Spec.Generate) == 0 && push.Annotations[convert.AnnotationGenerate] == ""
+	})
+}
+
 func (t *task) isSucceededBy(object manifests.Object) bool {
 	if object.Kind != successorKinds[t.Kind] || (!t.clusterScoped() && object.Namespace != t.Namespace) {
 		return false
+	}
+	if convert.IsStore(t.Kind) {
+		return object.Name == convert.ClusterName(t.Name)
 	}
 	if t.Kind != convert.KindPushSecret || !strings.HasPrefix(object.Name, t.Name+"-") {
 		return object.Name == cmp.Or(t.spec.ExternalSecretName, t.Name)
@@ -86,11 +105,10 @@ func (p *planner) add(options convert.Options) {
 			p.checkAddable(t)
 		}
 	}
-	options.Migration, options.FindStore = p, p.findStore
+	options.Migration, options.FindLive, options.Layout = p, p.findLive, p.layout
 	options.Observe, options.OperatorNamespace = p.observer(), p.clusters[0].OperatorNamespace
 	options.Refuse = func(object manifests.Object) error {
-		// A store's SecretsCluster needs the vaults of all its pushes.
-		if t := p.byDocument[object.Document]; len(t.successors) > 0 || t.step != "" || (!p.InScope(t.file()) && t.Kind != convert.KindPushSecret) {
+		if t := p.byDocument[object.Document]; len(t.successors) > 0 || t.step != "" || !p.InScope(t.file()) {
 			return convert.ErrSkip
 		}
 		return nil
@@ -98,9 +116,7 @@ func (p *planner) add(options convert.Options) {
 	result := convert.Convert(p.Files, options)
 	served := p.secretsClusters(result.Conversions)
 	for _, c := range result.Conversions {
-		if t := p.byDocument[c.From.Document]; p.InScope(t.file()) {
-			p.addSuccessors(t, result, c, served)
-		}
+		p.addSuccessors(p.byDocument[c.From.Document], result, c, served)
 	}
 	byPlace := map[string]*task{}
 	for _, t := range p.tasks {
@@ -109,8 +125,10 @@ func (p *planner) add(options convert.Options) {
 	for _, finding := range result.Findings {
 		switch t := byPlace[fmt.Sprint(finding.File, ":", finding.Line)]; {
 		case !p.InScope(finding.File), t != nil && finding.Warning && t.step != Added:
+		case t != nil && errors.Is(result.Errors[t.Document], convert.ErrNoConnection):
+			t.set(Waiting, "%s", strings.TrimPrefix(finding.Message, "not converted: "))
 		case t != nil && !finding.Warning:
-			t.step, t.message = Stays, strings.TrimPrefix(finding.Message, "not converted: ")
+			t.set(Stays, "%s", strings.TrimPrefix(finding.Message, "not converted: "))
 		case strings.HasSuffix(finding.Message, convert.ErrHelm.Error()):
 			p.Objects = append(p.Objects, Status{File: finding.File, Step: Stays, Message: convert.ErrHelm.Error()})
 		default:
@@ -120,51 +138,58 @@ func (p *planner) add(options convert.Options) {
 }
 
 func (p *planner) checkAddable(t *task) {
+	file := t.Document.File
 	switch {
 	case t.Document.IsList:
-		t.step, t.message = Stays, "it cannot be removed from its List by itself; give it a document of its own"
-	case len(t.instances) == 0 && t.Document.RepeatedKey() == nil && !strings.Contains(t.Name, "{{"):
-		t.step, t.message = Elsewhere, "the cluster does not have it; add its cluster with --contexts, or use convert"
-	case t.Document.File.Link != "":
-		t.step, t.message = Stays, t.Document.File.Link+" is a link to a directory elsewhere; run migrate there too"
-	case len(t.Document.File.Aliases) > 0:
-		t.step, t.message = Stays, t.Document.File.Aliases[0]+" is the same file, through a link; list one file in both kustomizations, or copy it"
-	case t.takenName() != "":
-		t.step, t.message = Stays, t.takenName()+" exists, but not in this directory; move its manifest here if it is the successor, or rename one of the two"
+		t.set(Stays, "it cannot be removed from its List by itself; give it a document of its own")
+	case p.layout.BrokenAbove(t.file()) != "":
+		p.refuse(t)
+	case len(t.instances) == 0 && t.Document.RepeatedKey() == nil && !strings.Contains(t.Name, "{{") && p.layout.PatchedBy(t.Object) == "":
+		t.set(Elsewhere, "the cluster does not have it; add its cluster with --contexts, or use convert")
+	case file.Link != "":
+		t.set(Stays, "%s is a link to a directory elsewhere; run migrate there too", file.Link)
+	case len(file.Aliases) > 0:
+		t.set(Stays, "%s is the same file, through a link; list one file in both kustomizations, or copy it", file.Aliases[0])
+	case t.takenName() != nil:
+		t.set(Stays, "%s exists, but not in this directory; move its manifest here if it is the successor, or rename one of the two",
+			t.takenName())
 	case slices.Contains(p.movers(t), nil):
-		t.step, t.message = Stays, "its successor must be in the operator's namespace, but targetNamespace moves it; "+
-			"add a kustomization.yaml to the path of that Flux Kustomization"
+		t.set(Stays, "its successor must be in the operator's namespace, but targetNamespace moves it; "+
+			"add a kustomization.yaml to the path of that Flux Kustomization")
 	case p.edits.holdsOthers(companion(t)):
-		t.step, t.message = Stays, companion(t)+" would hold its successor, but has other content; rename that file"
+		t.set(Stays, "%s would hold its successor, but has other content; rename that file", companion(t))
 	default:
 		p.refuse(t)
 	}
 }
 
-// takenName describes a live item or push that an object's successor would replace, or is empty.
-func (t *task) takenName() string {
+// takenName returns a live item or push that an object's successors would replace, or nil.
+func (t *task) takenName() (taken *ourObject) {
 	for _, live := range t.instances {
-		kind := successorKinds[t.Kind]
-		_, taken := live.cluster.readiness[kind][live.ObjectKey]
-		if taken && (t.Kind == convert.KindExternalSecret || t.Kind == convert.KindPushSecret) {
-			return live.cluster.describe(kind, live.ObjectKey)
+		if t.Kind == convert.KindExternalSecret || t.Kind == convert.KindPushSecret {
+			taken = cmp.Or(taken, live.cluster.find(successorKinds[t.Kind], live.ObjectKey))
+		}
+		if t.spec.generatesPassword() {
+			taken = cmp.Or(taken, live.cluster.find(opv1.KindOnePasswordPush, live.ObjectKey))
 		}
 	}
-	return ""
+	return taken
 }
 
 // secretsClusters returns the names of those that the clusters have, or that the files have or get.
 func (p *planner) secretsClusters(conversions []convert.Conversion) map[string]bool {
 	names := map[string]bool{}
 	for _, c := range conversions {
-		names[c.From.Name] = names[c.From.Name] || convert.IsStore(c.From.Kind)
+		if convert.IsStore(c.From.Kind) {
+			names[convert.ClusterName(c.From.Name)] = true
+		}
 	}
-	for _, object := range slices.Concat(slices.Collect(maps.Values(p.ours))...) {
+	for _, object := range p.objects {
 		names[object.Name] = names[object.Name] || object.Kind == opv1.KindSecretsCluster
 	}
 	for _, cluster := range p.clusters {
-		for key := range cluster.readiness[opv1.KindSecretsCluster] {
-			names[key.Name] = true
+		for _, live := range cluster.all(opv1.KindSecretsCluster, anyName) {
+			names[live.GetName()] = true
 		}
 	}
 	return names
@@ -173,39 +198,39 @@ func (p *planner) secretsClusters(conversions []convert.Conversion) map[string]b
 func (p *planner) addSuccessors(t *task, result *convert.Result, c convert.Conversion, served map[string]bool) {
 	text, err := result.Documents(c)
 	if err != nil {
-		t.step, t.message = Stays, err.Error()
+		t.set(Stays, "%v", err)
 		return
 	}
-	file, successors := &manifests.File{Name: companion(t)}, []manifests.Object{}
+	var successors []manifests.Object
 	for _, converted := range result.ObjectsOf(c) {
 		var object opv1.OnePasswordPush
 		// An item and a push name their SecretsCluster alike.
 		_ = json.Unmarshal(converted, &object)
 		if ref := object.Spec.SecretsClusterRef; ref != nil && !served[ref.Name] && !strings.Contains(ref.Name, "${") {
-			t.step, t.message = Waiting, fmt.Sprintf("its store %q has no SecretsCluster yet; migrate the store's file too, or write one of that name", ref.Name)
+			t.set(Waiting, "its store has no SecretsCluster yet; migrate the store's file too, or write one named %q", ref.Name)
 			return
 		}
 		successors = append(successors, manifests.Object{
-			TypeMeta: object.TypeMeta, Namespace: object.Namespace, Name: object.Name, JSON: converted, Document: &manifests.Document{File: file},
+			TypeMeta: object.TypeMeta, Namespace: object.Namespace, Name: object.Name, JSON: converted,
 		})
 	}
-	p.edits.append(file.Name, text, t.Document.Newline())
 	t.step, t.successors = Added, successors
+	for i, d := range p.edits.append(companion(t), text, t.Document.Newline()) {
+		t.successors[i].Document = d
+	}
 }
 
-// list puts the successors' files into each kustomization that has the old one. It reports whether any lacked them.
-func (p *planner) list(t *task) (changed bool) {
-	for _, k := range p.layout.includers[t.file()] {
-		for _, successor := range t.successors {
-			file, sibling := successor.Document.File.Name, k.entryFor(t.file())
-			if sibling == "" || k.entryFor(file) != "" {
-				continue
-			}
-			entry := strings.TrimSuffix(sibling, filepath.Base(t.file())) + filepath.Base(file)
-			k.Resources = append(k.Resources, entry)
-			p.edits.edit(k.document, func(e *editor) { e.addEntry("resources", sibling, entry) })
-			changed = true
+// listBeside puts a file into each kustomization that has another of its directory. It reports whether any lacked it.
+func (p *planner) listBeside(file, other string) (changed bool) {
+	for _, k := range p.layout.Includers(other) {
+		sibling := k.EntryFor(builds.Resources, other)
+		if sibling == "" || k.EntryFor(builds.Resources, file) != "" {
+			continue
 		}
+		entry := strings.TrimSuffix(sibling, filepath.Base(other)) + filepath.Base(file)
+		k.Note(builds.Resources, entry)
+		p.edits.edit(k.Document, func(e *editor) { e.addEntry(builds.Resources, sibling, entry) })
+		changed = true
 	}
 	return changed
 }
@@ -223,6 +248,6 @@ func (p *planner) retain(t *task) bool {
 		path = slices.Insert(path, 1, "externalSecretSpec")
 	}
 	p.edits.edit(t.Document, func(e *editor) { e.set(path, policy) })
-	t.message = fmt.Sprintf("its deletionPolicy is now %s, since External Secrets may otherwise delete data with it", policy)
+	t.why.add("its deletionPolicy is now %s, since External Secrets may otherwise delete data with it", policy)
 	return true
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/url"
 	"path"
 	"regexp"
@@ -18,11 +19,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/cli/builds"
 	"github.com/secretscluster/operator/internal/cli/convert"
+	"github.com/secretscluster/operator/internal/cli/manifests"
 	"github.com/secretscluster/operator/internal/kube"
 )
 
@@ -35,15 +39,54 @@ type Cluster struct {
 	// AllowsHost says whether the operator may reach a Connect server. It is nil where that is not known.
 	AllowsHost func(*url.URL) bool
 
+	// HasExternalSecrets means that its CRDs are installed.
+	HasExternalSecrets bool
+
+	// old holds the objects of External Secrets, ours the operator's by their kind and name, and tracked both.
 	old      []*oldObject
-	appliers []*applier
-	// applied holds the names of those that have applied one of old.
-	applied map[string]bool
-	// readiness holds the verdict on each of the operator's objects, by its kind.
-	readiness map[string]map[client.ObjectKey]verdict
-	// secretNames holds the name of each item's Secret.
-	secretNames map[client.ObjectKey]string
-	secrets     map[client.ObjectKey]*corev1.Secret
+	ours     map[[2]string][]*ourObject
+	tracked  []metav1.Object
+	appliers []*builds.Applier
+	// argoLabels are the keys that Argo CD is set to track by.
+	argoLabels []string
+	secrets    map[client.ObjectKey]*corev1.Secret
+}
+
+// ourObject is a live object of the operator.
+type ourObject struct {
+	client.Object
+	cluster *Cluster
+	kind    string
+	// trouble is why it does not count as Ready, or "".
+	trouble string
+	// source is the SecretsCluster that it was last synced through.
+	source client.ObjectKey
+}
+
+func (o *ourObject) String() string { return o.cluster.describe(o.kind, client.ObjectKeyFromObject(o)) }
+
+// find returns one of the operator's objects, or nil.
+func (c *Cluster) find(kind string, key client.ObjectKey) *ourObject {
+	for _, o := range c.ours[[2]string{kind, key.Name}] {
+		if o.GetNamespace() == key.Namespace {
+			return o
+		}
+	}
+	return nil
+}
+
+// all returns the operator's objects of a kind whose name may be as written.
+func (c *Cluster) all(kind, name string) (found []*ourObject) {
+	if !manifests.HasVariable(name) {
+		return c.ours[[2]string{kind, name}]
+	}
+	for key, objects := range c.ours {
+		if key[0] == kind && mayBe(name, key[1]) {
+			found = append(found, objects...)
+		}
+	}
+	slices.SortFunc(found, func(a, b *ourObject) int { return cmp.Compare(a.String(), b.String()) })
+	return found
 }
 
 // oldObject is a live object of External Secrets.
@@ -51,6 +94,7 @@ type oldObject struct {
 	client.ObjectKey
 	cluster *Cluster
 	kind    string
+	object  *unstructured.Unstructured
 	spec    oldSpec
 	// inFiles means that it is an instance of a task.
 	inFiles bool
@@ -74,16 +118,34 @@ func (o *oldObject) secret() client.ObjectKey {
 	return client.ObjectKey{Namespace: o.Namespace, Name: cmp.Or(o.spec.Target.Name, o.Name)}
 }
 
-type reference struct{ Kind, Namespace, Name string }
+// trouble returns why it is not Ready, or "".
+func (o *oldObject) trouble() string {
+	conditions, _, _ := unstructured.NestedSlice(o.object.Object, "status", "conditions")
+	for _, entry := range conditions {
+		if c, _ := entry.(map[string]any); c["type"] == "Ready" && c["status"] == "True" {
+			return ""
+		} else if c["type"] == "Ready" {
+			return fmt.Sprintf("%s is not Ready: %v", o, c["reason"])
+		}
+	}
+	return fmt.Sprintf("External Secrets has not handled %s yet; if that lasts, check that it runs", o)
+}
+
+type reference = builds.Reference
 
 // oldSpec is what matters here of any of External Secrets' kinds.
 type oldSpec struct {
-	SecretStoreRef     *reference
-	SecretStoreRefs    []reference
-	Data, DataFrom     []struct{ SourceRef struct{ StoreRef *reference } }
-	Target             struct{ Name, CreationPolicy, DeletionPolicy string }
-	DeletionPolicy     string
-	Selector           struct{ Secret struct{ Name string } }
+	SecretStoreRef  *reference
+	SecretStoreRefs []reference
+	Data, DataFrom  []struct {
+		SourceRef struct{ StoreRef, GeneratorRef *reference }
+	}
+	Target         struct{ Name, CreationPolicy, DeletionPolicy string }
+	DeletionPolicy string
+	Selector       struct {
+		Secret       struct{ Name string }
+		GeneratorRef *reference
+	}
 	ExternalSecretName string
 	// These are the templates of the two cluster-wide kinds.
 	ExternalSecretSpec, PushSecretSpec *oldSpec
@@ -117,6 +179,21 @@ func (s *oldSpec) mayUse(kind, name string) bool {
 	})
 }
 
+// generatesWith reports whether the spec may name a generator.
+func (s *oldSpec) generatesWith(kind, name string) bool {
+	refs := []*reference{s.inner().Selector.GeneratorRef}
+	for _, entry := range slices.Concat(s.inner().Data, s.inner().DataFrom) {
+		refs = append(refs, entry.SourceRef.GeneratorRef)
+	}
+	return slices.ContainsFunc(refs, func(ref *reference) bool {
+		return ref != nil && ref.Kind == kind && (mayBe(ref.Name, name) || mayBe(name, ref.Name))
+	})
+}
+
+func (s *oldSpec) generatesPassword() bool {
+	return s.generatesWith(convert.KindPassword, anyName) || s.generatesWith(convert.KindClusterGenerator, anyName)
+}
+
 // losingPolicy returns the deletionPolicy under which External Secrets may delete data with the object, or "".
 func (s *oldSpec) losingPolicy() string {
 	if policy := cmp.Or(s.inner().Target.DeletionPolicy, s.inner().DeletionPolicy); policy != "Retain" && policy != "None" {
@@ -132,8 +209,35 @@ func (s *oldSpec) readsAlike(live *oldSpec) bool {
 	return slices.EqualFunc(remoteKey.FindAllString(string(s.raw), -1), remoteKey.FindAllString(string(live.raw), -1), mayBe)
 }
 
+var foreignKinds = map[string][]string{
+	builds.FluxGroup: {"Kustomization"}, builds.ArgoGroup: {"Application"},
+	convert.GeneratorGroup: {convert.KindPassword, convert.KindClusterGenerator},
+	convert.Group: {
+		convert.KindExternalSecret, convert.KindClusterExternalSecret, convert.KindPushSecret, "ClusterPushSecret",
+		convert.KindStore, convert.KindClusterStore,
+	},
+}
+
 // Read lists what a migration depends on, in all namespaces.
 func (c *Cluster) Read(ctx context.Context) error {
+	c.ours, c.secrets = map[[2]string][]*ourObject{}, map[client.ObjectKey]*corev1.Secret{}
+	for _, group := range slices.Sorted(maps.Keys(foreignKinds)) {
+		for _, kind := range foreignKinds[group] {
+			if err := c.readForeign(ctx, schema.GroupKind{Group: group, Kind: kind}); err != nil && !meta.IsNoMatchError(err) {
+				return fmt.Errorf("cannot list every %s, which a safe step depends on: %w", kind, err)
+			}
+		}
+	}
+	c.readArgoLabels(ctx)
+	err := c.readOurs(ctx)
+	if meta.IsNoMatchError(err) && len(c.old) == 0 && len(c.appliers) > 0 {
+		// It only applies the files to other clusters.
+		return nil
+	}
+	return err
+}
+
+func (c *Cluster) readOurs(ctx context.Context) error {
 	var items opv1.OnePasswordItemList
 	var pushes opv1.OnePasswordPushList
 	var clusters opv1.SecretsClusterList
@@ -142,34 +246,41 @@ func (c *Cluster) Read(ctx context.Context) error {
 			return err
 		}
 	}
-	c.readiness = map[string]map[client.ObjectKey]verdict{
-		opv1.KindOnePasswordItem: {}, opv1.KindOnePasswordPush: {}, opv1.KindSecretsCluster: {},
-	}
-	c.secretNames = map[client.ObjectKey]string{}
 	for _, item := range items.Items {
-		c.secretNames[client.ObjectKeyFromObject(&item)] = item.SecretName()
-		ready := metav1.Condition(item.Status.Ready())
-		c.judge(opv1.KindOnePasswordItem, &item, item.Spec.Suspend, item.Status.ObservedGeneration, ready)
+		status := &item.Status
+		o := c.add(opv1.KindOnePasswordItem, &item, item.Spec.Suspend, status.ObservedGeneration, metav1.Condition(status.Ready()))
+		o.noteSource(status.SecretsCluster, status.Shared)
 	}
 	for _, push := range pushes.Items {
-		c.judge(opv1.KindOnePasswordPush, &push, push.Spec.Suspend, push.Status.ObservedGeneration, push.Status.Ready())
+		o := c.add(opv1.KindOnePasswordPush, &push, push.Spec.Suspend, push.Status.ObservedGeneration, push.Status.Ready())
+		o.noteSource(push.Status.SecretsCluster, push.Status.Shared)
 	}
 	for _, cluster := range clusters.Items {
 		ready := ptr.Deref(meta.FindStatusCondition(cluster.Status.Conditions, opv1.ConditionReady), metav1.Condition{})
-		c.judge(opv1.KindSecretsCluster, &cluster, cluster.Spec.Suspend, cluster.Status.ObservedGeneration, ready)
-	}
-	c.secrets = map[client.ObjectKey]*corev1.Secret{}
-	c.applied = map[string]bool{}
-	kinds := []schema.GroupKind{{Group: fluxGroup, Kind: "Kustomization"}, {Group: argoGroup, Kind: "Application"}}
-	for _, kind := range []string{convert.KindExternalSecret, convert.KindClusterExternalSecret, convert.KindPushSecret, "ClusterPushSecret", convert.KindStore, convert.KindClusterStore} {
-		kinds = append(kinds, schema.GroupKind{Group: convert.Group, Kind: kind})
-	}
-	for _, kind := range kinds {
-		if err := c.readForeign(ctx, kind); err != nil && !meta.IsNoMatchError(err) {
-			return fmt.Errorf("cannot list every %s, which a safe step depends on: %w", kind.Kind, err)
-		}
+		c.add(opv1.KindSecretsCluster, &cluster, cluster.Spec.Suspend, cluster.Status.ObservedGeneration, ready)
 	}
 	return nil
+}
+
+func (c *Cluster) add(kind string, object client.Object, suspended bool, observed int64, ready metav1.Condition) *ourObject {
+	o, key := &ourObject{Object: object, cluster: c, kind: kind}, [2]string{kind, object.GetName()}
+	switch {
+	case suspended || object.GetDeletionTimestamp() != nil:
+		o.trouble = fmt.Sprintf("%s is suspended, or is being deleted", o)
+	case observed != object.GetGeneration():
+		o.trouble = fmt.Sprintf("the operator has not handled %s yet; if that lasts, check that it runs and watches the namespace", o)
+	case ready.Status != metav1.ConditionTrue:
+		o.trouble = fmt.Sprintf("%s is not Ready: %s: %s", o, ready.Reason, ready.Message)
+	}
+	c.ours[key], c.tracked = append(c.ours[key], o), append(c.tracked, object)
+	return o
+}
+
+func (o *ourObject) noteSource(name string, shared bool) {
+	o.source = client.ObjectKey{Namespace: o.GetNamespace(), Name: name}
+	if shared {
+		o.source.Namespace = o.cluster.OperatorNamespace
+	}
 }
 
 func (c *Cluster) readForeign(ctx context.Context, kind schema.GroupKind) error {
@@ -182,23 +293,39 @@ func (c *Cluster) readForeign(ctx context.Context, kind schema.GroupKind) error 
 	if err := c.Client.List(ctx, &list); err != nil {
 		return err
 	}
+	c.HasExternalSecrets = c.HasExternalSecrets || kind.Group == convert.Group
 	for _, object := range list.Items {
 		// What was just decoded encodes.
-		if kind.Group != convert.Group {
-			text, _ := object.MarshalJSON()
-			c.appliers = append(c.appliers, appliersOf(kind.Group, kind.Kind, object.GetName(), text)...)
+		if !strings.HasSuffix(kind.Group, convert.Group) {
+			live := manifests.Object{Namespace: object.GetNamespace(), Name: object.GetName()}
+			live.SetGroupVersionKind(mapping.GroupVersionKind)
+			live.JSON, _ = object.MarshalJSON()
+			c.appliers = append(c.appliers, builds.AppliersOf(live)...)
 			continue
 		}
 		spec, _ := json.Marshal(object.Object["spec"])
-		old := &oldObject{ObjectKey: client.ObjectKeyFromObject(&object), cluster: c, kind: kind.Kind, spec: parseSpec(spec)}
+		old := &oldObject{ObjectKey: client.ObjectKeyFromObject(&object), cluster: c, kind: kind.Kind, object: &object, spec: parseSpec(spec)}
 		if owner := metav1.GetControllerOf(&object); owner != nil && owner.Kind == convert.KindClusterExternalSecret {
 			old.parent = owner.Name
 		}
-		c.old = append(c.old, old)
-		application, _, _ := strings.Cut(object.GetAnnotations()["argocd.argoproj.io/tracking-id"], ":")
-		c.applied[cmp.Or(object.GetLabels()[fluxGroup+"/name"], application, object.GetLabels()[argoLabel])] = true
+		c.old, c.tracked = append(c.old, old), append(c.tracked, &object)
 	}
 	return nil
+}
+
+// readArgoLabels reads Argo CD's setting. Without the right to, only the usual keys are known.
+func (c *Cluster) readArgoLabels(ctx context.Context) {
+	namespaces := sets.New[string]()
+	for _, a := range c.appliers {
+		if a.IsArgo() {
+			namespaces.Insert(a.Namespace)
+		}
+	}
+	for _, namespace := range sets.List(namespaces) {
+		if settings, _ := kube.Find[corev1.ConfigMap](ctx, c.Client, namespace, "argocd-cm"); settings != nil {
+			c.argoLabels = append(c.argoLabels, settings.Data["application.instanceLabelKey"])
+		}
+	}
 }
 
 // readSecrets gets some Secrets by name, so that no others are read. One that is missing stays nil.

@@ -10,6 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/secretscluster/operator/internal/cli/builds"
 	"github.com/secretscluster/operator/internal/cli/manifests"
 )
 
@@ -107,15 +108,44 @@ func (e *editor) set(path []string, value string) {
 func (e *editor) delete(path ...string) {
 	if parent := e.parentOf(path); parent != nil {
 		if at := child(parent, path[len(path)-1]); at > 0 {
-			e.dropLine(parent.Content[at])
+			e.dropLines(parent.Content[at-1].Line, parent.Content[at])
 			parent.Content = slices.Delete(parent.Content, at-1, at+1)
 		}
 	}
 }
 
-func (e *editor) dropLine(node *yaml.Node) {
-	_, added, _ := strings.Cut(*e.line(node), e.newline)
-	*e.line(node) = added
+// dropLines removes those from a first one to the end of a node.
+func (e *editor) dropLines(first int, node *yaml.Node) {
+	for len(node.Content) > 0 {
+		node = node.Content[len(node.Content)-1]
+	}
+	for at := first; at <= node.Line; at++ {
+		line := e.line(&yaml.Node{Line: at})
+		_, *line, _ = strings.Cut(*line, e.newline)
+	}
+}
+
+// put sets a value of any shape, which has the document written anew.
+func (e *editor) put(path []string, text []byte) {
+	var value yaml.Node
+	parent, key := e.parentOf(path), path[len(path)-1]
+	if parent == nil || yaml.Unmarshal(text, &value) != nil {
+		return
+	}
+	inBlocks(value.Content[0])
+	if at := child(parent, key); at >= 0 {
+		parent.Content[at] = value.Content[0]
+		return
+	}
+	parent.Content = append(parent.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: key}, value.Content[0])
+}
+
+// inBlocks drops the style of JSON.
+func inBlocks(node *yaml.Node) {
+	node.Style = 0
+	for _, inner := range node.Content {
+		inBlocks(inner)
+	}
 }
 
 // addEntry adds to a list at the top of the document, after a sibling, or else at its end.
@@ -147,13 +177,34 @@ func (e *editor) addEntry(key, sibling, entry string) {
 }
 
 func (e *editor) removeEntry(key, entry string) {
-	if at := child(e.root, key); at >= 0 {
-		list := e.root.Content[at]
-		list.Content = slices.DeleteFunc(list.Content, func(node *yaml.Node) bool {
-			if node.Value == entry {
-				e.dropLine(node)
-			}
-			return node.Value == entry
-		})
+	e.removeFrom([]string{key}, func(_ int, node *yaml.Node) bool { return node.Value == entry })
+}
+
+// removeAt removes the entries at some positions from a list.
+func (e *editor) removeAt(path []string, positions []int) {
+	e.removeFrom(path, func(at int, _ *yaml.Node) bool { return slices.Contains(positions, at) })
+}
+
+// removeFrom also removes a list that is then empty, apart from resources, which a kustomization may need.
+func (e *editor) removeFrom(path []string, matches func(int, *yaml.Node) bool) {
+	list := e.parentOf(append(slices.Clip(path), ""))
+	if list == nil {
+		return
 	}
+	var kept, removed []*yaml.Node
+	for at, node := range list.Content {
+		if matches(at, node) {
+			removed = append(removed, node)
+		} else {
+			kept = append(kept, node)
+		}
+	}
+	if len(kept) == 0 && path[0] != builds.Resources {
+		e.delete(path...)
+		return
+	}
+	for _, node := range removed {
+		e.dropLines(node.Line, node)
+	}
+	list.Content = kept
 }

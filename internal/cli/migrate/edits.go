@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/cli/builds"
 	"github.com/secretscluster/operator/internal/cli/manifests"
 )
 
@@ -43,7 +43,7 @@ func (c Change) Make() error {
 // edits collects the changes of a run, so that each file is written once.
 type edits struct {
 	files    map[string]*manifests.File
-	appended map[string][]string
+	appended map[string][]*manifests.Document
 	edited   map[*manifests.Document][]func(*editor)
 	removed  map[*manifests.Document]bool
 	touched  map[string]bool
@@ -51,7 +51,7 @@ type edits struct {
 
 func newEdits(r *Repository) *edits {
 	e := &edits{
-		files: map[string]*manifests.File{}, appended: map[string][]string{}, edited: map[*manifests.Document][]func(*editor){},
+		files: map[string]*manifests.File{}, appended: map[string][]*manifests.Document{}, edited: map[*manifests.Document][]func(*editor){},
 		removed: map[*manifests.Document]bool{}, touched: map[string]bool{},
 	}
 	for _, file := range r.Files {
@@ -68,15 +68,22 @@ func (e *edits) holdsOthers(name string) bool {
 	})
 }
 
-// holds reports whether a file has an object with a name, or is about to get it.
-func (e *edits) holds(name, object string) bool {
-	file := cmp.Or(e.files[name], &manifests.File{})
-	return slices.ContainsFunc(file.Documents, func(d *manifests.Document) bool { return len(d.Objects) == 1 && d.Objects[0].Name == object }) ||
-		slices.ContainsFunc(e.appended[name], func(text string) bool { return slices.Contains(strings.Fields(text), object) })
+// holding returns the document of a file that has an object with a name, or is about to be added with it, or nil.
+func (e *edits) holding(name, object string) *manifests.Document {
+	for _, d := range slices.Concat(cmp.Or(e.files[name], &manifests.File{}).Documents, e.appended[name]) {
+		if len(d.Objects) == 1 && d.Objects[0].Name == object {
+			return d
+		}
+	}
+	return nil
 }
 
-func (e *edits) append(name, documents, newline string) {
-	e.appended[name], e.touched[name] = append(e.appended[name], strings.ReplaceAll("---\n"+documents, "\n", newline)), true
+// append adds documents to a file, and returns them, so that they can be edited too.
+func (e *edits) append(name, text, newline string) []*manifests.Document {
+	text = strings.ReplaceAll("---\n"+strings.TrimSuffix(text, "\n")+"\n", "\r\n", "\n")
+	documents := manifests.Parse(name, strings.ReplaceAll(text, "\n", newline)).Documents[1:]
+	e.appended[name], e.touched[name] = append(e.appended[name], documents...), true
+	return documents
 }
 
 func (e *edits) edit(d *manifests.Document, change func(*editor)) {
@@ -91,25 +98,28 @@ func (e *edits) emptied(name string) bool {
 	return file != nil && len(e.appended[name]) == 0 && !slices.ContainsFunc(file.Documents, func(d *manifests.Document) bool { return !e.removed[d] && !d.IsEmpty() })
 }
 
-// changes puts the operator's objects first, then the kustomizations, and the old objects last. So no file is listed that does not
-// exist, and a run that is stopped leaves the old objects by which the next one knows what is left to do.
-func (e *edits) changes(l *layout) (changes []Change, err error) {
+// changes puts the files that gain objects first, then the kustomizations, and the files that lose objects last. So no file is
+// listed that does not exist, and a run that is stopped leaves the objects by which the next one knows what is left to do.
+func (e *edits) changes(l *builds.Layout) (changes []Change, err error) {
 	for _, name := range slices.Sorted(maps.Keys(e.touched)) {
-		for i := 0; e.emptied(name) && i < len(l.includers[name]); i++ {
-			k := l.includers[name][i]
-			e.edit(k.document, func(editor *editor) { editor.removeEntry("resources", k.entryFor(name)) })
+		for _, k := range l.Includers(name) {
+			for _, list := range []string{builds.Resources, builds.Transformers} {
+				if entry := k.EntryFor(list, name); entry != "" && e.emptied(name) {
+					e.edit(k.Document, func(editor *editor) { editor.removeEntry(list, entry) })
+				}
+			}
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.touched)) {
 		c := Change{File: name, Action: Edit}
-		switch k := l.byDir[filepath.Dir(name)]; {
+		switch {
 		case e.files[name] == nil:
 			c.Action = Create
 		case e.emptied(name):
 			c.Action, c.rank = Delete, 2
-		case k != nil && k.file() == name:
+		case l.IsKustomization(name):
 			c.rank = 1
-		case e.holdsOthers(name) && len(e.appended[name]) == 0:
+		case slices.ContainsFunc(e.files[name].Documents, func(d *manifests.Document) bool { return e.removed[d] }):
 			c.rank = 2
 		}
 		if c.content, err = e.content(name); err != nil {
@@ -122,18 +132,19 @@ func (e *edits) changes(l *layout) (changes []Change, err error) {
 }
 
 func (e *edits) content(name string) (content string, err error) {
+	textOf := func(d *manifests.Document) (string, bool) {
+		if len(e.edited[d]) == 0 || e.removed[d] {
+			return d.Text, !e.removed[d]
+		}
+		text, editErr := edit(d, e.edited[d])
+		err = cmp.Or(err, editErr)
+		return text, true
+	}
 	if file := e.files[name]; file != nil {
-		content = file.Content(func(d *manifests.Document) (string, bool) {
-			if len(e.edited[d]) == 0 || e.removed[d] {
-				return d.Text, !e.removed[d]
-			}
-			text, editErr := edit(d, e.edited[d])
-			err = cmp.Or(err, editErr)
-			return text, true
-		})
+		content = file.Content(textOf)
 		if len(e.appended[name]) > 0 && content != "" && !strings.HasSuffix(content, "\n") {
 			content += file.Documents[0].Newline()
 		}
 	}
-	return content + strings.Join(e.appended[name], ""), err
+	return content + (&manifests.File{Documents: e.appended[name]}).Content(textOf), err
 }

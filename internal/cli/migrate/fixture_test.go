@@ -1,6 +1,7 @@
 package migrate_test
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -18,6 +19,7 @@ import (
 	"github.com/secretscluster/operator/internal/cli/convert"
 	"github.com/secretscluster/operator/internal/cli/migrate"
 	"github.com/secretscluster/operator/internal/kube"
+	"github.com/secretscluster/operator/internal/render"
 )
 
 // files holds a repository's content by path.
@@ -63,12 +65,16 @@ func join(documents ...string) string { return strings.Join(documents, "---\n") 
 
 type repository struct {
 	Gomega
-	tb  testing.TB
-	dir string
+	tb      testing.TB
+	dir     string
+	options convert.Options
 }
 
 func newRepository(tb testing.TB, content files) repository {
-	r := repository{NewWithT(tb), tb, tb.TempDir()}
+	r := repository{NewWithT(tb), tb, tb.TempDir(), convert.Options{
+		Vault: "V", ServiceNamespace: func(string) string { return "" },
+		Connect: func(*convert.Store) (render.Source, error) { return nil, errors.New("offline") },
+	}}
 	r.write(files{".git/HEAD": ""})
 	r.write(content)
 	return r
@@ -95,7 +101,9 @@ func (r repository) read() files {
 
 // cluster returns one that has some objects.
 func (r repository) cluster(documents ...string) *migrate.Cluster {
-	mapper := meta.NewDefaultRESTMapper([]schema.GroupVersion{{Group: convert.Group, Version: "v1"}, {Group: "kustomize.toolkit.fluxcd.io", Version: "v1"}, {Group: "argoproj.io", Version: "v1alpha1"}})
+	mapper := meta.NewDefaultRESTMapper([]schema.GroupVersion{{Group: convert.Group, Version: "v1"}, {Group: "kustomize.toolkit.fluxcd.io", Version: "v1"}, {Group: "argoproj.io", Version: "v1alpha1"},
+		{Group: convert.GeneratorGroup, Version: "v1alpha1"}})
+	mapper.Add(schema.GroupVersionKind{Group: convert.Group, Version: "v1", Kind: convert.KindExternalSecret}, meta.RESTScopeNamespace)
 	builder := fake.NewClientBuilder().WithScheme(kube.NewScheme()).WithRESTMapper(mapper)
 	for text := range strings.SplitSeq(join(documents...), "---\n") {
 		object := &unstructured.Unstructured{}
@@ -108,10 +116,14 @@ func (r repository) cluster(documents ...string) *migrate.Cluster {
 	return cluster
 }
 
-func (r repository) plan(scope string, clusters ...*migrate.Cluster) *migrate.Plan {
+func (r repository) open(scope string) *migrate.Repository {
 	opened, err := migrate.Open([]string{filepath.Join(r.dir, scope)})
 	r.Expect(err).NotTo(HaveOccurred())
-	plan, err := migrate.Next(r.tb.Context(), opened, clusters, convert.Options{ServiceNamespace: func(string) string { return "" }})
+	return opened
+}
+
+func (r repository) plan(scope string, clusters ...*migrate.Cluster) *migrate.Plan {
+	plan, err := migrate.Next(r.tb.Context(), r.open(scope), clusters, r.options)
 	r.Expect(err).NotTo(HaveOccurred())
 	return plan
 }

@@ -1,57 +1,69 @@
 package migrate
 
 import (
-	"fmt"
 	"slices"
+	"strconv"
+
+	"github.com/secretscluster/operator/internal/cli/builds"
+	"github.com/secretscluster/operator/internal/cli/manifests"
 )
 
-// The functions in this file deal with the healthChecks of Flux's Kustomizations.
-
-func (a *applier) checks(t *task) bool {
-	return slices.ContainsFunc(a.healthChecks, t.isNamedBy)
+// healthChecks are those of Flux's Kustomizations that name an object which is to go. Its removal would stop all that depends
+// on them, so they move to its replacement first.
+type healthChecks struct {
+	*planner
+	task     *task
+	from, to manifests.Object
 }
 
-func (t *task) isNamedBy(ref reference) bool {
-	return ref.Kind == t.Kind && t.mayBeNamed(ref.Name) && t.mayBeIn(ref.Namespace)
+func (h healthChecks) names(ref builds.Reference) bool {
+	return ref.Kind == h.from.Kind && slices.ContainsFunc(h.layout.InstancesOf(h.from), func(at builds.Instance) bool {
+		return mayBe(at.Name, ref.Name) && (h.task.clusterScoped() || mayMeet(at.Namespace, ref.Namespace))
+	})
 }
 
-// moveHealthChecks has Flux check the successor in place of an object, whose removal would otherwise stop all that depends on it.
-// It reports whether any file checks the object.
-func (p *planner) moveHealthChecks(t *task) (found bool) {
-	successor := t.successors[0]
-	for _, a := range p.layout.all {
-		if a.document == nil || !a.checks(t) {
+// move reports whether any file has one.
+func (h healthChecks) move() (found bool) {
+	for _, a := range h.layout.Appliers {
+		if a.IsLive() || !slices.ContainsFunc(a.HealthChecks, h.names) {
 			continue
 		}
-		if found = true; a.document.IsList || !p.writable(a.document.File.Name) {
-			t.step, t.message = Waiting, a.document.File.Name+" has a health check of it, and cannot be changed"
+		if !h.canEdit(a.Object) {
+			h.task.set(Waiting, "%s has a health check of it, and cannot be changed", a.Document.File.Name)
 			return true
 		}
-		t.step, t.message = Prepared, "Flux now checks the health of its successor"
-		for i, check := range a.healthChecks {
-			if t.isNamedBy(check) {
-				p.edits.edit(a.document, func(e *editor) {
-					path := func(key string) []string { return []string{"spec", "healthChecks", fmt.Sprint(i), key} }
-					e.set(path("apiVersion"), successor.APIVersion)
-					e.set(path("kind"), successor.Kind)
-					if t.clusterScoped() {
-						e.set(path("name"), successor.Name)
-						e.set(path("namespace"), successor.Namespace)
-					}
-				})
+		found = true
+		h.task.set(Prepared, "Flux now checks the health of the %s", h.to.Kind)
+		for i, check := range a.HealthChecks {
+			if h.names(check) {
+				h.edits.edit(a.Document, func(e *editor) { h.rewrite(e, i) })
 			}
 		}
 	}
 	return found
 }
 
-func (t *task) checkedInClusters() verdict {
-	for _, live := range t.instances {
-		for _, a := range live.cluster.appliers {
-			if a.checks(t) {
-				return waitsAs("Flux's Kustomization %q still checks its health", a.name)
+func (h healthChecks) rewrite(e *editor, at int) {
+	path := func(key string) []string { return []string{"spec", "healthChecks", strconv.Itoa(at), key} }
+	e.set(path("apiVersion"), h.to.APIVersion)
+	e.set(path("kind"), h.to.Kind)
+	if h.to.Name != h.from.Name {
+		e.set(path("name"), h.to.Name)
+	}
+	if h.task.clusterScoped() && h.to.Kind == h.task.Kind {
+		e.delete(path("namespace")...)
+	} else if h.task.clusterScoped() {
+		e.set(path("namespace"), h.to.Namespace)
+	}
+}
+
+func (h healthChecks) inClusters() (waits causes) {
+	for _, cluster := range h.clusters {
+		for _, a := range cluster.appliers {
+			if slices.ContainsFunc(a.HealthChecks, h.names) {
+				waits.add("%s still checks the health of the %s", a, h.from.Kind)
 			}
 		}
 	}
-	return verdict{}
+	return waits
 }

@@ -2,13 +2,12 @@ package migrate
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
@@ -30,13 +29,30 @@ func (o *oldObject) serves(user *oldObject) bool {
 	return o.cluster == user.cluster && (o.Namespace == "" || o.Namespace == user.Namespace)
 }
 
-// Patches implements convert.Migration.
-func (p *planner) Patches(kustomization *manifests.Document, object manifests.Object) bool {
-	t := p.byDocument[object.Document]
-	// The object may be the patch itself, which nothing lists.
-	return slices.ContainsFunc(t.places, func(at place) bool {
-		return p.layout.patches(kustomization, at) || (len(at.via) == 0 && at.applier == nil)
-	})
+// TitleFor implements convert.Migration. Each Secret with other values needs an item of its own.
+func (p *planner) TitleFor(object manifests.Object, secret string, keys []string) (string, error) {
+	instances, title := p.byDocument[object.Document].instances, secret+"-generated"
+	if !slices.ContainsFunc(instances, func(live *oldObject) bool { return live.Namespace != instances[0].Namespace }) {
+		title = instances[0].Namespace + "-" + title
+	}
+	byName := map[string]*oldObject{}
+	for _, live := range instances {
+		found := live.cluster.secrets[live.secret()]
+		if found == nil || slices.ContainsFunc(keys, func(key string) bool { return len(found.Data[key]) == 0 }) {
+			return "", fmt.Errorf("%s lacks its generated values; wait until %s is Ready", live.cluster.describe("Secret", live.secret()), live)
+		}
+		name := live.secret().Name
+		if !manifests.HasHidden(secret) {
+			name = ""
+		}
+		other := byName[name]
+		if other != nil && (other.cluster == live.cluster || p.vault != opv1.VaultVariable) {
+			return "", fmt.Errorf("%s and %s would save their generated values in one item; give each a manifest with a name "+
+				"of its own, or each cluster a defaultVault, and use --vault '%s'", other, live, opv1.VaultVariable)
+		}
+		byName[name] = live
+	}
+	return title, nil
 }
 
 // HasOtherToken implements convert.Migration.
@@ -48,26 +64,21 @@ func (p *planner) HasOtherToken(store manifests.Object) bool {
 	})
 }
 
-// findStore returns the live store that all of an object's instances use.
-func (p *planner) findStore(user manifests.Object, kind, name string) ([]byte, error) {
-	var found *oldObject
+// findLive returns the stores or generators that an object's instances use.
+func (p *planner) findLive(user manifests.Object, kind, name string) (found [][]byte, _ error) {
 	for _, instance := range p.byDocument[user.Document].instances {
 		for _, live := range instance.cluster.old {
-			if live.kind != kind || !mayBe(name, live.Name) || !live.serves(instance) {
-				continue
-			} else if found != nil && !bytes.Equal(found.spec.raw, live.spec.raw) {
-				return nil, errors.New("it differs between the places where the object is applied")
+			if live.kind == kind && mayBe(name, live.Name) && live.serves(instance) {
+				// What was just decoded encodes.
+				text, _ := live.object.MarshalJSON()
+				found = append(found, text)
 			}
-			found = live
 		}
 	}
-	if found == nil {
+	if len(found) == 0 {
 		return nil, errors.New("it does not exist where the object is applied")
 	}
-	return json.Marshal(struct {
-		Metadata metav1.ObjectMeta `json:"metadata"`
-		Spec     json.RawMessage   `json:"spec"`
-	}{metav1.ObjectMeta{Namespace: found.Namespace, Name: found.Name}, found.spec.raw})
+	return found, nil
 }
 
 // observer returns what the clusters show of each object's Secrets.

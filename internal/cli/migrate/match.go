@@ -2,11 +2,13 @@ package migrate
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/secretscluster/operator/internal/cli/builds"
 	"github.com/secretscluster/operator/internal/cli/convert"
 	"github.com/secretscluster/operator/internal/cli/manifests"
 	"github.com/secretscluster/operator/internal/glob"
@@ -20,28 +22,34 @@ func mayBe(written, live string) bool {
 	return written == live || (strings.Contains(written, "${") && glob.List{manifests.Pattern(written)}.Match(live))
 }
 
+// anyName may be every name.
+const anyName = "${ANY}"
+
+// mayMeet reports whether two namespaces may be the same. One that is not known is empty.
+func mayMeet(a, b string) bool { return a == "" || b == "" || mayBe(a, b) || mayBe(b, a) }
+
 func (t *task) clusterScoped() bool { return strings.HasPrefix(t.Kind, "Cluster") }
 
 // is reports whether the manifest certainly gives an object with this key.
 func (t *task) is(key client.ObjectKey) bool {
-	return slices.ContainsFunc(t.places, func(at place) bool {
-		return at.prefix+t.Name+at.suffix == key.Name && (t.clusterScoped() || at.namespace == key.Namespace)
+	return slices.ContainsFunc(t.places, func(at builds.Instance) bool {
+		return at.Name == key.Name && (t.clusterScoped() || at.Namespace == key.Namespace)
 	})
 }
 
 func (t *task) mayBeNamed(name string) bool {
-	return slices.ContainsFunc(t.places, func(at place) bool { return mayBe(at.prefix+t.Name+at.suffix, name) })
+	return slices.ContainsFunc(t.places, func(at builds.Instance) bool { return mayBe(at.Name, name) })
 }
 
 // mayBeIn reports whether the manifest may be applied to a namespace, which is empty where that is not known.
 func (t *task) mayBeIn(namespace string) bool {
-	return t.clusterScoped() || slices.ContainsFunc(t.places, func(at place) bool {
-		return at.namespace == "" || namespace == "" || mayBe(at.namespace, namespace) || mayBe(namespace, at.namespace)
+	return t.clusterScoped() || slices.ContainsFunc(t.places, func(at builds.Instance) bool {
+		return mayMeet(at.Namespace, namespace)
 	})
 }
 
 func (t *task) isApplied() bool {
-	return slices.ContainsFunc(t.places, func(at place) bool { return at.applier != nil && at.applier.document == nil })
+	return slices.ContainsFunc(t.places, func(at builds.Instance) bool { return at.Applier != nil && at.Applier.IsLive() })
 }
 
 func (p *planner) match() {
@@ -49,11 +57,12 @@ func (p *planner) match() {
 	p.followed = slices.ContainsFunc(p.all, (*task).isApplied)
 	byName, variable := map[string][]*task{}, []*task{}
 	for _, t := range p.all {
-		if t.elsewhere = p.followed && !t.isApplied(); t.elsewhere {
+		t.elsewhere = p.followed && !t.isApplied() && !slices.ContainsFunc(t.places, isRemote)
+		if t.elsewhere {
 			continue
 		}
 		for _, at := range t.places {
-			if name := at.prefix + t.Name + at.suffix; strings.Contains(name, "${") && !slices.Contains(variable, t) {
+			if name := at.Name; strings.Contains(name, "${") && !slices.Contains(variable, t) {
 				variable = append(variable, t)
 			} else if !slices.Contains(byName[name], t) {
 				byName[name] = append(byName[name], t)
@@ -75,12 +84,34 @@ func (p *planner) match() {
 	}
 }
 
-// otherCluster waits where the files show that a cluster which was not read applies an object too.
-func (p *planner) otherCluster(t *task) verdict {
-	if a := p.layout.unseenApplier(t.places, map[*applier]bool{}); a != nil && p.followed {
-		return waitsAs("%q in %s applies it too, and is not in the cluster; name all clusters with --contexts, or remove that if nothing uses it", a.name, a.document.File.Name)
+func isRemote(at builds.Instance) bool { return at.Applier != nil && at.Applier.Remote }
+
+// liveOf returns the live objects that come from one of the operator's manifests.
+func (p *planner) liveOf(object manifests.Object) (found []*ourObject) {
+	for _, at := range p.layout.InstancesOf(object) {
+		for _, cluster := range p.clusters {
+			for _, live := range cluster.all(object.Kind, at.Name) {
+				if mayMeet(at.Namespace, live.GetNamespace()) && !slices.Contains(found, live) {
+					found = append(found, live)
+				}
+			}
+		}
 	}
-	return verdict{}
+	return found
+}
+
+// checkCluster fails if there is something to migrate, and the clusters have none of the files' objects, old or new.
+func (p *planner) checkCluster() error {
+	if len(p.tasks) == 0 || len(p.Findings) > 0 || slices.ContainsFunc(p.all, func(t *task) bool { return len(t.instances) > 0 }) {
+		return nil
+	}
+	for _, objects := range p.ours {
+		if slices.ContainsFunc(objects, func(o manifests.Object) bool { return len(p.liveOf(o)) > 0 }) {
+			return nil
+		}
+	}
+	return fmt.Errorf("the cluster has none of the %d objects of External Secrets in these files, so this looks like the wrong "+
+		"cluster; choose one with --context or --contexts, or use convert for a cluster that is not built yet", len(p.all))
 }
 
 // externalSecrets returns the live ExternalSecrets that come from a manifest, also by way of a ClusterExternalSecret.
@@ -112,6 +143,10 @@ func (p *planner) readSecrets(ctx context.Context) error {
 			}
 		}
 	}
+	return readAll(ctx, keys)
+}
+
+func readAll(ctx context.Context, keys map[*Cluster][]client.ObjectKey) error {
 	for cluster, keys := range keys {
 		if err := cluster.readSecrets(ctx, keys); err != nil {
 			return err

@@ -22,8 +22,8 @@ func TestAnExternalSecretGoesOnlyOnceItsSecretIsSafe(t *testing.T) {
 		"^removed$":                     adopted("shop", "db"),
 		"^removed":                      item("shop", "db", ready),
 		"^remove":                       join(adopted("shop", "db"), strings.Replace(externalSecret("other", "db", ""), `key: "db"`, "key: unrelated", 1)),
-		"^waiting$":                     join(old, secret("shop", "db", "ExternalSecret")),
-		"waiting$":                      join(adopted("shop", "db"), externalSecret("staging", "db", "")),
+		"shop/db does not exist yet":    join(old, secret("shop", "db", "ExternalSecret")),
+		"staging/db does not exist yet": join(adopted("shop", "db"), externalSecret("staging", "db", "")),
 		"has neither it nor":            secret("shop", "db"),
 		"not Ready: SecretConflict: no": join(old, owned, item("shop", "db", "status: {conditions: [{type: Ready, status: 'False', reason: SecretConflict, message: 'no'}]}\n")),
 		"has not handled":               join(old, owned, item("shop", "db", "status: {observedGeneration: -1}\n")),
@@ -49,13 +49,13 @@ func TestAStoreGoesOnlyOnceNothingUsesIt(t *testing.T) {
 		live string
 	}{
 		"^removed":                     {nil, successor},
-		"^waiting$":                    {nil, strings.Replace(successor, "system", "op", 1)},
+		"system/op does not exist yet": {nil, strings.Replace(successor, "system", "op", 1)},
 		"is not Ready":                 {nil, strings.Replace(successor, "True", "False", 1)},
 		"shop/db still uses it":        {nil, join(successor, externalSecret("shop", "db", ""))},
 		"odd in .*odd.yaml still uses": {files{"odd.yaml": externalSecret("shop", "odd", "creationPolicy: None")}, successor},
 		"values.yaml:1 may still use":  {files{"values.yaml": "secretStoreRef:\n  name: op\n"}, successor},
 		"^prepared Flux now checks":    {files{"flux.yaml": checks}, successor},
-		"still checks its health":      {nil, join(successor, checks)},
+		"still checks the health":      {nil, join(successor, checks)},
 	} {
 		r := newRepository(t, files{"store.yaml": store})
 		r.write(c.files)
@@ -250,7 +250,7 @@ func TestSeveralClusters(t *testing.T) {
 	r.Expect(r.run(in("a", externalSecret("shop", "db", ""), externalSecret("shop", "own", "")))).To(And(HaveKeyWithValue("db", "added"), HaveKeyWithValue("own", HavePrefix("elsewhere"))))
 	a := r.cluster(in("a", adopted("shop", "db")))
 	r.Expect(r.carryOut(r.plan(".", a))).To(HaveKeyWithValue("db", ContainSubstring("--contexts")))
-	r.Expect(r.carryOut(r.plan(".", a, r.cluster(in("b", externalSecret("shop", "db", "")))))).To(HaveKeyWithValue("db", "waiting"))
+	r.Expect(r.carryOut(r.plan(".", a, r.cluster(in("b", externalSecret("shop", "db", "")))))).To(HaveKeyWithValue("db", ContainSubstring("does not exist yet")))
 	r.Expect(r.carryOut(r.plan(".", a, r.cluster(in("b", adopted("shop", "db")))))).To(HaveKeyWithValue("db", "removed"))
 }
 
@@ -263,16 +263,18 @@ func TestUnderArgoCD(t *testing.T) {
 	r.Expect(r.read()).To(HaveLen(5), "a destination does not move the SecretsCluster, so it needs no transformer")
 	r.Expect(r.run(store, application("shop"), adopted("shop", "db"))).To(HaveKeyWithValue("db", MatchRegexp(`"blog" in .* applies it too`)))
 
-	live := join(store, application("shop"), application("blog"), externalSecret("shop", "db", ""), item("shop", "db", ready))
-	ownsItself := strings.Replace(secret("shop", "db", "ExternalSecret", "Secret"), "{name:", "{uid: Secret, labels: {app.kubernetes.io/instance: shop}, name:", 1)
+	live := join(store, application("shop"), application("blog"), externalSecret("shop", "db", ""), item("shop", "db", ready),
+		"apiVersion: v1\nkind: ConfigMap\nmetadata: {name: argocd-cm, namespace: argocd}\ndata: {application.instanceLabelKey: example.com/app}\n")
+	ownsItself := strings.Replace(secret("shop", "db", "ExternalSecret", "Secret"), "{name:", "{labels: {example.com/app: shop}, name:", 1)
 	r.Expect(r.run(live, ownsItself)).To(HaveKeyWithValue("db", ContainSubstring("Argo CD would prune")))
-	r.Expect(r.run(live, strings.Replace(ownsItself, "instance", "name", 1))).To(HaveKeyWithValue("db", "removed"))
+	known := strings.Replace(ownsItself, "example.com/app", "argocd.argoproj.io/instance", 1)
+	r.Expect(r.run(live, known)).To(HaveKeyWithValue("db", "removed"), "the operator removes that label")
 }
 
 func TestAComponentWaitsForAllItsApplications(t *testing.T) {
 	r := newRepository(t, files{"store.yaml": store, "component/backup.yaml": externalSecret("", "${APP}-backup", "")})
 	r.run(store, externalSecret("a", "a-backup", ""))
-	r.Expect(r.run(store, adopted("a", "a-backup"), externalSecret("b", "b-backup", ""))).To(HaveKeyWithValue("${APP}-backup", "waiting"))
+	r.Expect(r.run(store, adopted("a", "a-backup"), externalSecret("b", "b-backup", ""))).To(HaveKeyWithValue("${APP}-backup", ContainSubstring("b/b-backup does not exist yet")))
 	r.Expect(r.run(store, adopted("a", "a-backup"), adopted("b", "b-backup"), externalSecret("b", "other", ""))).To(HaveKeyWithValue("${APP}-backup", "removed"))
 }
 

@@ -8,133 +8,118 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/cli/convert"
+	"github.com/secretscluster/operator/internal/cli/manifests"
 	"github.com/secretscluster/operator/internal/credentials"
+	"github.com/secretscluster/operator/internal/secretplan"
 )
 
 // The functions in this file decide whether an object can be pruned without a loss, and remove it.
 
-// verdict is the zero value where nothing is in the way. One that waits without a reason waits for a commit to be applied.
-type verdict struct {
-	waits bool
-	why   string
-}
-
-func waitsAs(format string, args ...any) verdict { return verdict{true, fmt.Sprintf(format, args...)} }
-
-// waits reports whether a verdict keeps an object waiting, and notes why.
-func (t *task) waits(v verdict) bool {
-	if v.waits {
-		t.step, t.message = Waiting, v.why
-	}
-	return v.waits
-}
-
-// judge records the verdict on one of the operator's objects.
-func (c *Cluster) judge(kind string, object client.Object, suspended bool, observed int64, ready metav1.Condition) {
-	key := client.ObjectKeyFromObject(object)
-	subject := c.describe(kind, key)
-	var v verdict
-	switch {
-	case suspended || object.GetDeletionTimestamp() != nil:
-		v = waitsAs("%s is suspended, or is being deleted", subject)
-	case observed != object.GetGeneration():
-		v = waitsAs("the operator has not handled %s yet; if that lasts, check that it runs and watches the namespace", subject)
-	case ready.Status != metav1.ConditionTrue:
-		v = waitsAs("%s is not Ready: %s: %s", subject, ready.Reason, ready.Message)
-	}
-	c.readiness[kind][key] = v
-}
-
-func (c *Cluster) readinessOf(kind string, key client.ObjectKey) verdict {
-	v, exists := c.readiness[kind][key]
-	return cmp.Or(v, verdict{waits: !exists})
-}
-
-// waitsFor returns the first thing that keeps an object from being removed.
-func (p *planner) waitsFor(t *task) verdict {
+// waitsFor returns all that keeps an object from being removed.
+func (p *planner) waitsFor(t *task) (waits causes) {
 	if convert.IsStore(t.Kind) {
-		return cmp.Or(p.successorReadiness(t), p.useInFiles(t))
+		waits = p.successorTrouble(t)
+	} else {
+		waits = p.secretTrouble(t)
 	}
-	var verdicts []verdict
-	for _, live := range slices.Concat(t.instances, t.externalSecrets()) {
-		if live.spec.losingPolicy() != "" {
-			verdicts = append(verdicts, waitsAs("%s still has deletionPolicy: %s", live, live.spec.losingPolicy()))
-		}
+	if len(t.instances) == 0 {
+		waits = p.withoutInstances(t)
 	}
+	waits.note(p.otherClusters(t.Object)...)
+	if len(waits) == 0 && convert.IsStore(t.Kind) {
+		waits.note(p.useInFiles(t))
+	}
+	return waits
+}
+
+// troubleOf returns why a live object's successor with some key does not count as Ready, or "".
+func (p *planner) troubleOf(t *task, live *oldObject, kind string, key client.ObjectKey) string {
+	if successor := live.cluster.find(kind, key); successor != nil {
+		return successor.trouble
+	}
+	return fmt.Sprintf("%s does not exist yet, since %s", live.cluster.describe(kind, key), p.notApplied(live.object, t.places))
+}
+
+// secretTrouble has a cause for each place where an ExternalSecret or a PushSecret cannot go yet.
+func (p *planner) secretTrouble(t *task) (waits causes) {
 	for _, live := range t.externalSecrets() {
-		verdicts = append(verdicts, live.cluster.readinessOf(opv1.KindOnePasswordItem, live.ObjectKey), live.secretVerdict())
+		waits.note(cmp.Or(p.troubleOf(t, live, opv1.KindOnePasswordItem, live.ObjectKey), p.checkSecret(live)))
 	}
 	for _, live := range t.instances {
-		for i := 0; t.Kind == convert.KindPushSecret && i < len(t.successors); i++ {
-			key := live.ObjectKey
-			key.Name += strings.TrimPrefix(t.successors[i].Name, t.Name)
-			verdicts = append(verdicts, live.cluster.readinessOf(opv1.KindOnePasswordPush, key))
-		}
-	}
-	if len(verdicts) == 0 {
-		verdicts = p.withoutInstances(t)
-	}
-	verdicts = append(verdicts, p.otherCluster(t))
-	// The policy follows the commit too, so it is worth a word only once the successor is there.
-	if slices.Contains(verdicts, verdict{waits: true}) {
-		return verdict{waits: true}
-	}
-	return cmp.Or(verdicts...)
-}
-
-// withoutInstances judges an object that is no longer in the clusters by the successors that are.
-func (p *planner) withoutInstances(t *task) (verdicts []verdict) {
-	first := t.successors[0]
-	stands := func(key client.ObjectKey) bool {
-		if t.clusterScoped() {
-			return key.Namespace == first.Namespace && mayBe(first.Name, key.Name)
-		}
-		return t.mayBeNamed(key.Name) && t.mayBeIn(key.Namespace)
-	}
-	for _, c := range p.clusters {
-		for key, v := range c.readiness[first.Kind] {
-			if stands(key) {
-				verdicts = append(verdicts, v)
+		for _, successor := range t.successors {
+			if successor.Kind == opv1.KindOnePasswordPush {
+				key := client.ObjectKey{Namespace: live.Namespace, Name: live.Name + strings.TrimPrefix(successor.Name, t.Name)}
+				waits.note(p.troubleOf(t, live, successor.Kind, key))
 			}
 		}
 	}
-	if len(verdicts) == 0 || t.elsewhere {
-		return []verdict{waitsAs("the cluster has neither it nor its successor; add its cluster with --contexts")}
+	if len(waits) > 0 {
+		// The policy follows the same commit.
+		return waits
 	}
-	return verdicts
+	for _, live := range slices.Concat(t.instances, t.externalSecrets()) {
+		if policy := live.spec.losingPolicy(); policy != "" {
+			waits.add("%s still has deletionPolicy: %s", live, policy)
+		}
+	}
+	return waits
 }
 
-// secretVerdict says whether a live ExternalSecret's Secret is its item's, and outlives it.
-func (o *oldObject) secretVerdict() verdict {
-	c, key := o.cluster, o.secret()
-	written, secret, subject := c.secretNames[o.ObjectKey], c.secrets[key], c.describe("Secret", key)
+// withoutInstances judges an object that is no longer in the clusters by the successors that are.
+func (p *planner) withoutInstances(t *task) (waits causes) {
+	found := false
+	for _, successor := range t.successors {
+		for _, live := range p.liveOf(successor) {
+			found = true
+			waits.note(live.trouble)
+		}
+	}
+	if !found || t.elsewhere {
+		return causes{"the cluster has neither it nor its successor; add its cluster with --contexts"}
+	}
+	return waits
+}
+
+// checkSecret returns "" if a live ExternalSecret's Secret is its item's, and outlives it.
+func (p *planner) checkSecret(old *oldObject) string {
+	c, key := old.cluster, old.secret()
+	live, secret, subject := c.find(opv1.KindOnePasswordItem, old.ObjectKey), c.secrets[key], c.describe("Secret", key)
+	if live == nil {
+		return ""
+	}
+	if written := live.Object.(*opv1.OnePasswordItem).SecretName(); written != key.Name {
+		return fmt.Sprintf("its item writes Secret %q, and not %s; set spec.secretName", written, subject)
+	}
+	outlives := func(o metav1.OwnerReference) bool { return o.Kind != convert.KindExternalSecret }
 	switch {
-	case written == "":
-		return verdict{waits: true}
-	case written != key.Name:
-		return waitsAs("its item writes Secret %q, and not %s; set spec.secretName", written, subject)
 	case secret == nil:
-		return waitsAs("%s does not exist", subject)
-	case len(secret.OwnerReferences) > 0 && !slices.ContainsFunc(secret.OwnerReferences, func(o metav1.OwnerReference) bool { return o.Kind != convert.KindExternalSecret }):
-		return waitsAs("%s has no other owner yet, and would be deleted with it; its item needs spec.adopt", subject)
-	case c.argoWouldPrune(secret):
-		return waitsAs("Argo CD would prune %s once it has no owner; remove its label %s", subject, argoLabel)
+		return subject + " does not exist"
+	case len(secret.OwnerReferences) > 0 && !slices.ContainsFunc(secret.OwnerReferences, outlives):
+		return subject + " has no other owner yet, and would be deleted with it; its item needs spec.adopt"
 	}
-	return verdict{}
+	// The operator removes the keys that it knows.
+	label := p.prunableBy(secret)
+	if label != "" && hasOwner(secret, "Secret") && !secretplan.IsTrackingKey(label) {
+		return fmt.Sprintf("Argo CD would prune %s once it has no owner; give the ExternalSecret a target.template, so that "+
+			"its labels are not copied, and remove the Secret's label %s", subject, label)
+	}
+	return ""
 }
 
-// argoLabel is how Argo CD before 3.0 tracks objects. External Secrets copies it to the Secret.
-const argoLabel = "app.kubernetes.io/instance"
+func hasOwner(secret metav1.Object, kinds ...string) bool {
+	return slices.ContainsFunc(secret.GetOwnerReferences(), func(o metav1.OwnerReference) bool { return slices.Contains(kinds, o.Kind) })
+}
 
-func (c *Cluster) argoWouldPrune(secret *corev1.Secret) bool {
-	return slices.ContainsFunc(secret.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == secret.UID }) &&
-		slices.ContainsFunc(c.appliers, func(a *applier) bool { return a.argo && a.name == secret.Labels[argoLabel] })
+func decode[T opv1.OnePasswordItem | opv1.OnePasswordPush | opv1.SecretsCluster](object manifests.Object) *T {
+	decoded := new(T)
+	// A field that holds a variable may have another type, and the others are read all the same.
+	_ = json.Unmarshal(object.JSON, decoded)
+	return decoded
 }
 
 func (p *planner) remove(t *task) {
@@ -144,11 +129,25 @@ func (p *planner) remove(t *task) {
 		return
 	}
 	for _, successor := range t.successors {
-		var item opv1.OnePasswordItem
-		if successor.Kind == opv1.KindOnePasswordItem && json.Unmarshal(successor.JSON, &item) == nil && item.Spec.Adopt && !p.needsAdopt(t, &item) {
+		item := decode[opv1.OnePasswordItem](successor)
+		if successor.Kind == opv1.KindOnePasswordItem && item.Spec.Adopt && !p.needsAdopt(t, item) {
 			p.edits.edit(successor.Document, func(e *editor) { e.delete("spec", "adopt") })
 		}
+		if recipes := item.Annotations[convert.AnnotationGenerate]; recipes != "" {
+			p.edits.edit(successor.Document, func(e *editor) { generateInstead(e, recipes, len(item.Annotations)) })
+		}
 	}
+}
+
+// generateInstead turns a push that has saved a Secret's values into one that generates them where they are missing.
+func generateInstead(e *editor, recipes string, annotations int) {
+	e.delete("spec", "secretName")
+	e.delete("spec", "data")
+	e.delete("metadata", "annotations", convert.AnnotationGenerate)
+	if annotations == 1 {
+		e.delete("metadata", "annotations")
+	}
+	e.put([]string{"spec", "generate"}, []byte(recipes))
 }
 
 // needsAdopt reports whether an item still needs adopt once it has its Secret. One that merges has its permission from that. A

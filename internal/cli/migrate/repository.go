@@ -3,11 +3,11 @@ package migrate
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/secretscluster/operator/internal/cli/builds"
 	"github.com/secretscluster/operator/internal/cli/manifests"
 )
 
@@ -36,7 +36,7 @@ func Open(paths []string) (*Repository, error) {
 			return nil, err
 		}
 		if root == "" {
-			root = rootOf(path)
+			root = builds.RootOf(path)
 		}
 		within, err := filepath.Rel(root, path)
 		if err != nil || !filepath.IsLocal(within) {
@@ -60,18 +60,6 @@ func resolve(path string) (string, error) {
 		return "", err
 	}
 	return filepath.EvalSymlinks(path)
-}
-
-func rootOf(path string) string {
-	if info, err := os.Stat(path); err == nil && !info.IsDir() {
-		path = filepath.Dir(path)
-	}
-	for dir := path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, ".git")); err == nil {
-			return dir
-		}
-	}
-	return path
 }
 
 // InScope reports whether a file's objects are to be migrated.

@@ -3,7 +3,6 @@ package migrate
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/cli/builds"
 	"github.com/secretscluster/operator/internal/cli/convert"
 	"github.com/secretscluster/operator/internal/cli/manifests"
 	"github.com/secretscluster/operator/internal/connect"
@@ -50,9 +50,7 @@ func keyOf(token convert.TokenRef) client.ObjectKey {
 
 // tokenSecret returns the name of the Secret in which a SecretsCluster finds its token.
 func tokenSecret(successor manifests.Object) string {
-	var cluster opv1.SecretsCluster
-	_ = json.Unmarshal(successor.JSON, &cluster)
-	return infra.TokenInput(&cluster).Secret
+	return infra.TokenInput(decode[opv1.SecretsCluster](successor)).Secret
 }
 
 // copyKey returns where a live store's successor needs its token.
@@ -70,8 +68,7 @@ func (t *task) copyKey(store *oldObject) client.ObjectKey {
 // prepareFor notes what a cluster lacks for a store's SecretsCluster.
 func (p *planner) prepareFor(t *task, store *oldObject) {
 	c := store.cluster
-	var successor opv1.SecretsCluster
-	if json.Unmarshal(t.successors[0].JSON, &successor) == nil && successor.Spec.External != nil && c.AllowsHost != nil {
+	if successor := decode[opv1.SecretsCluster](t.successors[0]); successor.Spec.External != nil && c.AllowsHost != nil {
 		if address, err := connect.ParseURL(successor.Spec.External.URL); err == nil && !c.AllowsHost(address) {
 			p.first("add %s to the --allowed-connect-hosts of %s", address.Hostname(), c.describe("the operator in", client.ObjectKey{Name: c.OperatorNamespace}))
 		}
@@ -99,67 +96,61 @@ func (p *planner) first(format string, args ...any) {
 	}
 }
 
-func (p *planner) successorReadiness(t *task) verdict {
-	found := 0
-	for _, c := range p.clusters {
-		for key, v := range c.readiness[opv1.KindSecretsCluster] {
-			if !t.mayBeNamed(key.Name) || !t.mayBeIn(key.Namespace) || (t.clusterScoped() && key.Namespace != c.OperatorNamespace) {
-				continue
-			}
-			if v.waits {
-				return v
-			}
-			found++
-		}
+// successorTrouble has a cause for each live store whose SecretsCluster is not Ready.
+func (p *planner) successorTrouble(t *task) (waits causes) {
+	for _, live := range t.instances {
+		key := client.ObjectKey{Namespace: cmp.Or(live.Namespace, live.cluster.OperatorNamespace), Name: convert.ClusterName(live.Name)}
+		waits.note(p.troubleOf(t, live, opv1.KindSecretsCluster, key))
 	}
-	return cmp.Or(verdict{waits: found < max(len(t.instances), 1) || t.elsewhere}, p.otherCluster(t))
+	return waits
 }
 
 // useInFiles finds what still needs a store after this run. A chart's values or a file that cannot be parsed may name it too.
-func (p *planner) useInFiles(store *task) verdict {
+func (p *planner) useInFiles(store *task) string {
 	for _, t := range p.all {
 		if t.step != Removed && !t.elsewhere && t.spec.mayUse(store.Kind, store.Name) &&
-			slices.ContainsFunc(t.places, func(at place) bool { return store.mayBeIn(at.namespace) }) {
-			return waitsAs("%s %s in %s still uses it", t.Kind, t.Name, t.file())
+			slices.ContainsFunc(t.places, func(at builds.Instance) bool { return store.mayBeIn(at.Namespace) }) {
+			return fmt.Sprintf("%s %s in %s still uses it", t.Kind, t.Name, t.file())
 		}
 	}
 	named := regexp.MustCompile(`(?i)(name|store\w*)"?:\s*["']?` + regexp.QuoteMeta(store.Name) + `["']?\s*(?:[,}#\r\n]|$)`)
 	for _, d := range p.mentions() {
 		if named.MatchString(d.Text) {
-			return waitsAs("%s:%d may still use it; if that does not, remove the store by hand", d.File.Name, d.FirstLine())
+			return fmt.Sprintf("%s:%d may still use it; if that does not, remove the store by hand", d.File.Name, d.FirstLine())
 		}
 	}
 	for _, file := range p.Files {
 		if file.Err != nil {
-			return waitsAs("%s cannot be read, and may still use it", file.Name)
+			return fmt.Sprintf("%s cannot be read, and may still use it", file.Name)
 		}
 	}
-	return verdict{}
+	return ""
 }
 
 // mentioningStores returns the documents of other kinds that have to do with stores.
 func (r *Repository) mentioningStores() []*manifests.Document {
-	groups := []string{convert.Group, opv1.GroupVersion.Group, fluxGroup, "apiextensions.k8s.io"}
+	groups := []string{convert.Group, opv1.GroupVersion.Group, builds.FluxGroup, "apiextensions.k8s.io"}
 	return slices.DeleteFunc(manifests.Documents(r.Files), func(d *manifests.Document) bool {
 		known := slices.ContainsFunc(d.Objects, func(o manifests.Object) bool { return slices.Contains(groups, o.Group()) })
 		return known || !strings.Contains(strings.ToLower(d.Text), "secretstore")
 	})
 }
 
-func (t *task) useInClusters() verdict {
+func (t *task) useInClusters() (waits causes) {
 	if !convert.IsStore(t.Kind) {
-		return verdict{}
+		return nil
 	}
 	for _, store := range t.instances {
 		for _, live := range store.cluster.old {
 			switch {
-			case !live.spec.mayUse(store.kind, store.Name), !t.clusterScoped() && live.Namespace != store.Namespace && live.Namespace != "":
+			case !live.spec.mayUse(store.kind, store.Name), !t.clusterScoped() && !mayMeet(live.Namespace, store.Namespace):
 			case live.inFiles || live.parent != "":
-				return waitsAs("%s still uses it in the cluster", live)
+				// The others have lines of their own.
+				return causes{live.String() + " still uses it in the cluster"}
 			default:
-				return waitsAs("%s still uses it in the cluster, and is in none of the files; if it was removed from them, prune or delete it", live)
+				waits.add("%s still uses it in the cluster, and is in none of the files; if it was removed from them, prune or delete it", live)
 			}
 		}
 	}
-	return verdict{}
+	return waits
 }

@@ -180,7 +180,7 @@ func rightsThrough(from source.Source, cluster *opv1.SecretsCluster, namespace s
 	for _, grant := range access.Grants {
 		base := right{Namespace: namespace, Source: from.String(), Access: "read", Rule: grant.Rule, ownToken: !from.Shared}
 		read := base
-		read.Vaults, read.Items, read.Within = expand(grant.Vaults), anything, cluster.Spec.Vaults
+		read.Vaults, read.Items, read.Within = expand(grant.Vaults), anything, source.Vaults(cluster)
 		if len(grant.Items) > 0 {
 			read.Items = expand(grant.Items)
 		}
@@ -188,7 +188,7 @@ func rightsThrough(from source.Source, cluster *opv1.SecretsCluster, namespace s
 			rights = append(rights, read)
 		}
 		write := read
-		write.Access, write.Vaults, write.Within = "write", expand(grant.WritableVaults), cluster.Spec.WritableVaults
+		write.Access, write.Vaults, write.Within = "write", expand(grant.WritableVaults), source.WritableVaults(cluster)
 		if len(write.Vaults) > 0 && len(write.Within) > 0 {
 			rights = append(rights, write)
 		}

@@ -7,18 +7,15 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/utils/ptr"
-
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
-	"github.com/secretscluster/operator/internal/render"
 	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/source"
 )
@@ -138,7 +135,7 @@ func (c *Chain) addItem(ctx context.Context, item *opv1.OnePasswordItem) {
 		return choice.Source, err
 	})
 	var reads []string
-	if plan, err := render.NewPlan(item, false); err == nil {
+	if plan, err := c.Cluster.planOf(ctx, item); err == nil {
 		for _, path := range plan.Paths() {
 			reads = append(reads, path.Reference())
 		}

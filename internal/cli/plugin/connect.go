@@ -20,6 +20,7 @@ import (
 	"github.com/secretscluster/operator/internal/connect"
 	"github.com/secretscluster/operator/internal/credentials"
 	"github.com/secretscluster/operator/internal/infra"
+	"github.com/secretscluster/operator/internal/render"
 	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/source"
 )
@@ -78,7 +79,9 @@ func (c *liveCluster) SourceOf(ctx context.Context, item *opv1.OnePasswordItem) 
 	}
 	key.reader = item.Namespace
 	return c.sources.get(key, func() (*preview.Source, error) {
-		return from.With(available.Terms(choice.Source).Access), nil
+		view := from.With(available.Terms(choice.Source).Access)
+		view.DefaultVault = source.DefaultVault("", available.Objects[choice.Source], item.Namespace)
+		return view, nil
 	})
 }
 
@@ -105,7 +108,7 @@ func (c *liveCluster) Open(ctx context.Context, cluster *opv1.SecretsCluster) (*
 	if err != nil {
 		return nil, err
 	}
-	return c.dial(ctx, config, token, cluster.Spec.Vaults, c.OperatorFor(cluster.Namespace).Namespace)
+	return c.dial(ctx, config, token, source.Vaults(cluster), c.OperatorFor(cluster.Namespace).Namespace)
 }
 
 func (c *liveCluster) openShared(ctx context.Context, operator *liveOperator) (*preview.Source, error) {
@@ -177,4 +180,16 @@ func (c *liveCluster) dial(ctx context.Context, config connect.Config, token str
 		context.AfterFunc(ctx, from.Close)
 	}
 	return from, err
+}
+
+// planOf returns what an item reads, with the default vault that it has in the cluster.
+func (c *liveCluster) planOf(ctx context.Context, item *opv1.OnePasswordItem) (*render.Plan, error) {
+	plan, err := render.NewPlan(item, false)
+	if err != nil || !plan.UsesDefaultVault() {
+		return plan, err
+	}
+	// Without a source, only the item's own counts.
+	available, _ := c.Sources(ctx, item.Namespace)
+	choice, _ := source.Select(item, available.Available, secretplan.LastRecord(item, nil).Source)
+	return plan.In(source.DefaultVault(item.Spec.DefaultVault, available.Objects[choice.Source], item.Namespace)), nil
 }

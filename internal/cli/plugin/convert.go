@@ -18,7 +18,6 @@ import (
 	"github.com/secretscluster/operator/internal/cli/convert"
 	"github.com/secretscluster/operator/internal/cli/manifests"
 	"github.com/secretscluster/operator/internal/cli/preview"
-
 	"github.com/secretscluster/operator/internal/infra"
 	"github.com/secretscluster/operator/internal/render"
 	"github.com/secretscluster/operator/internal/settings"
@@ -118,9 +117,10 @@ func (p *plugin) convertOptions(ctx context.Context) convert.Options {
 	return convert.Options{
 		// The output must not depend on whichever cluster happens to be current.
 		OperatorNamespace: cmp.Or(p.operatorNamespace, defaultOperatorNamespace),
-		FindStore: func(user manifests.Object, kind, name string) ([]byte, error) {
+		FindLive: func(user manifests.Object, kind, name string) ([][]byte, error) {
 			key := path.Join(kind, user.Namespace, name)
-			return found.get(key, func() ([]byte, error) { return p.findStore(ctx, kind, user.Namespace, name) })
+			text, err := found.get(key, func() ([]byte, error) { return p.findStore(ctx, kind, user.Namespace, name) })
+			return [][]byte{text}, err
 		},
 		Connect: func(store *convert.Store) (render.Source, error) {
 			return opened.get(store, func() (render.Source, error) { return p.connectStore(ctx, store) })
@@ -171,7 +171,7 @@ func (p *plugin) connectStore(ctx context.Context, store *convert.Store) (*previ
 		return nil, fmt.Errorf("%w, %s", err, orUseVariables)
 	}
 	own := cmp.Or(store.Namespace, p.namespace())
-	successor, key := &opv1.SecretsCluster{}, client.ObjectKey{Namespace: own, Name: store.Name}
+	successor, key := &opv1.SecretsCluster{}, client.ObjectKey{Namespace: own, Name: convert.ClusterName(store.Name)}
 	if store.Shared {
 		key.Namespace, own = cluster.OperatorFor(own).Namespace, cmp.Or(store.Token.Namespace, own)
 	}

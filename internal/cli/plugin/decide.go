@@ -23,6 +23,10 @@ import (
 func (c *liveCluster) Decide(ctx context.Context, item *opv1.OnePasswordItem, shaping settings.Shaping,
 	from *preview.Source,
 ) itemplan.Plan {
+	if from != nil {
+		item = item.DeepCopy()
+		item.Spec.DefaultVault = string(from.VaultOf(item))
+	}
 	seen := &itemplan.Observed{
 		Item: item, Now: time.Now(), Suspended: c.RestartPolicy(item.Namespace).Suspended(ctx, item),
 		Settings: itemplan.Settings{AllowEmptyValues: shaping.AllowEmptyValues, Propagate: shaping.Propagate},
@@ -81,11 +85,12 @@ func (c *liveCluster) verdictsIn(ctx context.Context, namespace string) (verdict
 var errOtherSource = failure.New(opv1.ReasonSourceNotFound,
 	"its Secret was last synced through another source, which the operator would stay with; name one in spec.secretsClusterRef")
 
-// withoutTokens keeps only the settings for changes, so that a plan asks for no trial of a token.
+// withoutTokens keeps only the settings for items, so that a plan asks for no trial of a token.
 func withoutTokens(clusters map[source.Source]*opv1.SecretsCluster) map[source.Source]*opv1.SecretsCluster {
 	trimmed := map[source.Source]*opv1.SecretsCluster{}
 	for from, cluster := range clusters {
-		trimmed[from] = &opv1.SecretsCluster{Spec: opv1.SecretsClusterSpec{Changes: cluster.Spec.Changes}}
+		spec := opv1.SecretsClusterSpec{Changes: cluster.Spec.Changes, DefaultVault: cluster.Spec.DefaultVault}
+		trimmed[from] = &opv1.SecretsCluster{Spec: spec}
 	}
 	return trimmed
 }

@@ -13,21 +13,26 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/cli/manifests"
 	"github.com/secretscluster/operator/internal/cli/migrate"
+	"github.com/secretscluster/operator/internal/cli/preview"
+	"github.com/secretscluster/operator/internal/secretplan"
 )
 
 // migration is one run of migrate.
 type migration struct {
 	*plugin
-	paths, contexts   []string
-	copyToken, dryRun bool
+	paths, contexts         []string
+	vault                   string
+	live                    map[*migrate.Cluster]*liveCluster
+	copyToken, dryRun, back bool
 }
 
 func (p *plugin) migrate() *cobra.Command {
-	m := &migration{plugin: p}
+	m := &migration{plugin: p, live: map[*migrate.Cluster]*liveCluster{}}
 	command := &cobra.Command{
-		Use: "migrate -f DIR", Short: "Make the next safe change to a repository that moves from External Secrets",
+		Use: "migrate -f DIR", Short: "Make the next safe change to a repository that moves from External Secrets, or back",
 		Long: "Look at the files and the cluster, make the next safe change to the files, and say what to commit. Run it again once\n" +
 			"the cluster has applied that commit. It writes nothing to the cluster, except with --copy-token.",
 		Example: "  kubectl onepassword migrate -f . --copy-token",
@@ -38,6 +43,8 @@ func (p *plugin) migrate() *cobra.Command {
 	flags := command.Flags()
 	flags.StringArrayVarP(&m.paths, "filename", "f", nil, "A directory or a file whose objects are migrated. May be repeated.")
 	flags.BoolVar(&m.copyToken, "copy-token", false, "Copy a ClusterSecretStore's token into the operator's namespace, if it is missing there.")
+	flags.StringVar(&m.vault, "vault", "", "The vault to save generated passwords in. The token must be able to write to it.")
+	flags.BoolVar(&m.back, "back", false, "Go back to External Secrets, with the manifests from Git's history.")
 	flags.BoolVar(&m.dryRun, "dry-run", false, "Only say what would change.")
 	flags.StringSliceVar(&m.contexts, "contexts", nil, "The kubeconfig contexts of all the clusters that apply these files, if there are several.")
 	return command
@@ -55,9 +62,7 @@ func (m *migration) run(ctx context.Context, paths []string) error {
 	if err != nil {
 		return err
 	}
-	options := m.convertOptions(ctx)
-	options.ServiceNamespace = func(name string) string { return serviceNamespace(ctx, clusters[0].Client, name) }
-	plan, err := migrate.Next(ctx, repository, clusters, options)
+	plan, err := m.plan(ctx, repository, clusters)
 	if err != nil {
 		return err
 	}
@@ -69,6 +74,35 @@ func (m *migration) run(ctx context.Context, paths []string) error {
 	}
 	finding := m.report(plan.Findings)
 	return cmp.Or(m.print(plan), finding)
+}
+
+func (m *migration) plan(ctx context.Context, repository *migrate.Repository, clusters []*migrate.Cluster) (*migrate.Plan, error) {
+	if m.back {
+		return migrate.Back(ctx, repository, clusters, func(in *migrate.Cluster, item *opv1.OnePasswordItem) (bool, error) {
+			return m.differs(ctx, m.live[in], item)
+		})
+	}
+	if strings.ContainsAny(m.vault, "/?") {
+		return nil, errors.New("--vault takes the name of a vault, or its ID if that has '/' or '?'")
+	}
+	options := m.convertOptions(ctx)
+	options.Vault = strings.TrimSpace(m.vault)
+	options.ServiceNamespace = func(name string) string { return serviceNamespace(ctx, clusters[0].Client, name) }
+	return migrate.Next(ctx, repository, clusters, options)
+}
+
+func (m *migration) differs(ctx context.Context, cluster *liveCluster, item *opv1.OnePasswordItem) (bool, error) {
+	from, err := m.fromEnv()
+	if from == nil && err == nil {
+		from, err = cluster.SourceOf(ctx, item)
+	}
+	secret := &corev1.Secret{}
+	err = cmp.Or(err, cluster.Get(ctx, client.ObjectKey{Namespace: item.Namespace, Name: item.SecretName()}, secret))
+	if err != nil {
+		return false, err
+	}
+	built, err := preview.Build(item, cluster.OperatorFor(item.Namespace).Shaping, from, secret.Data)
+	return err != nil || !secretplan.SameData(built.Secret.Data, secret.Data), err
 }
 
 func (m *migration) readClusters(ctx context.Context) (clusters []*migrate.Cluster, _ error) {
@@ -97,7 +131,7 @@ func (m *migration) readClusters(ctx context.Context) (clusters []*migrate.Clust
 		if err := cluster.Read(ctx); err != nil {
 			return nil, err
 		}
-		clusters = append(clusters, cluster)
+		clusters, m.live[cluster] = append(clusters, cluster), live
 	}
 	return clusters, nil
 }
@@ -130,16 +164,19 @@ func (m *migration) carryOut(ctx context.Context, plan *migrate.Plan) error {
 
 func (m *migration) print(plan *migrate.Plan) error {
 	counts := map[migrate.Step]int{}
+	var left []migrate.Status
 	for _, status := range plan.Objects {
 		counts[status.Step]++
-	}
-	for i, status := range plan.Objects {
-		if status.Step == migrate.Waiting && status.Message == "" && len(plan.Changes) == 0 {
-			plan.Objects[i].Message = "the cluster does not have its successor yet"
+		if len(status.Causes) == 0 && status.Message != "" {
+			left = append(left, status)
+		}
+		for _, status.Message = range status.Causes {
+			left = append(left, status)
 		}
 	}
-	left := slices.DeleteFunc(slices.Clone(plan.Objects), func(s migrate.Status) bool { return s.Message == "" })
-	err := printRows(m.plugin, left, "STEP FILE OBJECT WHY", func(s migrate.Status) []string { return []string{string(s.Step), s.File, s.Object, s.Message} })
+	err := printRows(m.plugin, left, "STEP FILE OBJECT WHY", func(s migrate.Status) []string {
+		return []string{string(s.Step), s.File, s.Object, s.Message}
+	})
 
 	var lines []string
 	add := func(format string, args ...any) {
@@ -162,16 +199,23 @@ func (m *migration) print(plan *migrate.Plan) error {
 		add("Before you commit, %s.", first)
 	}
 	add("%s", m.nextStep(plan, counts))
+	for _, left := range plan.Left {
+		add("- %s", left)
+	}
 	_, printErr := fmt.Fprintln(m.Out, strings.Join(lines, "\n"))
 	return cmp.Or(err, printErr)
 }
 
 func (m *migration) nextStep(plan *migrate.Plan, counts map[migrate.Step]int) string {
-	subject := "Prepare the removal of External Secrets' objects"
+	from, to := "External Secrets", "SecretsCluster"
+	if m.back {
+		from, to = to, from
+	}
+	subject := "Prepare the removal of " + from
 	if counts[migrate.Added] > 0 {
-		subject = "Add the objects of SecretsCluster beside those of External Secrets"
+		subject = fmt.Sprintf("Add the objects of %s beside those of %s", to, from)
 	} else if counts[migrate.Removed] > 0 {
-		subject = "Remove the objects of External Secrets that are replaced"
+		subject = fmt.Sprintf("Remove the objects of %s that are replaced", from)
 	}
 	switch {
 	case len(plan.Changes) > 0 && m.dryRun:
@@ -180,8 +224,10 @@ func (m *migration) nextStep(plan *migrate.Plan, counts map[migrate.Step]int) st
 		return fmt.Sprintf("Commit this change, for example as %q. Run this again once the cluster has applied it.", subject)
 	case counts[migrate.Waiting] > 0:
 		return "No change is safe yet. Make sure that the last one is committed and applied, deal with what is listed above, and run this again."
-	case len(plan.Objects) > 0:
-		return "Nothing more can be migrated. Keep External Secrets for what is listed above, or rewrite that by hand."
+	case plan.Finished:
+		return fmt.Sprintf("Done. No object of %s is left in these files, and nothing in them depends on it. This is left for you:", from)
+	case len(plan.Objects) > 0 || manifests.CountErrors(plan.Findings) > 0:
+		return fmt.Sprintf("Nothing more can be migrated. Keep %s for what is listed above, or rewrite that by hand.", from)
 	}
-	return "No object of External Secrets is left in these files."
+	return "These paths are migrated, but the rest of the repository is not. Run this there too."
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/secretscluster/operator/internal/cli/preview"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
-	"github.com/secretscluster/operator/internal/render"
 	"github.com/secretscluster/operator/internal/secretplan"
 )
 
@@ -128,7 +127,9 @@ func (u *usage) find(ctx context.Context, cluster *liveCluster, namespace string
 	}
 	for _, push := range pushes {
 		// A push is asked about as the item that would read what it writes.
-		reader := &opv1.OnePasswordItem{ObjectMeta: push.ObjectMeta, Spec: opv1.OnePasswordItemSpec{ItemPath: push.Spec.ItemPath, SecretsClusterRef: push.Spec.SecretsClusterRef}}
+		reader := &opv1.OnePasswordItem{ObjectMeta: push.ObjectMeta, Spec: opv1.OnePasswordItemSpec{
+			ItemPath: push.Spec.ItemPath, DefaultVault: push.Spec.DefaultVault, SecretsClusterRef: push.Spec.SecretsClusterRef,
+		}}
 		reader.Status.Items = []opv1.ItemVersion{{VaultID: push.Status.VaultID, ItemID: push.Status.ItemID}}
 		if uses, uncertain := u.usedBy(ctx, reader); uses {
 			found = append(found, use{Namespace: push.Namespace, Object: "onepasswordpush/" + push.Name, Secret: push.Spec.SecretName, Uncertain: uncertain})
@@ -179,7 +180,9 @@ func covers(wanted, path onepassword.ItemRef) bool {
 func (u *usage) usedBy(ctx context.Context, item *opv1.OnePasswordItem) (uses, uncertain bool) {
 	var paths []onepassword.ItemRef
 	var selections []onepassword.Selection
-	if plan, err := render.NewPlan(item, false); err == nil {
+	// Each caller has opened it.
+	cluster, _ := u.cluster()
+	if plan, err := cluster.planOf(ctx, item); err == nil {
 		paths, selections = plan.Paths(), plan.Selections()
 	} else if path, err := onepassword.ParseItem(item.Spec.ItemPath); err == nil {
 		paths = append(paths, path)

@@ -11,12 +11,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-
 	"github.com/secretscluster/operator/internal/cli/manifests"
-
-	"github.com/secretscluster/operator/internal/secretplan"
-
 	"github.com/secretscluster/operator/internal/render"
+	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/settings"
 )
 
@@ -39,7 +36,7 @@ func Build(item *opv1.OnePasswordItem, shaping settings.Shaping, from *Source, h
 	}
 	// An item that is applied keeps to the 1Password items that its status records.
 	last := secretplan.LastRecord(item, nil)
-	inputs, err := plan.Read(last.PathsThrough(from, last.Source, item, false))
+	inputs, err := plan.In(from.VaultOf(item)).Read(last.PathsThrough(from, last.Source, item, false))
 	result := Result{Warnings: from.TakeWarnings()}
 	if err != nil {
 		return result, err
@@ -95,7 +92,7 @@ func Announce(all []manifests.Manifest, sourceOf SourceOf) {
 		}
 		plan, planErr := render.NewPlan(m.Item, false)
 		if from, err := sourceOf(m.Item); planErr == nil && err == nil {
-			from.Announce(plan)
+			from.Announce(plan.In(from.VaultOf(m.Item)))
 		}
 	}
 }

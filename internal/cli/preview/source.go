@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/cli/manifests"
 	"github.com/secretscluster/operator/internal/connect"
@@ -17,6 +19,7 @@ import (
 	"github.com/secretscluster/operator/internal/render"
 	"github.com/secretscluster/operator/internal/settings"
 	"github.com/secretscluster/operator/internal/snapshot"
+	"github.com/secretscluster/operator/internal/source"
 	"github.com/secretscluster/operator/internal/watcher"
 )
 
@@ -24,10 +27,19 @@ import (
 type Source struct {
 	*connection
 	access *onepassword.Access
+	// DefaultVault is that of the SecretsCluster.
+	DefaultVault onepassword.DefaultVault
+}
+
+// VaultOf returns the default vault of an item that reads from the source.
+func (s *Source) VaultOf(item *opv1.OnePasswordItem) onepassword.DefaultVault {
+	return source.DefaultVault(cmp.Or(item.Spec.DefaultVault, string(s.DefaultVault)), nil, item.Namespace)
 }
 
 // With returns the source as a namespace with some access has it.
-func (s *Source) With(access *onepassword.Access) *Source { return &Source{s.connection, access} }
+func (s *Source) With(access *onepassword.Access) *Source {
+	return &Source{connection: s.connection, access: access}
+}
 
 // connection is what all views of a source share.
 type connection struct {
@@ -68,7 +80,28 @@ func FromEnv(env settings.Env, input []*manifests.File, start StartGateway) (*So
 	if err = cmp.Or(connectErr, err); err != nil || config == nil {
 		return nil, err
 	}
-	return NewSource(*config, nil, connect.Hooks{})
+	from, err := NewSource(*config, nil, connect.Hooks{})
+	if err == nil {
+		from.DefaultVault = defaultVaultIn(input)
+	}
+	return from, err
+}
+
+// defaultVaultIn returns that of the input's SecretsClusters, unless they have several.
+func defaultVaultIn(input []*manifests.File) onepassword.DefaultVault {
+	// The command reports what cannot be read.
+	objects, _ := manifests.Objects(input, "")
+	vaults := sets.New[onepassword.DefaultVault]()
+	for _, object := range objects {
+		var cluster opv1.SecretsCluster
+		if object.Kind == opv1.KindSecretsCluster && json.Unmarshal(object.JSON, &cluster) == nil {
+			vaults.Insert(onepassword.DefaultVault(cluster.Spec.DefaultVault))
+		}
+	}
+	if vaults.Delete("").Len() != 1 {
+		return ""
+	}
+	return vaults.UnsortedList()[0]
 }
 
 func environmentsIn(input []*manifests.File) (ids []string) {

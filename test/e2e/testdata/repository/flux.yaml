@@ -11,7 +11,7 @@ spec:
   healthChecks:
     - apiVersion: external-secrets.io/v1
       kind: ClusterSecretStore
-      name: onepassword
+      name: 1password
 ---
 apiVersion: kustomize.toolkit.fluxcd.io/v1
 kind: Kustomization

@@ -2,7 +2,7 @@
 apiVersion: external-secrets.io/v1
 kind: ClusterSecretStore
 metadata:
-  name: onepassword
+  name: 1password
 spec:
   provider:
     onepassword:

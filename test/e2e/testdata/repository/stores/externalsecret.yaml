@@ -4,7 +4,7 @@ kind: ExternalSecret
 metadata:
   name: connect-token
 spec:
-  secretStoreRef: {kind: ClusterSecretStore, name: onepassword}
+  secretStoreRef: {kind: ClusterSecretStore, name: 1password}
   data:
     - {secretKey: token, remoteRef: {key: Connect, property: token}}
 ---
@@ -13,6 +13,6 @@ kind: ExternalSecret
 metadata:
   name: connect-credentials
 spec:
-  secretStoreRef: {kind: ClusterSecretStore, name: onepassword}
+  secretStoreRef: {kind: ClusterSecretStore, name: 1password}
   data:
     - {secretKey: 1password-credentials.json, remoteRef: {key: Connect, property: credentials}}

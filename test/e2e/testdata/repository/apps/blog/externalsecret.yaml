@@ -4,7 +4,7 @@ kind: ExternalSecret
 metadata:
   name: blog
 spec:
-  secretStoreRef: {kind: ClusterSecretStore, name: onepassword}
+  secretStoreRef: {kind: ClusterSecretStore, name: 1password}
   data:
     - {secretKey: password, remoteRef: {key: Postgres, property: password}}
 ---
@@ -13,7 +13,7 @@ kind: ExternalSecret
 metadata:
   name: blog-more
 spec:
-  secretStoreRef: {kind: ClusterSecretStore, name: onepassword}
+  secretStoreRef: {kind: ClusterSecretStore, name: 1password}
   target: {name: blog, creationPolicy: Merge}
   data:
     - {secretKey: again, remoteRef: {key: Postgres, property: password}}
@@ -23,7 +23,7 @@ kind: ExternalSecret
 metadata:
   name: seed
 spec:
-  secretStoreRef: {kind: ClusterSecretStore, name: onepassword}
+  secretStoreRef: {kind: ClusterSecretStore, name: 1password}
   refreshPolicy: CreatedOnce
   data:
-    - {secretKey: password, remoteRef: {key: Postgres, property: password}}
+    - {secretKey: password, remoteRef: {key: Seed, property: password}}

@@ -6,6 +6,6 @@ metadata:
 spec:
   namespaces: [blog]
   externalSecretSpec:
-    secretStoreRef: {kind: ClusterSecretStore, name: onepassword}
+    secretStoreRef: {kind: ClusterSecretStore, name: 1password}
     data:
       - {secretKey: password, remoteRef: {key: Postgres, property: password}}

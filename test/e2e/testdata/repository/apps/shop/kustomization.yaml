@@ -3,3 +3,4 @@ components:
 resources:
   - web.yaml
   - pushsecret.yaml
+  - keys.yaml

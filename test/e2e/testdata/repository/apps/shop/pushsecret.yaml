@@ -5,7 +5,7 @@ metadata:
   name: issued
 spec:
   deletionPolicy: Delete
-  secretStoreRefs: [{kind: ClusterSecretStore, name: onepassword}]
+  secretStoreRefs: [{kind: ClusterSecretStore, name: 1password}]
   selector: {secret: {name: issued}}
   data:
     - match: {secretKey: key, remoteRef: {remoteKey: Issued, property: key}}

@@ -15,7 +15,7 @@ kind: ExternalSecret
 metadata:
   name: db
 spec:
-  secretStoreRef: {kind: ClusterSecretStore, name: onepassword}
+  secretStoreRef: {kind: ClusterSecretStore, name: 1password}
   target:
     deletionPolicy: Delete
     template:

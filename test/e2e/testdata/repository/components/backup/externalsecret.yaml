@@ -4,6 +4,6 @@ kind: ExternalSecret
 metadata:
   name: ${APP}-backup
 spec:
-  secretStoreRef: {kind: ClusterSecretStore, name: onepassword}
+  secretStoreRef: {kind: ClusterSecretStore, name: 1password}
   data:
     - {secretKey: password, remoteRef: {key: Postgres, property: password}}

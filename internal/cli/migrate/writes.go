@@ -1,0 +1,107 @@
+package migrate
+
+import (
+	"encoding/json"
+	"slices"
+
+	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/cli/builds"
+	"github.com/secretscluster/operator/internal/cli/convert"
+	"github.com/secretscluster/operator/internal/cli/manifests"
+	"github.com/secretscluster/operator/internal/onepassword"
+)
+
+// allowWrites gives each SecretsCluster the vaults of the pushes that take the place of External Secrets' objects.
+func (p *planner) allowWrites() {
+	clusters := slices.Clone(p.objects)
+	for _, t := range p.tasks {
+		if t.step == Added && convert.IsStore(t.Kind) {
+			clusters = append(clusters, t.successors[0])
+		}
+	}
+	clusters = slices.DeleteFunc(clusters, func(o manifests.Object) bool { return o.Kind != opv1.KindSecretsCluster })
+	needed := map[*manifests.Document][]string{}
+	for _, t := range p.all {
+		for _, successor := range t.successors {
+			if successor.Kind == opv1.KindOnePasswordPush {
+				p.noteVault(t, decode[opv1.OnePasswordPush](successor), clusters, needed)
+			}
+		}
+	}
+	for _, cluster := range clusters {
+		p.addWritable(cluster, needed[cluster.Document])
+	}
+}
+
+// noteVault adds a push's vault to what each of the SecretsClusters needs that may serve it.
+func (p *planner) noteVault(t *task, push *opv1.OnePasswordPush, clusters []manifests.Object,
+	needed map[*manifests.Document][]string,
+) {
+	path, err := onepassword.ParseItem(push.Spec.ItemPath)
+	ref, found := push.Spec.SecretsClusterRef, false
+	if err != nil || ref == nil {
+		return
+	}
+	for _, cluster := range clusters {
+		if p.mayServe(cluster, *ref, t) {
+			needed[cluster.Document], found = append(needed[cluster.Document], path.Vault), true
+		}
+	}
+	if t.step == Added && !found {
+		p.first("add %q to the writableVaults of SecretsCluster %q, which is not in these files", path.Vault, ref.Name)
+	}
+	if t.step == Added && t.Kind == convert.KindExternalSecret {
+		p.first("check that the token may write to vault %q, and that all who can read it may see the generated passwords", path.Vault)
+	}
+}
+
+func (p *planner) mayServe(cluster manifests.Object, ref opv1.SecretsClusterRef, user *task) bool {
+	if cluster.Name != ref.Name {
+		return false
+	}
+	if ref.Shared {
+		return decode[opv1.SecretsCluster](cluster).Spec.ShareWith != nil
+	}
+	places := p.layout.InstancesOf(cluster)
+	if store := slices.IndexFunc(p.all, func(t *task) bool {
+		return len(t.successors) > 0 && t.successors[0].Document == cluster.Document
+	}); store >= 0 {
+		places = p.all[store].places
+	}
+	return slices.ContainsFunc(places, func(at builds.Instance) bool { return user.mayBeIn(at.Namespace) })
+}
+
+// addWritable changes a rule only if it is the one that a conversion has written, with the vaults of the whole SecretsCluster.
+func (p *planner) addWritable(object manifests.Object, vaults []string) {
+	spec := decode[opv1.SecretsCluster](object).Spec
+	fill := onepassword.DefaultVault(spec.DefaultVault)
+	extend := func(list []string, path ...string) {
+		before := len(list)
+		for _, vault := range vaults {
+			if !onepassword.AllowList(fill.InAll(list)).Mentions(fill.In(vault)) {
+				list = append(list, fill.In(vault))
+			}
+		}
+		if len(list) == before {
+			return
+		}
+		if !p.canEdit(object) {
+			p.first("add %q to the writableVaults in %s", list[before], object.Document.File.Name)
+			return
+		}
+		// Text always encodes.
+		text, _ := json.Marshal(list)
+		p.edits.edit(object.Document, func(e *editor) { e.put(append([]string{"spec"}, path...), text) })
+	}
+	extend(spec.WritableVaults, "writableVaults")
+	if len(spec.Vaults) > 0 {
+		extend(spec.Vaults, "vaults")
+	}
+	if spec.ShareWith == nil || len(spec.ShareWith.Rules) != 1 {
+		return
+	}
+	if rule := spec.ShareWith.Rules[0]; slices.Equal(rule.Vaults, spec.Vaults) && len(rule.Items) == 0 {
+		extend(rule.Vaults, "shareWith", "rules", "0", "vaults")
+		extend(rule.WritableVaults, "shareWith", "rules", "0", "writableVaults")
+	}
+}
