@@ -81,6 +81,6 @@ var _ = Describe("A default vault", func() {
 		t.reader("db", readsDefault)
 		Expect(cli.passes("uses op://Staging/db")).To(ContainSubstring("onepassworditem/db"))
 		Expect(cli.passes("why opi/db")).To(ContainSubstring("op://Staging/db"))
-		Expect(cli.passes("diff")).NotTo(ContainSubstring("differs"))
+		Expect(withItem("db", readsDefault).passes("diff -f -")).To(ContainSubstring("db: same"))
 	})
 })

@@ -483,6 +483,13 @@ var _ = Describe("Reloader's annotations", func() {
 		Eventually(secretAnnotations).ShouldNot(ignored)
 	})
 
+	It("have a new Secret ignored from its first write", func() {
+		shareWithChanges(staged)
+		t.app("Deployment", "web", auto, usesDB)
+		t.reader("db", readsPassword)
+		Expect(get[corev1.Secret](t, "db").Annotations).To(HaveKey(workload.AnnotationReloaderIgnore))
+	})
+
 	It("go back to Reloader when the item stops being Staged", func() {
 		home := shareWithChanges(staged)
 		t.reader("db", readsPassword)
@@ -577,6 +584,8 @@ var _ = Describe("The plugin, for an edit with several readers,", onEnvtest, fun
 			t.app("Deployment", name, `reloader.stakater.com/auto: "true"`, usesSecrets(name)).setHealth(true)
 			Expect(cli.passes("why deployment/" + name)).To(ContainSubstring(want))
 		}
+		t.app("Deployment", "opted-out", `reloader.stakater.com/auto: "true", `+optOut, usesSecrets("taken")).setHealth(true)
+		Eventually(cli.passes).WithArguments("why deployment/opted-out").Should(ContainSubstring("Reloader is told to ignore"))
 	})
 
 	It("names the keys that an undo has restored, and no others", func() {

@@ -262,6 +262,12 @@ spec:
                     '.', and does not start with '..'
                   rule: self.all(k, size(k) <= 253 && k.matches('^[-._a-zA-Z0-9]+$')
                     && k != '.' && !k.startsWith('..'))
+              defaultVault:
+                description: defaultVault is the name or ID that `$(VAULT)` stands
+                  for. It overrides the SecretsCluster's.
+                maxLength: 200
+                minLength: 1
+                type: string
               deletionPolicy:
                 description: |-
                   deletionPolicy says what happens to the Secret when this object is deleted or `secretName` changes: `Delete` or

@@ -104,6 +104,12 @@ spec:
                     && k != '.' && !k.startsWith('..'))
                 - message: two keys go to one field; give each a label of its own
                   rule: self.all(a, self.all(b, a == b || self[a] != self[b]))
+              defaultVault:
+                description: defaultVault is the name or ID that `$(VAULT)` stands
+                  for. It overrides the SecretsCluster's.
+                maxLength: 200
+                minLength: 1
+                type: string
               encode:
                 description: 'encode is how values are stored: `None` (the default),
                   which accepts only UTF-8 text, or `Base64`.'

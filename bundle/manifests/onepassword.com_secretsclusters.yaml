@@ -2122,6 +2122,12 @@ spec:
                     pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$
                     type: string
                 type: object
+              defaultVault:
+                description: defaultVault is the name or ID that `$(VAULT)` stands
+                  for, here and in items and pushes. It may hold `$(NAMESPACE)`.
+                maxLength: 200
+                minLength: 1
+                type: string
               external:
                 description: external uses a Connect server that runs elsewhere.
                 properties:

@@ -152,14 +152,15 @@ spec:
 		account = connect.NewAccount()
 		account.Add("Prod", standin.NewItem("Other", "password", "first"))
 		create(testbed.NewNamespace(system), testbed.NewNamespace("shop"), testbed.NewSecret(system, "onepassword-token", "token", account.Token))
-	})
-
-	It("installs the chart through an Application", func() {
 		values := fmt.Sprintf("helm: {valuesObject: {pollingInterval: 1, sharedConnect: {host: %q, namespaces: [shop]}}}", connect.URL)
 		r.application("operator", "secretscluster", system, values, "")
 		r.awaitArgoCD()
 		kubectl("wait", "--for=condition=Established", "crd", "--all")
 		runInstalled(system)
+	})
+
+	It("installs the chart through an Application", func() {
+		Expect(may(system, "create", "secrets", "shop")).To(BeTrue())
 		Expect(ofApplication("operator", "{.status.operationState.phase}")).To(Equal("Succeeded"))
 	})
 

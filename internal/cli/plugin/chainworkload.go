@@ -117,10 +117,7 @@ func (c *Chain) addRollout(ctx context.Context, w workload.Workload, item *opv1.
 	if operator.Deployment == nil && !decision.Roll {
 		c.add(verdictNote, "operator", "its Deployment cannot be seen, so AUTO_RESTART is taken to be off")
 	}
-	if decision.ByReloader && !decision.Roll && c.isIgnoredByReloader(ctx, secret) {
-		decision.ByReloader = false
-		decision.Why += ", and Reloader is told to ignore the Secret"
-	}
+	decision = c.unlessIgnored(ctx, decision, secret)
 	policy, _, _ := c.Cluster.RestartPolicy(c.Namespace).Changes(ctx, item, &item.Status)
 	next := nextRestart(decision, policy.Staged)
 	changed := fmt.Sprintf("Secret %q changed at %s", secret, revision.Time.Format(time.RFC3339))
@@ -147,11 +144,18 @@ func (c *Chain) addRollout(ctx context.Context, w workload.Workload, item *opv1.
 	}
 }
 
-func (c *Chain) isIgnoredByReloader(ctx context.Context, name string) bool {
+// unlessIgnored leaves a restart to Reloader only if the Secret does not tell that to ignore it.
+func (c *Chain) unlessIgnored(ctx context.Context, d workload.Decision, name string) workload.Decision {
+	if !d.ByReloader || d.Roll {
+		return d
+	}
 	secret := cache.SecretMetadata()
 	// The Secret's own link says if it cannot be read.
 	_ = c.Cluster.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: name}, secret)
-	return secret.Annotations[workload.AnnotationReloaderIgnore] == "true"
+	if secret.Annotations[workload.AnnotationReloaderIgnore] == "true" {
+		d.ByReloader, d.Why = false, d.Why+", and Reloader is told to ignore the Secret"
+	}
+	return d
 }
 
 // nextRestart says who restarts a workload on the next change.
