@@ -50,6 +50,12 @@ demo: manager ## Show the operator at work, with no cluster or account. KEEP=1 l
 	@go build -o bin/demo ./hack/demo
 	@exec bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
 
+.PHONY: conformance
+conformance: manager ## Test your own Connect or service account in the empty vault VAULT, with no cluster.
+	@hack/tools.sh control-plane
+	@go build -o bin/conformance ./test/conformance
+	@exec bin/conformance
+
 .PHONY: test
 test: ## Run the unit tests, and the specs on a fake clock and on envtest.
 	@hack/tools.sh controller-manager
@@ -72,6 +78,11 @@ test-race: ## Run the tests of concurrent code with the race detector, which nee
 test-e2e: build ## Test the built binary: make deploy, Helm, the OLM bundle, Argo CD, faults and the demo.
 	@hack/tools.sh controller-manager kustomize helm operator-sdk promtool argocd flux
 	go tool ginkgo --procs=2 --timeout=40m --fail-on-pending -v ./test/e2e
+
+.PHONY: test-conformance
+test-conformance: manager ## Run make conformance's checks against the stand-in and the fake SDK, with and without flaws.
+	@hack/tools.sh control-plane
+	go test -count=1 -timeout=20m -parallel=4 ./test/conformance
 
 .PHONY: test-image
 test-image: ## Build the Dockerfile with buildah, as root, and run the image's binary against an API server.

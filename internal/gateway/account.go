@@ -39,7 +39,7 @@ type account struct {
 const sessionIdle = 25 * time.Minute
 
 func newAccount(options Options) (_ *account, err error) {
-	options.SDK, options.Log = cmp.Or[SDK](options.SDK, realSDK{}), cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	options.SDK, options.Log = cmp.Or[SDK](options.SDK, RealSDK{}), cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	a := &account{options: options, transport: cmp.Or(options.Transport, http.DefaultTransport), dead: make(chan struct{}), turn: make(chan struct{}, 1), pollCost: 1}
 	path := ""
 	if options.StateDir != "" {

@@ -41,13 +41,14 @@ type SDK interface {
 	Alive() bool
 }
 
-type realSDK struct{}
+// RealSDK is the one that reaches 1Password.
+type RealSDK struct{}
 
-func (realSDK) SignIn(ctx context.Context, token credentials.Token) (*sdk.Client, error) {
+func (RealSDK) SignIn(ctx context.Context, token credentials.Token) (*sdk.Client, error) {
 	return sdk.NewClient(ctx, sdk.WithServiceAccountToken(token.Reveal()), sdk.WithIntegrationInfo("SecretsCluster", version.Version))
 }
 
-func (realSDK) Alive() bool {
+func (RealSDK) Alive() bool {
 	return sdk.Secrets.ValidateSecretReference(context.Background(), "op://vault/item/field") == nil
 }
 

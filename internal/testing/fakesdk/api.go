@@ -1,16 +1,16 @@
 package fakesdk
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
-
-	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
 	sdk "github.com/1password/onepassword-sdk-go"
+	"k8s.io/utils/ptr"
 )
 
 // Each type embeds its interface as nil, so a call that the gateway should never make, such as Delete, panics.
@@ -89,7 +89,8 @@ func (i items) GetAll(ctx context.Context, vaultID string, ids []string) (all sd
 
 func (i items) Create(ctx context.Context, p sdk.ItemCreateParams) (item sdk.Item, err error) {
 	err = i.account.call(ctx, Create, func() error {
-		item = sdk.Item{Title: p.Title, Category: p.Category, Fields: p.Fields, Tags: p.Tags}
+		item = sdk.Item{Title: p.Title, Category: p.Category, Fields: p.Fields, Tags: p.Tags, Sections: p.Sections}
+		item.Notes = ptr.Deref(p.Notes, "")
 		if err := i.account.checkWrite(item); err != nil {
 			return err
 		}
@@ -111,6 +112,16 @@ func (i items) Put(ctx context.Context, item sdk.Item) (saved sdk.Item, err erro
 		return nil
 	})
 	return saved, err
+}
+
+// Remove is the call Delete, which the gateway must never make.
+func (a *Account) Remove(ctx context.Context, vaultID, id string) error {
+	return a.call(ctx, "Items.Delete", func() error {
+		v := a.vault(vaultID)
+		v.items = slices.DeleteFunc(v.items, func(item sdk.Item) bool { return item.ID == id })
+		v.ActiveItemCount, v.ContentVersion = v.ActiveItemCount-1, v.ContentVersion+1
+		return nil
+	})
 }
 
 // asRead gives each field outside any section an empty section ID, as the SDK does.

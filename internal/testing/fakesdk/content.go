@@ -58,6 +58,12 @@ func (a *Account) Titled(vault, title string) (found []sdk.Item) {
 	return found
 }
 
+// Count returns how many items a vault has.
+func (a *Account) Count(vault string) (count int) {
+	a.locked(func() { count = len(a.vault(vault).items) })
+	return count
+}
+
 func (a *Account) vault(titleOrID string) *vault {
 	at := slices.IndexFunc(a.vaults, func(v *vault) bool { return v.ID == titleOrID || v.Title == titleOrID })
 	if at < 0 {
