@@ -50,6 +50,14 @@ var _ = Describe("A default vault", func() {
 		t.expectReaders(opv1.ReasonVaultNotFound, three, "db")
 	})
 
+	It("has the SecretsCluster's namespace in its own lists", func() {
+		t.Add(t.ns, standin.NewItem("db", "password", three))
+		t.external("main", t.Account, "defaultVault: $(NAMESPACE), vaults: [$(VAULT)]")
+		w.start()
+		t.item("db", readsDefault)
+		t.expectReaders(opv1.ReasonSynced, three, "db")
+	})
+
 	It("may be each namespace's own, and is replaced before the rules are checked", func() {
 		t.Add(t.ns, standin.NewItem("db", "password", three))
 		w.newHome().external("main", t.Account,

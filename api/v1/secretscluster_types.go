@@ -24,7 +24,8 @@ type SecretsClusterSpec struct {
 	// +optional
 	RefreshInterval *metav1.Duration `json:"refreshInterval,omitempty"`
 
-	// defaultVault is the name or ID that `$(VAULT)` stands for, here and in items and pushes. It may hold `$(NAMESPACE)`.
+	// defaultVault is the name or ID that `$(VAULT)` stands for, here and in items and pushes. It may hold `$(NAMESPACE)`,
+	// which is the SecretsCluster's own in `vaults` and `writableVaults`.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=200
 	// +optional

@@ -2123,8 +2123,9 @@ spec:
                     type: string
                 type: object
               defaultVault:
-                description: defaultVault is the name or ID that `$(VAULT)` stands
-                  for, here and in items and pushes. It may hold `$(NAMESPACE)`.
+                description: |-
+                  defaultVault is the name or ID that `$(VAULT)` stands for, here and in items and pushes. It may hold `$(NAMESPACE)`,
+                  which is the SecretsCluster's own in `vaults` and `writableVaults`.
                 maxLength: 200
                 minLength: 1
                 type: string

@@ -16,11 +16,18 @@ func DefaultVault(own string, cluster *opv1.SecretsCluster, namespace string) on
 }
 
 // Vaults returns a SecretsCluster's spec.vaults, with its default vault filled in.
-func Vaults(cluster *opv1.SecretsCluster) []string { return withVault(cluster, cluster.Spec.Vaults) }
+func Vaults(cluster *opv1.SecretsCluster) []string {
+	return ownDefault(cluster).InAll(cluster.Spec.Vaults)
+}
 
 // WritableVaults does so for spec.writableVaults.
 func WritableVaults(cluster *opv1.SecretsCluster) []string {
-	return withVault(cluster, cluster.Spec.WritableVaults)
+	return ownDefault(cluster).InAll(cluster.Spec.WritableVaults)
+}
+
+// ownDefault has the SecretsCluster's own namespace. A glob in its place would open each namespace's vault to all others.
+func ownDefault(cluster *opv1.SecretsCluster) onepassword.DefaultVault {
+	return DefaultVault("", cluster, cluster.Namespace)
 }
 
 // withVault takes only the SecretsCluster's own default, since a tenant's must not change what is allowed.

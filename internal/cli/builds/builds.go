@@ -127,6 +127,32 @@ func (l *Layout) PatchedBy(o manifests.Object) (place string) {
 // Includers returns the kustomizations that list a file.
 func (l *Layout) Includers(file string) []*Kustomization { return l.includers[absolute(file)] }
 
+// Contents returns the objects of every group that an applier reaches, and the entries that lead out of the files.
+func (l *Layout) Contents(a *Applier) (objects []manifests.Object, remote []string) {
+	dir, seen := l.dirOf(a), map[string]bool{}
+	queue := []string{dir}
+	if l.byDir[dir] == nil {
+		queue = slices.DeleteFunc(slices.Sorted(maps.Keys(l.tree.input)), func(path string) bool {
+			return !strings.HasPrefix(path, dir+string(filepath.Separator))
+		})
+	}
+	for ; len(queue) > 0; queue = queue[1:] {
+		switch path := queue[0]; {
+		case seen[path]:
+		case l.byDir[path] != nil:
+			queue = append(queue, l.byDir[path].paths(slices.Concat(l.byDir[path].spec.Resources, l.byDir[path].spec.Components))...)
+		case l.tree.input[path] != nil:
+			for _, d := range l.tree.input[path].Documents {
+				objects = append(objects, d.Objects...)
+			}
+		default:
+			remote = append(remote, strings.TrimPrefix(path, l.root))
+		}
+		seen[queue[0]] = true
+	}
+	return objects, remote
+}
+
 // IsKustomization reports whether a file is one.
 func (l *Layout) IsKustomization(file string) bool {
 	k := l.byDir[filepath.Dir(absolute(file))]
@@ -179,8 +205,8 @@ func (l *Layout) build(entry string, a *Applier) {
 		at, _ := strconv.Atoi(annotations[sourceMark])
 		source := l.tree.objects[at]
 		instance := Instance{
-			Name: r.GetName(), Namespace: r.GetNamespace(), Moved: r.GetNamespace() != source.namespace,
-			PatchedBy: annotations[patchMark], Root: l.byDir[entry], Applier: a,
+			Name: uniqueSuffix.ReplaceAllString(r.GetName(), ""), Namespace: r.GetNamespace(),
+			Moved: r.GetNamespace() != source.namespace, PatchedBy: annotations[patchMark], Root: l.byDir[entry], Applier: a,
 		}
 		delete(annotations, patchMark)
 		instance.Annotated = len(annotations) > source.annotations

@@ -70,7 +70,7 @@ func (p *patches) add(patch types.Patch) {
 }
 
 func (p *patches) addFor(target types.Selector, text string) {
-	p.mark(target)
+	p.mark(target, text)
 	// A store that is deleted would lose its mark.
 	if strings.Contains(text, "provider") && !strings.Contains(text, "$patch: delete") {
 		target.AnnotationSelector = strings.TrimPrefix(target.AnnotationSelector+","+storeMark, ",")
@@ -78,10 +78,13 @@ func (p *patches) addFor(target types.Selector, text string) {
 	}
 }
 
-// mark leaves out a target without a group, a kind and a name, since that selects an object's successor too.
-func (p *patches) mark(target types.Selector) {
-	if target.Group+target.Kind+target.Name == "" {
+// mark leaves out a change of the metadata alone, if that selects an object's successor too.
+func (p *patches) mark(target types.Selector, change string) {
+	if target.Group+target.Kind+target.Name == "" && !strings.Contains(change, "spec") {
 		return
+	}
+	if target.Name != "" {
+		target.Name = fmt.Sprintf("(?:%s)(?:%s)*", target.Name, uniqueSuffix)
 	}
 	// Text always encodes.
 	place, _ := json.Marshal(p.place)
@@ -98,11 +101,11 @@ func (p *patches) addReplacements(fields []types.ReplacementField) {
 		}
 		for _, replacement := range all {
 			if replacement.Source != nil {
-				p.mark(types.Selector{ResId: replacement.Source.ResId})
+				p.mark(types.Selector{ResId: replacement.Source.ResId}, "")
 			}
 			for _, target := range replacement.Targets {
 				if target != nil && target.Select != nil {
-					p.mark(*target.Select)
+					p.mark(*target.Select, strings.Join(target.FieldPaths, " "))
 				}
 			}
 		}

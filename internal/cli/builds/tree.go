@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,6 +24,9 @@ import (
 
 // The annotations of the copy.
 const sourceMark, storeMark, patchMark = "builds.source", "builds.store", "builds.patched"
+
+// uniqueSuffix is added to the names that a real patch may change, so that two of them do not collide in the copy.
+var uniqueSuffix = regexp.MustCompile(`~\d+~`)
 
 type tree struct {
 	*Layout
@@ -70,7 +74,11 @@ func newTree(l *Layout, files []*manifests.File, groups []string) *tree {
 		t.names[dir] = fmt.Sprint("/", len(t.names))
 	}
 	for dir, k := range l.byDir {
-		t.write(t.names[dir]+"/kustomization.yaml", encode(t.copyOf(k.spec, dir, placeOf(k.Document))))
+		c := t.copyOf(k.spec, dir, placeOf(k.Document))
+		if len(c.Patches) > 0 {
+			c.NameSuffix += "~" + t.names[dir][1:] + "~"
+		}
+		t.write(t.names[dir]+"/kustomization.yaml", encode(c))
 	}
 	return t
 }

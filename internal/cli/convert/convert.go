@@ -73,8 +73,10 @@ type Options struct {
 type Migration interface {
 	// MayUse reports whether an object is applied where a store is.
 	MayUse(user, store manifests.Object) bool
-	// TitleFor returns that of the 1Password item for the generated values in an object's Secret.
-	TitleFor(object manifests.Object, secret string, keys []string) (string, error)
+	// NamespacesOf returns those that an object is applied to.
+	NamespacesOf(object manifests.Object) []string
+	// Saving returns the name that an object's Secret has in the cluster, and the title of an item for its generated values.
+	Saving(object manifests.Object, secret string, keys []string) (name, title string, _ error)
 	// HasOtherToken reports whether the operator's namespace has another Secret with the name of a store's token.
 	HasOtherToken(store manifests.Object) bool
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/glob"
 	"github.com/secretscluster/operator/internal/onepassword"
 )
 
@@ -154,8 +155,7 @@ func (b *itemBuilder) saveGenerated() error {
 	if err := b.findAnyStore(); err != nil {
 		return err
 	}
-	secret := b.out.SecretName()
-	title, err := b.Migration.TitleFor(b.Object, secret, slices.Collect(maps.Keys(data)))
+	secret, title, err := b.Migration.Saving(b.Object, b.out.SecretName(), slices.Collect(maps.Keys(data)))
 	if err != nil {
 		return err
 	}
@@ -228,28 +228,53 @@ func (b *itemBuilder) generatedKeys() (map[string]opv1.FieldLabel, error) {
 	return data, nil
 }
 
-// findAnyStore is for an object that only generates, and so need not name a store of 1Password.
-func (b *itemBuilder) findAnyStore() (err error) {
+// findAnyStore is for an object that only generates, and so need not name a store of 1Password. It prefers one with the vault.
+func (b *itemBuilder) findAnyStore() error {
 	if b.store != nil {
 		return nil
 	}
 	refs := []storeRef{b.in.SecretStoreRef}
 	for _, store := range b.Stores {
-		if store.err == nil && store.environment == "" && b.mayMeet(store) {
+		if store.err == nil && b.mayMeet(store) {
 			refs = append(refs, storeRef{Kind: store.source.Kind, Name: store.Name})
 		}
 	}
+	var usable []*Store
 	for _, ref := range refs {
-		if store, err := b.findStore(ref); err == nil {
-			b.store = store
-			return nil
+		store, err := b.findStore(ref)
+		if err != nil || store.environment != "" {
+			continue
+		}
+		if selection, err := sharedWith(store.spec); err == nil && b.isWithin(selection) {
+			usable = append(usable, store)
 		}
 	}
 	for _, cluster := range b.oldClusters {
-		if cluster.value.Spec.ShareWith != nil || cluster.Dir() == b.Dir() {
-			b.store = &Store{Name: cluster.value.Name, Shared: cluster.value.Spec.ShareWith != nil, varies: -1}
-			return nil
+		spec := cluster.value.Spec
+		shared := spec.ShareWith != nil
+		if shared && slices.ContainsFunc(selectionsOf(spec.ShareWith), b.isWithin) || !shared && cluster.Dir() == b.Dir() {
+			usable = append(usable, &Store{Name: cluster.value.Name, Shared: shared, vaults: spec.Vaults, varies: -1})
 		}
 	}
-	return errors.New("no store or SecretsCluster of these files can save its generated values; add one")
+	if len(usable) == 0 {
+		return errors.New("no store or SecretsCluster of these files serves its namespace, to save its generated values; add one")
+	}
+	at := slices.IndexFunc(usable, func(store *Store) bool { return slices.Contains(store.vaults, b.Vault) })
+	b.store = usable[max(at, 0)]
+	return nil
+}
+
+func selectionsOf(share *opv1.ShareWith) []opv1.NamespaceSelection {
+	selections := []opv1.NamespaceSelection{{Namespaces: share.Namespaces}}
+	for _, rule := range share.Rules {
+		selections = append(selections, rule.NamespaceSelection)
+	}
+	return selections
+}
+
+// isWithin reports whether a selection has each namespace of the object.
+func (b *itemBuilder) isWithin(selection opv1.NamespaceSelection) bool {
+	return !slices.ContainsFunc(b.Migration.NamespacesOf(b.Object), func(namespace string) bool {
+		return !glob.List(selection.Namespaces).Match(namespace) || glob.List(selection.Except).Match(namespace)
+	})
 }

@@ -110,3 +110,29 @@ func TestGeneratedValuesComeBackFrom1Password(t *testing.T) {
 	r.Expect(r.back(store, ours, r.read()["keys.yaml"][len("---\n"):]+ready)).To(HaveKeyWithValue("keys", "removed"))
 	r.Expect(r.read()).NotTo(HaveKey("keys-onepassworditem.yaml"), "the push goes too")
 }
+
+func TestAnItemThatNowReadsElsewhereDoesNotGoBack(t *testing.T) {
+	old := externalSecret("shop", "db", "")
+	for want, change := range map[string]func(files) files{
+		"patches its OnePasswordItem": func(files) files {
+			return files{"prod/kustomization.yaml": "resources: [../app]\npatches: [{target: {name: db}, patch: '[]'}]"}
+		},
+		"does not read": func(now files) files {
+			const name = "a/store-secretscluster.yaml"
+			return files{name: strings.Replace(now[name], "defaultVault: V", "defaultVault: New", 1)}
+		},
+	} {
+		r := migrated(t, files{
+			"a/store.yaml": store, "b/store.yaml": strings.Replace(store, "{V: 1}", "{W: 1}", 1),
+			"app/db.yaml": old, "app/kustomization.yaml": "resources: [db.yaml]\n",
+		}, join(store, old), join(store, successor, adopted("shop", "db")), join(store, successor))
+		r.write(change(r.read()))
+		r.Expect(r.back(successor, item("shop", "db", usesOp))).To(HaveKeyWithValue("db", ContainSubstring(want)))
+	}
+}
+
+func TestTheWayBackEndsOnlyWithTheWholeRepository(t *testing.T) {
+	old := externalSecret("shop", "db", "")
+	r := newRepository(t, files{"a/db.yaml": old, "b/item.yaml": item("shop", "x", "")})
+	r.Expect(migrate.Back(t.Context(), r.open("a"), []*migrate.Cluster{r.cluster(old)}, nil)).To(HaveField("Finished", false))
+}

@@ -39,11 +39,23 @@ func edit(d *manifests.Document, changes []func(*editor)) (string, error) {
 	if err := tree.Decode(&want); err != nil || (yaml.Unmarshal([]byte(text), &got) == nil && reflect.DeepEqual(want, got)) {
 		return text, err
 	}
+	restoreAnchors(&tree, map[*yaml.Node]bool{})
 	var encoded bytes.Buffer
 	encoder := yaml.NewEncoder(&encoded)
 	encoder.SetIndent(2)
 	err := errors.Join(encoder.Encode(&tree), encoder.Close())
 	return strings.ReplaceAll(encoded.String(), "\n", e.newline), err
+}
+
+// restoreAnchors puts each anchored node that a change has removed in the place of its first alias.
+func restoreAnchors(node *yaml.Node, seen map[*yaml.Node]bool) {
+	seen[node] = true
+	for at, inner := range node.Content {
+		if inner.Alias != nil && !seen[inner.Alias] {
+			node.Content[at] = inner.Alias
+		}
+		restoreAnchors(node.Content[at], seen)
+	}
 }
 
 // child returns the position in a node's content of the value under a key or an index, or -1.

@@ -26,6 +26,8 @@ func TestEditor(t *testing.T) {
 		{pin, "transformers: []\nresources:\n  - a\n", "resources:\n  - a\ntransformers:\n  - t\n"},
 		{retain, "spec: {name: Delete,   policy: \"Delete\"} # Delete\n", "spec: {name: Delete,   policy: \"Retain\"} # Delete\n"},
 		{retain, "spec:\n  other: &p Delete\n  policy: *p\n", "spec:\n  other: &p Delete\n  policy: Retain\n"},
+		{retain, "spec:\n  policy: &p Delete\n  other: *p\n", "spec:\n  policy: Retain\n  other: &p Delete\n"},
+		{func(e *editor) { e.removeAt([]string{"on"}, []int{0}) }, "on:\n  - a: &n x\n  - b: *n\n  - c: *n\n", "on:\n  - b: &n x\n  - c: *n\n"},
 		{retain, "spec:\n    name: a\n\nkind: K\n", "spec:\n    name: a\n    policy: Retain\n\nkind: K\n"},
 		{func(e *editor) { e.delete("spec", "adopt") }, "spec: {adopt: true, a: b}\n", "spec: {a: b}\n"},
 	} {

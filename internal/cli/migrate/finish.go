@@ -2,15 +2,12 @@ package migrate
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/cli/builds"
 	"github.com/secretscluster/operator/internal/cli/convert"
 	"github.com/secretscluster/operator/internal/cli/manifests"
 	"github.com/secretscluster/operator/internal/failure"
@@ -18,124 +15,21 @@ import (
 
 // The functions in this file remove what else depends on External Secrets, once its objects are gone.
 
-const (
-	helmGroup = "helm.toolkit.fluxcd.io"
-	// chartName is that of External Secrets.
-	chartName = "external-secrets"
-)
-
-// removeGenerators removes those that make passwords and that nothing uses, and names the others.
-func (p *planner) removeGenerators() {
-	for _, object := range p.objects {
-		if object.Group() != convert.GeneratorGroup || !p.InScope(object.Document.File.Name) {
-			continue
-		}
-		inFiles := func(t *task) bool { return t.spec.generatesWith(object.Kind, object.Name) }
-		inChart := func(d *manifests.Document) bool { return strings.Contains(d.Text, "generatorRef") }
-		switch user := p.liveUserOf(object); {
-		case slices.ContainsFunc(p.all, inFiles):
-			// That object has a line of its own.
-		case user != nil:
-			p.report(object, Waiting, user.String()+" still uses it in the cluster")
-		case slices.ContainsFunc(p.dependents(), inChart), p.layout.PatchedBy(object) != "", !p.canEdit(object):
-			p.report(object, Stays, "a patch or a chart may use it, or its file cannot be changed; remove it by hand")
-		default:
-			p.edits.remove(object.Document)
-			p.report(object, Removed)
-		}
-	}
-}
-
-func (p *planner) liveUserOf(generator manifests.Object) *oldObject {
-	for _, cluster := range p.clusters {
-		for _, live := range cluster.old {
-			if live.spec.generatesWith(generator.Kind, generator.Name) {
-				return live
-			}
-		}
-	}
-	return nil
-}
-
-var usesAPI = regexp.MustCompile(`(?im)^[^#\n]*(external-secrets\.io/v\d|secretStore(Ref)?"?:)`)
-
-// dependents returns the documents of other kinds that may make objects of External Secrets, such as a chart's values.
-func (p *planner) dependents() []*manifests.Document {
-	groups := []string{convert.Group, convert.GeneratorGroup, builds.FluxGroup, "apiextensions.k8s.io"}
-	return slices.DeleteFunc(manifests.Documents(p.Files), func(d *manifests.Document) bool {
-		known := slices.ContainsFunc(d.Objects, func(o manifests.Object) bool { return slices.Contains(groups, o.Group()) || installs(o) })
-		return known || !strings.Contains(strings.ToLower(d.Text), "secret") || !usesAPI.MatchString(d.Text)
-	})
-}
-
-// release is what matters of a HelmRelease, a Flux Kustomization or an Application.
-type release struct {
-	Spec struct {
-		Chart            struct{ Spec struct{ Chart string } }
-		ChartRef         struct{ Name string }
-		Source           struct{ Chart string }
-		Sources          []struct{ Chart string }
-		DependsOn        []builds.Reference
-		HealthChecks     []struct{ APIVersion, Kind, Name string }
-		HealthCheckExprs []struct{ APIVersion string }
-	}
-}
-
-func releaseOf(object manifests.Object) (r release) {
-	if group := object.Group(); group == helmGroup || group == builds.FluxGroup || group == builds.ArgoGroup {
-		// What has another shape is left out.
-		_ = json.Unmarshal(object.JSON, &r)
-	}
-	return r
-}
-
-// installs reports whether an object installs External Secrets' chart.
-func installs(object manifests.Object) bool {
-	spec := releaseOf(object).Spec
-	charts := []string{spec.Chart.Spec.Chart, spec.ChartRef.Name, spec.Source.Chart}
-	for _, source := range spec.Sources {
-		charts = append(charts, source.Chart)
-	}
-	return slices.Contains(charts, chartName)
-}
-
-// installers returns the HelmReleases and Applications of External Secrets, and the Flux Kustomizations that apply no more.
-func (p *planner) installers() (found []manifests.Object) {
-	installing, needed := map[string]bool{chartName: true}, map[string]bool{}
-	for _, object := range p.objects {
-		isInstaller := installs(object)
-		if isInstaller {
-			found = append(found, object)
-		}
-		for _, at := range p.layout.InstancesOf(object) {
-			if at.Applier != nil {
-				installing[at.Applier.Name] = installing[at.Applier.Name] || isInstaller
-				needed[at.Applier.Name] = needed[at.Applier.Name] || !isInstaller
-			}
-		}
-	}
-	for _, object := range p.objects {
-		if object.Group() == builds.FluxGroup && installing[object.Name] && !needed[object.Name] {
-			found = append(found, object)
-		}
-	}
-	return found
-}
-
 // finish acts once the whole repository has no object of External Secrets.
 func (p *planner) finish() {
 	isOld := func(o manifests.Object) bool { return strings.HasSuffix(o.Group(), convert.Group) }
 	if len(p.Objects) > 0 || manifests.CountErrors(p.Findings) > 0 || slices.ContainsFunc(p.objects, isOld) {
 		return
 	}
-	for _, d := range p.dependents() {
-		why := fmt.Sprintf("line %d and those after it may make or use an object of External Secrets; rewrite them by hand", d.FirstLine())
-		p.report(manifests.Object{Document: d}, Stays, why)
+	installers := p.installers()
+	for _, d := range p.dependents(installers) {
+		why := fmt.Sprintf("the document from line %d has %q, and so may depend on External Secrets; rewrite it by hand, "+
+			"or add the comment %q if it does not", d.FirstLine(), d.sign, ignoreComment)
+		p.report(manifests.Object{Document: d.Document}, Stays, why)
 	}
 	if len(p.Objects) > 0 {
 		return
 	}
-	installers := p.installers()
 	for _, object := range p.objects {
 		if !slices.ContainsFunc(installers, func(o manifests.Object) bool { return o.Document == object.Document }) {
 			p.detach(object, installers)
@@ -173,12 +67,26 @@ func (p *planner) detach(object manifests.Object, installers []manifests.Object)
 	case len(entries) == 0:
 	case !p.InScope(object.Document.File.Name) || !p.canEdit(object):
 		p.report(object, Stays, "it has External Secrets in "+lists+"; remove that, or run this on the whole repository")
+	case p.layout.PatchedBy(object) != "" && p.patchesEntries(entries):
+		p.report(object, Stays, "it has External Secrets in "+lists+", which a patch changes too; remove that by hand")
 	default:
 		for list, positions := range entries {
 			p.edits.edit(object.Document, func(e *editor) { e.removeAt([]string{"spec", list}, positions) })
 		}
 		p.report(object, Prepared, "it no longer has External Secrets in "+lists)
 	}
+}
+
+// patchesEntries reports whether any patch relies on the entries of some lists.
+func (p *planner) patchesEntries(lists map[string][]int) bool {
+	for _, d := range manifests.Documents(p.Files) {
+		for list := range lists {
+			if strings.Contains(d.Text, "/spec/"+list+"/") {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (p *planner) listLeft(installers []manifests.Object) {

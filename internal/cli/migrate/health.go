@@ -16,9 +16,12 @@ type healthChecks struct {
 	from, to manifests.Object
 }
 
+// names goes by the live objects where a name has a variable, since that would match every other.
 func (h healthChecks) names(ref builds.Reference) bool {
+	isLive := slices.ContainsFunc(h.task.instances, func(live *oldObject) bool { return mayBe(ref.Name, live.Name) })
 	return ref.Kind == h.from.Kind && slices.ContainsFunc(h.layout.InstancesOf(h.from), func(at builds.Instance) bool {
-		return mayBe(at.Name, ref.Name) && (h.task.clusterScoped() || mayMeet(at.Namespace, ref.Namespace))
+		named := at.Name == ref.Name || isLive && mayBe(at.Name, ref.Name)
+		return named && (h.task.clusterScoped() || mayMeet(at.Namespace, ref.Namespace))
 	})
 }
 

@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,6 +14,7 @@ import (
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/cli/convert"
 	"github.com/secretscluster/operator/internal/cli/manifests"
+	"github.com/secretscluster/operator/internal/onepassword"
 )
 
 // The functions in this file tell the converter what a manifest does not show.
@@ -29,30 +31,66 @@ func (o *oldObject) serves(user *oldObject) bool {
 	return o.cluster == user.cluster && (o.Namespace == "" || o.Namespace == user.Namespace)
 }
 
-// TitleFor implements convert.Migration. Each Secret with other values needs an item of its own.
-func (p *planner) TitleFor(object manifests.Object, secret string, keys []string) (string, error) {
-	instances, title := p.byDocument[object.Document].instances, secret+"-generated"
-	if !slices.ContainsFunc(instances, func(live *oldObject) bool { return live.Namespace != instances[0].Namespace }) {
-		title = instances[0].Namespace + "-" + title
+// NamespacesOf implements convert.Migration.
+func (p *planner) NamespacesOf(object manifests.Object) (namespaces []string) {
+	for _, live := range p.byDocument[object.Document].instances {
+		namespaces = append(namespaces, live.Namespace)
 	}
+	return namespaces
+}
+
+// Saving implements convert.Migration.
+func (p *planner) Saving(object manifests.Object, secret string, keys []string) (name, title string, _ error) {
+	instances := p.byDocument[object.Document].instances
+	if len(instances) == 0 {
+		return "", "", errors.New("the cluster does not have it, and so has none of its generated values")
+	}
+	hasVariable := manifests.HasHidden(secret)
+	if !hasVariable {
+		// A kustomization may have given it a prefix.
+		secret = instances[0].secret().Name
+	}
+	title = secret + "-generated"
+	if namespaces := slices.Compact(p.NamespacesOf(object)); len(namespaces) == 1 {
+		title = namespaces[0] + "-" + title
+	}
+	return secret, title, cmp.Or(p.checkValues(instances, keys, hasVariable), p.checkTitle(title))
+}
+
+// checkValues fails unless each live Secret has its values, and gets an item of its own.
+func (p *planner) checkValues(instances []*oldObject, keys []string, hasVariable bool) error {
 	byName := map[string]*oldObject{}
 	for _, live := range instances {
 		found := live.cluster.secrets[live.secret()]
 		if found == nil || slices.ContainsFunc(keys, func(key string) bool { return len(found.Data[key]) == 0 }) {
-			return "", fmt.Errorf("%s lacks its generated values; wait until %s is Ready", live.cluster.describe("Secret", live.secret()), live)
+			return fmt.Errorf("%s lacks its generated values; wait until %s is Ready", live.cluster.describe("Secret", live.secret()), live)
 		}
 		name := live.secret().Name
-		if !manifests.HasHidden(secret) {
-			name = ""
+		if !hasVariable && name != instances[0].secret().Name {
+			return fmt.Errorf("%s and %s have Secrets with different names; give each a manifest of its own", instances[0], live)
 		}
 		other := byName[name]
 		if other != nil && (other.cluster == live.cluster || p.vault != opv1.VaultVariable) {
-			return "", fmt.Errorf("%s and %s would save their generated values in one item; give each a manifest with a name "+
+			return fmt.Errorf("%s and %s would save their generated values in one item; give each a manifest with a name "+
 				"of its own, or each cluster a defaultVault, and use --vault '%s'", other, live, opv1.VaultVariable)
 		}
 		byName[name] = live
 	}
-	return title, nil
+	return nil
+}
+
+// checkTitle fails if an earlier run, as for another cluster, has taken an item.
+func (p *planner) checkTitle(title string) error {
+	for _, object := range p.objects {
+		if object.Kind != opv1.KindOnePasswordPush || p.vault == opv1.VaultVariable {
+			continue
+		}
+		path, _ := onepassword.ParseItem(decode[opv1.OnePasswordPush](object).Spec.ItemPath)
+		if path == (onepassword.ItemRef{Vault: p.vault, Item: title}) {
+			return fmt.Errorf("a push in %s already writes the item %q; name another vault with --vault", object.Document.File.Name, title)
+		}
+	}
+	return nil
 }
 
 // HasOtherToken implements convert.Migration.

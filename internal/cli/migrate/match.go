@@ -48,9 +48,7 @@ func (t *task) mayBeIn(namespace string) bool {
 	})
 }
 
-func (t *task) isApplied() bool {
-	return slices.ContainsFunc(t.places, func(at builds.Instance) bool { return at.Applier != nil && at.Applier.IsLive() })
-}
+func (t *task) isApplied() bool { return slices.ContainsFunc(t.places, isLive) }
 
 func (p *planner) match() {
 	// Where the clusters' Flux or Argo CD apply this repository, what they do not reach is for other clusters.
@@ -83,6 +81,8 @@ func (p *planner) match() {
 		}
 	}
 }
+
+func isLive(at builds.Instance) bool { return at.Applier != nil && at.Applier.IsLive() }
 
 func isRemote(at builds.Instance) bool { return at.Applier != nil && at.Applier.Remote }
 

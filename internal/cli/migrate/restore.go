@@ -112,7 +112,7 @@ func (r *restorer) readItemSecrets(ctx context.Context) error {
 // restore takes the first step back. then is the successors' file as it was when the object was removed.
 func (r *restorer) restore(t *task, then *manifests.File) {
 	first := t.successors[0]
-	live := r.liveOf(first)
+	live, patch := r.liveOf(first), r.layout.PatchedBy(first)
 	var waits causes
 	for _, object := range slices.Concat(live, r.liveItemsOf(first)) {
 		if first.Kind != opv1.KindSecretsCluster {
@@ -124,6 +124,10 @@ func (r *restorer) restore(t *task, then *manifests.File) {
 		t.set(Elsewhere, "the cluster does not have its %s; add its cluster with --contexts", first.Kind)
 	case slices.ContainsFunc(t.successors, func(o manifests.Object) bool { return hasChanged(o, then) }):
 		t.set(Stays, "%s has changed since, so the old manifest would give other data; put a new one beside it", first.Document.File.Name)
+	case patch != "" && !convert.IsStore(t.Kind) && !t.clusterScoped():
+		t.set(Stays, "%s patches its %s, so the old manifest may give other data; put a new one beside it", patch, first.Kind)
+	case r.hasOtherVault(first):
+		t.set(Stays, "%s now stands for a vault that its store does not read; put a new manifest beside it", opv1.VaultVariable)
 	case r.refuse(t), t.waits(append(waits, r.prunable(first)...)), r.wouldOverwrite(t):
 	default:
 		r.putBack(t)
@@ -140,6 +144,23 @@ func hasChanged(object manifests.Object, then *manifests.File) bool {
 	objects, _ := manifests.Objects([]*manifests.File{then}, "")
 	return object.Kind != opv1.KindSecretsCluster && !slices.ContainsFunc(objects, func(o manifests.Object) bool {
 		return o.Kind == object.Kind && o.Name == object.Name && shape(o) == shape(object)
+	})
+}
+
+// hasOtherVault reports whether an object uses a default vault that is not among those of the old store.
+func (r *restorer) hasOtherVault(object manifests.Object) bool {
+	// An item and a push name their SecretsCluster alike.
+	ref := decode[opv1.OnePasswordPush](object).Spec.SecretsClusterRef
+	if ref == nil || !onepassword.UsesDefaultVault(string(object.JSON)) {
+		return false
+	}
+	return slices.ContainsFunc(slices.Concat(r.all, r.former), func(store *task) bool {
+		if !convert.IsStore(store.Kind) || len(store.successors) == 0 || store.successors[0].Name != ref.Name {
+			return false
+		}
+		vaults, _ := convert.SearchOf(store.spec.raw)
+		vault := decode[opv1.SecretsCluster](store.successors[0]).Spec.DefaultVault
+		return vault != "" && !slices.Contains(vaults, vault)
 	})
 }
 
@@ -187,7 +208,8 @@ func (r *restorer) withoutGenerators(t *task) (string, error) {
 		return !convert.IsStore(store.Kind) || !named || (item.Vault != opv1.VaultVariable && !slices.Contains(vaults, item.Vault))
 	})
 	if len(stores) == 0 {
-		return "", fmt.Errorf("its generated values are in vault %q, which its store does not read; add the vault there", item.Vault)
+		return "", fmt.Errorf("its generated values are in vault %q, which its store does not read; "+
+			"put an ExternalSecret beside it that reads them from there", item.Vault)
 	}
 	_, sdk := convert.SearchOf(stores[0].spec.raw)
 	var spec struct{ Data []json.RawMessage }

@@ -6,16 +6,14 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
-	"sigs.k8s.io/yaml"
 
-	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/cli/convert"
 	"github.com/secretscluster/operator/internal/cli/migrate"
 	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/render"
 )
 
-// This file has what whole repositories need: other clusters, generated passwords, and the end.
+// This file has what whole repositories need, such as other clusters.
 
 // with adds to the metadata of the first object.
 func with(objects, metadata string) string {
@@ -98,121 +96,42 @@ func TestWhatNeedsAConnectionWaitsForIt(t *testing.T) {
 	r.Expect(r.read()["store-secretscluster.yaml"]).To(ContainSubstring("writableVaults:\n    - W\n"))
 }
 
-func password(spec string) string {
-	return "apiVersion: generators.external-secrets.io/v1alpha1\nkind: Password\nmetadata: {name: pw, namespace: shop}\nspec: {" + spec + "}\n"
-}
-
-func generating(spec string) string {
-	return "apiVersion: external-secrets.io/v1\nkind: ExternalSecret\nmetadata: {name: keys, namespace: shop}\nspec:\n  " + spec + `
-  dataFrom:
-  - sourceRef: {generatorRef: {kind: Password, name: pw}}
-    rewrite: [{regexp: {source: password, target: token}}]
-`
-}
-
-const once = `refreshInterval: "0"`
-
-func push(namespace, name, rest string) string {
-	return strings.Replace(item(namespace, name, rest), "OnePasswordItem", "OnePasswordPush", 1)
-}
-
-// specs returns those of the item and the push in a file.
-func (r repository) specs(file string) (opv1.OnePasswordItemSpec, opv1.OnePasswordPushSpec) {
-	var item opv1.OnePasswordItem
-	var push opv1.OnePasswordPush
-	documents := strings.Split(r.read()[file], "---\n")
-	r.Expect(documents).To(HaveLen(3))
-	r.Expect(yaml.UnmarshalStrict([]byte(documents[1]), &item)).To(Succeed())
-	r.Expect(yaml.UnmarshalStrict([]byte(documents[2]), &push)).To(Succeed())
-	return item.Spec, push.Spec
-}
-
-func TestAGeneratedPasswordIsSavedAndThenGenerated(t *testing.T) {
-	all := []opv1.CharacterSet{opv1.CharacterSetLetters, opv1.CharacterSetDigits, opv1.CharacterSetSymbols}
-	for generator, recipe := range map[string]opv1.Recipe{
-		"":                                     {Length: 24, Characters: all},
-		"length: 32, symbols: 0":               {Length: 32, Characters: all[:2]},
-		"length: 6, digits: 6, symbols: 0":     {Length: 6, Characters: all[1:2]},
-		"symbolCharacters: -_$, noUpper: true": {Length: 24, Characters: all, Exclude: "!@.*ABCDEFGHIJKLMNOPQRSTUVWXYZ"},
-		"length: 32, encoding: hex":            {Bytes: 32, Encoding: opv1.EncodingHex},
+func TestNamesThatPatchesChangeDoNotCollide(t *testing.T) {
+	const application = "apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: template}\n"
+	for _, rename := range []string{
+		"patches: [{target: {kind: Application}, patch: '[{op: replace, path: /metadata/name, value: %s}]'}]",
+		"replacements: [{source: {name: %s}, targets: [{select: {kind: Application}, fieldPaths: [metadata.namespace]}]}]",
 	} {
-		old := generating(once)
-		r := newRepository(t, files{"store.yaml": store, "keys.yaml": old, "password.yaml": password(generator)})
-		live := join(store, password(generator), old, secret("shop", "keys", "ExternalSecret", "Secret"))
-		r.Expect(r.run(live)).To(HaveKeyWithValue("keys", "added"))
-		reads, writes := r.specs("keys-onepassworditem.yaml")
-		r.Expect(reads.Data).To(Equal(map[string]opv1.FieldSelector{"token": "op://V/shop-keys-generated/token"}))
-		r.Expect(writes).To(And(HaveField("SecretName", "keys"), HaveField("Data", HaveLen(1)), HaveField("Generate", BeEmpty())))
-		r.Expect(r.read()["store-secretscluster.yaml"]).To(ContainSubstring("writableVaults"))
-
-		r.Expect(r.run(live, item("shop", "keys", ready))).To(HaveKeyWithValue("keys", ContainSubstring("OnePasswordPush shop/keys does not exist")))
-		r.Expect(r.run(live, item("shop", "keys", ready), push("shop", "keys", ready))).To(HaveKeyWithValue("keys", "removed"))
-		_, writes = r.specs("keys-onepassworditem.yaml")
-		r.Expect(writes).To(And(HaveField("SecretName", ""), HaveField("Data", BeEmpty())))
-		r.Expect(writes.Generate).To(Equal(map[string]opv1.Recipe{"token": recipe}), generator)
-		r.Expect(r.run(store, successor, password(generator))).To(Equal(map[string]string{"op": "removed", "pw": "removed"}))
-		r.Expect(r.read()).To(And(HaveLen(2), HaveEach(Not(Or(ContainSubstring("eA=="), ContainSubstring("migrate"))))))
+		r := newRepository(t, files{
+			"kustomization.yaml": "resources: [a, b, store.yaml]", "store.yaml": store,
+			"base/kustomization.yaml": "resources: [app.yaml]", "base/app.yaml": application,
+			"a/kustomization.yaml": "resources: [../base]\n" + fmt.Sprintf(rename, "a"),
+			"b/kustomization.yaml": "resources: [../base]\n" + fmt.Sprintf(rename, "b"),
+		})
+		r.Expect(r.run(store)).To(HaveKeyWithValue("op", "added"))
 	}
 }
 
-func TestWhichGeneratedValuesCanBeSaved(t *testing.T) {
-	const beside = "\n  secretStoreRef: {kind: ClusterSecretStore, name: op}\n  data: [{secretKey: user, remoteRef: {key: a}}]"
-	template := func(data string) string { return once + "\n  target: {template: {data: {" + data + "}}}" }
-	for spec, want := range map[string]string{
-		"refreshPolicy: CreatedOnce":                                  "^added",
-		"refreshPolicy: OnChange" + beside:                            "^added",
-		template(`url: "u:{{ .token }}", token: "{{ .token }}"`):      "^added",
-		template(`token: "u:{{ .token }}"`):                           "^stays .*cannot be recovered",
-		template(`token: "{{ .token | sha256sum }}"`):                 "^stays .*cannot be recovered",
-		template(`missing: "{{ .token }}"`):                           "^stays .*lacks its generated values",
-		"refreshInterval: 1h":                                         "^stays .*rotateEvery",
-		"refreshPolicy: OnChange\n  target: {deletionPolicy: Delete}": "^stays .*would generate new values",
+func TestWhichPatchesKeepAnObject(t *testing.T) {
+	old := with(externalSecret("shop", "db", ""), "labels: {tier: secret}")
+	for patch, want := range map[string]string{
+		"{target: {labelSelector: tier=secret}, patch: '[{op: add, path: /metadata/labels/a, value: b}]'}": "^added",
+		"{target: {labelSelector: tier=secret}, patch: '[{op: remove, path: /spec/secretStoreRef}]'}":      "^stays",
+		"{target: {name: a-db}, patch: '[{op: remove, path: /spec/secretStoreRef}]'}":                      "^stays",
 	} {
-		r := newRepository(t, files{"store.yaml": store, "keys.yaml": generating(spec)})
-		r.Expect(r.run(store, password(""), generating(spec), secret("shop", "keys"))).To(HaveKeyWithValue("keys", MatchRegexp(want)), spec)
-		if want == "^added" {
-			reads, _ := r.specs("keys-onepassworditem.yaml")
-			r.Expect(reads.WritePolicy).To(Equal(opv1.WritePolicyCreateOnce), "a write would have External Secrets generate again")
-		}
+		r := newRepository(t, files{
+			"store.yaml": store, "app/db.yaml": old, "prod/kustomization.yaml": "resources: [../app]\npatches: [" + patch + "]",
+			"app/kustomization.yaml": "namePrefix: a-\nresources: [db.yaml]\npatches: [{target: {kind: Other}, patch: '[]'}]",
+		})
+		r.Expect(r.run(store, externalSecret("shop", "a-db", ""))).To(HaveKeyWithValue("db", MatchRegexp(want)), patch)
 	}
-
-	r := newRepository(t, files{"store.yaml": store, "keys.yaml": generating(once)})
-	live := join(store, password(""), generating(once), secret("shop", "keys"))
-	r.Expect(r.carryOut(r.plan(".", r.cluster(live), r.cluster(live)))).To(HaveKeyWithValue("keys", ContainSubstring("in one item")))
-	r.options.Vault = ""
-	r.Expect(r.run(live)).To(HaveKeyWithValue("keys", ContainSubstring("--vault")))
 }
 
-func TestItIsDoneOnlyOnceNothingDependsOnExternalSecrets(t *testing.T) {
-	const release = "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: %s}\nspec:\n%s"
-	const app = `apiVersion: kustomize.toolkit.fluxcd.io/v1
-kind: Kustomization
-metadata: {name: app}
-spec:
-  dependsOn:
-    - name: eso # first
-      namespace: system
-
-    - name: stores
-  healthCheckExprs:
-    - apiVersion: external-secrets.io/v1
-      kind: ClusterSecretStore
-  path: ./app
-`
-	r := newRepository(t, files{
-		"flux.yaml": join(flux("eso", "path: ./eso"), flux("stores", "path: ./stores"), app), "stores/op.yaml": successor,
-		"eso/release.yaml": fmt.Sprintf(release, "eso", "  chart: {spec: {chart: external-secrets}}\n"),
-		"app/release.yaml": fmt.Sprintf(release, "app", "  dependsOn: [{name: eso}]\n  values:\n    secretStoreRef: {name: op}\n"),
-	})
-	r.Expect(r.plan(".", r.cluster(successor))).To(And(HaveField("Finished", false), HaveField("Changes", BeEmpty()),
-		HaveField("Objects", ConsistOf(And(HaveField("File", HaveSuffix("app/release.yaml")), HaveField("Step", migrate.Stays))))))
-
-	r.write(files{"app/release.yaml": fmt.Sprintf(release, "app", "  dependsOn: [{name: eso}]\n  interval: 1h\n")})
-	plan := r.plan(".", r.cluster(successor))
-	r.Expect(plan.Finished).To(BeFalse())
-	r.carryOut(plan)
-	r.Expect(r.read()["flux.yaml"]).To(HaveSuffix("spec:\n  dependsOn:\n\n    - name: stores\n  path: ./app\n"))
-	r.Expect(r.read()["app/release.yaml"]).To(HaveSuffix("spec:\n  interval: 1h\n"))
-	r.Expect(r.plan(".", r.cluster(successor, externalSecret("a", "b", "")))).To(And(HaveField("Finished", true), HaveField("Left", ConsistOf(
-		ContainSubstring("ExternalSecret a/b"), MatchRegexp("Uninstall.*eso/release.yaml"), ContainSubstring("store the token")))))
+func TestANameWithAVariableLeavesOtherHealthChecks(t *testing.T) {
+	other := externalSecret("shop", "other", "creationPolicy: None")
+	checks := flux("apps", "path: ./, healthChecks: [{kind: ExternalSecret, name: other}, {kind: ExternalSecret, name: web}]")
+	r := newRepository(t, files{"store.yaml": store, "app.yaml": externalSecret("shop", "${APP}", ""), "other.yaml": other, "flux.yaml": checks})
+	r.run(store, externalSecret("shop", "web", ""), other)
+	r.run(store, successor, adopted("shop", "web"), other)
+	r.Expect(r.read()["flux.yaml"]).To(ContainSubstring("{kind: ExternalSecret, name: other}, {kind: OnePasswordItem, name: web"))
 }

@@ -33,40 +33,65 @@ func (p *planner) allowWrites() {
 	}
 }
 
-// noteVault adds a push's vault to what each of the SecretsClusters needs that may serve it.
+// noteVault adds a push's vault to what each of the SecretsClusters needs that serves it. Those of one name may be for
+// different environments, so one that does not read the vault yet gets it only if no other can be meant.
 func (p *planner) noteVault(t *task, push *opv1.OnePasswordPush, clusters []manifests.Object,
 	needed map[*manifests.Document][]string,
 ) {
 	path, err := onepassword.ParseItem(push.Spec.ItemPath)
-	ref, found := push.Spec.SecretsClusterRef, false
-	if err != nil || ref == nil {
+	ref := push.Spec.SecretsClusterRef
+	if err != nil || ref == nil || t.elsewhere {
 		return
 	}
+	var serving, inScope []manifests.Object
 	for _, cluster := range clusters {
-		if p.mayServe(cluster, *ref, t) {
-			needed[cluster.Document], found = append(needed[cluster.Document], path.Vault), true
+		switch {
+		case !p.mayServe(cluster, *ref, t):
+		case reads(cluster, path.Vault):
+			serving = append(serving, cluster)
+		case p.InScope(cluster.Document.File.Name):
+			inScope = append(inScope, cluster)
 		}
 	}
-	if t.step == Added && !found {
-		p.first("add %q to the writableVaults of SecretsCluster %q, which is not in these files", path.Vault, ref.Name)
+	if len(serving) == 0 && len(inScope) == 1 && p.InScope(t.file()) {
+		serving = inScope
+		p.first("check that all who may use the SecretsCluster in %s may now read and write vault %q",
+			serving[0].Document.File.Name, path.Vault)
 	}
-	if t.step == Added && t.Kind == convert.KindExternalSecret {
+	for _, cluster := range serving {
+		needed[cluster.Document] = append(needed[cluster.Document], path.Vault)
+	}
+	switch {
+	case t.step != Added:
+	case len(serving) == 0:
+		p.first("add %q to the vaults and the writableVaults of this cluster's SecretsCluster %q", path.Vault, ref.Name)
+	case t.Kind == convert.KindExternalSecret:
 		p.first("check that the token may write to vault %q, and that all who can read it may see the generated passwords", path.Vault)
 	}
+}
+
+func reads(cluster manifests.Object, vault string) bool {
+	spec := decode[opv1.SecretsCluster](cluster).Spec
+	fill := onepassword.DefaultVault(spec.DefaultVault)
+	listed := fill.InAll(slices.Concat(spec.Vaults, spec.WritableVaults))
+	return onepassword.AllowList(listed).Mentions(fill.In(vault))
 }
 
 func (p *planner) mayServe(cluster manifests.Object, ref opv1.SecretsClusterRef, user *task) bool {
 	if cluster.Name != ref.Name {
 		return false
 	}
-	if ref.Shared {
-		return decode[opv1.SecretsCluster](cluster).Spec.ShareWith != nil
-	}
 	places := p.layout.InstancesOf(cluster)
 	if store := slices.IndexFunc(p.all, func(t *task) bool {
 		return len(t.successors) > 0 && t.successors[0].Document == cluster.Document
 	}); store >= 0 {
 		places = p.all[store].places
+	}
+	if p.followed && !slices.ContainsFunc(places, func(at builds.Instance) bool { return isLive(at) || isRemote(at) }) {
+		return false
+	}
+	if ref.Shared {
+		return decode[opv1.SecretsCluster](cluster).Spec.ShareWith != nil
 	}
 	return slices.ContainsFunc(places, func(at builds.Instance) bool { return user.mayBeIn(at.Namespace) })
 }
