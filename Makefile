@@ -4,6 +4,8 @@ IMAGE_TAG_BASE ?= ghcr.io/secretscluster/operator
 IMG ?= $(IMAGE_TAG_BASE):v$(VERSION)
 BUNDLE_IMG ?= $(IMAGE_TAG_BASE)-bundle:v$(VERSION)
 CATALOG_IMG ?= $(IMAGE_TAG_BASE)-catalog:v$(VERSION)
+CHART_REPOSITORY ?= ghcr.io/secretscluster/charts
+export DIST ?= dist
 CHANNELS ?= stable
 DEFAULT_CHANNEL ?= stable
 PLATFORMS ?= linux/amd64,linux/arm64,linux/ppc64le,linux/s390x
@@ -11,6 +13,7 @@ PLUGIN_PLATFORMS ?= linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/am
 CONTAINER_TOOL ?= docker
 # The specs on envtest mostly wait, so several control planes run at once.
 TEST_PROCS ?= 3
+OLDEST_KUBERNETES = 1.30.3
 CONCURRENT_PACKAGES = $(addprefix ./internal/,connect fair gateway kube/... sandbox settings watcher)
 # These compile the SDK's WebAssembly or simulate whole days, which takes many times as long with the race detector.
 LONG_TESTS = TheRealCore|ManyFailingItems|BusyVaults|ReplacedTwiceADay|AnIdleDay|RenewTheBudget|PollsSlowDown|RefreshesReach|FullReadsAreSpread|CountersAreBackedUp
@@ -68,6 +71,12 @@ test-on-envtest: ## Run the specs about holds and undo on a real API server, in 
 	@hack/tools.sh controller-manager
 	go tool ginkgo --procs=$(TEST_PROCS) --timeout=60m --focus='$(FOCUS)' ./controllers -- -all-on-envtest -seeds=0
 
+.PHONY: test-oldest
+test-oldest: ## Run the specs that use a real API server on the oldest Kubernetes that is supported.
+	@KUBEBUILDER_ASSETS= KUBERNETES_VERSION=$(OLDEST_KUBERNETES) hack/tools.sh controller-manager
+	@trap 'hack/tools.sh controller-manager' EXIT; bin/k8s/kube-apiserver --version; \
+	KUBEBUILDER_ASSETS= go tool ginkgo --procs=$(TEST_PROCS) --timeout=30m --fail-on-pending --label-filter=envtest ./controllers
+
 .PHONY: test-race
 test-race: export CGO_ENABLED = 1
 test-race: ## Run the tests of concurrent code with the race detector, which needs a C compiler.
@@ -75,8 +84,8 @@ test-race: ## Run the tests of concurrent code with the race detector, which nee
 	go tool ginkgo --race --procs=2 --timeout=30m --label-filter='!envtest' ./controllers -- -seeds=20
 
 .PHONY: test-e2e
-test-e2e: build ## Test the built binary: make deploy, Helm, the OLM bundle, Argo CD, faults and the demo.
-	@hack/tools.sh controller-manager kustomize helm operator-sdk promtool argocd flux
+test-e2e: build ## Test the built binary: make deploy, Helm, the OLM bundle, Argo CD, signing, faults and the demo.
+	@hack/tools.sh controller-manager kustomize helm operator-sdk promtool argocd flux cosign crane syft
 	go tool ginkgo --procs=2 --timeout=40m --fail-on-pending -v ./test/e2e
 
 .PHONY: test-conformance
@@ -153,6 +162,11 @@ lint: ## Lint the code, tests included, the chart and the workflows.
 	bin/helm lint --strict --quiet config/helm/secretscluster
 	bin/actionlint .github/workflows/*.yml
 
+.PHONY: vulnerabilities
+vulnerabilities: ## Look up the code's dependencies in Go's database of vulnerabilities, which needs the network.
+	@hack/tools.sh govulncheck
+	bin/govulncheck $(GOVULNCHECK_FLAGS) . ./cmd/...
+
 .PHONY: verify
 verify: ## Fail if a generated file is stale.
 	@sums() { find $(GENERATED) -type f -exec cksum {} + | sort -k3; }; before="$$(sums)"; \
@@ -183,13 +197,17 @@ uninstall: ## Remove the CRDs. It refuses while an object of theirs exists, unle
 .PHONY: build-installer
 build-installer: ## Write dist/install.yaml, with the variables of deploy.
 	@hack/tools.sh kustomize
-	@mkdir -p dist
-	manifests="$$(hack/render.sh)"; echo "$$manifests" >dist/install.yaml
+	@mkdir -p $(DIST)
+	manifests="$$(hack/render.sh)"; echo "$$manifests" >$(DIST)/install.yaml
 
 .PHONY: chart
 chart: ## Package the Helm chart into dist/.
 	@hack/tools.sh helm
-	bin/helm package config/helm/secretscluster --version $(VERSION) --app-version v$(VERSION) --destination dist
+	bin/helm package config/helm/secretscluster --version $(VERSION) --app-version v$(VERSION) --destination $(DIST)
+
+.PHONY: chart-push
+chart-push: chart ## Push the chart to CHART_REPOSITORY. HELM_FLAGS=--plain-http is for a registry without TLS.
+	bin/helm push $(HELM_FLAGS) $(DIST)/secretscluster-$(VERSION).tgz oci://$(CHART_REPOSITORY)
 
 .PHONY: plugin-release
 plugin-release: ## Write the plugin's archives for all PLUGIN_PLATFORMS, and its krew manifest, to dist/.
@@ -232,3 +250,15 @@ catalog-build: catalog ## Build CATALOG_IMG.
 .PHONY: catalog-push
 catalog-push: ## Push CATALOG_IMG.
 	$(CONTAINER_TOOL) push $(CATALOG_IMG)
+
+.PHONY: sign-image sign-chart sign-olm sign-files signing-tools
+sign-image: signing-tools ## Sign the pushed IMG, and attest its provenance and an SBOM for all PLATFORMS. See hack/sign.sh.
+	PLATFORMS='$(PLATFORMS)' hack/sign.sh image $(IMG)
+sign-chart: signing-tools ## Sign the pushed chart, and attest its provenance.
+	hack/sign.sh artifact $(CHART_REPOSITORY)/secretscluster:$(VERSION)
+sign-olm: signing-tools ## Do the same for BUNDLE_IMG and CATALOG_IMG.
+	hack/sign.sh artifact $(BUNDLE_IMG) $(CATALOG_IMG)
+sign-files: signing-tools ## Write the plugin's SBOMs to dist/, and signed checksums of all its files.
+	hack/sign.sh files
+signing-tools:
+	@hack/tools.sh cosign crane syft

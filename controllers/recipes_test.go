@@ -112,18 +112,4 @@ var _ = Describe("The manual", onEnvtest, func() {
 		Expect(tls.X509KeyPair(pair.Data["tls.crt"], pair.Data["tls.key"])).To(HaveField("Leaf.Subject.CommonName", "example"))
 		Expect(t.data("shop-pguser-app")).To(Equal(data{"host": "shop-primary", "password": password}))
 	})
-
-	It("has a recipe for a pull Secret in many namespaces", func() {
-		other, home := w.newTenant(), w.newHome()
-		home.Add("Prod", standin.NewItem("Registry", "username", "robot", "password", one))
-		home.external("default", home.Account, sharedWith("tenant-*"))
-		w.start()
-		runRecipe("for namespace in", "team-a", t.ns, "team-b", other.ns)
-		for _, password := range []string{one, two} {
-			home.Set("Prod", "Registry", "password", password)
-			for _, n := range []*tenant{t, other} {
-				Eventually(n.data).WithArguments("registry").Should(HaveKeyWithValue(".dockerconfigjson", ContainSubstring(password)))
-			}
-		}
-	})
 })

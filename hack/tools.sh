@@ -15,6 +15,10 @@ ETCD=3.4.16
 ARGOCD=3.4.3
 REDIS=8.8.0
 FLUX=2.8.8
+COSIGN=3.0.4
+SYFT=1.44.0
+CRANE=0.21.6
+GOVULNCHECK=1.10.0
 COREDNS=1.8.4
 # This version has known flaws, so it is only for the isolated node of the tests.
 KUBE_ROUTER=2.1.0
@@ -141,6 +145,10 @@ for tool in "$@"; do
     actionlint) with_either "$tool" "$ACTIONLINT" actionlint github.com/rhysd/actionlint/cmd/actionlint ;;
     argocd) with_conda argocd "$ARGOCD" argocd-cli; with_conda redis-server "$REDIS" redis-server ;;
     flux) with_conda flux "$FLUX" flux ;;
+    cosign) with_conda cosign "$COSIGN" cosign ;;
+    syft) with_conda syft "$SYFT" syft ;;
+    crane) with_conda crane "$CRANE" crane ;;
+    govulncheck) with_go "$tool" "$GOVULNCHECK" golang.org/x/vuln/cmd/govulncheck ;;
     control-plane) control_plane ;;
     controller-manager) controller_manager ;;
     node | promtool) "$tool" ;;

@@ -17,6 +17,8 @@ jobs:
     permissions:
       contents: write
       packages: write
+      # cosign signs with the identity of this workflow.
+      id-token: write
     env:
       GH_TOKEN: ${{ github.token }}
     steps:
@@ -26,6 +28,8 @@ jobs:
     - uses: actions/setup-go@v6
       with:
         go-version: "1.26"
+        # The plugin gets the latest fixes of the standard library.
+        check-latest: true
     - uses: mamba-org/setup-micromamba@v2
     - uses: docker/setup-buildx-action@v3
     - name: Check that the tag is the version that config/ names
@@ -34,20 +38,19 @@ jobs:
           { echo "Set the version as docs/contributing/development.md says, and tag again." >&2; exit 1; }
         echo "VERSION=${GITHUB_REF_NAME#v}" >>"$GITHUB_ENV"
         echo "IMAGE_TAG_BASE=ghcr.io/${GITHUB_REPOSITORY,,}" >>"$GITHUB_ENV"
+        echo "CHART_REPOSITORY=ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/charts" >>"$GITHUB_ENV"
     - name: Log in
       run: |
         hack/tools.sh helm
         docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
         bin/helm registry login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
     - name: Image
-      run: make docker-buildx
+      run: make docker-buildx sign-image
     - name: Bundle and catalog
-      run: make bundle bundle-build bundle-push catalog-build catalog-push USE_IMAGE_DIGESTS=true
+      run: make bundle bundle-build bundle-push catalog-build catalog-push sign-olm USE_IMAGE_DIGESTS=true
     - name: Chart
-      run: |
-        make chart
-        bin/helm push "dist/secretscluster-$VERSION.tgz" "oci://ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/charts"
+      run: make chart-push sign-chart
     - name: Installer, plugin and release
       run: |
-        make build-installer plugin-release
-        gh release create "$GITHUB_REF_NAME" dist/install.yaml dist/*.tgz dist/*.tar.gz dist/onepassword.yaml --verify-tag --generate-notes
+        make build-installer plugin-release sign-files
+        find dist -maxdepth 1 -type f -exec gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes {} +

@@ -8,8 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
+// A rule that an object of the official operator may break lets an unchanged value pass. Kubernetes 1.30 would otherwise
+// refuse every write of that object's status.
+
 // OnePasswordItemSpec says what to read from 1Password and how to shape the Secret.
-// +kubebuilder:validation:XValidation:rule="has(self.itemPath) || has(self.from) || (has(self.data) && size(self.data) > 0) || (has(self.template) && has(self.template.data) && size(self.template.data) > 0)",message="set itemPath (vaults/VAULT/items/ITEM), or from, or data or template.data with op:// references"
+// +kubebuilder:validation:XValidation:rule="has(self.itemPath) || has(self.from) || (has(self.data) && size(self.data) > 0) || (has(self.template) && has(self.template.data) && size(self.template.data) > 0) || (oldSelf.hasValue() && [oldSelf.value()].all(o, !has(o.itemPath) && !has(o.from) && !has(o.data) && !has(o.template)))",optionalOldSelf=true,message="set itemPath (vaults/VAULT/items/ITEM), or from, or data or template.data with op:// references"
 // +kubebuilder:validation:XValidation:rule="has(self.itemPath) || !has(self.data) || self.data.all(k, self.data[k].matches('^\\\\s*[\"\\']?op://'))",message="without itemPath, write every value of data as op://VAULT/ITEM/[SECTION/]FIELD"
 // +kubebuilder:validation:XValidation:rule="has(self.itemPath) || has(self.from) || !has(self.includeAllFields) || !self.includeAllFields",message="includeAllFields copies the fields of itemPath and from, so set itemPath too, or from"
 // +kubebuilder:validation:XValidation:rule="!has(self.includeAllFields) || self.includeAllFields || (has(self.data) && size(self.data) > 0) || (has(self.template) && has(self.template.data) && size(self.template.data) > 0)",message="includeAllFields: false leaves the Secret empty; add data or template.data, or remove it"
@@ -18,7 +21,7 @@ import (
 type OnePasswordItemSpec struct {
 	// itemPath is the 1Password item, as `vaults/VAULT/items/ITEM` or `op://VAULT/ITEM`, by titles or IDs. It is
 	// optional with `from`, or if all keys use `op://` references.
-	// +kubebuilder:validation:XValidation:rule="self.matches('^(?s)vaults/.+/items/.+$') || self.matches('^\\\\s*(op://[^/?]+/[^/?]+|\"op://[^/?]+/[^/?]+\"|\\'op://[^/?]+/[^/?]+\\')\\\\s*$')",message="write vaults/VAULT/items/ITEM or op://VAULT/ITEM; a single field goes under data"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^(?s)vaults/.+/items/.+$') || self.matches('^\\\\s*(op://[^/?]+/[^/?]+|\"op://[^/?]+/[^/?]+\"|\\'op://[^/?]+/[^/?]+\\')\\\\s*$') || (oldSelf.hasValue() && oldSelf.value() == self)",optionalOldSelf=true,message="write vaults/VAULT/items/ITEM or op://VAULT/ITEM; a single field goes under data"
 	// +optional
 	ItemPath string `json:"itemPath,omitempty"`
 
@@ -504,7 +507,7 @@ type OnePasswordItem struct {
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
 	// type is the Secret's type, by default `Opaque`. Changing it replaces the Secret.
-	// +kubebuilder:validation:XValidation:rule="!(self in ['kubernetes.io/service-account-token', 'bootstrap.kubernetes.io/token'])",message="a Secret of this type grants access to the cluster, so it is not synced; use Opaque"
+	// +kubebuilder:validation:XValidation:rule="!(self in ['kubernetes.io/service-account-token', 'bootstrap.kubernetes.io/token']) || (oldSelf.hasValue() && oldSelf.value() == self)",optionalOldSelf=true,message="a Secret of this type grants access to the cluster, so it is not synced; use Opaque"
 	// +optional
 	Type string `json:"type,omitempty"`
 

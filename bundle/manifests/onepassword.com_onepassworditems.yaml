@@ -408,7 +408,9 @@ spec:
                 x-kubernetes-validations:
                 - message: write vaults/VAULT/items/ITEM or op://VAULT/ITEM; a single
                     field goes under data
+                  optionalOldSelf: true
                   rule: self.matches('^(?s)vaults/.+/items/.+$') || self.matches('^\\s*(op://[^/?]+/[^/?]+|"op://[^/?]+/[^/?]+"|\'op://[^/?]+/[^/?]+\')\\s*$')
+                    || (oldSelf.hasValue() && oldSelf.value() == self)
               propagate:
                 description: propagate copies labels and annotations of this object
                   to the Secret. By default only those that the operator's flags name
@@ -528,9 +530,11 @@ spec:
             x-kubernetes-validations:
             - message: set itemPath (vaults/VAULT/items/ITEM), or from, or data or
                 template.data with op:// references
+              optionalOldSelf: true
               rule: has(self.itemPath) || has(self.from) || (has(self.data) && size(self.data)
                 > 0) || (has(self.template) && has(self.template.data) && size(self.template.data)
-                > 0)
+                > 0) || (oldSelf.hasValue() && [oldSelf.value()].all(o, !has(o.itemPath)
+                && !has(o.from) && !has(o.data) && !has(o.template)))
             - message: without itemPath, write every value of data as op://VAULT/ITEM/[SECTION/]FIELD
               rule: has(self.itemPath) || !has(self.data) || self.data.all(k, self.data[k].matches('^\\s*["\']?op://'))
             - message: includeAllFields copies the fields of itemPath and from, so
@@ -1360,7 +1364,9 @@ spec:
             x-kubernetes-validations:
             - message: a Secret of this type grants access to the cluster, so it is
                 not synced; use Opaque
-              rule: '!(self in [''kubernetes.io/service-account-token'', ''bootstrap.kubernetes.io/token''])'
+              optionalOldSelf: true
+              rule: '!(self in [''kubernetes.io/service-account-token'', ''bootstrap.kubernetes.io/token''])
+                || (oldSelf.hasValue() && oldSelf.value() == self)'
         type: object
         x-kubernetes-validations:
         - message: add spec.itemPath (vaults/VAULT/items/ITEM)

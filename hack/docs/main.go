@@ -12,6 +12,7 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
+	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/cli/manifests"
 	"github.com/secretscluster/operator/internal/settings"
 )
@@ -21,13 +22,19 @@ const (
 	endMarker   = "<!-- END GENERATED -->\n"
 )
 
-// unexpanded lists how the paths end whose own fields are left out: Kubernetes' types, and the operator's records.
-var unexpanded = []string{
-	".affinity", ".conditions", ".env", ".imagePullSecrets", ".networkPolicy.from", ".resources", ".securityContext",
-	".tolerations", ".topologySpreadConstraints",
-	"status.changedKeys", "status.copies.failing", "status.pendingChange", "status.previous", "status.staged",
-	"status.items", "status.paths", "status.pendingRollouts", "status.pendingWrite", "status.pushed",
+// unexpanded lists how the paths end that have one of Kubernetes' types, whose own fields are left out.
+var unexpanded = []string{".env", ".networkPolicy.from", ".resources"}
+
+// named lists how the paths end whose own fields need only their names.
+var named = []string{".pod", "SecretRef"}
+
+// shownStatus has the fields of a status that a user reads. The others are the operator's records.
+var shownStatus = []string{
+	"budget", "changedKeys", "conditions", "copies", "endpoint", "expiresAt", "itemID", "lastChangeTime", "lastPushTime",
+	"pendingChange", "pendingRollouts", "previous", "rotations", "secretsCluster", "staged", "tokenExpiresAt", "vaults",
 }
+
+const otherStatus = "\nThe other fields of `status` are the operator's own records, which `kubectl explain` describes.\n"
 
 type schema = apiextensionsv1.JSONSchemaProps
 
@@ -45,7 +52,7 @@ func run() error {
 	}
 	for _, crd := range crds {
 		page := "docs/" + strings.ToLower(crd.Spec.Names.Kind) + ".md"
-		if err := fill(page, fieldTable(*crd.Spec.Versions[0].Schema.OpenAPIV3Schema)); err != nil {
+		if err := fill(page, fieldTable(crd.Spec.Names.Kind, *crd.Spec.Versions[0].Schema.OpenAPIV3Schema)); err != nil {
 			return err
 		}
 	}
@@ -80,19 +87,25 @@ func flagTable() string {
 
 // fields collects the rows for one kind.
 type fields struct {
+	kind string
 	rows []string
 	// expanded holds the objects whose fields have rows, by path, so that a type that is used twice is listed once.
 	expanded map[string]schema
 }
 
-func fieldTable(kind schema) string {
-	f := fields{rows: []string{"| Field | Type | Description |\n|---|---|---|\n"}, expanded: map[string]schema{}}
+func fieldTable(name string, kind schema) string {
+	f := fields{kind: name, rows: []string{"| Field | Type | Description |\n|---|---|---|\n"}, expanded: map[string]schema{}}
 	if secretType, ok := kind.Properties["type"]; ok {
 		f.rows = append(f.rows, row(code("type"), secretType.Type, describe("type", secretType)))
 	}
 	f.add("spec", kind.Properties["spec"])
-	f.add("status", kind.Properties["status"])
-	return strings.Join(f.rows, "")
+	for _, name := range shownStatus {
+		if field, ok := kind.Properties["status"].Properties[name]; ok {
+			_, _, typeName := elementOf(field)
+			f.rows = append(f.rows, row(code("status."+name), typeName, describe(name, field)))
+		}
+	}
+	return strings.Join(f.rows, "") + otherStatus
 }
 
 func (f *fields) add(parent string, object schema) {
@@ -100,20 +113,33 @@ func (f *fields) add(parent string, object schema) {
 	for _, name := range slices.Sorted(maps.Keys(object.Properties)) {
 		field, path := object.Properties[name], parent+"."+name
 		description := describe(name, field)
-		if slices.Contains(object.Required, name) && strings.HasPrefix(path, "spec.") {
+		if slices.Contains(object.Required, name) {
 			description += " Required."
 		}
 		element, suffix, typeName := elementOf(field)
-		expand := len(element.Properties) > 0 && !slices.ContainsFunc(unexpanded, func(end string) bool { return strings.HasSuffix(path, end) })
-		if earlier := f.find(element); expand && earlier != "" {
-			description += " It has the fields of " + code(earlier) + "."
-			expand = false
-		}
-		f.rows = append(f.rows, row(code(path), typeName, description))
+		summary, expand := f.summarize(path, element)
+		f.rows = append(f.rows, row(code(path), typeName, description+summary))
 		if expand {
 			f.add(path+suffix, element)
 		}
 	}
+}
+
+// summarize returns a sentence that stands for an object's fields, or reports that they need rows.
+func (f *fields) summarize(path string, object schema) (summary string, expand bool) {
+	endsPath := func(end string) bool { return strings.HasSuffix(path, end) }
+	switch earlier := f.find(object); {
+	case len(object.Properties) == 0, slices.ContainsFunc(unexpanded, endsPath):
+		return "", false
+	case path == "spec.changes" && f.kind != opv1.KindSecretsCluster:
+		return " See [its fields](secretscluster.md#fields).", false
+	case earlier != "":
+		return " It has the fields of " + code(earlier) + ".", false
+	case slices.ContainsFunc(named, endsPath):
+		names := slices.Sorted(maps.Keys(object.Properties))
+		return " It has " + code(strings.Join(names, "`, `")) + ".", false
+	}
+	return "", true
 }
 
 // find returns the path of an expanded object with the same fields, if there is one.
@@ -133,6 +159,9 @@ func elementOf(field schema) (element schema, suffix, typeName string) {
 		return *field.Items.Schema, "[]", "list"
 	case field.AdditionalProperties != nil:
 		return *field.AdditionalProperties.Schema, ".KEY", "map"
+	case field.XIntOrString:
+		// These are durations, whose only number is 0.
+		return field, "", "string"
 	}
 	return field, "", field.Type
 }

@@ -76,7 +76,7 @@ var _ = Describe("The metrics", func() {
 		// Whatever has an underscore and is not a label, one of PromQL's functions or one of Grafana's variables.
 		metricName := regexp.MustCompile(`([$\w]+_\w+)(\(?)`)
 		expressions := regexp.MustCompile(`expr"?: .*|` + "`secretscluster_\\w+")
-		for _, file := range []string{"config/components/monitoring/alerts.yaml", "config/components/monitoring/dashboard.json", "docs/operations.md"} {
+		for _, file := range []string{"config/components/monitoring/alerts.yaml", "config/components/monitoring/dashboard.json", "docs/monitoring.md"} {
 			text, err := os.ReadFile(testbed.Path(file))
 			Expect(err).NotTo(HaveOccurred())
 			found := expressions.FindAllString(string(text), -1)

@@ -14,13 +14,12 @@ import (
 	"sync"
 	"time"
 
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -259,6 +258,10 @@ func (c *ControlPlane) Kubectl(stdin string, args ...string) (string, error) {
 		return c.kubectlInMemory(args)
 	}
 	cmd := c.Command(Path("bin", "k8s", "kubectl"), args...)
+	if strings.HasPrefix(stdin, "{") {
+		// An old kubectl takes YAML in flow style for JSON.
+		stdin = "---\n" + stdin
+	}
 	cmd.Stdin = strings.NewReader(stdin)
 	return Run(cmd)
 }

@@ -20,6 +20,7 @@ spec:
         severity: critical
         namespace: secretscluster-system
       annotations:
+        runbook_url: https://github.com/secretscluster/operator/blob/main/docs/monitoring.md#secretsclusternoleader
         summary: The SecretsCluster operator has no leader, or it is not being scraped.
         description: Secrets keep their values but follow no change. Look at the operator's pods.
     - alert: SecretsClusterNamespaceNotWatched
@@ -28,6 +29,7 @@ spec:
       labels:
         severity: critical
       annotations:
+        runbook_url: https://github.com/secretscluster/operator/blob/main/docs/monitoring.md#secretsclusternamespacenotwatched
         summary: The operator cannot watch namespace {{ $labels.watched_namespace }}.
         description: >-
           Secrets there follow no change, whatever their items' status says. Check that the namespace exists and
@@ -38,6 +40,7 @@ spec:
       labels:
         severity: warning
       annotations:
+        runbook_url: https://github.com/secretscluster/operator/blob/main/docs/monitoring.md#secretsclusterconnectiondown
         summary: The connection {{ $labels.connection }} to 1Password Connect is down.
         description: Its Secrets keep their values but follow no change. `kubectl get opsc -A -o wide` gives the cause.
     - alert: SecretsClusterUpstreamUnreachable
@@ -47,6 +50,7 @@ spec:
       labels:
         severity: warning
       annotations:
+        runbook_url: https://github.com/secretscluster/operator/blob/main/docs/monitoring.md#secretsclusterupstreamunreachable
         summary: The Connect server of {{ $labels.connection }} has lost its link to 1Password.
         description: It serves its local copy, so later changes do not reach its Secrets. Check its logs and its route to 1Password.
     - alert: SecretsClusterPollsStalled
@@ -55,6 +59,7 @@ spec:
       labels:
         severity: critical
       annotations:
+        runbook_url: https://github.com/secretscluster/operator/blob/main/docs/monitoring.md#secretsclusterpollsstalled
         summary: The connection {{ $labels.connection }} has had no good poll for a long time.
         description: Its Secrets may hold values that have been rotated since.
     - alert: SecretsClusterItemsNotReady
@@ -63,6 +68,7 @@ spec:
       labels:
         severity: warning
       annotations:
+        runbook_url: https://github.com/secretscluster/operator/blob/main/docs/monitoring.md#secretsclusteritemsnotready
         summary: '{{ $value }} OnePasswordItems in {{ $labels.object_namespace }} are not ready, for the reason {{ $labels.reason }}.'
         description: '`kubectl get opi -n {{ $labels.object_namespace }} -o wide` says what to do about each.'
     - alert: SecretsClusterChangeFailed
@@ -71,6 +77,7 @@ spec:
       labels:
         severity: critical
       annotations:
+        runbook_url: https://github.com/secretscluster/operator/blob/main/docs/monitoring.md#secretsclusterchangefailed
         summary: The last change of OnePasswordItem {{ $labels.object_namespace }}/{{ $labels.name }} is halted or undone.
         description: A value in 1Password is probably wrong. `kubectl onepassword status -n {{ $labels.object_namespace }}` says what to do.
     - alert: SecretsClusterLeftSuspended
@@ -79,6 +86,7 @@ spec:
       labels:
         severity: warning
       annotations:
+        runbook_url: https://github.com/secretscluster/operator/blob/main/docs/monitoring.md#secretsclusterleftsuspended
         summary: '{{ $labels.kind }} {{ $labels.object_namespace }}/{{ $labels.name }} has been suspended for six hours.'
         description: It follows no change. Resume it, or silence this alert if that is meant.
     - alert: SecretsClusterPushesNotReady
@@ -87,6 +95,7 @@ spec:
       labels:
         severity: warning
       annotations:
+        runbook_url: https://github.com/secretscluster/operator/blob/main/docs/monitoring.md#secretsclusterpushesnotready
         summary: '{{ $value }} OnePasswordPushes in {{ $labels.object_namespace }} are not ready, for the reason {{ $labels.reason }}.'
         description: Their items in 1Password may be out of date. `kubectl get oppush -n {{ $labels.object_namespace }} -o wide` says what to do about each.
     - alert: SecretsClusterTokenExpiring
@@ -95,6 +104,7 @@ spec:
       labels:
         severity: warning
       annotations:
+        runbook_url: https://github.com/secretscluster/operator/blob/main/docs/monitoring.md#secretsclustertokenexpiring
         summary: The token of {{ $labels.connection }} expires within 14 days.
         description: Issue a new access token and store it in place of this one.
     - alert: SecretsClusterValueExpiring
@@ -103,6 +113,7 @@ spec:
       labels:
         severity: warning
       annotations:
+        runbook_url: https://github.com/secretscluster/operator/blob/main/docs/monitoring.md#secretsclustervalueexpiring
         summary: '{{ $labels.key }} of OnePasswordItem {{ $labels.object_namespace }}/{{ $labels.name }} is valid only until {{ $value | humanizeTimestamp }}.'
         description: Renew it in 1Password. `kubectl onepassword expiring -n {{ $labels.object_namespace }}` shows what uses it.
     - alert: SecretsClusterBudgetLow
@@ -111,6 +122,7 @@ spec:
       labels:
         severity: warning
       annotations:
+        runbook_url: https://github.com/secretscluster/operator/blob/main/docs/monitoring.md#secretsclusterbudgetlow
         summary: The service account of {{ $labels.connection }} has used more than 80% of its daily requests.
         description: Polls are slowed down, so changes arrive later. Raise dailyRequests if your plan allows it, or raise pollInterval.
     - alert: SecretsClusterRolloutsFailing
@@ -119,5 +131,6 @@ spec:
       labels:
         severity: warning
       annotations:
+        runbook_url: https://github.com/secretscluster/operator/blob/main/docs/monitoring.md#secretsclusterrolloutsfailing
         summary: A {{ $labels.kind }} in {{ $labels.object_namespace }} cannot be rolled, so its pods hold an old Secret.
         description: '`kubectl get events -n {{ $labels.object_namespace }} --field-selector reason=RolloutFailed` gives the cause.'
