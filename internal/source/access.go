@@ -158,7 +158,8 @@ func IdleEntries(cluster *opv1.SecretsCluster, vaults *onepassword.Vaults) (idle
 		if entries := idleAmong(rule.Vaults, func(entry string) bool { return names(entry, everything) }); len(entries) > 0 {
 			idle = append(idle, fmt.Sprintf("%s.vaults has %s, which is no vault that the token sees and spec.vaults allows", ruleName(i), failure.Names(entries)))
 		}
-		if entries := idleAmong(rule.WritableVaults, func(entry string) bool { return names(entry, WritableVaults(cluster)) }); len(entries) > 0 {
+		isWritable := func(entry string) bool { return names(entry, WritableVaults(cluster)) }
+		if entries := idleAmong(rule.WritableVaults, isWritable); len(entries) > 0 {
 			idle = append(idle, fmt.Sprintf("%s.writableVaults has %s, which is no vault that the token sees and spec.writableVaults allows", ruleName(i), failure.Names(entries)))
 		}
 		if entries := idleAmong(rule.Environments, func(entry string) bool {

@@ -35,10 +35,12 @@ func (t *trial) checkAPI(ctx context.Context) {
 	}
 	t.main = item.ID
 	first := item
-	for _, check := range []func(context.Context, *onepassword.Item) (*onepassword.Item, error){t.checkEdit, t.checkPatch, t.checkPut} {
+	type step func(context.Context, *onepassword.Item) (*onepassword.Item, error)
+	for _, check := range []step{t.checkEdit, t.checkPatch, t.checkPut} {
 		if next, err := check(ctx, item); err == nil {
 			item = next
-			t.judge(createdAtStays, unless(!first.CreatedAt.IsZero() && item.CreatedAt.Equal(first.CreatedAt), "it is missing or has changed"))
+			stays := !first.CreatedAt.IsZero() && item.CreatedAt.Equal(first.CreatedAt)
+			t.judge(createdAtStays, unless(stays, "it is missing or has changed"))
 		}
 	}
 	t.checkOwn(ctx, t, item.ID)
@@ -47,7 +49,8 @@ func (t *trial) checkAPI(ctx context.Context) {
 
 // checkFirstWrite creates an item as a push does. It returns "" if that is not possible.
 func (t *trial) checkFirstWrite(ctx context.Context) string {
-	write, _ := connect.PrepareCreate(t.vault.ID, newTitle(), onepassword.Edit{Fields: []onepassword.Field{{Label: "a", Value: rand.Text()}}})
+	content := onepassword.Edit{Fields: []onepassword.Field{{Label: "a", Value: rand.Text()}}}
+	write, _ := connect.PrepareCreate(t.vault.ID, newTitle(), content)
 	id, err := t.client.Send(ctx, write)
 	switch status := connect.StatusOf(err); {
 	case err == nil:
@@ -124,7 +127,9 @@ func (t *trial) checkEdit(ctx context.Context, item *onepassword.Item) (*onepass
 }
 
 // update writes as a push does, and returns the item once that shows. A refusal or any other change counts against an assumption.
-func (t *trial) update(ctx context.Context, a *assumption, item *onepassword.Item, edit onepassword.Edit) (*onepassword.Item, error) {
+func (t *trial) update(ctx context.Context, a *assumption, item *onepassword.Item,
+	edit onepassword.Edit,
+) (*onepassword.Item, error) {
 	write, err := t.client.PrepareUpdate(ctx, item, edit)
 	if err == nil {
 		_, err = t.client.Send(ctx, write)
@@ -143,8 +148,9 @@ func (t *trial) update(ctx context.Context, a *assumption, item *onepassword.Ite
 
 // sameBut fails if an item has changed in more than an edit.
 func sameBut(before, after *onepassword.Item, edit onepassword.Edit) error {
+	isEdited := func(f onepassword.Field) bool { return f.Label == edit.Fields[0].Label }
 	others := func(item *onepassword.Item) []onepassword.Field {
-		fields := slices.DeleteFunc(slices.Clone(item.Fields), func(f onepassword.Field) bool { return f.Label == edit.Fields[0].Label })
+		fields := slices.DeleteFunc(slices.Clone(item.Fields), isEdited)
 		slices.SortFunc(fields, func(a, b onepassword.Field) int { return cmp.Compare(a.ID, b.ID) })
 		return fields
 	}

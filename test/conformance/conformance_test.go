@@ -21,11 +21,11 @@ func TestTheAssumptionsAreThoseOfTheManual(t *testing.T) {
 	g := NewWithT(t)
 	page, err := os.ReadFile(testbed.Path("docs", "contributing", "verification.md"))
 	g.Expect(err).NotTo(HaveOccurred())
-	table := "| Assumption | If it is wrong |\n|---|---|\n"
+	rows := []string{"| Assumption | If it is wrong |\n|---|---|\n"}
 	for _, a := range assumptions {
-		table += fmt.Sprintf("| %s | %s |\n", a.text, a.ifWrong)
+		rows = append(rows, fmt.Sprintf("| %s | %s |\n", a.text, a.ifWrong))
 	}
-	g.Expect(string(page)).To(HaveSuffix(table))
+	g.Expect(string(page)).To(HaveSuffix(strings.Join(rows, "")))
 }
 
 func TestAWholeRunAgainstTheStandIn(t *testing.T) {

@@ -66,7 +66,8 @@ func (c cluster) start(ctx context.Context) (stop func(), _ error) {
 		return proxy.Close, err
 	}
 	operator, err := c.StartOperator(testbed.Operator{
-		Args: []string{"--cluster-proxy=" + proxy.URL, "--allowed-connect-hosts=127.0.0.1"}, Env: []string{"RELATED_IMAGE_GATEWAY=unused"},
+		Args: []string{"--cluster-proxy=" + proxy.URL, "--allowed-connect-hosts=127.0.0.1"},
+		Env:  []string{"RELATED_IMAGE_GATEWAY=unused"},
 	})
 	if err != nil {
 		return proxy.Close, err
@@ -129,7 +130,8 @@ func (c cluster) expect(ctx context.Context, object string, done func() bool) er
 	if reason == opv1.ReasonRateLimited {
 		return errBudget
 	}
-	return finding(fmt.Sprintf("it did not happen in time, and the reason is %q", plainReason.FindString(strings.TrimSpace(reason))))
+	reason = plainReason.FindString(strings.TrimSpace(reason))
+	return finding(fmt.Sprintf("it did not happen in time, and the reason is %q", reason))
 }
 
 func (c cluster) secretValue(ctx context.Context, name, key string) string {

@@ -51,7 +51,8 @@ func safeText(err error) string {
 // isBudget reports whether an error only means that no more requests may be made.
 func isBudget(err error) bool {
 	e, _ := errors.AsType[*connect.Error](err)
-	return errors.Is(err, errBudget) || (e != nil && slices.Contains([]wire.Problem{wire.RateLimited, wire.BudgetUsedUp}, e.Problem))
+	isLimited := e != nil && (e.Problem == wire.RateLimited || e.Problem == wire.BudgetUsedUp)
+	return isLimited || errors.Is(err, errBudget)
 }
 
 // judge records that an assumption holds, unless there is an error. A failure stays.
@@ -92,7 +93,8 @@ func (r *report) print(out io.Writer, heading string) (bool, error) {
 		lines = append(lines, line)
 		counts[found.verdict]++
 	}
-	lines = append(lines, "", fmt.Sprintf("%d hold, %d fail, and %d cannot be checked.", counts[holds], counts[fails], counts[unchecked]),
+	lines = append(lines, "", fmt.Sprintf("%d hold, %d fail, and %d cannot be checked.",
+		counts[holds], counts[fails], counts[unchecked]),
 		"This report has no token, value or name from your account, so you can paste it into an issue.")
 	_, err := fmt.Fprintln(out, strings.Join(lines, "\n"))
 	return counts[fails] > 0, err

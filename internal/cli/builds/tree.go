@@ -141,7 +141,8 @@ func (t *tree) copyOf(k types.Kustomization, dir, place string) types.Kustomizat
 		TypeMeta: k.TypeMeta, Resources: known(k.Resources), Components: known(k.Components), Namespace: k.Namespace,
 		NamePrefix: k.NamePrefix, NameSuffix: k.NameSuffix, CommonAnnotations: k.CommonAnnotations,
 	}
-	for _, labels := range append(slices.Clone(k.Labels), types.Label{Pairs: k.CommonLabels}) { //nolint:staticcheck // Still in use.
+	common := types.Label{Pairs: k.CommonLabels} //nolint:staticcheck // Still in use.
+	for _, labels := range append(slices.Clone(k.Labels), common) {
 		if len(labels.Pairs) > 0 {
 			c.Labels = append(c.Labels, types.Label{Pairs: labels.Pairs})
 		}

@@ -88,7 +88,8 @@ func (b *itemBuilder) findPassword(ref generatorRef) (passwordSpec, error) {
 	case ref.Kind != KindPassword && ref.Kind != KindClusterGenerator:
 		return passwordSpec{}, fmt.Errorf("a generatorRef to a %s has no equivalent; keep External Secrets for it", ref.Kind)
 	case b.Migration == nil:
-		return passwordSpec{}, errors.New("its generated values exist only in the cluster; use migrate with --vault, which saves them")
+		return passwordSpec{}, errors.New("its generated values exist only in the cluster; " +
+			"use migrate with --vault, which saves them")
 	}
 	texts, err := b.FindLive(b.Object, ref.Kind, b.variables.Show(ref.Name))
 	if err != nil {
@@ -176,7 +177,9 @@ func (b *itemBuilder) saveGenerated() error {
 	b.push = &opv1.OnePasswordPush{
 		TypeMeta:   typeOf(opv1.KindOnePasswordPush),
 		ObjectMeta: metav1.ObjectMeta{Name: b.meta.Name, Namespace: b.meta.Namespace},
-		Spec:       opv1.OnePasswordPushSpec{ItemPath: pathOf(item), SecretsClusterRef: b.store.ref(), SecretName: secret, Data: data},
+		Spec: opv1.OnePasswordPushSpec{
+			ItemPath: pathOf(item), SecretsClusterRef: b.store.ref(), SecretName: secret, Data: data,
+		},
 	}
 	b.push.Annotations = map[string]string{AnnotationGenerate: string(recipes)}
 	return nil

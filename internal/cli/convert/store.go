@@ -122,7 +122,9 @@ func (s *source) findStore(ref storeRef) (*Store, error) {
 func (s *source) storeFromSuccessor(kind, name string) *Store {
 	shared := kind == KindClusterStore
 	found := slices.DeleteFunc(slices.Clone(s.oldClusters), func(c located[opv1.SecretsCluster]) bool {
-		return c.value.Name != ClusterName(name) || (c.value.Spec.ShareWith != nil) != shared || (!shared && !mayMeet(c.value.Namespace, s.meta.Namespace))
+		alike := c.value.Name == ClusterName(name) && (c.value.Spec.ShareWith != nil) == shared
+		serves := shared || mayMeet(c.value.Namespace, s.meta.Namespace)
+		return !alike || !serves
 	})
 	// A migration has the live store, which cannot be another namespace's.
 	if len(found) != 1 || s.Migration != nil {
@@ -182,7 +184,8 @@ func (s *source) locate(store *Store, title string) (onepassword.ItemRef, *onepa
 	}
 	items, err := s.Connect(store)
 	if err != nil {
-		return first, nil, fmt.Errorf("store %q searches several vaults, so finding %q %w: %w", store.Name, title, ErrNoConnection, err)
+		return first, nil, fmt.Errorf("store %q searches several vaults, so finding %q %w: %w",
+			store.Name, title, ErrNoConnection, err)
 	}
 	for i, vault := range store.vaults {
 		item, err := items.Item(onepassword.ItemRef{Vault: vault, Item: title})

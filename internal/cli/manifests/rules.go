@@ -52,7 +52,8 @@ func Refusals(all []Manifest, namespace, operatorNamespace string) (findings []F
 	for _, m := range all {
 		in := cmp.Or(m.Namespace, namespace)
 		if m.Item != nil && m.Item.Spec.CopyTo != nil {
-			if in = cmp.Or(m.Namespace, slices.Concat(r.homes, []string{operatorNamespace})[0]); in != operatorNamespace && !slices.Contains(r.homes, in) && !HasVariable(in) {
+			in = cmp.Or(m.Namespace, slices.Concat(r.homes, []string{operatorNamespace})[0])
+			if in != operatorNamespace && !slices.Contains(r.homes, in) && !HasVariable(in) {
 				findings = append(findings, m.Warnings(fmt.Sprintf("spec.copyTo does nothing outside the operator's namespace, which is taken to be %q", operatorNamespace))...)
 			}
 		}
@@ -177,7 +178,8 @@ func checkPaths(clusters []*opv1.SecretsCluster, namespace string, paths pathsOf
 }
 
 func accessHasVariable(cluster *opv1.SecretsCluster) bool {
-	return HasVariable(fmt.Sprint(cluster.Spec.Vaults, cluster.Spec.WritableVaults, cluster.Spec.ShareWith, source.Environments(cluster)))
+	spec := cluster.Spec
+	return HasVariable(fmt.Sprint(spec.Vaults, spec.WritableVaults, spec.ShareWith, source.Environments(cluster)))
 }
 
 // checkRules finds what makes a shared SecretsCluster's rules give more or less than they seem to.

@@ -72,7 +72,8 @@ func (p *planner) findSuccessors(tasks []*task) {
 func (t *task) savingPushes(beside []manifests.Object) []manifests.Object {
 	item := t.successors[0]
 	return slices.DeleteFunc(slices.Clone(beside), func(o manifests.Object) bool {
-		if o.Kind != opv1.KindOnePasswordPush || o.Name != item.Name || o.Namespace != item.Namespace || o.Document.File != item.Document.File {
+		alike := o.Name == item.Name && o.Namespace == item.Namespace && o.Document.File == item.Document.File
+		if o.Kind != opv1.KindOnePasswordPush || !alike {
 			return true
 		}
 		push := decode[opv1.OnePasswordPush](o)
@@ -139,12 +140,13 @@ func (p *planner) add(options convert.Options) {
 
 func (p *planner) checkAddable(t *task) {
 	file := t.Document.File
+	isAsWritten := t.Document.RepeatedKey() == nil && !strings.Contains(t.Name, "{{") && p.layout.PatchedBy(t.Object) == ""
 	switch {
 	case t.Document.IsList:
 		t.set(Stays, "it cannot be removed from its List by itself; give it a document of its own")
 	case p.layout.BrokenAbove(t.file()) != "":
 		p.refuse(t)
-	case len(t.instances) == 0 && t.Document.RepeatedKey() == nil && !strings.Contains(t.Name, "{{") && p.layout.PatchedBy(t.Object) == "":
+	case len(t.instances) == 0 && isAsWritten:
 		t.set(Elsewhere, "the cluster does not have it; add its cluster with --contexts, or use convert")
 	case file.Link != "":
 		t.set(Stays, "%s is a link to a directory elsewhere; run migrate there too", file.Link)

@@ -81,7 +81,9 @@ func (p *planner) letGo(t *task) bool {
 		return false
 	}
 	if !t.waits(p.prunable(object)) {
-		p.edits.edit(object.Document, func(e *editor) { e.put([]string{"spec", "deletionPolicy"}, []byte(opv1.DeletionPolicyRetain)) })
+		p.edits.edit(object.Document, func(e *editor) {
+			e.put([]string{"spec", "deletionPolicy"}, []byte(opv1.DeletionPolicyRetain))
+		})
 	}
 	return true
 }

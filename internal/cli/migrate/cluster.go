@@ -304,7 +304,9 @@ func (c *Cluster) readForeign(ctx context.Context, kind schema.GroupKind) error 
 			continue
 		}
 		spec, _ := json.Marshal(object.Object["spec"])
-		old := &oldObject{ObjectKey: client.ObjectKeyFromObject(&object), cluster: c, kind: kind.Kind, object: &object, spec: parseSpec(spec)}
+		old := &oldObject{
+			ObjectKey: client.ObjectKeyFromObject(&object), cluster: c, kind: kind.Kind, object: &object, spec: parseSpec(spec),
+		}
 		if owner := metav1.GetControllerOf(&object); owner != nil && owner.Kind == convert.KindClusterExternalSecret {
 			old.parent = owner.Name
 		}

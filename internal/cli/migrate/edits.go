@@ -51,8 +51,8 @@ type edits struct {
 
 func newEdits(r *Repository) *edits {
 	e := &edits{
-		files: map[string]*manifests.File{}, appended: map[string][]*manifests.Document{}, edited: map[*manifests.Document][]func(*editor){},
-		removed: map[*manifests.Document]bool{}, touched: map[string]bool{},
+		files: map[string]*manifests.File{}, appended: map[string][]*manifests.Document{}, touched: map[string]bool{},
+		edited: map[*manifests.Document][]func(*editor){}, removed: map[*manifests.Document]bool{},
 	}
 	for _, file := range r.Files {
 		e.files[file.Name] = file

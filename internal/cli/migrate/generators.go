@@ -30,7 +30,8 @@ func (p *planner) removeGenerator(object manifests.Object) {
 	case len(unread) > 0:
 		p.report(object, Waiting, unread...)
 	case emptied != "":
-		p.report(object, Stays, emptied+" would be left with nothing to apply; remove both by hand, and each dependsOn that names that")
+		p.report(object, Stays, emptied+" would be left with nothing to apply; "+
+			"remove both by hand, and each dependsOn that names that")
 	case slices.ContainsFunc(p.dependents(nil), inChart), p.layout.PatchedBy(object) != "", !p.canEdit(object):
 		p.report(object, Stays, "a patch or a chart may use it, or its file cannot be changed; remove it by hand")
 	default:
@@ -57,7 +58,8 @@ func (p *planner) appliesOnlyGenerators(generator manifests.Object) string {
 			continue
 		}
 		objects, remote := p.layout.Contents(at.Applier)
-		if len(remote) == 0 && !slices.ContainsFunc(objects, func(o manifests.Object) bool { return o.Group() != convert.GeneratorGroup }) {
+		isOther := func(o manifests.Object) bool { return o.Group() != convert.GeneratorGroup }
+		if len(remote) == 0 && !slices.ContainsFunc(objects, isOther) {
 			return at.Applier.String()
 		}
 	}

@@ -24,7 +24,8 @@ type revision struct {
 }
 
 func (r *Repository) git(ctx context.Context, input string, args ...string) ([]byte, error) {
-	command := exec.CommandContext(ctx, "git", append([]string{"--literal-pathspecs"}, args...)...) //nolint:gosec // No shell reads them.
+	//nolint:gosec // No shell reads them.
+	command := exec.CommandContext(ctx, "git", append([]string{"--literal-pathspecs"}, args...)...)
 	var complaint bytes.Buffer
 	command.Dir, command.Stdin, command.Stderr = r.Root, strings.NewReader(input), &complaint
 	output, err := command.Output()

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -63,7 +62,8 @@ func (p *planner) checkValues(instances []*oldObject, keys []string, hasVariable
 	for _, live := range instances {
 		found := live.cluster.secrets[live.secret()]
 		if found == nil || slices.ContainsFunc(keys, func(key string) bool { return len(found.Data[key]) == 0 }) {
-			return fmt.Errorf("%s lacks its generated values; wait until %s is Ready", live.cluster.describe("Secret", live.secret()), live)
+			return fmt.Errorf("%s lacks its generated values; wait until %s is Ready",
+				live.cluster.describe("Secret", live.secret()), live)
 		}
 		name := live.secret().Name
 		if !hasVariable && name != instances[0].secret().Name {
@@ -87,7 +87,8 @@ func (p *planner) checkTitle(title string) error {
 		}
 		path, _ := onepassword.ParseItem(decode[opv1.OnePasswordPush](object).Spec.ItemPath)
 		if path == (onepassword.ItemRef{Vault: p.vault, Item: title}) {
-			return fmt.Errorf("a push in %s already writes the item %q; name another vault with --vault", object.Document.File.Name, title)
+			return fmt.Errorf("a push in %s already writes the item %q; name another vault with --vault",
+				object.Document.File.Name, title)
 		}
 	}
 	return nil
@@ -97,7 +98,8 @@ func (p *planner) checkTitle(title string) error {
 func (p *planner) HasOtherToken(store manifests.Object) bool {
 	return slices.ContainsFunc(p.byDocument[store.Document].instances, func(live *oldObject) bool {
 		token, _ := tokenOf(live)
-		own, other := live.cluster.secrets[keyOf(token)], live.cluster.secrets[client.ObjectKey{Namespace: live.cluster.OperatorNamespace, Name: token.Name}]
+		own := live.cluster.secrets[keyOf(token)]
+		other := live.cluster.secrets[client.ObjectKey{Namespace: live.cluster.OperatorNamespace, Name: token.Name}]
 		return own != nil && other != nil && !bytes.Equal(bytes.TrimSpace(own.Data[token.Key]), bytes.TrimSpace(other.Data[token.Key]))
 	})
 }
@@ -134,7 +136,9 @@ func (p *planner) observer() func(manifests.Object, *opv1.OnePasswordItem) conve
 		for _, live := range p.byDocument[object.Document].externalSecrets() {
 			observed.MergedInto = observed.MergedInto || writers[idOf(live)] > 0
 			if secret := live.cluster.secrets[live.secret()]; secret != nil {
-				observed.EmptyKey = observed.EmptyKey || slices.ContainsFunc(slices.Collect(maps.Values(secret.Data)), func(value []byte) bool { return len(value) == 0 })
+				for _, value := range secret.Data {
+					observed.EmptyKey = observed.EmptyKey || len(value) == 0
+				}
 			}
 		}
 		return observed

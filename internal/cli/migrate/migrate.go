@@ -1,6 +1,6 @@
 // Package migrate moves a repository from External Secrets to the operator, or back, one commit at a time. It keeps no state:
-// each run works out the next step of every object from the files and the clusters. No step relies on the order in which a commit's
-// changes are applied or pruned.
+// each run works out the next step of every object from the files and the clusters. No step relies on the order in
+// which a commit's changes are applied or pruned.
 package migrate
 
 import (

@@ -112,7 +112,8 @@ func (p *planner) checkSecret(old *oldObject) string {
 }
 
 func hasOwner(secret metav1.Object, kinds ...string) bool {
-	return slices.ContainsFunc(secret.GetOwnerReferences(), func(o metav1.OwnerReference) bool { return slices.Contains(kinds, o.Kind) })
+	hasKind := func(o metav1.OwnerReference) bool { return slices.Contains(kinds, o.Kind) }
+	return slices.ContainsFunc(secret.GetOwnerReferences(), hasKind)
 }
 
 func decode[T opv1.OnePasswordItem | opv1.OnePasswordPush | opv1.SecretsCluster](object manifests.Object) *T {

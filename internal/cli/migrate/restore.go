@@ -123,7 +123,8 @@ func (r *restorer) restore(t *task, then *manifests.File) {
 	case len(live) == 0:
 		t.set(Elsewhere, "the cluster does not have its %s; add its cluster with --contexts", first.Kind)
 	case slices.ContainsFunc(t.successors, func(o manifests.Object) bool { return hasChanged(o, then) }):
-		t.set(Stays, "%s has changed since, so the old manifest would give other data; put a new one beside it", first.Document.File.Name)
+		t.set(Stays, "%s has changed since, so the old manifest would give other data; put a new one beside it",
+			first.Document.File.Name)
 	case patch != "" && !convert.IsStore(t.Kind) && !t.clusterScoped():
 		t.set(Stays, "%s patches its %s, so the old manifest may give other data; put a new one beside it", patch, first.Kind)
 	case r.hasOtherVault(first):

@@ -99,7 +99,8 @@ func (p *planner) first(format string, args ...any) {
 // successorTrouble has a cause for each live store whose SecretsCluster is not Ready.
 func (p *planner) successorTrouble(t *task) (waits causes) {
 	for _, live := range t.instances {
-		key := client.ObjectKey{Namespace: cmp.Or(live.Namespace, live.cluster.OperatorNamespace), Name: convert.ClusterName(live.Name)}
+		namespace := cmp.Or(live.Namespace, live.cluster.OperatorNamespace)
+		key := client.ObjectKey{Namespace: namespace, Name: convert.ClusterName(live.Name)}
 		waits.note(p.troubleOf(t, live, opv1.KindSecretsCluster, key))
 	}
 	return waits
@@ -148,7 +149,8 @@ func (t *task) useInClusters() (waits causes) {
 				// The others have lines of their own.
 				return causes{live.String() + " still uses it in the cluster"}
 			default:
-				waits.add("%s still uses it in the cluster, and is in none of the files; if it was removed from them, prune or delete it", live)
+				waits.add("%s still uses it in the cluster, and is in none of the files; "+
+					"if it was removed from them, prune or delete it", live)
 			}
 		}
 	}

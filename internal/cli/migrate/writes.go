@@ -66,7 +66,8 @@ func (p *planner) noteVault(t *task, push *opv1.OnePasswordPush, clusters []mani
 	case len(serving) == 0:
 		p.first("add %q to the vaults and the writableVaults of this cluster's SecretsCluster %q", path.Vault, ref.Name)
 	case t.Kind == convert.KindExternalSecret:
-		p.first("check that the token may write to vault %q, and that all who can read it may see the generated passwords", path.Vault)
+		p.first("check that the token may write to vault %q, and that all who can read it may see the generated passwords",
+			path.Vault)
 	}
 }
 

@@ -225,7 +225,8 @@ func (m *migration) nextStep(plan *migrate.Plan, counts map[migrate.Step]int) st
 	case counts[migrate.Waiting] > 0:
 		return "No change is safe yet. Make sure that the last one is committed and applied, deal with what is listed above, and run this again."
 	case plan.Finished:
-		return fmt.Sprintf("Done. No object of %s is left in these files, and nothing in them depends on it. This is left for you:", from)
+		return fmt.Sprintf("Done. No object of %s is left in these files, and nothing in them depends on it. "+
+			"This is left for you:", from)
 	case len(plan.Objects) > 0 || manifests.CountErrors(plan.Findings) > 0:
 		return fmt.Sprintf("Nothing more can be migrated. Keep %s for what is listed above, or rewrite that by hand.", from)
 	}
