@@ -51,9 +51,12 @@ help: ## List the targets.
 demo: manager ## Show the operator at work, with no cluster or account. KEEP=1 leaves it running.
 	@hack/tools.sh control-plane
 	@go build -o bin/demo ./hack/demo
+	@$(if $(filter-out 0,$(KEEP)),$(MAKE) --no-print-directory plugin)
 	@exec bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
 
 .PHONY: conformance
+# A name may have a dollar sign.
+conformance: export override VAULT := $(value VAULT)
 conformance: manager ## Test your own Connect or service account in the empty vault VAULT, with no cluster.
 	@hack/tools.sh control-plane
 	@go build -o bin/conformance ./test/conformance
@@ -72,10 +75,12 @@ test-on-envtest: ## Run the specs about holds and undo on a real API server, in 
 	go tool ginkgo --procs=$(TEST_PROCS) --timeout=60m --focus='$(FOCUS)' ./controllers -- -all-on-envtest -seeds=0
 
 .PHONY: test-oldest
-test-oldest: ## Run the specs that use a real API server on the oldest Kubernetes that is supported.
-	@KUBEBUILDER_ASSETS= KUBERNETES_VERSION=$(OLDEST_KUBERNETES) hack/tools.sh controller-manager
-	@trap 'hack/tools.sh controller-manager' EXIT; bin/k8s/kube-apiserver --version; \
-	KUBEBUILDER_ASSETS= go tool ginkgo --procs=$(TEST_PROCS) --timeout=30m --fail-on-pending --label-filter=envtest ./controllers
+test-oldest: ## Run the specs that use a real API server, and test-e2e, on the oldest Kubernetes that is supported.
+	@trap 'rm -rf bin/k8s; hack/tools.sh controller-manager' EXIT; rm -rf bin/k8s; ( \
+	export KUBEBUILDER_ASSETS= KUBERNETES_VERSION=$(OLDEST_KUBERNETES); hack/tools.sh controller-manager; \
+	bin/k8s/kube-apiserver --version | grep -F v$(basename $(OLDEST_KUBERNETES)).; \
+	go tool ginkgo --procs=$(TEST_PROCS) --timeout=30m --fail-on-pending --label-filter=envtest ./controllers; \
+	$(MAKE) --no-print-directory test-e2e )
 
 .PHONY: test-race
 test-race: export CGO_ENABLED = 1

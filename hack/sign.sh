@@ -3,6 +3,7 @@
 #   hack/sign.sh image REFERENCE         also attests an SBOM for each of PLATFORMS
 #   hack/sign.sh artifact REFERENCE...   a chart, a bundle or a catalog
 #   hack/sign.sh files                   all of DIST, or dist/, through checksums.txt
+# The Makefile sets VERSION and PLATFORMS.
 # With COSIGN_KEY it uses that key and no transparency log. Otherwise it uses the identity of the workflow that runs it.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -20,7 +21,7 @@ cat >"$work/provenance.json" <<JSON
 {
   "buildDefinition": {
     "buildType": "$repository/blob/$commit/docs/contributing/development.md#releases",
-    "externalParameters": {"version": "$VERSION"},
+    "externalParameters": {"version": "${VERSION:?run this through the sign- targets of the Makefile}"},
     "resolvedDependencies": [{"uri": "git+$repository", "digest": {"gitCommit": "$commit"}}]
   },
   "runDetails": {

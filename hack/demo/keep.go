@@ -19,8 +19,9 @@ import (
 const guide = `
 The demo stays up until Ctrl-C. In another terminal:
 
-  export KUBECONFIG=%[1]s PATH=%[2]s:$PATH
+  export KUBECONFIG=%[1]s PATH=%[2]s/k8s:%[2]s:$PATH
   kubectl get opsc,opi -A
+  kubectl onepassword why opi/db -n team-a
   kubectl -n team-a get secret db -o jsonpath='{.data.password}' | base64 -d
 
 Edit a field in team-a's 1Password (TENANT/VAULT/ITEM/FIELD), which also creates what is missing:
@@ -32,10 +33,13 @@ Edit a field in team-a's 1Password (TENANT/VAULT/ITEM/FIELD), which also creates
 Sync an item of your own:
 
   kubectl -n team-a apply -f - <<'END'
-{apiVersion: onepassword.com/v1, kind: OnePasswordItem, metadata: {name: stripe}, spec: {itemPath: op://Prod/Stripe}}
+apiVersion: onepassword.com/v1
+kind: OnePasswordItem
+metadata: {name: stripe}
+spec: {itemPath: op://Prod/Stripe}
 END
 
-Preview a manifest:
+Preview a manifest. No pods run here, so name the server, and do not use init:
 
   OP_CONNECT_HOST=%[4]s OP_CONNECT_TOKEN=$(kubectl -n team-a get secret onepassword-token -o jsonpath='{.data.token}' | base64 -d) \
     bin/manager render -f config/samples
@@ -56,7 +60,7 @@ func (d *demo) stayUp(ctx context.Context) error {
 	routes.HandleFunc("DELETE /{tenant}/{vault}/{item}", d.edit)
 	editor := httptest.NewServer(routes)
 	defer editor.Close()
-	fmt.Printf(guide, d.Kubeconfig, testbed.Path("bin", "k8s"), editor.URL, d.connect.URL)
+	fmt.Printf(guide, d.Kubeconfig, testbed.Path("bin"), editor.URL, d.connect.URL)
 
 	for {
 		select {

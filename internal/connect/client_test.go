@@ -141,7 +141,7 @@ func TestItemLists(t *testing.T) {
 	const failed = -1
 	entry := func(rest string) string { return `{"id":"` + standin.NewID() + `"` + rest + "}" }
 	for body, want := range map[string]int{
-		"[]": 0, "null": failed, "{}": failed, "[" + entry(""): failed, "[" + entry("") + "}": failed, "[" + entry("") + "]x": failed,
+		"[]": 0, "null\n": 0, "null x": failed, "{}": failed, "[" + entry(""): failed, "[" + entry("") + "}": failed, "[" + entry("") + "]x": failed,
 		"[" + entry("") + ",null,{}]\n": 1, "[" + entry(`,"state":"ARCHIVED"`) + "," + entry(`,"state":"DELETED"`) + "]": 0,
 		"[" + entry(`,"trashed":true`) + "," + entry(`,"state":"ACTIVE"`) + "]": 1,
 	} {

@@ -77,7 +77,11 @@ func (c *call) decodeList(body io.Reader, needs *onepassword.Needs) (list List, 
 			err = c.fail(&Error{TooLarge: true, Cause: fmt.Sprintf("an entry of the list is larger than %d MiB", maxEntrySize>>20)})
 		}
 	}()
-	if token, err := decoder.Token(); err != nil || token != json.Delim('[') {
+	switch token, err := decoder.Token(); {
+	case err == nil && token == nil && !decoder.More():
+		// Connect is written in Go, which may encode an empty list as null.
+		return List{}, nil
+	case err != nil || token != json.Delim('['):
 		return List{}, errMalformed
 	}
 	entries, valid, kept := 0, 0, 0

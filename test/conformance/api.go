@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -25,6 +26,7 @@ func (t *trial) checkAPI(ctx context.Context) {
 		t.skip(sdkErrorTexts, "it is about service accounts")
 		t.judge(healthNamesLink, t.await(ctx, func() (bool, error) { return t.client.Upstream(ctx) == connect.UpstreamActive, nil }))
 	}
+	t.say("Writing items. Each write may take a minute to show.")
 	plain := t.checkFirstWrite(ctx)
 	if plain == "" {
 		return
@@ -51,34 +53,47 @@ func (t *trial) checkAPI(ctx context.Context) {
 func (t *trial) checkFirstWrite(ctx context.Context) string {
 	content := onepassword.Edit{Fields: []onepassword.Field{{Label: "a", Value: rand.Text()}}}
 	write, _ := connect.PrepareCreate(t.vault.ID, newTitle(), content)
-	id, err := t.client.Send(ctx, write)
-	switch status := connect.StatusOf(err); {
-	case err == nil:
-		t.skip(readOnlyGets403, "this token may write")
-	case status == http.StatusForbidden:
+	id, err := t.add(ctx, func(ctx context.Context) (string, error) { return t.client.Send(ctx, write) })
+	status := connect.StatusOf(err)
+	if status == http.StatusForbidden {
 		t.judge(readOnlyGets403, nil)
 		t.skipped = "this token may only read"
 		return ""
-	default:
-		// No reply tells whether it is a read-only one.
-		t.judge(readOnlyGets403, err)
-		t.skipped = "no item can be created"
+	}
+	t.judge(writesWork, err)
+	switch {
+	case err == nil:
+		t.skip(readOnlyGets403, "this token may write")
+	case status/100 == 4 && status != http.StatusConflict:
+		// No reply tells whether it is one.
+		t.judge(readOnlyGets403, finding(fmt.Sprint("if this token may only read, it got ", status)))
+	}
+	if err != nil {
 		return ""
 	}
-	t.created = append(t.created, id)
 	if _, err := t.shown(fresh(ctx), id, func(*onepassword.Item) bool { return true }); err != nil {
 		return ""
 	}
 	return id
 }
 
+// add creates an item. An interrupt does not end the request, whose reply has the ID that is needed to remove it.
+func (t *trial) add(ctx context.Context, create func(context.Context) (string, error)) (id string, err error) {
+	err = t.write(ctx, func() (err error) {
+		id, err = create(context.WithoutCancel(ctx))
+		return err
+	})
+	if err == nil {
+		t.created = append(t.created, id)
+	}
+	return id, err
+}
+
 func (t *trial) newItem(ctx context.Context, login bool) (*onepassword.Item, error) {
-	id, err := t.create(ctx, t.vault.ID, newTitle(), login)
-	if err != nil {
-		t.judge(writesShow, err)
+	id, err := t.add(ctx, func(ctx context.Context) (string, error) { return t.create(ctx, t.vault.ID, newTitle(), login) })
+	if t.judge(writesWork, err); err != nil {
 		return nil, err
 	}
-	t.created = append(t.created, id)
 	return t.shown(fresh(ctx), id, func(*onepassword.Item) bool { return true })
 }
 
@@ -97,11 +112,11 @@ func (t *trial) checkEdit(ctx context.Context, item *onepassword.Item) (*onepass
 	// An edit is dated in whole seconds.
 	time.Sleep(min(time.Second, t.wait/2))
 	value := rand.Text()
-	if err = cmp.Or(versionErr, err, unless(before != nil, "the list lacks a new item")); err == nil {
-		err = t.setPassword(ctx, t.vault.ID, item.ID, value)
-	}
-	if err != nil {
+	if err = cmp.Or(versionErr, err, unless(before != nil, "the list lacks a new item")); err != nil {
 		t.judge(writesShow, err)
+		return nil, err
+	}
+	if err := t.editPassword(ctx, item.ID, value); err != nil {
 		return nil, err
 	}
 	vaultErr := t.await(ctx, func() (bool, error) {
@@ -126,24 +141,49 @@ func (t *trial) checkEdit(ctx context.Context, item *onepassword.Item) (*onepass
 	return item, err
 }
 
-// update writes as a push does, and returns the item once that shows. A refusal or any other change counts against an assumption.
+func (t *trial) editPassword(ctx context.Context, id, value string) error {
+	err := t.write(ctx, func() error { return t.setPassword(ctx, t.vault.ID, id, value) })
+	t.judge(writesWork, err)
+	return err
+}
+
+// send writes as a push does.
+func (t *trial) send(ctx context.Context, item *onepassword.Item, edit onepassword.Edit) error {
+	return t.write(ctx, func() error {
+		write, err := t.client.PrepareUpdate(ctx, item, edit)
+		if err == nil {
+			_, err = t.client.Send(ctx, write)
+		}
+		return err
+	})
+}
+
+// update returns an item once it shows an edit. Any other change counts against an assumption.
 func (t *trial) update(ctx context.Context, a *assumption, item *onepassword.Item,
 	edit onepassword.Edit,
 ) (*onepassword.Item, error) {
-	write, err := t.client.PrepareUpdate(ctx, item, edit)
-	if err == nil {
-		_, err = t.client.Send(ctx, write)
-	}
-	if err != nil {
+	before, beforeErr := t.shape(ctx, t.vault.ID, item.ID)
+	if err := t.send(ctx, item, edit); err != nil {
+		// Only one assumption is about a write being accepted.
+		if a != patchAdds {
+			a = writesWork
+		}
 		t.judge(a, err)
 		return nil, err
 	}
 	field := edit.Fields[0]
 	after, err := t.shown(ctx, item.ID, func(i *onepassword.Item) bool { return valueOf(i, field.Label) == field.Value })
-	if err == nil {
-		t.judge(a, sameBut(item, after, edit))
+	if err != nil {
+		return nil, err
 	}
-	return after, err
+	now, err := t.shape(ctx, t.vault.ID, item.ID)
+	if err := cmp.Or(beforeErr, err); err != nil {
+		t.skip(a, safeText(err))
+		return after, nil
+	}
+	lost := slices.ContainsFunc(before, func(part string) bool { return !slices.Contains(now, part) })
+	t.judge(a, cmp.Or(unless(!lost, "the category, or a field's type or purpose, has changed"), sameBut(item, after, edit)))
+	return after, nil
 }
 
 // sameBut fails if an item has changed in more than an edit.
@@ -158,7 +198,7 @@ func sameBut(before, after *onepassword.Item, edit onepassword.Edit) error {
 	return cmp.Or(
 		unless(slices.Equal(others(before), others(after)), "another field or its section has changed"),
 		unless(slices.Equal(before.URLs, after.URLs), "the websites have changed"),
-		unless(before.Title == after.Title && before.IsLogin == after.IsLogin, "the title or the category has changed"),
+		unless(before.Title == after.Title, "the title has changed"),
 		unless(slices.Equal(tags, slices.Sorted(slices.Values(after.Tags))), "the tags are not as they were written"))
 }
 
@@ -179,16 +219,14 @@ func (t *trial) checkPut(ctx context.Context, item *onepassword.Item) (*onepassw
 		return nil, err
 	}
 	const tag = "second"
-	write, err := t.client.PrepareUpdate(ctx, item, onepassword.Edit{Tags: []string{tag}})
-	if err == nil {
-		_, err = t.client.Send(ctx, write)
+	if err := t.send(ctx, item, onepassword.Edit{Tags: []string{tag}}); err != nil {
+		t.judge(writesWork, err)
+		return nil, err
 	}
-	if err == nil {
-		err = t.await(ctx, func() (bool, error) {
-			now, err := t.listed(ctx, item.ID)
-			return now != nil && now.Tags.Has(tag), err
-		})
-	}
+	err = t.await(ctx, func() (bool, error) {
+		now, err := t.listed(ctx, item.ID)
+		return now != nil && now.Tags.Has(tag), err
+	})
 	if err != nil {
 		t.judge(tagsShow, err)
 		return item, nil
@@ -201,7 +239,7 @@ func (t *trial) checkPut(ctx context.Context, item *onepassword.Item) (*onepassw
 }
 
 func (t *trial) checkDelete(ctx context.Context, id string) {
-	if err := t.remove(ctx, t.vault.ID, id); err != nil {
+	if err := t.write(ctx, func() error { return t.remove(ctx, t.vault.ID, id) }); err != nil {
 		t.skip(deletedAreGone, safeText(err))
 		return
 	}

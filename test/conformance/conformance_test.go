@@ -37,7 +37,7 @@ func TestAWholeRunAgainstTheStandIn(t *testing.T) {
 	result := runWith(t, o)
 	t.Log(result.text)
 	g.Expect(result.err).To(Succeed())
-	g.Expect(result.with(holds)).To(And(HaveLen(16), ContainElements(operatorSteps)))
+	g.Expect(result.with(holds)).To(And(HaveLen(17), ContainElements(operatorSteps)))
 	g.Expect(s.titles(g)).To(BeEmpty())
 	g.Expect(runWith(t, s.options()).err).To(Succeed(), "the vault is empty again")
 }
@@ -78,10 +78,11 @@ var flaws = map[*assumption]flaw{
 	}),
 	patchAdds:       refusing(http.StatusBadRequest, func(e *exchange) bool { return strings.Contains(e.body, `"op":"add"`) }),
 	readOnlyGets403: refusing(http.StatusBadRequest, func(e *exchange) bool { return e.Method != http.MethodGet }),
+	writesWork:      refusing(http.StatusConflict, func(e *exchange) bool { return e.Method == http.MethodPut }),
 	writesShow:      refusing(http.StatusNotFound, func(e *exchange) bool { return e.is(http.MethodGet, anItem) }),
 	deletedAreGone:  refusing(http.StatusNoContent, func(e *exchange) bool { return e.Method == http.MethodDelete }),
 	refusalsAreTrue: func(e *exchange) (int, string) {
-		valid, _, invalid := strings.Cut(e.body, `, {"op": "none"`)
+		valid, _, invalid := strings.Cut(e.body, `, {"op": "replace", "path": "/fields/missing`)
 		if invalid {
 			e.body = valid + "]"
 			e.next()
@@ -112,10 +113,34 @@ func TestEachCheckFailsWhereItsAssumptionIsWrong(t *testing.T) {
 			g, s := NewWithT(t), newServer(t, flaws[a])
 			result := runWith(t, s.options())
 			g.Expect(result.err).To(MatchError(errFails), result.text)
-			g.Expect(result.with(fails)).To(ConsistOf(a), result.text)
+			want := []*assumption{a}
+			if a == readOnlyGets403 {
+				// The reply could as well be for a token that may write.
+				want = append(want, writesWork)
+			}
+			g.Expect(result.with(fails)).To(ConsistOf(want), result.text)
 			g.Expect(result.text).To(ContainSubstring("this means: " + a.ifWrong))
 			s.expectSafe(g, result)
 		})
+	}
+}
+
+func TestAFieldThatIsNoLongerConcealedCounts(t *testing.T) {
+	reveal := func(i *standin.Item) { i.Fields[0].Type = "STRING" }
+	result := runWith(t, newServer(t, after(http.MethodPut, reveal)).options())
+	NewWithT(t).Expect(result.with(fails)).To(ConsistOf(putKeepsRest), result.text)
+}
+
+func TestAWriteThatIsRefusedOnceIsNoFailure(t *testing.T) {
+	for _, status := range []int{http.StatusForbidden, http.StatusConflict, http.StatusInternalServerError} {
+		var writes atomic.Int32
+		g, s := NewWithT(t), newServer(t, refusing(status, func(e *exchange) bool {
+			return e.Method != http.MethodGet && writes.Add(1)%2 == 1
+		}))
+		result := runWith(t, s.options())
+		g.Expect(result.err).To(Succeed(), result.text)
+		g.Expect(result.with(holds)).To(ContainElements(writesWork, putKeepsRest, deletedAreGone))
+		g.Expect(s.titles(g)).To(BeEmpty())
 	}
 }
 
@@ -171,6 +196,7 @@ func TestWhatItRefuses(t *testing.T) {
 		"sees 0 vaults":       {s.url, s.Token, "Other"},
 		"name an empty vault": {s.url, s.Token, " "},
 		"answered 401":        {s.url, standin.NewToken(time.Time{}), scratch},
+		"ends in /v1":         {s.url + "/v1", s.Token, scratch},
 		"set OP_CONNECT_HOST": {"", "", scratch},
 	} {
 		result := runWith(t, testOptions(map[string]string{"OP_CONNECT_HOST": env[0], "OP_CONNECT_TOKEN": env[1], "VAULT": env[2]}))
@@ -184,12 +210,13 @@ func TestWhatItRefuses(t *testing.T) {
 func TestAnInterruptRemovesTheItems(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	g, s := NewWithT(t), newServer(t, func(e *exchange) (int, string) {
-		if strings.Contains(e.body, "added") {
+		if e.Method == http.MethodPost {
 			interrupt()
 		}
 		return e.next()
 	})
+	s.SetWrites(standin.Writes{ShowsAfter: 300 * time.Millisecond})
 	g.Expect(run(ctx, s.options())).To(MatchError(ContainSubstring("interrupted")))
-	g.Expect(s.Written()).NotTo(BeEmpty())
+	g.Eventually(s.Written).Should(HaveLen(1))
 	g.Expect(s.titles(g)).To(BeEmpty())
 }

@@ -29,39 +29,45 @@ func openConnect(config connect.Config) (*connectServer, error) {
 	}
 	// The client has accepted it.
 	base, _ := connect.ParseURL(config.URL)
-	return &connectServer{settings: config, client: client, base: base.String(), version: "of an unknown version"}, nil
+	return &connectServer{settings: config, client: client, base: base.String()}, nil
 }
 
 func (c *connectServer) config() connect.Config { return c.settings }
-func (c *connectServer) describe() string       { return "Conformance of Connect " + c.version }
-func (c *connectServer) close()                 { c.client.Close() }
+func (c *connectServer) describe() string {
+	return strings.TrimSpace("Conformance of Connect " + c.version)
+}
+func (c *connectServer) close() { c.client.Close() }
 
 var versionNumber = regexp.MustCompile(`^\d{1,3}\.\d{1,3}\.\d{1,3}$`)
 
-// send makes a request that the operator's client has no use for, and returns the ID in its reply.
-func (c *connectServer) send(ctx context.Context, method, vaultID, itemID, body string) (string, error) {
+type rawItem struct {
+	ID, Category string
+	Fields       []struct{ ID, Type, Purpose string }
+}
+
+// send makes a request that the operator's client has no use for.
+func (c *connectServer) send(ctx context.Context, method, vaultID, itemID, body string) (reply rawItem, _ error) {
 	url := strings.TrimSuffix(c.base+"/v1/vaults/"+vaultID+"/items/"+itemID, "/")
 	request, err := http.NewRequestWithContext(ctx, method, url, strings.NewReader(body))
 	if err != nil {
-		return "", err
+		return reply, err
 	}
 	request.Header = http.Header{"Authorization": {"Bearer " + c.settings.Token.Reveal()}, "Content-Type": {"application/json"}}
 	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	response, err := (&http.Client{Timeout: connect.DefaultTimeout, CheckRedirect: noRedirect}).Do(request)
 	if err != nil {
-		return "", &connect.Error{Cause: "the connection failed"}
+		return reply, &connect.Error{Cause: "the connection failed"}
 	}
 	defer func() { _ = response.Body.Close() }()
 	if version := response.Header.Get("1Password-Connect-Version"); versionNumber.MatchString(version) {
 		c.version = version
 	}
 	if response.StatusCode/100 != 2 {
-		return "", &connect.Error{Status: response.StatusCode, Cause: fmt.Sprint("it answered ", response.StatusCode)}
+		return reply, &connect.Error{Status: response.StatusCode, Cause: fmt.Sprint("it answered ", response.StatusCode)}
 	}
-	var reply struct{ ID string }
-	// Only a new item needs one.
+	// Some replies have no body.
 	_ = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&reply)
-	return reply.ID, nil
+	return reply, nil
 }
 
 func (c *connectServer) create(ctx context.Context, vaultID, title string, login bool) (string, error) {
@@ -69,7 +75,7 @@ func (c *connectServer) create(ctx context.Context, vaultID, title string, login
 	if login {
 		category, purpose = "LOGIN", `"purpose": "PASSWORD",`
 	}
-	id, err := c.send(ctx, http.MethodPost, vaultID, "", fmt.Sprintf(`{"vault": {"id": %q}, "title": %q, "category": %q,
+	item, err := c.send(ctx, http.MethodPost, vaultID, "", fmt.Sprintf(`{"vault": {"id": %q}, "title": %q, "category": %q,
 		"urls": [{"label": "website", "href": "https://example.com", "primary": true}],
 		"sections": [{"id": "details", "label": "Details"}],
 		"fields": [
@@ -77,10 +83,10 @@ func (c *connectServer) create(ctx context.Context, vaultID, title string, login
 			{"id": "notesPlain", "purpose": "NOTES", "type": "STRING", "label": "notesPlain", "value": "Safe to delete."},
 			{"id": "other", "type": "EMAIL", "label": "other", "value": "a@example.com", "section": {"id": "details"}}]}`,
 		vaultID, title, category, purpose, rand.Text()))
-	if err == nil && !onepassword.IsID(id) {
+	if err == nil && !onepassword.IsID(item.ID) {
 		err = finding("the reply to a new item has no ID")
 	}
-	return id, err
+	return item.ID, err
 }
 
 func replacing(field, value string) string {
@@ -92,15 +98,18 @@ func (c *connectServer) setPassword(ctx context.Context, vaultID, id, value stri
 	return err
 }
 
-func (c *connectServer) remove(ctx context.Context, vaultID, id string) (err error) {
-	// A conflict with another write to the vault comes as 500.
-	for range 3 {
-		_, err = c.send(ctx, http.MethodDelete, vaultID, id, "")
-		if status := connect.StatusOf(err); status == http.StatusNotFound || err == nil {
-			return nil
-		}
-	}
+func (c *connectServer) remove(ctx context.Context, vaultID, id string) error {
+	_, err := c.send(ctx, http.MethodDelete, vaultID, id, "")
 	return err
+}
+
+func (c *connectServer) shape(ctx context.Context, vaultID, id string) ([]string, error) {
+	item, err := c.send(ctx, http.MethodGet, vaultID, id, "")
+	parts := []string{item.Category}
+	for _, field := range item.Fields {
+		parts = append(parts, fmt.Sprint(field))
+	}
+	return parts, err
 }
 
 func (c *connectServer) list(ctx context.Context, vaultID string) (map[string]string, error) {
@@ -120,9 +129,9 @@ func (c *connectServer) checkOwn(ctx context.Context, t *trial, id string) {
 
 	// The second step cannot work. A later write shows whether the first was applied.
 	const refused = "b@example.com"
-	_, err := c.send(ctx, http.MethodPatch, t.vault.ID, id, "["+replacing("other", refused)+`, {"op": "none", "path": "/none"}]`)
+	_, err := c.send(ctx, http.MethodPatch, t.vault.ID, id, "["+replacing("other", refused)+", "+replacing("missing", "x")+"]")
 	status, value := connect.StatusOf(err), rand.Text()
-	if err := c.setPassword(ctx, t.vault.ID, id, value); err != nil {
+	if err := t.editPassword(ctx, id, value); err != nil {
 		return
 	}
 	item, err := t.shown(ctx, id, func(i *onepassword.Item) bool { return valueOf(i, "password") == value })

@@ -24,8 +24,8 @@ import (
 
 // options are the same in every real run.
 type options struct {
-	env settings.Env
-	out io.Writer
+	env           settings.Env
+	out, progress io.Writer
 	// wait is how long a write may take to show, and poll how often 1Password is asked through a service account.
 	wait, poll   time.Duration
 	withOperator bool
@@ -39,8 +39,8 @@ var errFails = errors.New("an assumption fails")
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	err := run(ctx, options{
-		env: os.LookupEnv, out: os.Stdout, wait: time.Minute, poll: 10 * time.Second, withOperator: true,
-		sdk: gateway.RealSDK{}, transport: http.DefaultTransport,
+		env: os.LookupEnv, out: os.Stdout, progress: os.Stderr, wait: time.Minute, poll: 10 * time.Second,
+		withOperator: true, sdk: gateway.RealSDK{}, transport: http.DefaultTransport,
 	})
 	stop()
 	if errors.Is(err, errFails) {
@@ -85,7 +85,7 @@ func run(ctx context.Context, o options) error {
 	// An interrupt must not keep the items from being removed.
 	cleanupErr := t.removeOwn(context.WithoutCancel(ctx))
 	if ctx.Err() != nil {
-		return cmp.Or(cleanupErr, errors.New("it was interrupted, and has removed its items"))
+		return cmp.Or(cleanupErr, errors.New("it was interrupted; the next run removes any item that is left"))
 	}
 	failed, err := t.print(o.out, t.describe())
 	if failed {

@@ -34,9 +34,10 @@ type cluster struct {
 }
 
 func (t *trial) checkOperator(ctx context.Context) {
-	if t.main == "" {
+	if t.main == "" || ctx.Err() != nil {
 		return
 	}
+	t.say("Running the operator.")
 	plane, err := testbed.Start()
 	if err == nil {
 		defer func() { _ = plane.Stop() }()
@@ -152,10 +153,10 @@ func (c cluster) checkReads(ctx context.Context) {
 		return
 	}
 	value := rand.Text()
-	err = c.setPassword(ctx, c.vault.ID, c.main, value)
-	if err == nil {
-		err = c.expect(ctx, "opi/read", func() bool { return c.secretValue(ctx, "read", "password") == value })
+	if c.editPassword(ctx, c.main, value) != nil {
+		return
 	}
+	err = c.expect(ctx, "opi/read", func() bool { return c.secretValue(ctx, "read", "password") == value })
 	c.judge(operatorFollows, err)
 }
 

@@ -17,7 +17,7 @@ import (
 )
 
 // A run makes at most maxRequests to 1Password, of which the last are kept for removing its items.
-const maxRequests, forCleanup = 100, 12
+const maxRequests, forCleanup = 100, 8
 
 // serviceAccount is a target. It has the real gateway in this process, which shares its sign-in.
 type serviceAccount struct {
@@ -145,6 +145,15 @@ func (a *serviceAccount) setPassword(ctx context.Context, vaultID, id, value str
 
 func (a *serviceAccount) remove(ctx context.Context, vaultID, id string) error {
 	return explain(a.client.Items().Delete(within(ctx, maxRequests), vaultID, id))
+}
+
+func (a *serviceAccount) shape(ctx context.Context, vaultID, id string) ([]string, error) {
+	item, err := a.client.Items().Get(within(ctx, maxRequests-forCleanup), vaultID, id)
+	parts := []string{string(item.Category)}
+	for _, field := range item.Fields {
+		parts = append(parts, field.ID+" "+string(field.FieldType))
+	}
+	return parts, explain(err)
 }
 
 func (a *serviceAccount) list(ctx context.Context, vaultID string) (map[string]string, error) {

@@ -89,7 +89,7 @@ func TestAWholeRunWithAServiceAccount(t *testing.T) {
 	result := runWith(t, o)
 	t.Log(result.text)
 	g.Expect(result.err).To(Succeed())
-	g.Expect(result.with(holds)).To(And(HaveLen(13), ContainElements(operatorSteps)))
+	g.Expect(result.with(holds)).To(And(HaveLen(14), ContainElements(operatorSteps)))
 	g.Expect(a.BusiestDay()).To(BeNumerically("<=", maxRequests))
 	g.Expect(a.Count(scratch)).To(BeZero())
 }

@@ -64,6 +64,8 @@ func newServer(t *testing.T, flawed flaw) server {
 		body, _ := io.ReadAll(r.Body)
 		e := &exchange{Request: r, account: account, body: string(body)}
 		e.next = func() (int, string) {
+			// The stand-in shows a write only at a request.
+			connect.ServeHTTP(httptest.NewRecorder(), listVaults(account))
 			if id := path.Base(r.URL.Path); r.Method == http.MethodDelete && account.Has(scratch, id) {
 				account.Delete(scratch, id)
 				return http.StatusNoContent, ""
@@ -87,7 +89,7 @@ func (s server) options() options {
 }
 
 func testOptions(env map[string]string) options {
-	return options{wait: 2 * time.Second, poll: time.Second, env: func(name string) (string, bool) {
+	return options{progress: io.Discard, wait: 2 * time.Second, poll: time.Second, env: func(name string) (string, bool) {
 		value, set := env[name]
 		return value, set
 	}}
@@ -125,4 +127,10 @@ func (o outcome) with(v verdict) (found []*assumption) {
 		}
 	}
 	return found
+}
+
+func listVaults(account *standin.Account) *http.Request {
+	request := httptest.NewRequest(http.MethodGet, "/v1/vaults", nil)
+	request.Header.Set("Authorization", "Bearer "+account.Token)
+	return request
 }

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,6 +24,8 @@ type target interface {
 	create(ctx context.Context, vaultID, title string, login bool) (string, error)
 	setPassword(ctx context.Context, vaultID, id, value string) error
 	remove(ctx context.Context, vaultID, id string) error
+	// shape returns what the operator's client does not show: an item's category, and each field's ID, type and purpose.
+	shape(ctx context.Context, vaultID, id string) ([]string, error)
 	// list returns each item's title by its ID, and is not bound by the gateway's budget.
 	list(ctx context.Context, vaultID string) (map[string]string, error)
 	// checkOwn tests what only this kind has. id is that of an item from create.
@@ -56,9 +60,12 @@ func (t *trial) prepare(ctx context.Context, name string) (err error) {
 		return err
 	}
 	var vaults []onepassword.Vault
-	// A new server answers only after its first sync.
+	t.say("Looking for the vault. A new server answers only after its first sync.")
 	err = t.await(ctx, func() (bool, error) {
 		vaults, err = t.client.Vaults(ctx)
+		if connect.StatusOf(err) == http.StatusNotFound {
+			return false, finding("it answered 404, as when the address ends in /v1")
+		}
 		return true, err
 	})
 	if err != nil {
@@ -85,21 +92,37 @@ func (t *trial) prepare(ctx context.Context, name string) (err error) {
 	return nil
 }
 
+func (t *trial) say(progress string) { _, _ = fmt.Fprintln(t.progress, progress) }
+
 func (t *trial) removeOwn(ctx context.Context) error {
 	titles, err := t.list(ctx, t.vault.ID)
-	ids := t.created
-	for id, title := range titles {
-		if ownTitle.MatchString(title) && !slices.Contains(ids, id) {
-			ids = append(ids, id)
-		}
+	for _, id := range t.created {
+		// Connect answers 404 until a new item shows.
+		err = cmp.Or(err, t.await(ctx, func() (bool, error) { return true, t.remove(ctx, t.vault.ID, id) }))
 	}
-	for _, id := range ids {
-		err = errors.Join(err, t.remove(ctx, t.vault.ID, id))
+	for id, title := range titles {
+		if !ownTitle.MatchString(title) || slices.Contains(t.created, id) {
+			continue
+		}
+		// The list may still show one that is gone.
+		if failed := t.write(ctx, func() error { return t.remove(ctx, t.vault.ID, id) }); connect.StatusOf(failed) != http.StatusNotFound {
+			err = cmp.Or(err, failed)
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("some items named %s… may be left, since %s; run this again, or delete them", titlePrefix, safeText(err))
 	}
 	return nil
+}
+
+// write makes up to three attempts, since Connect refuses a write now and then, with almost any status.
+func (t *trial) write(ctx context.Context, attempt func() error) error {
+	err := attempt()
+	for retries := 2; err != nil && retries > 0 && !isBudget(err) && ctx.Err() == nil; retries-- {
+		time.Sleep(t.wait / 30)
+		err = attempt()
+	}
+	return err
 }
 
 const errLate = finding("it did not show in time")

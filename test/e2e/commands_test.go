@@ -72,7 +72,8 @@ var _ = Describe("The commands", Ordered, Serial, func() {
 		_, guide, _ := strings.Cut(demo.Log.String(), "In another terminal:")
 		script := regexp.MustCompile(`(?m)^[A-Z][a-z].*:$|^.*curl -X DELETE.*$`).ReplaceAllString(guide, "")
 		out := run("bash", "-ec", script+"\nkubectl -n team-a wait --for=condition=Ready opi/stripe")
-		Expect(out).To(And(ContainSubstring("Saved"), ContainSubstring("kind: Secret"), ContainSubstring("condition met")))
+		Expect(out).To(And(ContainSubstring("Saved"), ContainSubstring("kind: Secret"), ContainSubstring("condition met"),
+			ContainSubstring("SecretsCluster")))
 
 		// make reports the signal that ends it.
 		_ = demo.Stop()

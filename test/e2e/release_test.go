@@ -50,6 +50,7 @@ func newRelease() release {
 	r.env = append(os.Environ(), "PATH="+testbed.Path("bin")+":"+os.Getenv("PATH"), "ROOT="+testbed.Path(),
 		"HTTPS_PROXY="+proxy.URL, "HTTP_PROXY="+proxy.URL, "NO_PROXY=", "no_proxy=", "DOCKER_CONFIG="+r.dir,
 		"COSIGN_PASSWORD=", "COSIGN_KEY="+filepath.Join(r.dir, "cosign.key"), "DIST="+filepath.Join(r.dir, "dist"),
+		"IMG="+r.registry+"/secretscluster/operator:v0.1.0",
 		"IMAGE_TAG_BASE="+r.registry+"/secretscluster/operator", "CHART_REPOSITORY="+r.registry+"/secretscluster/charts",
 		"PLATFORMS=linux/amd64,linux/arm64", "PLUGIN_PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH, "HELM_FLAGS=--plain-http")
 	return r

@@ -57,7 +57,8 @@ var _ = Describe("The manual", func() {
 			MatchRegexp(`read +Common +registry-\* +shareWith.rules\[1\]`)))
 		Expect(kubelet.Wait()).To(Succeed())
 		expectPassword("team-a", "of a")
-		Expect(plane.Data(ctx, "team-a", "registry")).To(HaveKeyWithValue(".dockerconfigjson", ContainSubstring("robot")))
+		Eventually(plane.Data).WithArguments(ctx, "team-a", "registry").Should(
+			HaveKeyWithValue(".dockerconfigjson", ContainSubstring("robot")))
 		Expect(may(system, "get", "namespaces", "")).To(BeFalse())
 		expectField(system, "opsc/default", `.status.conditions[?(@.type=="Shared")].message`, Equal("no other namespace gets everything"))
 		const shared = ", secretsClusterRef: {name: default, shared: true}"
