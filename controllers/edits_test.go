@@ -218,6 +218,28 @@ var _ = Describe("An edit with several readers", func() {
 			late.expectReaders(opv1.ReasonSynced, two, "db")
 		})
 
+		It("holds an original and its copies back for the trial in firstIn", func() {
+			production = w.newTenant()
+			home := shareWithChanges(staged + ", firstIn: [" + t.ns + "]")
+			home.reader("db", readsPassword+`, copyTo: {namespaces: ["tenant-*"]}`)
+			apps = nil
+			for _, n := range []*tenant{t, production} {
+				create(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: n.ns, Name: "default"}})
+				n.expectReaders(opv1.ReasonSynced, one, "db")
+				apps = append(apps, n.app("Deployment", "db", optIn, usesSecrets("db")))
+				n.playPods(apps[len(apps)-1])
+			}
+			savePassword(wrong)
+			production.expectReaders(opv1.ReasonUndone, one, "db")
+			expectRestarts(apps, 2, 0)
+			production.expectNeverChanged("db")
+			home.expectNeverChanged("db")
+
+			savePassword(two)
+			expectRestarts(apps, 3, 1)
+			home.expectReaders(opv1.ReasonSynced, two, "db")
+		})
+
 		It("has one trial for the whole cluster with a firstIn of *", func() {
 			begin(staged + `, firstIn: ["*"]`)
 			t.expectReaders(opv1.ReasonUndone, one, "db", "web")
