@@ -74,6 +74,10 @@ func isolate() error {
 	if err != nil {
 		return err
 	}
+	// The release's Dockerfile asks for all modules of its own go.mod, which differs from ours.
+	if _, err := testbed.Run(exec.Command("go", "-C", release, "mod", "download")); err != nil {
+		return err
+	}
 	inside := exec.CommandContext(running, testbed.Path("hack", "node.sh"), os.Args...)
 	inside.Cancel = func() error { return inside.Process.Signal(syscall.SIGTERM) }
 	inside.Stdout, inside.Stderr, inside.Env = os.Stdout, os.Stderr, append(os.Environ(), workVariable+"="+work, "TMPDIR="+work)
