@@ -14,6 +14,8 @@ CONTAINER_TOOL ?= docker
 # The specs on envtest mostly wait, so several control planes run at once.
 TEST_PROCS ?= 3
 OLDEST_KUBERNETES = 1.30.3
+# The end-to-end tests that run on it too: the ways to install, the manual and the demo.
+OLDEST_E2E = make.deploy|The.(plain.manifests|Helm.chart|OLM.bundle|manual|commands)
 CONCURRENT_PACKAGES = $(addprefix ./internal/,connect fair gateway kube/... sandbox settings watcher)
 # These compile the SDK's WebAssembly or simulate whole days, which takes many times as long with the race detector.
 LONG_TESTS = TheRealCore|ManyFailingItems|BusyVaults|ReplacedTwiceADay|AnIdleDay|RenewTheBudget|PollsSlowDown|RefreshesReach|FullReadsAreSpread|CountersAreBackedUp
@@ -75,12 +77,12 @@ test-on-envtest: ## Run the specs about holds and undo on a real API server, in 
 	go tool ginkgo --procs=$(TEST_PROCS) --timeout=60m --focus='$(FOCUS)' ./controllers -- -all-on-envtest -seeds=0
 
 .PHONY: test-oldest
-test-oldest: ## Run the specs that use a real API server, and test-e2e, on the oldest Kubernetes that is supported.
+test-oldest: ## Run the specs that use a real API server, the installs and the manual on the oldest supported Kubernetes.
 	@trap 'rm -rf bin/k8s; hack/tools.sh controller-manager' EXIT; rm -rf bin/k8s; ( \
 	export KUBEBUILDER_ASSETS= KUBERNETES_VERSION=$(OLDEST_KUBERNETES); hack/tools.sh controller-manager; \
 	bin/k8s/kube-apiserver --version | grep -F v$(basename $(OLDEST_KUBERNETES)).; \
 	go tool ginkgo --procs=$(TEST_PROCS) --timeout=30m --fail-on-pending --label-filter=envtest ./controllers; \
-	$(MAKE) --no-print-directory test-e2e )
+	$(MAKE) --no-print-directory test-e2e GINKGO_FLAGS="--focus='$(OLDEST_E2E)'" )
 
 .PHONY: test-race
 test-race: export CGO_ENABLED = 1
@@ -91,7 +93,7 @@ test-race: ## Run the tests of concurrent code with the race detector, which nee
 .PHONY: test-e2e
 test-e2e: build ## Test the built binary: make deploy, Helm, the OLM bundle, Argo CD, signing, faults and the demo.
 	@hack/tools.sh controller-manager kustomize helm operator-sdk promtool argocd flux cosign crane syft
-	go tool ginkgo --procs=2 --timeout=40m --fail-on-pending -v ./test/e2e
+	go tool ginkgo --procs=2 --timeout=40m --fail-on-pending -v $(GINKGO_FLAGS) ./test/e2e
 
 .PHONY: test-conformance
 test-conformance: manager ## Run make conformance's checks against the stand-in and the fake SDK, with and without flaws.
