@@ -42,6 +42,9 @@ func benchmarks() []benchmark {
 		}
 	}
 	all = append(all, whole(load.Workload{
+		Name: "many", About: "30,000 items on one connection", Items: 30_000, Namespaces: 10, TargetMiB: 384,
+	}))
+	all = append(all, whole(load.Workload{
 		Name: "most", About: "40,000 items on one connection, the most that the shipped memory limit admits", Items: 40_000, Namespaces: 10, TargetMiB: 384,
 	}))
 	for _, n := range noises {
