@@ -134,6 +134,7 @@ var _ = DescribeTable("The plugin's undo exits with 1 for a reader without previ
 	savePassword(wrong)
 	t.expectReason("db", reason)
 	t.expectReaders(opv1.ReasonSynced, wrong, "forgetful")
+	Eventually(now[opv1.OnePasswordItem](t, "forgetful")).Should(HaveField("Status.Revision", HavePrefix("2@")))
 	cli.finds("undo op://Prod/db")
 },
 	Entry("that got the edit before the others", "strategy: Staged, timeout: 1s, onFailure: Halt, delay: 3s", opv1.ReasonRolloutHalted),

@@ -67,11 +67,15 @@ func (p *plugin) undo() *cobra.Command {
 		for i := 0; i < len(objects) && err == nil; i++ {
 			all[i], err = planUndo(ctx, cluster, objects[i].(*opv1.OnePasswordItem), s.usage)
 		}
-		if err == nil && s.usage != nil {
-			markKeepers(all)
+		if err != nil {
+			return err
 		}
-		if err == nil && !*dryRun {
+		arrived := firstArrival(all)
+		if !*dryRun {
 			err = carryOutUndo(ctx, cluster, all, *timeout)
+		}
+		if err == nil && s.usage != nil {
+			err = markKeepers(ctx, cluster, all, arrived)
 		}
 		if err != nil {
 			return err
@@ -114,8 +118,8 @@ func planUndo(ctx context.Context, cluster *liveCluster, item *opv1.OnePasswordI
 	return u, nil
 }
 
-// markKeepers fails each skipped item that reports the edit, or whose Secret was written since the edit first arrived.
-func markKeepers(all []*undoing) {
+// firstArrival returns when the edit first reached one of the items that take it back.
+func firstArrival(all []*undoing) time.Time {
 	var arrived time.Time
 	for _, u := range all {
 		if previous := u.item.Status.Previous; u.Result != skipped && !u.ofPending && previous != nil {
@@ -124,7 +128,21 @@ func markKeepers(all []*undoing) {
 			arrived = change.Earliest(arrived, u.item.Status.PendingChange.Since.Time)
 		}
 	}
+	return arrived
+}
+
+// markKeepers fails each skipped item that reports the edit, or whose Secret was written since the edit arrived.
+// It reads those items again, since the edit may have reached one after the plan was made.
+func markKeepers(ctx context.Context, cluster *liveCluster, all []*undoing, arrived time.Time) error {
 	for _, u := range all {
+		if u.Result != skipped {
+			continue
+		}
+		current := &opv1.OnePasswordItem{}
+		if err := cluster.Get(ctx, client.ObjectKeyFromObject(u.item), current); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+		u.item = current
 		status := &u.item.Status
 		written := secretplan.ParseRevision(status.Revision).Time
 		// The readers of an edit write it within moments of each other. One with previous data would name it.
@@ -134,10 +152,11 @@ func markKeepers(all []*undoing) {
 		}
 		mayKeep := !arrived.IsZero() && written.After(since) && !u.isFirstSyncBefore(arrived)
 		reportsIt := status.Revision != "" && status.Ready().Reason == opv1.ReasonUndone
-		if u.Result == skipped && (mayKeep || reportsIt) {
+		if mayKeep || reportsIt {
 			u.Result, u.Message = failed, "it may keep the edit: "+u.Message
 		}
 	}
+	return nil
 }
 
 func (u *undoing) isFirstSyncBefore(at time.Time) bool {
