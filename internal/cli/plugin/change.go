@@ -20,7 +20,9 @@ import (
 )
 
 // patcher returns a command that patches one object or many. then gets those that were patched.
-func (p *plugin) patcher(verb, short string, among []kind, patch func() string, then func(context.Context, *liveCluster, []client.Object) error) *cobra.Command {
+func (p *plugin) patcher(verb, short string, among []kind, patch client.Patch,
+	then func(context.Context, *liveCluster, []client.Object) error,
+) *cobra.Command {
 	command := &cobra.Command{
 		Use: verb + " (KIND/NAME... | KIND --all | KIND -l SELECTOR | op://VAULT[/ITEM])", Short: short, Args: cobra.MinimumNArgs(1), ValidArgsFunction: p.complete(among),
 		Example: fmt.Sprintf("  kubectl onepassword %s opi/db opi/cache\n  kubectl onepassword %[1]s opi --all -A\n  kubectl onepassword %[1]s op://Prod/Postgres -A", verb),
@@ -37,9 +39,8 @@ func (p *plugin) patcher(verb, short string, among []kind, patch func() string, 
 		if !s.withCopies {
 			objects, errs = withoutLoneCopies(verb, objects)
 		}
-		change := client.RawPatch(types.MergePatchType, []byte(patch()))
 		objects = slices.DeleteFunc(objects, func(object client.Object) bool {
-			err := cluster.Patch(command.Context(), object, change)
+			err := cluster.Patch(command.Context(), object, patch)
 			errs = append(errs, err)
 			return err != nil
 		})
@@ -60,17 +61,15 @@ func withoutLoneCopies(verb string, objects []client.Object) (kept []client.Obje
 	}
 	var copies []client.Object
 	for _, object := range objects {
-		original := object.GetAnnotations()[opv1.AnnotationCopyOf]
-		if original == "" {
+		switch original := object.GetAnnotations()[opv1.AnnotationCopyOf]; {
+		case original == "":
 			kept = append(kept, object)
-			continue
-		}
-		if items.Has(original) {
+		case items.Has(original):
 			copies = append(copies, object)
-			continue
+		default:
+			errs = append(errs, fmt.Errorf("opi/%s in %s is a copy of %q, and always has its spec; %s the original with "+
+				"all its copies, or apply an item of your own with this name", object.GetName(), object.GetNamespace(), original, verb))
 		}
-		errs = append(errs, fmt.Errorf("opi/%s in %s is a copy of %q, and always has its spec; %s the original with "+
-			"all its copies, or apply an item of your own with this name", object.GetName(), object.GetNamespace(), original, verb))
 	}
 	// A copy that came before its original would be reverted for a moment.
 	return append(kept, copies...), errs
@@ -81,7 +80,7 @@ func (p *plugin) setSuspend(suspend bool) *cobra.Command {
 	if suspend {
 		verb, done, short, value = "suspend", "suspended", "Suspend items, pushes or SecretsClusters, and leave their Secrets as they are", "true"
 	}
-	return p.patcher(verb, short, ownKinds, func() string { return `{"spec":{"suspend":` + value + `}}` },
+	return p.patcher(verb, short, ownKinds, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"suspend":`+value+`}}`)),
 		func(_ context.Context, _ *liveCluster, objects []client.Object) error {
 			type change struct {
 				Kind      string `json:"kind"`
@@ -98,18 +97,23 @@ func (p *plugin) setSuspend(suspend bool) *cobra.Command {
 		})
 }
 
+// newRequest returns a value for an annotation that asks the operator to do something once.
+func newRequest() string { return time.Now().UTC().Format(time.RFC3339Nano) }
+
+func annotate(name, value string) client.Patch {
+	return client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, name, value))
+}
+
 func (p *plugin) refresh() *cobra.Command {
 	var timeout *time.Duration
-	value := time.Now().UTC().Format(time.RFC3339Nano)
+	value := newRequest()
 	command := p.patcher("refresh", "Have items read from Connect again, or pushes write what differs, and wait for the result", ownKinds[1:],
-		func() string {
-			return fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, opv1.AnnotationRefresh, value)
-		},
+		annotate(opv1.AnnotationRefresh, value),
 		func(ctx context.Context, cluster *liveCluster, objects []client.Object) error {
 			states, err := awaitRefresh(ctx, cluster, objects, value, *timeout)
 			return cmp.Or(err, p.printStates(states), findingIf(slices.ContainsFunc(states, func(s objectState) bool { return !s.Healthy })))
 		})
-	timeout = durationFlag(command, "timeout", time.Minute, "How long to wait for the result.")
+	timeout = timeoutFlag(command)
 	return command
 }
 

@@ -19,6 +19,10 @@ func durationFlag(command *cobra.Command, name string, value time.Duration, usag
 	return &value
 }
 
+func timeoutFlag(command *cobra.Command) *time.Duration {
+	return durationFlag(command, "timeout", time.Minute, "How long to wait for the result.")
+}
+
 func (d *durationValue) Type() string   { return "duration" }
 func (d *durationValue) String() string { return time.Duration(*d).String() }
 

@@ -7,10 +7,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
@@ -38,16 +36,16 @@ func (p *plugin) rotate() *cobra.Command {
 		Args: cobra.MinimumNArgs(1), ValidArgsFunction: p.complete(pushes), Example: "  kubectl onepassword rotate oppush/session",
 	}
 	s := p.selection(command)
-	timeout := durationFlag(command, "timeout", time.Minute, "How long to wait for the result.")
+	timeout := timeoutFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		ctx := command.Context()
 		cluster, objects, err := s.objects(ctx, pushes, args)
 		if err == nil {
 			objects, err = s.rotatable(objects)
 		}
-		patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, opv1.AnnotationRotate, time.Now().UTC().Format(time.RFC3339Nano))
+		patch := annotate(opv1.AnnotationRotate, newRequest())
 		for i := 0; i < len(objects) && err == nil; i++ {
-			err = cluster.Patch(ctx, objects[i], client.RawPatch(types.MergePatchType, patch))
+			err = cluster.Patch(ctx, objects[i], patch)
 		}
 		if err != nil {
 			return err
@@ -75,7 +73,7 @@ func (s *selection) rotatable(objects []client.Object) (some []client.Object, _ 
 			return nil, errors.New("rotate takes pushes, as in oppush/NAME; `kubectl onepassword uses` shows those of a 1Password item")
 		case len(push.Spec.Generate) == 0:
 			obstacle = "has no spec.generate, so there is nothing to rotate"
-		case (s.all || s.selector != "") && !slices.ContainsFunc(slices.Collect(maps.Values(push.Spec.Generate)), pushplan.IsSetUpToRotate):
+		case s.many() && !slices.ContainsFunc(slices.Collect(maps.Values(push.Spec.Generate)), pushplan.IsSetUpToRotate):
 			obstacle = "has no field with rotateEvery or previousField, and its keys may protect stored data; name it to rotate it all the same"
 		case push.Spec.Suspend:
 			obstacle = "is suspended; resume it first"
@@ -84,7 +82,7 @@ func (s *selection) rotatable(objects []client.Object) (some []client.Object, _ 
 		}
 		if obstacle == "" {
 			some = append(some, object)
-		} else if !s.all && s.selector == "" {
+		} else if !s.many() {
 			return nil, fmt.Errorf("oppush/%s %s", object.GetName(), obstacle)
 		} else {
 			s.say("oppush/%s in %s is left out, as it %s", object.GetName(), object.GetNamespace(), obstacle)

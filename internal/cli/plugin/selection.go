@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/secretscluster/operator/internal/secretplan"
-
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -17,6 +15,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/onepassword"
+	"github.com/secretscluster/operator/internal/secretplan"
 )
 
 // selection picks the objects that a command changes.
@@ -38,6 +37,9 @@ func (p *plugin) selection(command *cobra.Command) *selection {
 	command.Flags().StringVarP(&s.selector, "selector", "l", "", "Take the objects of the kind that this label selector matches.")
 	return s
 }
+
+// many reports whether the flags pick the objects, and not their names.
+func (s *selection) many() bool { return s.all || s.selector != "" }
 
 // objects reads all that the arguments name, so that a wrong name changes nothing.
 func (s *selection) objects(ctx context.Context, among []kind, args []string) (*liveCluster, []client.Object, error) {
@@ -77,10 +79,10 @@ func (s *selection) named(ctx context.Context, among []kind, args []string) (*li
 	var objects []client.Object
 	for i := 0; i < len(targets) && err == nil; i++ {
 		found := make([]client.Object, 1)
-		switch t, many := targets[i], s.all || s.selector != ""; {
-		case many != (t.objectName == ""), !many && s.scope() == metav1.NamespaceAll:
+		switch t := targets[i]; {
+		case s.many() != (t.objectName == ""), !s.many() && s.scope() == metav1.NamespaceAll:
 			err = errors.New("either name objects, as in opi/db, or give a kind with --all or -l, as in opi --all -A, or give op://VAULT/ITEM")
-		case many:
+		case s.many():
 			found, err = t.all(ctx, cluster, client.InNamespace(s.scope()), client.MatchingLabelsSelector{Selector: selector})
 		default:
 			found[0], err = t.get(ctx, cluster, s.scope())

@@ -18,7 +18,6 @@ import (
 	"github.com/secretscluster/operator/internal/change"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/kube"
-	"github.com/secretscluster/operator/internal/kube/workloads"
 	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/workload"
 )
@@ -56,7 +55,7 @@ func (p *plugin) undo() *cobra.Command {
 	s := p.selection(command)
 	s.withCopies = true
 	dryRun := command.Flags().Bool("dry-run", false, "Only show what would be done.")
-	timeout := durationFlag(command, "timeout", time.Minute, "How long to wait for the result.")
+	timeout := timeoutFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		ctx := command.Context()
 		cluster, objects, err := s.objects(ctx, items, args)
@@ -91,15 +90,17 @@ func (p *plugin) undo() *cobra.Command {
 
 // planUndo says what the operator will do. edited is set where a 1Password item was named.
 func planUndo(ctx context.Context, cluster *liveCluster, item *opv1.OnePasswordItem, edited *usage) (*undoing, error) {
-	status, policy := &item.Status, cluster.RestartPolicy(item.Namespace)
+	status := &item.Status
 	u := &undoing{Namespace: item.Namespace, Item: item.Name, Secret: item.SecretName(), Result: skipped, item: item}
-	switch isLast := change.CanUndo(status) && (edited == nil || edited.madeLastChange(ctx, item)); {
-	case status.PendingChange != nil && status.Staged == nil && edited != nil && edited.isPending(ctx, item),
-		status.PendingChange != nil && status.Staged == nil && edited == nil && !status.PendingChange.DueAt.IsZero():
+	isLast := change.CanUndo(status) && (edited == nil || edited.madeLastChange(ctx, item))
+	isHeld := status.PendingChange != nil && status.Staged == nil
+	switch {
+	case isHeld && edited != nil && edited.isPending(ctx, item),
+		isHeld && edited == nil && !status.PendingChange.DueAt.IsZero():
 		u.Result, u.ofPending, u.Message = planned, true, "the change is held back, and is not going to be written"
 	case status.Undone != "" && !isLast:
 		u.Result, u.Message = undone, "its last change is undone already"
-	case status.PendingChange != nil && edited == nil && status.Staged == nil:
+	case isHeld && edited == nil:
 		u.Message = "the latest change is held back and has not been written; to keep it from that, name its 1Password item " +
 			"as op://VAULT/ITEM. To undo the change before it, run: " + failure.AnnotateCommand("opi", item, opv1.AnnotationUndo)
 	case !change.CanUndo(status):
@@ -108,11 +109,11 @@ func planUndo(ctx context.Context, cluster *liveCluster, item *opv1.OnePasswordI
 		u.Message = "its last change did not come from the latest edit of that item; to undo it all the same, name it as opi/" + item.Name
 	default:
 		u.Result, u.Keys = planned, status.Previous.Keys
-		if err := u.describe(ctx, cluster, policy); err != nil {
+		if err := u.describe(ctx, cluster); err != nil {
 			return nil, err
 		}
 	}
-	if u.Result == planned && policy.Suspended(ctx, item) {
+	if u.Result == planned && cluster.RestartPolicy(item.Namespace).Suspended(ctx, item) {
 		u.Result, u.Message = failed, "it or its SecretsCluster is suspended; resume that first"
 	}
 	return u, nil
@@ -142,15 +143,15 @@ func markKeepers(ctx context.Context, cluster *liveCluster, all []*undoing, arri
 		if err := cluster.Get(ctx, client.ObjectKeyFromObject(u.item), current); client.IgnoreNotFound(err) != nil {
 			return err
 		}
-		u.item = current
-		status := &u.item.Status
-		written := secretplan.ParseRevision(status.Revision).Time
+		status := &current.Status
+		written := secretplan.ParseRevision(status.Revision)
 		// The readers of an edit write it within moments of each other. One with previous data would name it.
 		since := arrived.Add(-time.Second)
 		if status.Previous != nil {
 			since = arrived
 		}
-		mayKeep := !arrived.IsZero() && written.After(since) && !u.isFirstSyncBefore(arrived)
+		isEarlierFirstSync := written.Count == 1 && written.Time.Before(arrived)
+		mayKeep := !arrived.IsZero() && written.Time.After(since) && !isEarlierFirstSync
 		reportsIt := status.Revision != "" && status.Ready().Reason == opv1.ReasonUndone
 		if mayKeep || reportsIt {
 			u.Result, u.Message = failed, "it may keep the edit: "+u.Message
@@ -159,19 +160,14 @@ func markKeepers(ctx context.Context, cluster *liveCluster, all []*undoing, arri
 	return nil
 }
 
-func (u *undoing) isFirstSyncBefore(at time.Time) bool {
-	revision := secretplan.ParseRevision(u.item.Status.Revision)
-	return revision.Count == 1 && revision.Time.Before(at)
-}
-
-func (u *undoing) describe(ctx context.Context, cluster *liveCluster, policy *workloads.RestartPolicy) error {
+func (u *undoing) describe(ctx context.Context, cluster *liveCluster) error {
 	status := &u.item.Status
 	workloads, err := cluster.Workloads(ctx, u.Namespace)
 	if err != nil {
 		return err
 	}
 	undo := change.Change{Secret: u.Secret, Before: status, Keys: u.Keys, Restores: true, Rolled: func(w workload.Workload) bool { return w.HasRolledFor(status) }}
-	decide := policy.For(ctx, u.item, status)
+	decide := cluster.RestartPolicy(u.Namespace).For(ctx, u.item, status)
 	for _, w := range workloads {
 		if !w.DependsOn(u.Secret) || !undo.Affects(w) {
 			continue
@@ -191,7 +187,7 @@ func (u *undoing) describe(ctx context.Context, cluster *liveCluster, policy *wo
 }
 
 func carryOutUndo(ctx context.Context, cluster *liveCluster, all []*undoing, timeout time.Duration) error {
-	value := time.Now().UTC().Format(time.RFC3339Nano)
+	value := newRequest()
 	var asked []*undoing
 	var objects []client.Object
 	for _, u := range all {
@@ -226,6 +222,9 @@ func carryOutUndo(ctx context.Context, cluster *liveCluster, all []*undoing, tim
 
 // request sets the annotation, unless the Secret has changed again since the plan was made.
 func (u *undoing) request(ctx context.Context, cluster *liveCluster, value string) error {
+	if u.ofPending {
+		value = change.UndoOfPending + value
+	}
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		item := &opv1.OnePasswordItem{}
 		if err := cluster.Get(ctx, client.ObjectKeyFromObject(u.item), item); err != nil {
@@ -233,9 +232,6 @@ func (u *undoing) request(ctx context.Context, cluster *liveCluster, value strin
 		}
 		if item.Status.Revision != u.item.Status.Revision && item.Status.Undone == "" {
 			return errors.New("its Secret has just changed again; run the command once more if that is wrong too")
-		}
-		if u.ofPending {
-			value = change.UndoOfPending + strings.TrimPrefix(value, change.UndoOfPending)
 		}
 		patch := kube.LockedMerge(item.DeepCopy())
 		metav1.SetMetaDataAnnotation(&item.ObjectMeta, opv1.AnnotationUndo, value)
