@@ -179,8 +179,8 @@ func (c *Chain) addSecretWithWriters(ctx context.Context, name string, ifMissing
 }
 
 func (c *Chain) addSecret(ctx context.Context, name string, hasWriter bool, ifMissing Verdict) {
-	secret, object := &corev1.Secret{}, "Secret/"+name
-	err := c.Cluster.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: name}, secret)
+	object := "Secret/" + name
+	secret, err := c.Cluster.Secret(ctx, c.Namespace, name)
 	keys := failure.Names(slices.Sorted(maps.Keys(secret.Data)))
 	switch controller := metav1.GetControllerOf(secret); {
 	case apierrors.IsNotFound(err) && hasWriter:

@@ -67,9 +67,9 @@ func startedBefore(pod *corev1.Pod, at time.Time) bool {
 
 // addKeys adds a link if a workload needs keys that a Secret lacks.
 func (c *Chain) addKeys(ctx context.Context, w workload.Workload, name string) {
-	secret := &corev1.Secret{}
-	// The Secret's own link has any error.
-	if c.Cluster.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: name}, secret) != nil {
+	secret, err := c.Cluster.Secret(ctx, c.Namespace, name)
+	if err != nil {
+		// The Secret's own link has the error.
 		return
 	}
 	_, needed := w.Requires(name)

@@ -27,6 +27,7 @@ import (
 	"github.com/secretscluster/operator/internal/kube"
 	"github.com/secretscluster/operator/internal/kube/workloads"
 	"github.com/secretscluster/operator/internal/settings"
+	"github.com/secretscluster/operator/internal/source"
 	"github.com/secretscluster/operator/internal/workload"
 )
 
@@ -159,6 +160,24 @@ func operatorOf(deployment *appsv1.Deployment) (*liveOperator, error) {
 // SharingOff.
 func (c *liveCluster) Sources(ctx context.Context, namespace string) (kube.Sources, error) {
 	return kube.ListSources(ctx, c, &c.OperatorFor(namespace).Settings, namespace)
+}
+
+// SharedWith returns the SecretsClusters that serve one namespace from another, as far as those can be listed.
+func (c *liveCluster) SharedWith(ctx context.Context, namespace string) (shared []opv1.SecretsCluster) {
+	if namespace == "" {
+		return nil
+	}
+	available, _ := c.Sources(ctx, namespace)
+	for _, name := range available.SharedClusters {
+		shared = append(shared, *available.Objects[source.Source{Cluster: name, Shared: true}])
+	}
+	return shared
+}
+
+// Secret returns an empty one with an error.
+func (c *liveCluster) Secret(ctx context.Context, namespace, name string) (*corev1.Secret, error) {
+	secret := &corev1.Secret{}
+	return secret, c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, secret)
 }
 
 // Workloads returns all the workloads of a namespace, or with "" of all, except the managed servers.

@@ -10,9 +10,6 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
@@ -88,7 +85,7 @@ func (c *liveCluster) SourceOf(ctx context.Context, item *opv1.OnePasswordItem) 
 // Open returns a connection with a SecretsCluster's token.
 func (c *liveCluster) Open(ctx context.Context, cluster *opv1.SecretsCluster) (*preview.Source, error) {
 	// The operator's allow-list decides where a token may be sent, and the status shows its verdict.
-	ready := ptr.Deref(meta.FindStatusCondition(cluster.Status.Conditions, opv1.ConditionReady), metav1.Condition{})
+	ready := readyOf(cluster)
 	if cluster.Spec.External != nil && (ready.ObservedGeneration != cluster.Generation ||
 		!slices.Contains([]string{opv1.ReasonConnected, opv1.ReasonConnectUnavailable, opv1.ReasonUnauthorized}, ready.Reason)) {
 		return nil, fmt.Errorf("the operator has not accepted its host yet (%s)", cmp.Or(ready.Message, "it has no status"))
@@ -147,8 +144,8 @@ func (c *liveCluster) read(ctx context.Context, namespace string, in infra.Input
 	if err := in.Check(); err != nil {
 		return "", err
 	}
-	secret := &corev1.Secret{}
-	if err := c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: in.Secret}, secret); err != nil {
+	secret, err := c.Secret(ctx, namespace, in.Secret)
+	if err != nil {
 		return "", err
 	}
 	for _, key := range in.Keys {

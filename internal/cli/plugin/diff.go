@@ -98,9 +98,9 @@ func (b *builder) compare(ctx context.Context, cluster *liveCluster, item *opv1.
 	if !ptr.Equal(item.Spec.SecretsClusterRef, applied.Spec.SecretsClusterRef) {
 		item.Status.Paths = nil
 	}
-	secret := &corev1.Secret{}
-	readErr := cluster.Get(ctx, client.ObjectKey{Namespace: item.Namespace, Name: c.Secret}, secret)
-	built, err := b.build(item, from, cluster, secret.Data)
+	secret, readErr := cluster.Secret(ctx, item.Namespace, c.Secret)
+	shaping := b.shapingIn(cluster, item)
+	built, err := preview.Build(item, shaping, from, secret.Data)
 	if err != nil {
 		return c, err
 	}
@@ -114,7 +114,7 @@ func (b *builder) compare(ctx context.Context, cluster *liveCluster, item *opv1.
 		present = secretplan.ViewOf(item.Name, secret, wanted).Data
 	}
 	c.Keys = b.changes(present, wanted)
-	plan := cluster.Decide(ctx, item, b.shapingIn(cluster, item), from)
+	plan := cluster.Decide(ctx, item, shaping, from)
 	return c.of(plan, secret, !secretplan.SameData(present, wanted))
 }
 

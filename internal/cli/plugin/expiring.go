@@ -8,17 +8,15 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/utils/ptr"
-
-	"github.com/secretscluster/operator/internal/credentials"
-
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
+	"github.com/secretscluster/operator/internal/credentials"
 	"github.com/secretscluster/operator/internal/infra"
 	"github.com/secretscluster/operator/internal/render"
 )
@@ -77,9 +75,9 @@ func (p *plugin) expiries(ctx context.Context, namespace string) (found []expiry
 	if err := cmp.Or(cluster.List(ctx, &items, client.InNamespace(namespace)), cluster.List(ctx, &own, client.InNamespace(namespace))); err != nil {
 		return nil, err
 	}
-	used, err := cluster.Consumers(ctx, namespace, func(kind string, err error) { p.say("warning: %s are left out: %v", kind, err) })
+	used, err := cluster.Consumers(ctx, namespace, p.leftOut)
 	if err != nil {
-		p.say("warning: the workloads are left out: %v", err)
+		p.leftOut("the workloads", err)
 	}
 	for _, item := range items.Items {
 		if status := item.Status; status.ExpiresAt != nil {
@@ -89,18 +87,9 @@ func (p *plugin) expiries(ctx context.Context, namespace string) (found []expiry
 			})
 		}
 	}
-	if namespace != metav1.NamespaceAll {
-		// Without the right to see the shared SecretsClusters, there are none.
-		available, _ := cluster.Sources(ctx, namespace)
-		for _, shared := range available.Objects {
-			if shared.Namespace != namespace {
-				own.Items = append(own.Items, *shared)
-			}
-		}
-	}
-	for i, server := range own.Items {
+	for _, server := range append(own.Items, cluster.SharedWith(ctx, namespace)...) {
 		if at := server.Status.TokenExpiresAt; at != nil {
-			found = append(found, tokenExpiry(at.Time, server.Namespace, "secretscluster/"+server.Name, infra.TokenInput(&own.Items[i]).Secret))
+			found = append(found, tokenExpiry(at.Time, server.Namespace, "secretscluster/"+server.Name, infra.TokenInput(&server).Secret))
 		}
 	}
 	return append(found, p.operatorExpiries(ctx, cluster, namespace)...), nil

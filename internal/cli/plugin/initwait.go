@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,7 +21,7 @@ func (s *setup) finish(ctx context.Context, live *liveCluster, wanted *opv1.Secr
 	objects := []client.Object{wanted}
 	if err := await(ctx, live, objects, *s.timeout, func(object client.Object) bool {
 		cluster, before := object.(*opv1.SecretsCluster), ready.Reason
-		ready = ptr.Deref(meta.FindStatusCondition(cluster.Status.Conditions, opv1.ConditionReady), metav1.Condition{})
+		ready = readyOf(cluster)
 		if cluster.Status.ObservedGeneration != cluster.Generation || ready.Reason == "" {
 			ready = metav1.Condition{Reason: reasonNotSeen, Message: stateOf(cluster).Message}
 		} else if ready.Status != metav1.ConditionTrue && ready.Reason != before {

@@ -96,9 +96,8 @@ func (m *migration) differs(ctx context.Context, cluster *liveCluster, item *opv
 	if from == nil && err == nil {
 		from, err = cluster.SourceOf(ctx, item)
 	}
-	secret := &corev1.Secret{}
-	err = cmp.Or(err, cluster.Get(ctx, client.ObjectKey{Namespace: item.Namespace, Name: item.SecretName()}, secret))
-	if err != nil {
+	secret, readErr := cluster.Secret(ctx, item.Namespace, item.SecretName())
+	if err := cmp.Or(err, readErr); err != nil {
 		return false, err
 	}
 	built, err := preview.Build(item, cluster.OperatorFor(item.Namespace).Shaping, from, secret.Data)

@@ -138,6 +138,8 @@ func (p *plugin) say(format string, args ...any) {
 	_, _ = fmt.Fprintln(p.ErrOut, manifests.Printable(fmt.Sprintf(format, args...)))
 }
 
+func (p *plugin) leftOut(what string, err error) { p.say("warning: %s are left out: %v", what, err) }
+
 // report prints the findings, and fails if any is an error.
 func (p *plugin) report(findings []manifests.Finding) error {
 	for _, finding := range findings {

@@ -57,11 +57,6 @@ func (p *plugin) sources(ctx context.Context) preview.SourceOf {
 	return func(item *opv1.OnePasswordItem) (*preview.Source, error) { return p.sourceOf(ctx, item) }
 }
 
-// build adds the operator's own flags where it is given the cluster.
-func (b *builder) build(item *opv1.OnePasswordItem, from *preview.Source, cluster *liveCluster, held map[string][]byte) (preview.Result, error) {
-	return preview.Build(item, b.shapingIn(cluster, item), from, held)
-}
-
 // shapingIn adds the operator's settings to those of the flags. The cluster may be nil.
 func (b *builder) shapingIn(cluster *liveCluster, item *opv1.OnePasswordItem) settings.Shaping {
 	shaping := b.shaping

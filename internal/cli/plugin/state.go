@@ -59,7 +59,7 @@ func stateOf(object client.Object) objectState {
 		ready, observed = o.Status.Ready(), o.Status.ObservedGeneration
 	case *opv1.SecretsCluster:
 		s.Kind, s.Suspended, observed = opv1.KindSecretsCluster, o.Spec.Suspend, o.Status.ObservedGeneration
-		ready = ptr.Deref(meta.FindStatusCondition(o.Status.Conditions, opv1.ConditionReady), ready)
+		ready = readyOf(o)
 		// Ready stays true for these, although something is wrong.
 		if ready.Status == metav1.ConditionTrue {
 			ready = cmp.Or(joinFalse(o.Status.Conditions), ready)
@@ -77,6 +77,10 @@ func stateOf(object client.Object) objectState {
 		s.noteExpired(item)
 	}
 	return s
+}
+
+func readyOf(cluster *opv1.SecretsCluster) metav1.Condition {
+	return ptr.Deref(meta.FindStatusCondition(cluster.Status.Conditions, opv1.ConditionReady), metav1.Condition{})
 }
 
 // noteExpired reports a value that has expired. The item stays Ready for that, since its Secret is in step.

@@ -9,12 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/source"
 )
 
 func (p *plugin) status() *cobra.Command {
@@ -84,12 +82,8 @@ func (p *plugin) states(ctx context.Context, namespace string) ([]objectState, e
 	if operator := cluster.operatorLink(ctx, namespace); operator.Verdict == verdictBroken {
 		states = append(states, objectState{Kind: "Operator", Namespace: cluster.OperatorFor(namespace).Namespace, Name: "secretscluster", Reason: "NotWorking", Message: operator.Detail})
 	}
-	if namespace != metav1.NamespaceAll {
-		// The listing below reports an error.
-		available, _ := cluster.Sources(ctx, namespace)
-		for _, name := range available.SharedClusters {
-			states = append(states, stateOf(available.Objects[source.Source{Cluster: name, Shared: true}]))
-		}
+	for _, shared := range cluster.SharedWith(ctx, namespace) {
+		states = append(states, stateOf(&shared))
 	}
 	for _, kind := range ownKinds {
 		objects, err := kind.all(ctx, cluster, client.InNamespace(namespace))

@@ -84,22 +84,25 @@ func parseVaultOrItem(text string) (onepassword.ItemRef, error) {
 type usage struct {
 	*plugin
 	wanted onepassword.ItemRef
-	// ids holds what wanted is by IDs in each source, or the zero value where that source has no such thing.
-	ids map[*preview.Source]onepassword.ItemRef
-	// tags holds those of the wanted item in each source.
-	tags map[*preview.Source]onepassword.TagSet
+	// known holds what wanted is in each source, or the zero value where that source has no such thing.
+	known map[*preview.Source]resolved
 	// offline is why a source could not be asked, and absent what one has said of a name that it does not know.
 	offline, absent error
 }
 
+// resolved is a vault or an item by its IDs.
+type resolved struct {
+	onepassword.ItemRef
+	tags onepassword.TagSet
+}
+
 func (p *plugin) newUsage(wanted onepassword.ItemRef) *usage {
-	return &usage{plugin: p, wanted: wanted, ids: map[*preview.Source]onepassword.ItemRef{}, tags: map[*preview.Source]onepassword.TagSet{}}
+	return &usage{plugin: p, wanted: wanted, known: map[*preview.Source]resolved{}}
 }
 
 func (u *usage) find(ctx context.Context, cluster *liveCluster, namespace string) ([]use, error) {
 	var items opv1.OnePasswordItemList
-	leftOut := func(kind string, err error) { u.say("warning: %s are left out: %v", kind, err) }
-	users, workloadsErr := cluster.Consumers(ctx, namespace, leftOut)
+	users, workloadsErr := cluster.Consumers(ctx, namespace, u.leftOut)
 	pushes, pushesErr := cluster.Pushes(ctx, client.InNamespace(namespace))
 	if err := cmp.Or(cluster.List(ctx, &items, client.InNamespace(namespace)), workloadsErr, pushesErr); err != nil {
 		return nil, err
@@ -116,7 +119,7 @@ func (u *usage) find(ctx context.Context, cluster *liveCluster, namespace string
 	}
 	secrets := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "SecretList"}}
 	if err := cluster.List(ctx, secrets, client.InNamespace(namespace)); err != nil {
-		leftOut("retained Secrets", err)
+		u.leftOut("retained Secrets", err)
 	}
 	for _, secret := range secrets.Items {
 		if key := client.ObjectKeyFromObject(&secret); !written.Has(key) {
@@ -160,10 +163,10 @@ func (u *usage) heldBy(ctx context.Context, secret *corev1.Secret) (uses, uncert
 
 // checkExists fails if every source that can be asked says that there is no such vault or item.
 func (u *usage) checkExists(ctx context.Context) error {
-	if _, err := u.idsFor(ctx, &opv1.OnePasswordItem{}); err != nil && len(u.ids) == 0 {
+	if _, err := u.resolve(ctx, &opv1.OnePasswordItem{}); err != nil && len(u.known) == 0 {
 		u.say("warning: the name could not be checked, and may be mistyped: %v", err)
 	}
-	for _, ids := range u.ids {
+	for _, ids := range u.known {
 		if ids.Vault != "" {
 			return nil
 		}
@@ -174,6 +177,10 @@ func (u *usage) checkExists(ctx context.Context) error {
 func covers(wanted, path onepassword.ItemRef) bool {
 	wanted, path = wanted.Key(), path.Key()
 	return wanted.Vault != "" && wanted.Vault == path.Vault && (wanted.Item == "" || wanted.Item == path.Item)
+}
+
+func sameVault(wanted, vault string) bool {
+	return covers(onepassword.ItemRef{Vault: wanted}, onepassword.ItemRef{Vault: vault})
 }
 
 // usedBy compares the names in an item's spec, and then the IDs in its status.
@@ -197,23 +204,23 @@ func (u *usage) usedBy(ctx context.Context, item *opv1.OnePasswordItem) (uses, u
 	if slices.ContainsFunc(paths, func(path onepassword.ItemRef) bool { return covers(u.wanted, path) }) {
 		return true, false
 	}
-	ids, err := u.idsFor(ctx, item)
-	if err == nil {
-		// A path may mix names and IDs, and an item that has never synced has no record of what its tags select.
-		from, _ := u.sourceOf(ctx, item)
-		inVault := func(vault string) bool {
-			return covers(onepassword.ItemRef{Vault: ids.Vault}, onepassword.ItemRef{Vault: vault}) || covers(onepassword.ItemRef{Vault: u.wanted.Vault}, onepassword.ItemRef{Vault: vault})
-		}
-		return ids.Vault != "" && (slices.ContainsFunc(paths, func(path onepassword.ItemRef) bool {
-			return inVault(path.Vault) && (ids.Item == "" || path.Item == ids.Item || path.Key().Item == u.wanted.Key().Item)
-		}) || slices.ContainsFunc(selections, func(s onepassword.Selection) bool { return inVault(s.Vault) && s.Matches(u.tags[from]) })), false
+	hasTitle := func(path onepassword.ItemRef) bool { return path.Key().Item == u.wanted.Key().Item }
+	ids, err := u.resolve(ctx, item)
+	if err != nil {
+		u.offline = cmp.Or(u.offline, err)
+		uncertain = slices.ContainsFunc(named, func(path onepassword.ItemRef) bool {
+			vault := onepassword.IsID(path.Vault) || sameVault(u.wanted.Vault, path.Vault)
+			return vault && (u.wanted.Item == "" || path.Item == "" || onepassword.IsID(path.Item) || hasTitle(path))
+		})
+		return uncertain, uncertain
 	}
-	u.offline = cmp.Or(u.offline, err)
-	uncertain = slices.ContainsFunc(named, func(path onepassword.ItemRef) bool {
-		vault := onepassword.IsID(path.Vault) || covers(onepassword.ItemRef{Vault: u.wanted.Vault}, path)
-		return vault && (u.wanted.Item == "" || path.Item == "" || onepassword.IsID(path.Item) || path.Key().Item == u.wanted.Key().Item)
+	// A path may mix names and IDs, and an item that has never synced has no record of what its tags select.
+	inVault := func(vault string) bool { return sameVault(ids.Vault, vault) || sameVault(u.wanted.Vault, vault) }
+	byPath := slices.ContainsFunc(paths, func(path onepassword.ItemRef) bool {
+		return inVault(path.Vault) && (ids.Item == "" || path.Item == ids.Item || hasTitle(path))
 	})
-	return uncertain, uncertain
+	byTags := slices.ContainsFunc(selections, func(s onepassword.Selection) bool { return inVault(s.Vault) && s.Matches(ids.tags) })
+	return ids.Vault != "" && (byPath || byTags), false
 }
 
 // madeLastChange reports whether the latest edit of the wanted 1Password item has replaced an item's previous data.
@@ -244,30 +251,30 @@ func (u *usage) idIn(ctx context.Context, item *opv1.OnePasswordItem) (id string
 		id = cmp.Or(id, u.wanted.Item)
 	} else if id == "" {
 		// Without a connection nothing is known, and nothing is undone.
-		ids, _ := u.idsFor(ctx, item)
+		ids, _ := u.resolve(ctx, item)
 		id = ids.Item
 	}
 	return id
 }
 
-func (u *usage) idsFor(ctx context.Context, item *opv1.OnePasswordItem) (onepassword.ItemRef, error) {
+func (u *usage) resolve(ctx context.Context, item *opv1.OnePasswordItem) (resolved, error) {
 	from, err := u.sourceOf(ctx, item)
-	if ids, known := u.ids[from]; known || err != nil {
+	if ids, known := u.known[from]; known || err != nil {
 		return ids, err
 	}
 	vault, err := from.Vault(u.wanted.Vault)
-	ids := onepassword.ItemRef{Vault: vault.ID}
+	ids := resolved{ItemRef: onepassword.ItemRef{Vault: vault.ID}}
 	if err == nil && u.wanted.Item != "" {
 		var found *onepassword.Item
 		if found, err = from.Item(u.wanted); err == nil {
-			ids.Item, u.tags[from] = found.ID, onepassword.NewTagSet(found.Tags)
+			ids.Item, ids.tags = found.ID, onepassword.NewTagSet(found.Tags)
 		}
 	}
 	if f := failure.From(err); f != nil && slices.Contains([]string{opv1.ReasonVaultNotFound, opv1.ReasonVaultNotAllowed, opv1.ReasonItemNotFound}, f.Reason) {
-		ids, err, u.absent = onepassword.ItemRef{}, nil, cmp.Or(u.absent, err)
+		ids, err, u.absent = resolved{}, nil, cmp.Or(u.absent, err)
 	}
 	if err == nil {
-		u.ids[from] = ids
+		u.known[from] = ids
 	}
 	return ids, err
 }
