@@ -25,9 +25,11 @@ func (c *Chain) addChange(ctx context.Context, item *opv1.OnePasswordItem) {
 		c.add(verdictBroken, object, "it cannot be undone, because %s; correct the value in 1Password", plan.Notes.UndoRefused)
 	case plan.Change.Written:
 		c.add(verdictBroken, object, "the previous data is to be restored now; if that does not happen, check that the operator runs")
-	case !strings.Contains(status.Ready().Message, explanation) && change.StateOf(status).Failed():
+	case strings.Contains(status.Ready().Message, explanation):
+		// The item's own link has said it.
+	case change.StateOf(status).Failed():
 		c.add(verdictBroken, object, "%s", explanation)
-	case !strings.Contains(status.Ready().Message, explanation):
+	default:
 		c.add(verdictNote, object, "%s", explanation)
 	}
 	if change.CanUndo(status) && !plan.Unfinished {
@@ -53,7 +55,7 @@ func (c *Chain) distrust(ctx context.Context, item *opv1.OnePasswordItem) string
 
 // addStaged adds the link of a workload that takes part in a staged change, and reports whether it does.
 func (c *Chain) addStaged(w workload.Workload, item *opv1.OnePasswordItem) bool {
-	name, stage := workload.Key(w.Ref()), item.Status.Staged
+	name, stage := nameOf(w), item.Status.Staged
 	switch {
 	case stage == nil:
 		return false

@@ -7,17 +7,15 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/change"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/workload"
 )
 
@@ -38,7 +36,7 @@ func (c *Chain) podsOf(ctx context.Context, w workload.Workload) []corev1.Pod {
 		return []corev1.Pod{*pod}
 	}
 	var pods corev1.PodList
-	c.unchecked("pods of "+workload.Key(w.Ref()), c.listFor(ctx, w, &pods))
+	c.unchecked("pods of "+nameOf(w), c.listFor(ctx, w, &pods))
 	return slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed })
 }
 
@@ -74,7 +72,7 @@ func (c *Chain) addKeys(ctx context.Context, w workload.Workload, name string) {
 	}
 	_, needed := w.Requires(name)
 	if missing := slices.DeleteFunc(needed, func(key string) bool { _, has := secret.Data[key]; return has }); len(missing) > 0 {
-		c.add(verdictBroken, workload.Key(w.Ref()), "it needs the keys %s, which Secret %q lacks, so its new pods do not start; correct the name, "+
+		c.add(verdictBroken, nameOf(w), "it needs the keys %s, which Secret %q lacks, so its new pods do not start; correct the name, "+
 			"or add the field in 1Password", failure.Names(missing), name)
 	}
 }
@@ -90,9 +88,9 @@ func (c *Chain) addPods(ctx context.Context, w workload.Workload, items []opv1.O
 		}
 		var suspects []string
 		for _, item := range items {
-			revision := secretplan.ParseRevision(item.Status.Revision)
+			revision := revisionOf(&item)
 			if revision.Count > 1 && !item.Status.Restored && verdict == verdictBroken && !startedBefore(&failing[i], revision.Time) &&
-				w.UseOf(item.SecretName()).Takes(item.Status.ChangedKeys.All()) {
+				usesChangedKeys(w, &item) {
 				suspects = append(suspects, fmt.Sprintf("it has the data that Secret %q got at %s. If that is the cause, %s",
 					item.SecretName(), revision.Time.Format(time.RFC3339), wayBack(&item)))
 			}
@@ -116,13 +114,13 @@ func (c *Chain) wasRolledBack(ctx context.Context, w workload.Workload, item *op
 	mark := []byte(workload.Mark(&item.Status))
 	if w.Kind.Name == "Deployment" {
 		var sets appsv1.ReplicaSetList
-		c.unchecked("the history of "+workload.Key(w.Ref()), c.listFor(ctx, w, &sets))
+		c.unchecked("the history of "+nameOf(w), c.listFor(ctx, w, &sets))
 		return slices.ContainsFunc(sets.Items, func(set appsv1.ReplicaSet) bool {
 			return bytes.Contains([]byte(set.Spec.Template.Annotations[opv1.AnnotationRollout]), mark)
 		})
 	}
 	var revisions appsv1.ControllerRevisionList
-	c.unchecked("the history of "+workload.Key(w.Ref()), c.listFor(ctx, w, &revisions))
+	c.unchecked("the history of "+nameOf(w), c.listFor(ctx, w, &revisions))
 	return slices.ContainsFunc(revisions.Items, func(r appsv1.ControllerRevision) bool { return bytes.Contains(r.Data.Raw, mark) })
 }
 

@@ -33,17 +33,17 @@ func (c *Chain) addServer(ctx context.Context, cluster *opv1.SecretsCluster) {
 	if apierrors.IsNotFound(err) || c.unchecked("Deployment/"+infra.Name(cluster), err) {
 		return
 	}
-	name := c.name("Deployment", deployment)
+	name, spec := c.name("Deployment", deployment), infra.SpecField(cluster)
 	for _, condition := range deployment.Status.Conditions {
 		if condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue {
-			c.add(verdictBroken, name, "its pods cannot be created: %s; correct the quota or policy, or %s", condition.Message, infra.SpecField(cluster))
+			c.add(verdictBroken, name, "its pods cannot be created: %s; correct the quota or policy, or %s", condition.Message, spec)
 		}
 	}
 	var pods corev1.PodList
 	c.unchecked("pods of "+name, c.Cluster.List(ctx, &pods, client.InNamespace(cluster.Namespace), client.MatchingLabels(infra.PodLabels(cluster))))
 	for i := range pods.Items {
 		if pod := &pods.Items[i]; pod.DeletionTimestamp == nil && !isReady(pod) {
-			c.add(verdictBroken, c.name("Pod", pod), "%s", c.whyNotReady(ctx, pod, infra.SpecField(cluster), infra.SpecField(cluster)+".pod.imagePullSecrets"))
+			c.add(verdictBroken, c.name("Pod", pod), "%s", c.whyNotReady(ctx, pod, spec, spec+".pod.imagePullSecrets"))
 		}
 	}
 	if available := deployment.Status.AvailableReplicas; available > 0 {

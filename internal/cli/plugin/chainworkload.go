@@ -20,11 +20,29 @@ import (
 	"github.com/secretscluster/operator/internal/workload"
 )
 
+func nameOf(w workload.Workload) string { return workload.Key(w.Ref()) }
+
+func revisionOf(item *opv1.OnePasswordItem) secretplan.Revision {
+	return secretplan.ParseRevision(item.Status.Revision)
+}
+
+// usesChangedKeys reports whether a workload uses a key of an item's last change.
+func usesChangedKeys(w workload.Workload, item *opv1.OnePasswordItem) bool {
+	return w.UseOf(item.SecretName()).Takes(item.Status.ChangedKeys.All())
+}
+
+// workloads returns those of the namespace, or none where they cannot be read.
+func (c *Chain) workloads(ctx context.Context) []workload.Workload {
+	all, err := c.Cluster.Workloads(ctx, c.Namespace)
+	c.unchecked("workloads", err)
+	return all
+}
+
 // addWorkload adds the chain of each Secret that a workload uses.
 func (c *Chain) addWorkload(ctx context.Context, object client.Object) {
-	all, err := c.Cluster.Workloads(ctx, c.Namespace)
+	all := c.workloads(ctx)
 	w, _ := workload.Of(object)
-	if at := slices.IndexFunc(all, func(other workload.Workload) bool { return other.GetUID() == w.GetUID() }); !c.unchecked("workloads", err) && at >= 0 {
+	if at := slices.IndexFunc(all, func(other workload.Workload) bool { return other.GetUID() == w.GetUID() }); at >= 0 {
 		w = all[at]
 	}
 	c.addInputs(ctx, w, func(item *opv1.OnePasswordItem) { c.addRollout(ctx, w, item) })
@@ -32,12 +50,10 @@ func (c *Chain) addWorkload(ctx context.Context, object client.Object) {
 
 // addPod adds the same for one pod, and for its workload what that does next.
 func (c *Chain) addPod(ctx context.Context, pod *corev1.Pod) {
-	all, err := c.Cluster.Workloads(ctx, c.Namespace)
-	c.unchecked("workloads", err)
-	owner, hasOwner := ownerOf(all, pod)
+	owner, hasOwner := ownerOf(c.workloads(ctx), pod)
 	w, name := workload.OfPod(pod), "Pod/"+pod.Name
 	c.addInputs(ctx, w, func(item *opv1.OnePasswordItem) {
-		secret, revision := item.SecretName(), secretplan.ParseRevision(item.Status.Revision)
+		secret, revision := item.SecretName(), revisionOf(item)
 		switch {
 		case revision.Count == 0:
 		case revision.Count == 1 || !startedBefore(pod, revision.Time):
@@ -47,7 +63,7 @@ func (c *Chain) addPod(ctx context.Context, pod *corev1.Pod) {
 			c.addRollout(ctx, owner, item)
 		case c.distrust(ctx, item) != "":
 			c.add(verdictNote, name, "it has run since before Secret %q changed; %s", secret, c.distrust(ctx, item))
-		case w.UseOf(secret).Takes(item.Status.ChangedKeys.All()) && !item.Status.Restored:
+		case usesChangedKeys(w, item) && !item.Status.Restored:
 			c.add(verdictBroken, name, "it has run since before Secret %q changed at %s, so its variables are older; create it again", secret, revision.Time.Format(time.RFC3339))
 		default:
 			c.add(verdictNote, name, "it has run since before Secret %q last changed, which did not affect it%s", secret, earlierChanges(revision))
@@ -69,25 +85,23 @@ func (c *Chain) addInputs(ctx context.Context, w workload.Workload, after func(*
 		items = append(items, writers...)
 	}
 	pull, err := c.Cluster.pullSecrets(ctx, w)
-	c.unchecked("pull Secrets of "+workload.Key(w.Ref()), err)
+	c.unchecked("pull Secrets of "+nameOf(w), err)
 	for _, secret := range pull {
 		c.addSecretWithWriters(ctx, secret, verdictBroken)
 	}
 	if len(w.Secrets())+len(pull) == 0 {
-		c.add(verdictNote, workload.Key(w.Ref()), "it uses no Secret")
+		c.add(verdictNote, nameOf(w), "it uses no Secret")
 	}
 	c.addPods(ctx, w, items)
 }
 
 // addUsers adds each workload that uses a Secret.
 func (c *Chain) addUsers(ctx context.Context, secret string, writers []opv1.OnePasswordItem) {
-	all, err := c.Cluster.Workloads(ctx, c.Namespace)
-	c.unchecked("workloads", err)
-	for _, w := range all {
+	for _, w := range c.workloads(ctx) {
 		if !w.DependsOn(secret) {
 			// A ServiceAccount that cannot be read names none.
 			if pull, _ := c.Cluster.pullSecrets(ctx, w); slices.Contains(pull, secret) {
-				c.add(verdictNote, workload.Key(w.Ref()), "it pulls its images with Secret %q", secret)
+				c.add(verdictNote, nameOf(w), "it pulls its images with Secret %q", secret)
 				c.addPods(ctx, w, nil)
 			}
 			continue
@@ -97,28 +111,28 @@ func (c *Chain) addUsers(ctx context.Context, secret string, writers []opv1.OneP
 			c.addRollout(ctx, w, &writers[i])
 		}
 		if c.addPods(ctx, w, writers); len(writers) == 0 {
-			c.add(verdictNote, workload.Key(w.Ref()), "it uses Secret %q", secret)
+			c.add(verdictNote, nameOf(w), "it uses Secret %q", secret)
 		}
 	}
 }
 
 // addRollout says whether a workload's pods have the present data of an item's Secret, and if not, why.
 func (c *Chain) addRollout(ctx context.Context, w workload.Workload, item *opv1.OnePasswordItem) {
-	name, secret, revision := workload.Key(w.Ref()), item.SecretName(), secretplan.ParseRevision(item.Status.Revision)
+	name, secret, revision := nameOf(w), item.SecretName(), revisionOf(item)
 	if item.Status.SecretName == "" && item.Status.Ready().Status != metav1.ConditionTrue {
 		// The item's link says why it has never synced.
 		return
 	}
-	operator := c.Cluster.OperatorFor(c.Namespace)
-	decision, err := c.Cluster.RestartPolicy(c.Namespace).For(ctx, item, &item.Status)(w)
+	restarts := c.Cluster.RestartPolicy(c.Namespace)
+	decision, err := restarts.For(ctx, item, &item.Status)(w)
 	if c.unchecked("the settings that roll "+name, err) {
 		return
 	}
-	if operator.Deployment == nil && !decision.Roll {
+	if c.Cluster.OperatorFor(c.Namespace).Deployment == nil && !decision.Roll {
 		c.add(verdictNote, "operator", "its Deployment cannot be seen, so AUTO_RESTART is taken to be off")
 	}
 	decision = c.unlessIgnored(ctx, decision, secret)
-	policy, _, _ := c.Cluster.RestartPolicy(c.Namespace).Changes(ctx, item, &item.Status)
+	policy, _, _ := restarts.Changes(ctx, item, &item.Status)
 	next := nextRestart(decision, policy.Staged)
 	changed := fmt.Sprintf("Secret %q changed at %s", secret, revision.Time.Format(time.RFC3339))
 	switch {
@@ -133,8 +147,8 @@ func (c *Chain) addRollout(ctx context.Context, w workload.Workload, item *opv1.
 		c.add(verdictBroken, name, "%s, and the restart for that was rolled back by %s. Its pods have the earlier data, "+
 			"but any new pod gets the Secret's, so do not restart it; %s", changed, w.LastEditor(), wayBack(item))
 	case w.RolledSince(revision.Time):
-		c.add(verdictBroken, name, "%s and it was rolled, but older pods still run; %s", changed,
-			"they are replaced "+cmp.Or(decision.Why, "as its rollout goes on, so check its progress"))
+		c.add(verdictBroken, name, "%s and it was rolled, but older pods still run; they are replaced %s", changed,
+			cmp.Or(decision.Why, "as its rollout goes on, so check its progress"))
 	case c.distrust(ctx, item) != "":
 		c.add(verdictNote, name, "%s, and its pods' variables are older; %s", changed, c.distrust(ctx, item))
 	case decision.ByReloader && !decision.Roll:
@@ -175,8 +189,8 @@ func nextRestart(d workload.Decision, staged bool) string {
 
 // addUnrolled is for a workload whose pods are older than the last change, and that was not rolled for it.
 func (c *Chain) addUnrolled(w workload.Workload, item *opv1.OnePasswordItem, rolls bool, changed, next string) {
-	name, revision := workload.Key(w.Ref()), secretplan.ParseRevision(item.Status.Revision)
-	switch uses := w.UseOf(item.SecretName()).Takes(item.Status.ChangedKeys.All()); {
+	name, revision := nameOf(w), revisionOf(item)
+	switch uses := usesChangedKeys(w, item); {
 	case !uses && rolls:
 		c.add(verdictOK, name, "%s, but in no key that it uses; %s", changed, next)
 	case !uses:
