@@ -60,7 +60,7 @@ func (c Command) parse(args []string) (*request, error) {
 	flags := flag.NewFlagSet("render", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	r.Bind(flags)
-	flags.BoolVar(&r.reveal, "reveal", false, "Show the values instead of "+Mask+".")
+	flags.BoolVar(&r.reveal, "reveal", false, "Show the values instead of "+mask+".")
 	flags.Func("f", "A YAML or JSON `file`, a directory of them, or - for standard input. May be repeated.", func(path string) error {
 		r.paths = append(r.paths, path)
 		return nil

@@ -17,8 +17,8 @@ import (
 	"github.com/secretscluster/operator/internal/settings"
 )
 
-// Mask stands for any value, so that it does not tell the length either.
-const Mask = "********"
+// mask stands for any value, so that it does not tell the length either.
+const mask = "********"
 
 // Result is what an item would write.
 type Result struct {
@@ -37,7 +37,8 @@ func Build(item *opv1.OnePasswordItem, shaping settings.Shaping, from *Source, h
 	// An item that is applied keeps to the 1Password items that its status records.
 	last := secretplan.LastRecord(item, nil)
 	inputs, err := plan.In(from.VaultOf(item)).Read(last.PathsThrough(from, last.Source, item, false))
-	result := Result{Warnings: from.TakeWarnings()}
+	result := Result{Warnings: from.warnings}
+	from.warnings = nil
 	if err != nil {
 		return result, err
 	}
@@ -57,14 +58,14 @@ func Build(item *opv1.OnePasswordItem, shaping settings.Shaping, from *Source, h
 	return result, err
 }
 
-// Readable returns a Secret with its values as text where they can be, and masked unless they are to be revealed.
-func Readable(secret *corev1.Secret, reveal bool) *corev1.Secret {
+// readable returns a Secret with its values as text where they can be, and masked unless they are to be revealed.
+func readable(secret *corev1.Secret, reveal bool) *corev1.Secret {
 	shown := secret.DeepCopy()
 	shown.StringData, shown.Data = map[string]string{}, map[string][]byte{}
 	for key, value := range secret.Data {
 		switch {
 		case !reveal:
-			shown.StringData[key] = Mask
+			shown.StringData[key] = mask
 		case survivesYAML(value):
 			shown.StringData[key] = string(value)
 		default:
@@ -117,7 +118,7 @@ func Render(input []*manifests.File, reveal bool, sourceOf SourceOf,
 		if findings = append(findings, m.Warnings(result.Warnings...)...); err != nil {
 			findings = append(findings, m.Error(err))
 		} else {
-			secrets = append(secrets, Readable(result.Secret, reveal))
+			secrets = append(secrets, readable(result.Secret, reveal))
 		}
 	}
 	return secrets, findings

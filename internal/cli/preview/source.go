@@ -48,6 +48,7 @@ type connection struct {
 	woken   woken
 	// Each reading is a user of its own, so that the watcher keeps all that it has read.
 	readings int
+	// warnings are those since the last Build.
 	warnings []string
 }
 
@@ -137,13 +138,6 @@ func NewSource(config connect.Config, allowed onepassword.AllowList, hooks conne
 
 // Close closes the source's connections.
 func (s *Source) Close() { s.hub.Remove(watcher.Shared) }
-
-// TakeWarnings returns the warnings since the last call.
-func (s *Source) TakeWarnings() []string {
-	warnings := s.warnings
-	s.warnings = nil
-	return warnings
-}
 
 func (s *Source) newUser() watcher.User {
 	s.readings++
