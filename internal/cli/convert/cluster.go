@@ -43,30 +43,29 @@ func (s *Store) hasSuccessor() bool {
 	})
 }
 
-func (s *source) convertStore(conversion *Conversion) error {
+func (s *source) convertStore() ([]metav1.Object, error) {
 	store := s.Stores[slices.IndexFunc(s.Stores, func(store *Store) bool { return store.source == s })]
 	switch {
 	case store.err != nil:
-		return store.err
+		return nil, store.err
 	case store.hasSuccessor() && s.Migration == nil:
 		s.note("its SecretsCluster is already in this directory; remove the store once nothing uses it")
-		return nil
+		return nil, nil
 	}
 	cluster, err := s.cluster(store)
-	if conversion.To, err = encoded([]*opv1.SecretsCluster{cluster}, err); err != nil {
-		return err
+	if err != nil {
+		return nil, err
 	}
-	if conversion.KeepsOriginal = store.stillNeeded && s.Migration == nil; conversion.KeepsOriginal {
+	objects := []metav1.Object{cluster}
+	if s.stillNeeded {
 		s.note("the store stays beside its SecretsCluster, since objects that were not converted use it")
 	}
 	if !store.Shared || store.Token.Namespace == cluster.Namespace {
-		return nil
+		return objects, nil
 	}
 	s.todo("it must be in the operator's namespace, %s, and so must its token: copy Secret %q from %s to Secret %q there",
 		cluster.Namespace, store.Token.Name, cmp.Or(store.Token.Namespace, "where it is"), s.tokenName(store))
-	follower, err := encoded(s.tokenFollower(store), nil)
-	conversion.To = append(conversion.To, follower...)
-	return err
+	return append(objects, s.tokenFollower(store)...), nil
 }
 
 func (s *source) cluster(store *Store) (*opv1.SecretsCluster, error) {
@@ -154,7 +153,7 @@ func (s *source) writableVaults(store *Store) []string {
 }
 
 // tokenFollower returns the item that keeps the copy of a ClusterSecretStore's token in step with 1Password, if its original is.
-func (s *source) tokenFollower(store *Store) []opv1.OnePasswordItem {
+func (s *source) tokenFollower(store *Store) []metav1.Object {
 	token, name, copied := store.Token, s.tokenName(store), s.Object
 	copied.Namespace = s.OperatorNamespace
 	original := s.itemFor(token)
@@ -171,7 +170,7 @@ func (s *source) tokenFollower(store *Store) []opv1.OnePasswordItem {
 	}
 	item.Spec.SecretsClusterRef = &opv1.SecretsClusterRef{Name: original.Spec.SecretsClusterRef.Name}
 	item.Spec.SecretName, item.Spec.Propagate, item.Spec.Adopt, item.Spec.DeletionPolicy = name, nil, true, opv1.DeletionPolicyRetain
-	return []opv1.OnePasswordItem{item}
+	return []metav1.Object{&item}
 }
 
 // FollowerName is the name of that item. It must differ from the original's, or kustomize would refuse the two once it has given
@@ -192,8 +191,8 @@ func (s *source) itemFor(token TokenRef) *opv1.OnePasswordItem {
 		}
 		for _, other := range s.sources {
 			if name, _ := other.target(); fits(other.Object, name) && s.Layout.PatchedBy(other.Object) == "" {
-				if items, err := other.item(); err == nil {
-					return &items[0]
+				if item, err := other.item(); err == nil {
+					return item
 				}
 			}
 		}

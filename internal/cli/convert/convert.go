@@ -124,6 +124,8 @@ type source struct {
 	meta  metav1.ObjectMeta
 	spec  json.RawMessage
 	notes []string
+	// stillNeeded is set for a store.
+	stillNeeded bool
 }
 
 // Convert converts every object of External Secrets in some files.
@@ -173,34 +175,14 @@ func (c *converter) newSource(object manifests.Object) *source {
 }
 
 func (s *source) convert() Conversion {
-	conversion := Conversion{From: s.Object}
 	err := s.Refuse(s.Object)
 	if errors.Is(err, ErrSkip) {
 		s.keepStores()
 		return Conversion{}
 	}
-	switch err = cmp.Or(err, s.Document.RepeatedKey(), s.checkNotHelm()); {
-	case err != nil:
-	case s.spec == nil:
-		err = errors.New("it has no spec, or its metadata is not valid")
-	case s.Layout.BrokenAbove(s.Document.File.Name) != "":
-		err = fmt.Errorf("%s may patch it, and cannot be built", s.Layout.BrokenAbove(s.Document.File.Name))
-	case s.Layout.PatchedBy(s.Object) != "":
-		err = s.errPatched()
-	case s.Kind == KindExternalSecret:
-		conversion.To, err = s.itemAndPush()
-	case s.Kind == KindClusterExternalSecret:
-		conversion.To, err = encoded(s.copiedItem())
-	case s.Kind == KindPushSecret:
-		conversion.To, err = encoded(s.pushes())
-	case IsStore(s.Kind):
-		err = s.convertStore(&conversion)
-	default:
-		err = errors.New("the operator has no such kind; write an item or a push for each namespace")
-	}
-	for i := 0; i < len(conversion.To) && err == nil; i++ {
-		_, errs := manifests.Check(conversion.To[i])
-		err = errors.Join(errs...)
+	var texts [][]byte
+	if err = cmp.Or(err, s.Document.RepeatedKey(), s.checkNotHelm()); err == nil {
+		texts, err = s.checkedSuccessors()
 	}
 	if err != nil {
 		s.keepStores()
@@ -213,7 +195,47 @@ func (s *source) convert() Conversion {
 	for _, note := range s.notes {
 		s.Findings = append(s.Findings, s.Warnings(s.variables.Show(note))...)
 	}
-	return conversion
+	return Conversion{From: s.Object, To: texts, KeepsOriginal: s.stillNeeded}
+}
+
+// successors returns the objects that take its place.
+func (s *source) successors() ([]metav1.Object, error) {
+	switch broken := s.Layout.BrokenAbove(s.Document.File.Name); {
+	case s.spec == nil:
+		return nil, errors.New("it has no spec, or its metadata is not valid")
+	case broken != "":
+		return nil, fmt.Errorf("%s may patch it, and cannot be built", broken)
+	case s.Layout.PatchedBy(s.Object) != "":
+		return nil, s.errPatched()
+	case s.Kind == KindExternalSecret:
+		return s.itemAndPush()
+	case s.Kind == KindClusterExternalSecret:
+		return s.copiedItem()
+	case s.Kind == KindPushSecret:
+		return s.pushes()
+	case IsStore(s.Kind):
+		return s.convertStore()
+	}
+	return nil, errors.New("the operator has no such kind; write an item or a push for each namespace")
+}
+
+// checkedSuccessors returns their JSON, unless a cluster would refuse one.
+func (s *source) checkedSuccessors() (texts [][]byte, _ error) {
+	objects, err := s.successors()
+	if err != nil {
+		return nil, err
+	}
+	for _, object := range objects {
+		text, err := json.Marshal(object)
+		if err != nil {
+			return nil, err
+		}
+		if _, errs := manifests.Check(text); len(errs) > 0 {
+			return nil, errors.Join(errs...)
+		}
+		texts = append(texts, text)
+	}
+	return texts, nil
 }
 
 // errPatched is for an object that a patch selects. That is written for the old kind, so it would then match nothing, or the
@@ -227,20 +249,11 @@ func (s *source) errPatched() error {
 	return fmt.Errorf("%s patches it or reads from it; %s", s.Layout.PatchedBy(s.Object), advice)
 }
 
-func encoded[T any](objects []T, err error) (texts [][]byte, _ error) {
-	for i := 0; i < len(objects) && err == nil; i++ {
-		var text []byte
-		text, err = json.Marshal(objects[i])
-		texts = append(texts, text)
-	}
-	return texts, err
-}
-
-// keepStores notes that every store which the object may name is still needed.
+// keepStores notes that every store which the object may name is still needed. A migration keeps the stores anyway.
 func (s *source) keepStores() {
 	for _, store := range s.Stores {
-		if !IsStore(s.Kind) && bytes.Contains(s.spec, fmt.Appendf(nil, "%q", store.Name)) {
-			store.stillNeeded = true
+		if s.Migration == nil && !IsStore(s.Kind) && bytes.Contains(s.spec, fmt.Appendf(nil, "%q", store.Name)) {
+			store.source.stillNeeded = true
 		}
 	}
 }

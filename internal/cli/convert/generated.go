@@ -30,17 +30,15 @@ const (
 // AnnotationGenerate on such a push has the JSON of its later spec.generate.
 const AnnotationGenerate = "migrate.onepassword.com/generate"
 
-func (s *source) itemAndPush() ([][]byte, error) {
+func (s *source) itemAndPush() ([]metav1.Object, error) {
 	b, err := s.buildItem()
 	if err != nil {
 		return nil, err
 	}
-	item, err := encoded([]opv1.OnePasswordItem{b.out}, nil)
 	if b.push == nil {
-		return item, err
+		return []metav1.Object{&b.out}, nil
 	}
-	push, err := encoded([]*opv1.OnePasswordPush{b.push}, err)
-	return append(item, push...), err
+	return []metav1.Object{&b.out, b.push}, nil
 }
 
 func (b *itemBuilder) generates() bool {

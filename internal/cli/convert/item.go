@@ -33,7 +33,7 @@ type itemBuilder struct {
 	push      *opv1.OnePasswordPush
 }
 
-func (s *source) item() ([]opv1.OnePasswordItem, error) {
+func (s *source) item() (*opv1.OnePasswordItem, error) {
 	b, err := s.buildItem()
 	if err == nil && len(b.generated) > 0 {
 		err = errors.New("each namespace has generated values of its own; write a push with generate and an item for each")
@@ -41,7 +41,7 @@ func (s *source) item() ([]opv1.OnePasswordItem, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []opv1.OnePasswordItem{b.out}, nil
+	return &b.out, nil
 }
 
 func (s *source) buildItem() (*itemBuilder, error) {

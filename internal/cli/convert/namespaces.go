@@ -100,7 +100,7 @@ func sharedWith(spec storeSpec) (opv1.NamespaceSelection, error) {
 }
 
 // copiedItem converts a ClusterExternalSecret, into an item in the operator's namespace with copyTo.
-func (s *source) copiedItem() ([]opv1.OnePasswordItem, error) {
+func (s *source) copiedItem() ([]metav1.Object, error) {
 	in, err := decodeSpec[clusterExternalSecretSpec](s.spec)
 	if in.Selector != nil {
 		in.Selectors = append(in.Selectors, *in.Selector)
@@ -115,12 +115,13 @@ func (s *source) copiedItem() ([]opv1.OnePasswordItem, error) {
 	if ref := (struct{ SecretStoreRef storeRef }{}); json.Unmarshal(in.Spec, &ref) != nil || ref.SecretStoreRef.Kind != KindClusterStore {
 		return nil, errors.New("it reads through each namespace's own store; write an item for each namespace")
 	}
-	items, err := s.item()
+	item, err := s.item()
 	if err != nil {
 		return nil, err
 	}
-	if items[0].Spec.CopyTo = &copyTo; !glob.List(copyTo.Namespaces).Match(s.OperatorNamespace) || slices.Contains(copyTo.Except, s.OperatorNamespace) {
+	item.Spec.CopyTo = &copyTo
+	if !glob.List(copyTo.Namespaces).Match(s.OperatorNamespace) || slices.Contains(copyTo.Except, s.OperatorNamespace) {
 		s.note("the item is in the operator's namespace, %s, which now gets the Secret too", s.OperatorNamespace)
 	}
-	return items, nil
+	return []metav1.Object{item}, nil
 }

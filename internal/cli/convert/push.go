@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/onepassword"
 	"github.com/secretscluster/operator/internal/workload"
@@ -22,7 +24,7 @@ type pushBuilder struct {
 	refs []onepassword.ItemRef
 }
 
-func (s *source) pushes() ([]opv1.OnePasswordPush, error) {
+func (s *source) pushes() (objects []metav1.Object, _ error) {
 	in, err := decodeSpec[pushSecretSpec](s.spec)
 	if err = cmp.Or(err, in.check()); err != nil {
 		return nil, err
@@ -45,6 +47,7 @@ func (s *source) pushes() ([]opv1.OnePasswordPush, error) {
 		if i > 0 {
 			b.out[i].Name += "-" + workload.SecretName(ref.Item)
 		}
+		objects = append(objects, &b.out[i])
 		// A migration does that itself, also for a SecretsCluster that exists.
 		if s.Migration == nil {
 			b.allowWrites(ref.Vault)
@@ -54,7 +57,7 @@ func (s *source) pushes() ([]opv1.OnePasswordPush, error) {
 		s.note("deletionPolicy: Delete is dropped, since a push never deletes fields or items")
 		s.todo("under deletionPolicy: Delete, deleting the PushSecret deletes its fields in 1Password; set None in the cluster first")
 	}
-	return b.out, nil
+	return objects, nil
 }
 
 func (in pushSecretSpec) check() error {

@@ -41,8 +41,7 @@ type Store struct {
 	source *source
 	err    error
 
-	writable    []string
-	stillNeeded bool
+	writable []string
 }
 
 func newStore(kind string, meta metav1.ObjectMeta, spec []byte, from *source) *Store {
