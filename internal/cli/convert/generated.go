@@ -55,13 +55,9 @@ func (b *itemBuilder) addGenerator(entry dataFrom) error {
 	if err != nil {
 		return err
 	}
-	var rules []opv1.RenameRule
-	for _, r := range entry.Rewrite {
-		more, err := r.asRules()
-		if err != nil {
-			return err
-		}
-		rules = append(rules, more...)
+	rules, err := rulesOf(entry.Rewrite)
+	if err != nil {
+		return err
 	}
 	names := spec.SecretKeys
 	if len(names) == 0 {
@@ -200,20 +196,21 @@ func (b *itemBuilder) checkGeneratedStay() error {
 
 // generatedKeys returns a key of the Secret for each generated value, which it has as it is. It forgets those not in use.
 func (b *itemBuilder) generatedKeys() (map[string]opv1.FieldLabel, error) {
-	texts, data, read := b.in.Target.Template.texts(), map[string]opv1.FieldLabel{}, map[string]bool{}
+	templates, err := b.in.Target.Template.parse()
+	if err != nil {
+		return nil, err
+	}
+	data, read := map[string]opv1.FieldLabel{}, map[string]bool{}
 	keyOf, wholeDot := map[string]string{}, false
-	for _, key := range slices.Sorted(maps.Keys(texts)) {
-		t, err := parseTemplate(texts[key])
-		if err != nil {
-			return nil, fmt.Errorf("template.data[%s]: %w", key, err)
-		}
+	for _, key := range slices.Sorted(maps.Keys(templates)) {
+		t := templates[key]
 		keyOf[t.renames], wholeDot = cmp.Or(keyOf[t.renames], key), wholeDot || t.wholeDot
 		for _, u := range t.uses {
 			read[u.key] = true
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(b.generated)) {
-		if _, overridden := texts[name]; !overridden && b.in.Target.Template.keepsValues() {
+		if templates[name] == nil && b.in.Target.Template.keepsValues() {
 			keyOf[name] = name
 		}
 		switch {

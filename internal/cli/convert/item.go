@@ -5,6 +5,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -170,6 +173,16 @@ func (t *secretTemplate) texts() map[string]string {
 		}
 	}
 	return texts
+}
+
+func (t *secretTemplate) parse() (_ map[string]*template, err error) {
+	texts, templates := t.texts(), map[string]*template{}
+	for _, key := range slices.Sorted(maps.Keys(texts)) {
+		if templates[key], err = parseTemplate(texts[key]); err != nil {
+			return nil, fmt.Errorf("template.data[%s]: %w", key, err)
+		}
+	}
+	return templates, nil
 }
 
 // keepsValues reports whether the fetched values go into the Secret beside the rendered keys.

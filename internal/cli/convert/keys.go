@@ -3,7 +3,6 @@ package convert
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -15,13 +14,12 @@ import (
 
 // placeValues decides under which of data, template.data and from each key of the Secret is written.
 func (b *itemBuilder) placeValues() error {
-	templates := map[string]*template{}
-	for key, text := range b.in.Target.Template.texts() {
-		parsed, err := parseTemplate(text)
-		if err != nil {
-			return fmt.Errorf("template.data[%s]: %w", key, err)
-		}
-		if templates[key] = parsed; strings.Contains(text, "romJson") {
+	templates, err := b.in.Target.Template.parse()
+	if err != nil {
+		return err
+	}
+	for _, t := range templates {
+		if strings.Contains(t.text, "romJson") {
 			b.note("fromJson keeps the digits of a large number here, where External Secrets printed it as in 1e+06")
 		}
 	}

@@ -83,11 +83,12 @@ func (b *itemBuilder) convertDataFrom() error {
 		if err == nil && from.Decode == auto {
 			entries, err = b.decideEntry(store, from)
 		}
-		for i := range entries {
-			err = cmp.Or(err, addRewrites(&entries[i], entry.Rewrite))
-		}
-		if err != nil {
+		rules, rulesErr := rulesOf(entry.Rewrite)
+		if err = cmp.Or(err, rulesErr); err != nil {
 			return err
+		}
+		for i := range entries {
+			addRules(&entries[i], rules)
 		}
 		if len(b.in.DataFrom) == 1 && len(entries) == 1 && from.ItemPath != "" && reflect.DeepEqual(entries[0], opv1.ItemSource{ItemPath: from.ItemPath}) {
 			ref, _ := onepassword.ParseItem(from.ItemPath)
@@ -99,8 +100,9 @@ func (b *itemBuilder) convertDataFrom() error {
 }
 
 func (b *itemBuilder) extract(store *Store, remote remoteRef) (from opv1.ItemSource, err error) {
-	if from.Decode, err = remote.decoding(); err != nil || remote.check() != nil {
-		return from, cmp.Or(err, remote.check())
+	from.Decode, err = remote.decoding()
+	if err = cmp.Or(err, remote.check()); err != nil {
+		return from, err
 	}
 	if store.environment != "" {
 		// The key is ignored.
@@ -174,14 +176,18 @@ func (r rewrite) asRules() (rules []opv1.RenameRule, _ error) {
 	return nil, errors.New("a rewrite with merge, or a transform that calls a function, has no equivalent; write it as a regexp, and convert it again")
 }
 
-func addRewrites(from *opv1.ItemSource, rewrites []rewrite) error {
-	var all []opv1.RenameRule
+func rulesOf(rewrites []rewrite) (all []opv1.RenameRule, _ error) {
 	for _, r := range rewrites {
 		rules, err := r.asRules()
-		if all = append(all, rules...); err != nil {
-			return err
+		if err != nil {
+			return nil, err
 		}
+		all = append(all, rules...)
 	}
+	return all, nil
+}
+
+func addRules(from *opv1.ItemSource, all []opv1.RenameRule) {
 	for i, rule := range all {
 		if prefix := prefixing.FindStringSubmatch(rule.To); prefix != nil && i == len(all)-1 && slices.Contains(wholeName, rule.Match) {
 			from.Prefix = prefix[1]
@@ -189,7 +195,6 @@ func addRewrites(from *opv1.ItemSource, rewrites []rewrite) error {
 			from.Rename = append(from.Rename, rule)
 		}
 	}
-	return nil
 }
 
 // namedValue is an entry of data.
