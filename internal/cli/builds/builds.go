@@ -13,8 +13,6 @@ import (
 	"strconv"
 	"strings"
 
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/api/resource"
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/secretscluster/operator/internal/cli/manifests"
@@ -140,7 +138,7 @@ func (l *Layout) Contents(a *Applier) (objects []manifests.Object, remote []stri
 		switch path := queue[0]; {
 		case seen[path]:
 		case l.byDir[path] != nil:
-			queue = append(queue, l.byDir[path].paths(slices.Concat(l.byDir[path].spec.Resources, l.byDir[path].spec.Components))...)
+			queue = append(queue, l.byDir[path].paths()...)
 		case l.tree.input[path] != nil:
 			for _, d := range l.tree.input[path].Documents {
 				objects = append(objects, d.Objects...)
@@ -188,19 +186,11 @@ func (l *Layout) IsLeftOut(o manifests.Object) bool {
 
 // build adds the instances of a file or of a directory with a kustomization. The applier may be nil.
 func (l *Layout) build(entry string, a *Applier) {
-	options := krusty.MakeDefaultOptions()
-	options.LoadRestrictions = types.LoadRestrictionsNone
-	b := l.tree.rootFor(entry, a)
-	if b.built == nil && b.err == nil {
-		built, err := krusty.MakeKustomizer(options).Run(l.tree.files, b.dir)
-		b.built, b.err = []*resource.Resource{}, err
-		if err == nil {
-			b.built = built.Resources()
-		} else {
-			l.noteFailure(entry, err)
-		}
+	built, err := l.tree.kustomize(l.tree.rootFor(entry, a))
+	if err != nil {
+		l.noteFailure(entry, err)
 	}
-	for _, r := range b.built {
+	for _, r := range built {
 		annotations := r.GetAnnotations()
 		at, _ := strconv.Atoi(annotations[sourceMark])
 		source := l.tree.objects[at]
@@ -235,7 +225,7 @@ func (l *Layout) noteFailure(entry string, err error) {
 	l.Findings = append(l.Findings, manifests.Finding{File: file, Message: message})
 	for queue := []string{entry}; len(queue) > 0; queue = queue[1:] {
 		if k := l.byDir[queue[0]]; k != nil && l.broken[queue[0]] == "" {
-			queue = append(queue, k.paths(slices.Concat(k.spec.Resources, k.spec.Components))...)
+			queue = append(queue, k.paths()...)
 		}
 		l.broken[queue[0]] = file
 	}

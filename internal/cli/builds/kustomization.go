@@ -51,10 +51,10 @@ func (k *Kustomization) EntryFor(list, file string) string {
 // Note records an entry that is about to be added to the file.
 func (k *Kustomization) Note(list, entry string) { *k.list(list) = append(*k.list(list), entry) }
 
-// paths returns the absolute paths of some entries.
-func (k *Kustomization) paths(entries []string) (paths []string) {
+// paths returns the absolute paths of its resources and components, and of some more entries.
+func (k *Kustomization) paths(more ...string) (paths []string) {
 	dir := absolute(k.Dir())
-	for _, entry := range entries {
+	for _, entry := range slices.Concat(k.spec.Resources, k.spec.Components, more) {
 		paths = append(paths, filepath.Join(dir, entry))
 	}
 	return paths
@@ -77,7 +77,7 @@ func (l *Layout) addKustomization(file *manifests.File) {
 	case k.Document != nil:
 		k.spec.FixKustomization()
 		l.byDir[dir] = k
-		for _, path := range k.paths(slices.Concat(k.spec.Resources, k.spec.Components, k.spec.Transformers)) {
+		for _, path := range k.paths(k.spec.Transformers...) {
 			l.includers[path] = append(l.includers[path], k)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/resource"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
@@ -37,8 +38,8 @@ type tree struct {
 	objects []copied
 	// patchFiles has the place that names each file as a patch.
 	patchFiles map[*manifests.File]string
-	// roots are by their kustomization, since a live applier mostly has a twin in the files.
-	roots map[string]*root
+	// built has the results by their kustomization, since a live applier mostly has a twin in the files.
+	built map[string][]*resource.Resource
 }
 
 // copied is an object as the copy has it.
@@ -48,17 +49,10 @@ type copied struct {
 	annotations int
 }
 
-// root is a directory of the copy with the result of its build.
-type root struct {
-	dir   string
-	built []*resource.Resource
-	err   error
-}
-
 func newTree(l *Layout, files []*manifests.File, groups []string) *tree {
 	t := &tree{
 		Layout: l, files: filesys.MakeFsInMemory(), input: map[string]*manifests.File{}, names: map[string]string{},
-		patchFiles: map[*manifests.File]string{}, roots: map[string]*root{},
+		patchFiles: map[*manifests.File]string{}, built: map[string][]*resource.Resource{},
 	}
 	for i, file := range files {
 		text := t.copyObjects(file, groups)
@@ -172,8 +166,8 @@ func (t *tree) entriesOf(dir string) (entries []string) {
 	return entries
 }
 
-// rootFor returns the directory that builds a file or a kustomization as an applier does, which may be nil.
-func (t *tree) rootFor(entry string, a *Applier) *root {
+// rootFor returns what builds a file or a kustomization as an applier does, which may be nil.
+func (t *tree) rootFor(entry string, a *Applier) types.Kustomization {
 	k := types.Kustomization{Resources: []string{".." + t.names[entry]}}
 	if own := t.byDir[entry]; own != nil && (a == nil || entry == t.dirOf(a)) {
 		k = t.copyOf(own.spec, entry, placeOf(own.Document))
@@ -192,10 +186,24 @@ func (t *tree) rootFor(entry string, a *Applier) *root {
 			k.CommonAnnotations = c.CommonAnnotations
 		}
 	}
-	text := encode(k)
-	if t.roots[string(text)] == nil {
-		t.roots[string(text)] = &root{dir: fmt.Sprint("/root", len(t.roots))}
-		t.write(t.roots[string(text)].dir+"/kustomization.yaml", text)
+	return k
+}
+
+// kustomize returns the objects of a build. It fails only the first time.
+func (t *tree) kustomize(root types.Kustomization) ([]*resource.Resource, error) {
+	text := encode(root)
+	if built, done := t.built[string(text)]; done {
+		return built, nil
 	}
-	return t.roots[string(text)]
+	dir := fmt.Sprint("/root", len(t.built))
+	t.write(dir+"/kustomization.yaml", text)
+	options := krusty.MakeDefaultOptions()
+	options.LoadRestrictions = types.LoadRestrictionsNone
+	result, err := krusty.MakeKustomizer(options).Run(t.files, dir)
+	var built []*resource.Resource
+	if err == nil {
+		built = result.Resources()
+	}
+	t.built[string(text)] = built
+	return built, err
 }
