@@ -18,13 +18,11 @@ import (
 func (p *planner) appliers() []*builds.Applier {
 	inFiles := builds.AppliersIn(p.Files)
 	all := slices.Clone(inFiles)
-	for _, cluster := range p.clusters {
-		for _, a := range cluster.appliers {
-			// Every source has a root, so that path says nothing of whose it is.
-			isTwin := func(written *builds.Applier) bool { return isLike(a, written) }
-			if path.Join(".", a.Path) != "." || p.hasApplied(a) || slices.ContainsFunc(inFiles, isTwin) {
-				all = append(all, a)
-			}
+	for _, a := range p.liveAppliers {
+		// Every source has a root, so that path says nothing of whose it is.
+		isTwin := func(written *builds.Applier) bool { return isLike(a, written) }
+		if path.Join(".", a.Path) != "." || p.hasApplied(a) || slices.ContainsFunc(inFiles, isTwin) {
+			all = append(all, a)
 		}
 	}
 	return all
@@ -59,9 +57,6 @@ func (p *planner) trackerOf(object metav1.Object) tracker {
 
 // noteTrackers finds the appliers whose objects the clusters have.
 func (p *planner) noteTrackers() {
-	for _, cluster := range p.clusters {
-		p.argoLabels = append(p.argoLabels, cluster.argoLabels...)
-	}
 	p.argoLabels = append(p.argoLabels, "argocd.argoproj.io/instance", "app.kubernetes.io/instance")
 	for _, cluster := range p.clusters {
 		for _, object := range cluster.tracked {
@@ -82,7 +77,7 @@ func (p *planner) otherClusters(object manifests.Object) (waits causes) {
 		a := at.Applier
 		switch {
 		case a == nil, !a.IsLive() && p.layout.IsLeftOut(a.Object):
-		case a.Remote && !p.hasApplied(a) && (a.IsLive() || p.liveTwin(a) == nil):
+		case a.Remote && !p.hasApplied(a) && (a.IsLive() || !p.hasLiveTwin(a)):
 			waits.add("%s applies it to a cluster that was not read; %s", a, advice)
 		case p.followed:
 			if unseen := p.unseen(a, map[*builds.Applier]bool{}); unseen != nil {
@@ -93,15 +88,10 @@ func (p *planner) otherClusters(object manifests.Object) (waits causes) {
 	return waits
 }
 
-func (p *planner) liveTwin(written *builds.Applier) *builds.Applier {
-	for _, cluster := range p.clusters {
-		if at := slices.IndexFunc(cluster.appliers, func(live *builds.Applier) bool {
-			return isLike(live, written) && live.Remote == written.Remote
-		}); at >= 0 {
-			return cluster.appliers[at]
-		}
-	}
-	return nil
+func (p *planner) hasLiveTwin(written *builds.Applier) bool {
+	return slices.ContainsFunc(p.liveAppliers, func(live *builds.Applier) bool {
+		return isLike(live, written) && live.Remote == written.Remote
+	})
 }
 
 // unseen returns an applier of the files that is or leads to another, and that none of the clusters has.
@@ -110,7 +100,7 @@ func (p *planner) unseen(a *builds.Applier, seen map[*builds.Applier]bool) *buil
 		return nil
 	}
 	seen[a] = true
-	if p.liveTwin(a) == nil {
+	if !p.hasLiveTwin(a) {
 		return a
 	}
 	for _, above := range p.layout.InstancesOf(a.Object) {

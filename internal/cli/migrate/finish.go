@@ -91,10 +91,8 @@ func (p *planner) patchesEntries(lists map[string][]int) bool {
 
 func (p *planner) listLeft(installers []manifests.Object) {
 	var left, live, files causes
-	for _, cluster := range p.clusters {
-		for _, old := range cluster.old {
-			live = append(live, old.String())
-		}
+	for _, old := range p.old {
+		live = append(live, old.String())
 	}
 	if len(live) > 0 {
 		left.add("Prune or move what the cluster still has of External Secrets: %s.", failure.Names(live))

@@ -21,10 +21,11 @@ func (p *planner) removeGenerators() {
 
 func (p *planner) removeGenerator(object manifests.Object) {
 	inChart := func(d dependent) bool { return strings.Contains(d.Text, "generatorRef") }
-	user, unread, emptied := p.liveUserOf(object), p.otherClusters(object), p.appliesOnlyGenerators(object)
+	user := slices.IndexFunc(p.old, func(o *oldObject) bool { return o.spec.generatesWith(object.Kind, object.Name) })
+	unread, emptied := p.otherClusters(object), p.appliesOnlyGenerators(object)
 	switch {
-	case user != nil:
-		p.report(object, Waiting, user.String()+" still uses it in the cluster")
+	case user >= 0:
+		p.report(object, Waiting, p.old[user].String()+" still uses it in the cluster")
 	case object.Kind != convert.KindPassword && object.Kind != convert.KindClusterGenerator:
 		p.report(object, Stays, "it has no equivalent; remove it by hand if nothing uses it")
 	case len(unread) > 0:
@@ -38,17 +39,6 @@ func (p *planner) removeGenerator(object manifests.Object) {
 		p.edits.remove(object.Document)
 		p.report(object, Removed)
 	}
-}
-
-func (p *planner) liveUserOf(generator manifests.Object) *oldObject {
-	for _, cluster := range p.clusters {
-		for _, live := range cluster.old {
-			if live.spec.generatesWith(generator.Kind, generator.Name) {
-				return live
-			}
-		}
-	}
-	return nil
 }
 
 // appliesOnlyGenerators names an applier of a generator that has no other kind of object, or returns "".

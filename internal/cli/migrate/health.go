@@ -61,11 +61,9 @@ func (h healthChecks) rewrite(e *editor, at int) {
 }
 
 func (h healthChecks) inClusters() (waits causes) {
-	for _, cluster := range h.clusters {
-		for _, a := range cluster.appliers {
-			if slices.ContainsFunc(a.HealthChecks, h.names) {
-				waits.add("%s still checks the health of the %s", a, h.from.Kind)
-			}
+	for _, a := range h.liveAppliers {
+		if slices.ContainsFunc(a.HealthChecks, h.names) {
+			waits.add("%s still checks the health of the %s", a, h.from.Kind)
 		}
 	}
 	return waits

@@ -125,11 +125,9 @@ func (p *planner) findLive(user manifests.Object, kind, name string) (found [][]
 func (p *planner) observer() func(manifests.Object, *opv1.OnePasswordItem) convert.Observed {
 	writers := map[string]int{}
 	idOf := func(live *oldObject) string { return live.cluster.Context + " " + live.secret().String() }
-	for _, cluster := range p.clusters {
-		for _, live := range cluster.old {
-			if strings.HasSuffix(live.spec.Target.CreationPolicy, "Merge") {
-				writers[idOf(live)]++
-			}
+	for _, live := range p.old {
+		if strings.HasSuffix(live.spec.Target.CreationPolicy, "Merge") {
+			writers[idOf(live)]++
 		}
 	}
 	return func(object manifests.Object, _ *opv1.OnePasswordItem) (observed convert.Observed) {

@@ -67,16 +67,14 @@ func (p *planner) match() {
 			}
 		}
 	}
-	for _, cluster := range p.clusters {
-		for _, live := range cluster.old {
-			candidates := slices.DeleteFunc(slices.Concat(byName[live.Name], variable), func(t *task) bool {
-				return live.parent != "" || t.Kind != live.kind || !t.mayBeNamed(live.Name)
-			})
-			certain := slices.ContainsFunc(candidates, func(t *task) bool { return t.is(live.ObjectKey) })
-			for _, t := range candidates {
-				if t.is(live.ObjectKey) || (!certain && t.spec.readsAlike(&live.spec)) {
-					t.instances, live.inFiles = append(t.instances, live), true
-				}
+	for _, live := range p.old {
+		candidates := slices.DeleteFunc(slices.Concat(byName[live.Name], variable), func(t *task) bool {
+			return live.parent != "" || t.Kind != live.kind || !t.mayBeNamed(live.Name)
+		})
+		certain := slices.ContainsFunc(candidates, func(t *task) bool { return t.is(live.ObjectKey) })
+		for _, t := range candidates {
+			if t.is(live.ObjectKey) || (!certain && t.spec.readsAlike(&live.spec)) {
+				t.instances, live.inFiles = append(t.instances, live), true
 			}
 		}
 	}

@@ -117,8 +117,11 @@ type planner struct {
 	*Plan
 	*Repository
 	clusters []*Cluster
-	layout   *builds.Layout
-	edits    *edits
+	// old and liveAppliers are those of all the clusters.
+	old          []*oldObject
+	liveAppliers []*builds.Applier
+	layout       *builds.Layout
+	edits        *edits
 	// all holds the tasks of the whole repository, and tasks those that this run may change.
 	all, tasks []*task
 	byDocument map[*manifests.Document]*task
@@ -145,6 +148,11 @@ func newPlanner(ctx context.Context, repository *Repository, clusters []*Cluster
 		Plan: &Plan{}, Repository: repository, clusters: clusters, edits: newEdits(repository),
 		byDocument: map[*manifests.Document]*task{}, ours: map[string][]manifests.Object{}, trackers: map[string][]tracker{},
 		tokens: map[string]bool{}, mentions: sync.OnceValue(repository.mentioningStores), writeErrors: map[string]error{},
+	}
+	for _, cluster := range clusters {
+		p.old = append(p.old, cluster.old...)
+		p.liveAppliers = append(p.liveAppliers, cluster.appliers...)
+		p.argoLabels = append(p.argoLabels, cluster.argoLabels...)
 	}
 	p.noteTrackers()
 	p.layout = builds.Read(p.Files, p.Root, p.appliers(),
