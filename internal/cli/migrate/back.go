@@ -10,7 +10,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/cli/builds"
 	"github.com/secretscluster/operator/internal/cli/convert"
 	"github.com/secretscluster/operator/internal/cli/manifests"
 	"github.com/secretscluster/operator/internal/secretplan"
@@ -167,9 +166,8 @@ func (p *planner) useOfCluster(t *task) string {
 		if object.Kind != opv1.KindOnePasswordItem && object.Kind != opv1.KindOnePasswordPush {
 			continue
 		}
-		// An item and a push name their SecretsCluster alike.
-		ref := decode[opv1.OnePasswordPush](object).Spec.SecretsClusterRef
-		meets := slices.ContainsFunc(p.layout.InstancesOf(object), func(at builds.Instance) bool { return t.mayBeIn(at.Namespace) })
+		ref := clusterRefOf(object.JSON)
+		meets := t.mayShare(p.layout.InstancesOf(object))
 		if !p.edits.removed[object.Document] && !isOwn(object.Name) && meets && (ref == nil || ref.Name == name) {
 			return fmt.Sprintf("%s %s in %s still uses its SecretsCluster", object.Kind, object.Name, object.Document.File.Name)
 		}

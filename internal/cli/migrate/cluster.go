@@ -175,7 +175,7 @@ func (s *oldSpec) mayUse(kind, name string) bool {
 		}
 	}
 	return slices.ContainsFunc(refs, func(ref reference) bool {
-		return cmp.Or(ref.Kind, convert.KindStore) == kind && (ref.Name == "" || mayBe(ref.Name, name) || mayBe(name, ref.Name))
+		return cmp.Or(ref.Kind, convert.KindStore) == kind && (ref.Name == "" || mayMatch(ref.Name, name))
 	})
 }
 
@@ -186,7 +186,7 @@ func (s *oldSpec) generatesWith(kind, name string) bool {
 		refs = append(refs, entry.SourceRef.GeneratorRef)
 	}
 	return slices.ContainsFunc(refs, func(ref *reference) bool {
-		return ref != nil && ref.Kind == kind && (mayBe(ref.Name, name) || mayBe(name, ref.Name))
+		return ref != nil && ref.Kind == kind && mayMatch(ref.Name, name)
 	})
 }
 
@@ -330,19 +330,21 @@ func (c *Cluster) readArgoLabels(ctx context.Context) {
 	}
 }
 
-// readSecrets gets some Secrets by name, so that no others are read. One that is missing stays nil.
-func (c *Cluster) readSecrets(ctx context.Context, keys []client.ObjectKey) error {
+// fetchSecrets gets some Secrets by name, so that no others are read. One that is missing stays nil.
+func fetchSecrets(ctx context.Context, wanted map[*Cluster][]client.ObjectKey) error {
 	var mu sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(16)
-	for _, key := range keys {
-		group.Go(func() error {
-			secret, err := kube.Find[corev1.Secret](ctx, c.Client, key.Namespace, key.Name)
-			mu.Lock()
-			defer mu.Unlock()
-			c.secrets[key] = secret
-			return err
-		})
+	for c, keys := range wanted {
+		for _, key := range keys {
+			group.Go(func() error {
+				secret, err := kube.Find[corev1.Secret](ctx, c.Client, key.Namespace, key.Name)
+				mu.Lock()
+				defer mu.Unlock()
+				c.secrets[key] = secret
+				return err
+			})
+		}
 	}
 	return group.Wait()
 }

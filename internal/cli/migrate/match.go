@@ -25,8 +25,11 @@ func mayBe(written, live string) bool {
 // anyName may be every name.
 const anyName = "${ANY}"
 
+// mayMatch is for two texts that may both have variables.
+func mayMatch(a, b string) bool { return mayBe(a, b) || mayBe(b, a) }
+
 // mayMeet reports whether two namespaces may be the same. One that is not known is empty.
-func mayMeet(a, b string) bool { return a == "" || b == "" || mayBe(a, b) || mayBe(b, a) }
+func mayMeet(a, b string) bool { return a == "" || b == "" || mayMatch(a, b) }
 
 func (t *task) clusterScoped() bool { return strings.HasPrefix(t.Kind, "Cluster") }
 
@@ -48,14 +51,18 @@ func (t *task) mayBeIn(namespace string) bool {
 	})
 }
 
+// mayShare reports whether the manifest may be applied to the namespace of any of some places.
+func (t *task) mayShare(places []builds.Instance) bool {
+	return slices.ContainsFunc(places, func(at builds.Instance) bool { return t.mayBeIn(at.Namespace) })
+}
+
 func (t *task) isApplied() bool { return slices.ContainsFunc(t.places, isLive) }
 
 func (p *planner) match() {
-	// Where the clusters' Flux or Argo CD apply this repository, what they do not reach is for other clusters.
 	p.followed = slices.ContainsFunc(p.all, (*task).isApplied)
 	byName, variable := map[string][]*task{}, []*task{}
 	for _, t := range p.all {
-		t.elsewhere = p.followed && !t.isApplied() && !slices.ContainsFunc(t.places, isRemote)
+		t.elsewhere = p.isElsewhere(t.places)
 		if t.elsewhere {
 			continue
 		}
@@ -78,6 +85,11 @@ func (p *planner) match() {
 			}
 		}
 	}
+}
+
+// Where the clusters' Flux or Argo CD apply this repository, what they do not reach is for other clusters.
+func (p *planner) isElsewhere(places []builds.Instance) bool {
+	return p.followed && !slices.ContainsFunc(places, isLive) && !slices.ContainsFunc(places, isRemote)
 }
 
 func isLive(at builds.Instance) bool { return at.Applier != nil && at.Applier.IsLive() }
@@ -141,14 +153,5 @@ func (p *planner) readSecrets(ctx context.Context) error {
 			}
 		}
 	}
-	return readAll(ctx, keys)
-}
-
-func readAll(ctx context.Context, keys map[*Cluster][]client.ObjectKey) error {
-	for cluster, keys := range keys {
-		if err := cluster.readSecrets(ctx, keys); err != nil {
-			return err
-		}
-	}
-	return nil
+	return fetchSecrets(ctx, keys)
 }

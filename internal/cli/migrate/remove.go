@@ -111,9 +111,8 @@ func (p *planner) checkSecret(old *oldObject) string {
 	return ""
 }
 
-func hasOwner(secret metav1.Object, kinds ...string) bool {
-	hasKind := func(o metav1.OwnerReference) bool { return slices.Contains(kinds, o.Kind) }
-	return slices.ContainsFunc(secret.GetOwnerReferences(), hasKind)
+func hasOwner(secret metav1.Object, kind string) bool {
+	return slices.ContainsFunc(secret.GetOwnerReferences(), func(o metav1.OwnerReference) bool { return o.Kind == kind })
 }
 
 func decode[T opv1.OnePasswordItem | opv1.OnePasswordPush | opv1.SecretsCluster](object manifests.Object) *T {
@@ -121,6 +120,11 @@ func decode[T opv1.OnePasswordItem | opv1.OnePasswordPush | opv1.SecretsCluster]
 	// A field that holds a variable may have another type, and the others are read all the same.
 	_ = json.Unmarshal(object.JSON, decoded)
 	return decoded
+}
+
+// clusterRefOf is for items and pushes, which name their SecretsCluster alike.
+func clusterRefOf(text []byte) *opv1.SecretsClusterRef {
+	return decode[opv1.OnePasswordPush](manifests.Object{JSON: text}).Spec.SecretsClusterRef
 }
 
 func (p *planner) remove(t *task) {

@@ -106,7 +106,7 @@ func (r *restorer) readItemSecrets(ctx context.Context) error {
 			}
 		}
 	}
-	return readAll(ctx, keys)
+	return fetchSecrets(ctx, keys)
 }
 
 // restore takes the first step back. then is the successors' file as it was when the object was removed.
@@ -150,8 +150,7 @@ func hasChanged(object manifests.Object, then *manifests.File) bool {
 
 // hasOtherVault reports whether an object uses a default vault that is not among those of the old store.
 func (r *restorer) hasOtherVault(object manifests.Object) bool {
-	// An item and a push name their SecretsCluster alike.
-	ref := decode[opv1.OnePasswordPush](object).Spec.SecretsClusterRef
+	ref := clusterRefOf(object.JSON)
 	if ref == nil || !onepassword.UsesDefaultVault(string(object.JSON)) {
 		return false
 	}

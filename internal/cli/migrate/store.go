@@ -109,8 +109,7 @@ func (p *planner) successorTrouble(t *task) (waits causes) {
 // useInFiles finds what still needs a store after this run. A chart's values or a file that cannot be parsed may name it too.
 func (p *planner) useInFiles(store *task) string {
 	for _, t := range p.all {
-		if t.step != Removed && !t.elsewhere && t.spec.mayUse(store.Kind, store.Name) &&
-			slices.ContainsFunc(t.places, func(at builds.Instance) bool { return store.mayBeIn(at.Namespace) }) {
+		if t.step != Removed && !t.elsewhere && t.spec.mayUse(store.Kind, store.Name) && store.mayShare(t.places) {
 			return fmt.Sprintf("%s %s in %s still uses it", t.Kind, t.Name, t.file())
 		}
 	}

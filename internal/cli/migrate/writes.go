@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/cli/builds"
 	"github.com/secretscluster/operator/internal/cli/convert"
 	"github.com/secretscluster/operator/internal/cli/manifests"
 	"github.com/secretscluster/operator/internal/onepassword"
@@ -88,13 +87,13 @@ func (p *planner) mayServe(cluster manifests.Object, ref opv1.SecretsClusterRef,
 	}); store >= 0 {
 		places = p.all[store].places
 	}
-	if p.followed && !slices.ContainsFunc(places, func(at builds.Instance) bool { return isLive(at) || isRemote(at) }) {
+	if p.isElsewhere(places) {
 		return false
 	}
 	if ref.Shared {
 		return decode[opv1.SecretsCluster](cluster).Spec.ShareWith != nil
 	}
-	return slices.ContainsFunc(places, func(at builds.Instance) bool { return user.mayBeIn(at.Namespace) })
+	return user.mayShare(places)
 }
 
 // addWritable changes a rule only if it is the one that a conversion has written, with the vaults of the whole SecretsCluster.
