@@ -58,11 +58,12 @@ func (p *planner) findSuccessors(tasks []*task) {
 		if len(t.successors) == 0 || t.Kind != convert.KindClusterStore {
 			continue
 		}
-		for _, d := range t.successors[0].Document.File.Documents {
-			for _, object := range d.Objects {
-				if object.Kind == opv1.KindOnePasswordItem && object.Namespace == t.successors[0].Namespace && object.Name == convert.FollowerName(tokenSecret(t.successors[0])) {
-					t.successors = append(t.successors, object)
-				}
+		cluster := t.successors[0]
+		follower := convert.FollowerName(tokenSecret(cluster))
+		for _, object := range p.ours[t.Dir()] {
+			alike := object.Name == follower && object.Namespace == cluster.Namespace
+			if object.Kind == opv1.KindOnePasswordItem && alike && object.Document.File == cluster.Document.File {
+				t.successors = append(t.successors, object)
 			}
 		}
 	}
@@ -203,22 +204,15 @@ func (p *planner) addSuccessors(t *task, result *convert.Result, c convert.Conve
 		t.set(Stays, "%v", err)
 		return
 	}
-	var successors []manifests.Object
-	for _, converted := range result.ObjectsOf(c) {
-		var object opv1.OnePasswordPush
-		// An item and a push name their SecretsCluster alike.
-		_ = json.Unmarshal(converted, &object)
-		if ref := object.Spec.SecretsClusterRef; ref != nil && !served[ref.Name] && !strings.Contains(ref.Name, "${") {
+	for _, object := range result.ObjectsOf(c) {
+		if ref := clusterRefOf(object); ref != nil && !served[ref.Name] && !strings.Contains(ref.Name, "${") {
 			t.set(Waiting, "its store has no SecretsCluster yet; migrate the store's file too, or write one named %q", ref.Name)
 			return
 		}
-		successors = append(successors, manifests.Object{
-			TypeMeta: object.TypeMeta, Namespace: object.Namespace, Name: object.Name, JSON: converted,
-		})
 	}
-	t.step, t.successors = Added, successors
-	for i, d := range p.edits.append(companion(t), text, t.Document.Newline()) {
-		t.successors[i].Document = d
+	t.step = Added
+	for _, d := range p.edits.append(companion(t), text, t.Document.Newline()) {
+		t.successors = append(t.successors, d.Objects...)
 	}
 }
 
