@@ -39,6 +39,7 @@ type Process struct {
 	InitialCluster string
 
 	logging zap.Options
+	http2   bool
 }
 
 // noVariable lists the flags that cannot be set through the environment.
@@ -46,8 +47,7 @@ var noVariable = []string{"version", config.KubeconfigFlagName}
 
 // VisitFlags calls visit for each of the manager's flags, in order, with its variable if it has one.
 func VisitFlags(visit func(f *flag.Flag, variable string)) {
-	flags, _ := new(Process).flagSet()
-	flags.VisitAll(func(f *flag.Flag) {
+	new(Process).flagSet().VisitAll(func(f *flag.Flag) {
 		if slices.Contains(noVariable, f.Name) {
 			visit(f, "")
 		} else {
@@ -56,8 +56,8 @@ func VisitFlags(visit func(f *flag.Flag, variable string)) {
 	})
 }
 
-func (p *Process) flagSet() (flags *flag.FlagSet, http2 *bool) {
-	flags = flag.NewFlagSet("manager", flag.ContinueOnError)
+func (p *Process) flagSet() *flag.FlagSet {
+	flags := flag.NewFlagSet("manager", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	p.Bind(flags)
 	p.logging.BindFlags(flags)
@@ -68,17 +68,18 @@ func (p *Process) flagSet() (flags *flag.FlagSet, http2 *bool) {
 		"The address of Go's profiler, or 0 for none. It has no authentication, so bind it to 127.0.0.1.")
 	flags.BoolVar(&p.Manager.LeaderElection, "leader-elect", false, "Let only one replica at a time poll and write.")
 	flags.StringVar(&p.InitialCluster, "initial-secretscluster", "", "A SecretsCluster to create at the start if it is missing, as JSON in base64. The Helm chart sets this.")
-	http2 = bindMetrics(flags, &p.Manager.Metrics)
+	bindMetrics(flags, &p.Manager.Metrics)
+	flags.BoolVar(&p.http2, "enable-http2", false, "Serve metrics over HTTP/2 too.")
 	for _, name := range []string{"webhook-cert-path", "webhook-cert-name", "webhook-cert-key", "webhook-port"} {
 		flags.String(name, "", "Accepted for Kubebuilder's sake, and ignored: there are no webhooks.")
 	}
-	return flags, http2
+	return flags
 }
 
 // Load reads the arguments and the environment. Given --help it writes the usage and returns flag.ErrHelp.
 func Load(args []string, env Env, usage io.Writer) (*Process, error) {
 	p := &Process{logging: zap.Options{StacktraceLevel: zapcore.PanicLevel}}
-	flags, http2 := p.flagSet()
+	flags := p.flagSet()
 	err := Parse(flags, args, env, noVariable...)
 	if errors.Is(err, flag.ErrHelp) {
 		_, _ = fmt.Fprint(usage, "Usage:\n  manager [FLAG...]        run the operator\n"+
@@ -100,7 +101,7 @@ func Load(args []string, env Env, usage io.Writer) (*Process, error) {
 	if p.Manager.Metrics.SecureServing {
 		p.Manager.Metrics.FilterProvider = metricsFilter
 	}
-	if !*http2 {
+	if !p.http2 {
 		p.Manager.Metrics.TLSOpts = []func(*tls.Config){func(c *tls.Config) { c.NextProtos = []string{"http/1.1"} }}
 	}
 	// Outside a cluster the file does not exist.
@@ -114,13 +115,12 @@ func Load(args []string, env Env, usage io.Writer) (*Process, error) {
 	return p, nil
 }
 
-func bindMetrics(flags *flag.FlagSet, metrics *metricsserver.Options) (http2 *bool) {
+func bindMetrics(flags *flag.FlagSet, metrics *metricsserver.Options) {
 	flags.StringVar(&metrics.BindAddress, "metrics-bind-address", "0", "The address of /metrics, such as :8443, or 0 for none.")
 	flags.BoolVar(&metrics.SecureServing, "metrics-secure", true, "Serve metrics over HTTPS, and only to callers that RBAC allows.")
 	flags.StringVar(&metrics.CertDir, "metrics-cert-path", "", "The directory of the metrics certificate. By default it is self-signed.")
 	flags.StringVar(&metrics.CertName, "metrics-cert-name", "tls.crt", "The file name of the metrics certificate.")
 	flags.StringVar(&metrics.KeyName, "metrics-cert-key", "tls.key", "The file name of the metrics certificate's key.")
-	return flags.Bool("enable-http2", false, "Serve metrics over HTTP/2 too.")
 }
 
 // Logger returns the logger that the zap flags ask for.
