@@ -29,7 +29,8 @@ func (b *bytesFlag) String() string {
 func (b *bytesFlag) Set(text string) error {
 	size, err := resource.ParseQuantity(text)
 	// A number without a unit, or 128m, would refuse every item.
-	if *b = bytesFlag(size.Value()); err != nil || (*b != 0 && *b < 1<<20) {
+	*b = bytesFlag(size.Value())
+	if err != nil || (*b != 0 && *b < 1<<20) {
 		return errors.New("write a size of at least 1Mi, such as 128Mi, or 0")
 	}
 	return nil

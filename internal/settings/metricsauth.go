@@ -47,7 +47,8 @@ func metricsFilter(config *rest.Config, httpClient *http.Client) (metricsserver.
 
 func review(r *http.Request, reviewer client.Client) (int, error) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if token = strings.TrimSpace(token); token == "" || !strings.EqualFold(scheme, "Bearer") {
+	token = strings.TrimSpace(token)
+	if token == "" || !strings.EqualFold(scheme, "Bearer") {
 		return http.StatusUnauthorized, nil
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), reviewTimeout)

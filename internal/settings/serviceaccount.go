@@ -37,7 +37,8 @@ func (s *Settings) readServiceAccount(env Env) (err error) {
 	if s.ServiceAccount, err = ServiceAccountFrom(env); s.ServiceAccount == nil {
 		return err
 	}
-	if s.ServiceAccount.DailyRequests = s.DailyRequests; s.DailyRequests < wire.MinDailyRequests {
+	s.ServiceAccount.DailyRequests = s.DailyRequests
+	if s.DailyRequests < wire.MinDailyRequests {
 		return fmt.Errorf("--daily-requests is %d; write at least %d", s.DailyRequests, wire.MinDailyRequests)
 	}
 	if env.get("POLLING_INTERVAL") != "" {

@@ -82,9 +82,12 @@ func (b *itemBuilder) decideEntry(store *Store, from opv1.ItemSource) ([]opv1.It
 	}
 	entries := []opv1.ItemSource{from}
 	for _, encoding := range slices.Sorted(maps.Keys(labels)) {
-		if from.Decode = encoding; len(labels) == 1 {
+		from.Decode = encoding
+		if len(labels) == 1 {
 			return []opv1.ItemSource{from}, nil
-		} else if from.Rename = []opv1.RenameRule{only(labels[encoding]...)}; encoding != "" {
+		}
+		if encoding != "" {
+			from.Rename = []opv1.RenameRule{only(labels[encoding]...)}
 			entries = append(entries, from)
 		}
 	}

@@ -85,7 +85,8 @@ func (s *source) cluster(store *Store) (*opv1.SecretsCluster, error) {
 	if !store.sdk {
 		spec.External = &opv1.ExternalSpec{URL: s.server(store.Host)}
 	} else {
-		if spec.ServiceAccount = (&opv1.ServiceAccountSpec{}); store.environment != "" {
+		spec.ServiceAccount = &opv1.ServiceAccountSpec{}
+		if store.environment != "" {
 			spec.ServiceAccount.Environments, environments = []opv1.EnvironmentID{opv1.EnvironmentID(store.environment)}, everything
 		}
 		s.note("it makes up to %d requests a day, which count against the account's limit together with those of External Secrets; "+

@@ -113,14 +113,16 @@ func (b *itemBuilder) convertPolicies() error {
 		return errors.New("it merges only once, which has no equivalent; write an item with writePolicy: Merge if it may follow 1Password")
 	case once:
 		spec.WritePolicy, spec.Immutable = opv1.WritePolicyCreateOnce, target.Immutable
-		if spec.Adopt = target.CreationPolicy != "Orphan"; spec.Adopt {
+		spec.Adopt = target.CreationPolicy != "Orphan"
+		if spec.Adopt {
 			b.note("External Secrets deleted this Secret with the ExternalSecret; under writePolicy: CreateOnce, it outlives the item")
 		}
 		if !target.Immutable {
 			b.note("External Secrets still repairs a Secret that it creates only once; the item leaves an edited one as it is")
 		}
 	case merges:
-		if spec.WritePolicy = opv1.WritePolicyMerge; target.CreationPolicy == "Merge" {
+		spec.WritePolicy = opv1.WritePolicyMerge
+		if target.CreationPolicy == "Merge" {
 			b.note("under creationPolicy: Merge, External Secrets never creates the Secret; the item does, if it is missing")
 		}
 	case target.CreationPolicy == "Orphan":

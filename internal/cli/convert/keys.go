@@ -98,7 +98,8 @@ func (b *itemBuilder) onlyRenames(templates map[string]*template) bool {
 			return false
 		}
 		if _, isNamed := b.named[t.renames]; t.renames != "" && !isNamed {
-			if values[t.renames] = (namedValue{field: onepassword.FieldRef{Item: *b.plain, Name: t.renames}}); values[t.renames].reference() == "" {
+			values[t.renames] = namedValue{field: onepassword.FieldRef{Item: *b.plain, Name: t.renames}}
+			if values[t.renames].reference() == "" {
 				return false
 			}
 		}
@@ -120,7 +121,8 @@ func (b *itemBuilder) setValue(key string, value namedValue) {
 
 func (b *itemBuilder) setTemplate(key, text string) {
 	spec := &b.out.Spec
-	if spec.Template = cmp.Or(spec.Template, &opv1.SecretTemplate{}); spec.Template.Data == nil {
+	spec.Template = cmp.Or(spec.Template, &opv1.SecretTemplate{})
+	if spec.Template.Data == nil {
 		spec.Template.Data = map[string]string{}
 	}
 	spec.Template.Data[key] = text

@@ -83,7 +83,8 @@ func sharedWith(spec storeSpec) (opv1.NamespaceSelection, error) {
 	var globs []string
 	var selectors []metav1.LabelSelector
 	for _, condition := range spec.Conditions {
-		if globs = append(globs, condition.Namespaces...); condition.NamespaceSelector != nil {
+		globs = append(globs, condition.Namespaces...)
+		if condition.NamespaceSelector != nil {
 			selectors = append(selectors, *condition.NamespaceSelector)
 		}
 		for _, expression := range condition.NamespaceRegexes {

@@ -77,7 +77,8 @@ func (r *Result) Documents(c Conversion) (string, error) {
 	texts := make([]string, len(c.To))
 	for i, object := range c.To {
 		if i > 0 || c.KeepsOriginal {
-			if head, body, tail = schemaLine.FindString(head), "", ""; head != "" {
+			head, body, tail = schemaLine.FindString(head), "", ""
+			if head != "" {
 				head = strings.TrimSpace(head) + "\n"
 			}
 		}

@@ -96,7 +96,8 @@ func (s *source) splitKeysAndValues(text string, texts map[string]string) error 
 		if _, err := parseTemplate(value); err != nil || node.Kind != yaml.ScalarNode || actionNumber.MatchString(key) || strings.Contains(value, "indent ") {
 			return errShape
 		}
-		if texts[key] = value; node.Style == 0 && quoting.MatchString(value) {
+		texts[key] = value
+		if node.Style == 0 && quoting.MatchString(value) {
 			texts[key] = quoting.ReplaceAllString(value, "$1$2")
 		} else if value != node.Value {
 			s.note("External Secrets read the result of templateFrom as YAML, which changes a value with quotes, ' #' or line breaks; " +

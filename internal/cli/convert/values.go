@@ -223,7 +223,8 @@ func (b *itemBuilder) convertData() error {
 			value, err = b.connectValue(store, entry.RemoteRef)
 		}
 		// It changes only the names of keys, and secretKey gives this one's.
-		if entry.RemoteRef.ConversionStrategy = ""; err == nil {
+		entry.RemoteRef.ConversionStrategy = ""
+		if err == nil {
 			value.decode, err = entry.RemoteRef.decoding()
 		}
 		if err == nil && value.decode == auto {
@@ -252,7 +253,8 @@ func (b *itemBuilder) sdkValue(store *Store, key string) (namedValue, error) {
 func (b *itemBuilder) connectValue(store *Store, remote remoteRef) (namedValue, error) {
 	ref, item, err := b.locate(store, remote.Key)
 	value := namedValue{field: onepassword.FieldRef{Item: ref}}
-	if value.field.Name, value.isFile = strings.CutPrefix(remote.Property, "file/"); !value.isFile {
+	value.field.Name, value.isFile = strings.CutPrefix(remote.Property, "file/")
+	if !value.isFile {
 		value.field.Name = strings.TrimPrefix(remote.Property, "field/")
 	}
 	switch {

@@ -30,12 +30,16 @@ var oldKindInName = regexp.MustCompile(`(?i)(cluster[-_]?)?(external[-_]?secret|
 func companion(t *task) string {
 	dir, name := filepath.Split(t.file())
 	kind, extension := strings.ToLower(successorKinds[t.Kind]), filepath.Ext(name)
-	if name = strings.TrimSuffix(name, extension); oldKindInName.MatchString(name) {
+	name = strings.TrimSuffix(name, extension)
+	if oldKindInName.MatchString(name) {
 		name = oldKindInName.ReplaceAllString(name, kind)
 	} else {
 		name += "-" + kind
 	}
-	return filepath.Join(dir, name+map[bool]string{false: ".yaml", true: ".yml"}[extension == ".yml"])
+	if extension != ".yml" {
+		extension = ".yaml"
+	}
+	return filepath.Join(dir, name+extension)
 }
 
 // findSuccessors looks in each object's directory, since a person may have moved or written them.

@@ -36,7 +36,8 @@ func Back(ctx context.Context, repository *Repository, clusters []*Cluster, diff
 		return nil, err
 	}
 	p.advanceAll(p.retreat)
-	if p.Finished = len(p.Objects) == 0 && len(p.ours) == 0 && manifests.CountErrors(p.Findings) == 0; p.Finished {
+	p.Finished = len(p.Objects) == 0 && len(p.ours) == 0 && manifests.CountErrors(p.Findings) == 0
+	if p.Finished {
 		p.Left = []string{
 			"Add External Secrets to dependsOn again where you need that.",
 			"Uninstall the operator if nothing else uses it, and delete the copies of tokens in its namespace.",

@@ -79,7 +79,8 @@ func (e *editor) parentOf(path []string) *yaml.Node {
 		if at < 0 {
 			return nil
 		}
-		if node = node.Content[at]; node.Alias != nil {
+		node = node.Content[at]
+		if node.Alias != nil {
 			node = node.Alias
 		}
 	}
@@ -176,7 +177,8 @@ func (e *editor) addEntry(key, sibling, entry string) {
 		return
 	}
 	list := e.root.Content[at]
-	if at = slices.IndexFunc(list.Content, func(node *yaml.Node) bool { return node.Value == sibling }); at < 0 {
+	at = slices.IndexFunc(list.Content, func(node *yaml.Node) bool { return node.Value == sibling })
+	if at < 0 {
 		at = len(list.Content) - 1
 	}
 	// Entries that were added after the same sibling keep their order.

@@ -35,7 +35,8 @@ func (p *planner) finish() {
 			p.detach(object, installers)
 		}
 	}
-	if p.Finished = len(p.Objects) == 0; p.Finished {
+	p.Finished = len(p.Objects) == 0
+	if p.Finished {
 		p.listLeft(installers)
 	}
 }

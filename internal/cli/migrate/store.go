@@ -58,7 +58,8 @@ func (t *task) copyKey(store *oldObject) client.ObjectKey {
 	token, _ := tokenOf(store)
 	name := token.Name
 	if len(t.successors) > 0 && !mayBe(tokenSecret(t.successors[0]), name) {
-		if name = tokenSecret(t.successors[0]); mayBe(name, token.Qualified()) {
+		name = tokenSecret(t.successors[0])
+		if mayBe(name, token.Qualified()) {
 			name = token.Qualified()
 		}
 	}
