@@ -91,26 +91,26 @@ func (p *planner) patchesEntries(lists map[string][]int) bool {
 }
 
 func (p *planner) listLeft(installers []manifests.Object) {
-	var left, live, files causes
+	var live []string
+	var files causes
 	for _, old := range p.old {
 		live = append(live, old.String())
 	}
 	if len(live) > 0 {
-		left.add("Prune or move what the cluster still has of External Secrets: %s.", failure.Names(live))
+		p.Left.add("Prune or move what the cluster still has of External Secrets: %s.", failure.Names(live))
 	}
 	for _, installer := range installers {
 		files.note(installer.Document.File.Name)
 	}
 	if len(files) > 0 {
-		left.add("Uninstall External Secrets, which is in %s. Keep the Connect server.", strings.Join(files, ", "))
+		p.Left.add("Uninstall External Secrets, which is in %s. Keep the Connect server.", strings.Join(files, ", "))
 	} else {
-		left.add("Uninstall External Secrets. Keep the Connect server.")
+		p.Left.add("Uninstall External Secrets. Keep the Connect server.")
 	}
 	for _, object := range p.objects {
 		if object.Kind == opv1.KindSecretsCluster {
-			left.add("In a rebuilt cluster, store the token of SecretsCluster %q in Secret %q of %s before you apply the files.",
+			p.Left.add("In a rebuilt cluster, store the token of SecretsCluster %q in Secret %q of %s before you apply the files.",
 				object.Name, tokenSecret(object), cmp.Or(object.Namespace, "its namespace"))
 		}
 	}
-	p.Left = left
 }

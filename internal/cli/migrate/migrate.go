@@ -45,7 +45,7 @@ type Status struct {
 	Causes  []string `json:"-"`
 }
 
-// causes are why an object waits.
+// causes are why an object waits, or what a person has to do. None is there twice.
 type causes []string
 
 func (c *causes) add(format string, args ...any) { c.note(fmt.Sprintf(format, args...)) }
@@ -65,13 +65,13 @@ type Plan struct {
 	Changes []Change    `json:"changes"`
 	Copies  []TokenCopy `json:"tokenCopies,omitempty"`
 	// First is what a person has to do before the changes are committed.
-	First   []string `json:"first,omitempty"`
+	First   causes   `json:"first,omitempty"`
 	Objects []Status `json:"objects"`
 	// Done counts the operator's objects that have no old one beside them.
 	Done int `json:"done"`
 	// Finished means that nothing in the files is left to move, and Left is what a person then has to do.
-	Finished bool     `json:"finished"`
-	Left     []string `json:"left,omitempty"`
+	Finished bool   `json:"finished"`
+	Left     causes `json:"left,omitempty"`
 	// Findings are the warnings of conversions, and the errors of files.
 	Findings []manifests.Finding `json:"findings,omitempty"`
 }

@@ -71,7 +71,7 @@ func (p *planner) prepareFor(t *task, store *oldObject) {
 	c := store.cluster
 	if successor := decode[opv1.SecretsCluster](t.successors[0]); successor.Spec.External != nil && c.AllowsHost != nil {
 		if address, err := connect.ParseURL(successor.Spec.External.URL); err == nil && !c.AllowsHost(address) {
-			p.first("add %s to the --allowed-connect-hosts of %s", address.Hostname(), c.describe("the operator in", client.ObjectKey{Name: c.OperatorNamespace}))
+			p.First.add("add %s to the --allowed-connect-hosts of %s", address.Hostname(), c.describe("the operator in", client.ObjectKey{Name: c.OperatorNamespace}))
 		}
 	}
 	token, needed := tokenOf(store)
@@ -80,7 +80,7 @@ func (p *planner) prepareFor(t *task, store *oldObject) {
 	if !needed || c.secrets[to] != nil {
 		return
 	} else if original == nil {
-		p.first("store the token in %s, since %s does not exist", c.describe("Secret", to), c.describe("Secret", from))
+		p.First.add("store the token in %s, since %s does not exist", c.describe("Secret", to), c.describe("Secret", from))
 		return
 	}
 	copied := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: to.Namespace, Name: to.Name}, Data: map[string][]byte{key: original.Data[key]}}
@@ -89,12 +89,6 @@ func (p *planner) prepareFor(t *task, store *oldObject) {
 		copied.Type, copied.Data = original.Type, original.Data
 	}
 	c.secrets[to], p.Copies = copied, append(p.Copies, TokenCopy{c.describe("Secret", from), c.describe("Secret", to), c.Client, copied})
-}
-
-func (p *planner) first(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); !slices.Contains(p.First, text) {
-		p.First = append(p.First, text)
-	}
 }
 
 // successorTrouble has a cause for each live store whose SecretsCluster is not Ready.

@@ -54,7 +54,7 @@ func (p *planner) noteVault(t *task, push *opv1.OnePasswordPush, clusters []mani
 	}
 	if len(serving) == 0 && len(inScope) == 1 && p.InScope(t.file()) {
 		serving = inScope
-		p.first("check that all who may use the SecretsCluster in %s may now read and write vault %q",
+		p.First.add("check that all who may use the SecretsCluster in %s may now read and write vault %q",
 			serving[0].Document.File.Name, path.Vault)
 	}
 	for _, cluster := range serving {
@@ -63,9 +63,9 @@ func (p *planner) noteVault(t *task, push *opv1.OnePasswordPush, clusters []mani
 	switch {
 	case t.step != Added:
 	case len(serving) == 0:
-		p.first("add %q to the vaults and the writableVaults of this cluster's SecretsCluster %q", path.Vault, ref.Name)
+		p.First.add("add %q to the vaults and the writableVaults of this cluster's SecretsCluster %q", path.Vault, ref.Name)
 	case t.Kind == convert.KindExternalSecret:
-		p.first("check that the token may write to vault %q, and that all who can read it may see the generated passwords",
+		p.First.add("check that the token may write to vault %q, and that all who can read it may see the generated passwords",
 			path.Vault)
 	}
 }
@@ -111,7 +111,7 @@ func (p *planner) addWritable(object manifests.Object, vaults []string) {
 			return
 		}
 		if !p.canEdit(object) {
-			p.first("add %q to the writableVaults in %s", list[before], object.Document.File.Name)
+			p.First.add("add %q to the writableVaults in %s", list[before], object.Document.File.Name)
 			return
 		}
 		// Text always encodes.
