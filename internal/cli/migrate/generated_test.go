@@ -134,3 +134,12 @@ func TestWhichGeneratorsStay(t *testing.T) {
 		r.Expect(r.read()).To(Equal(content))
 	}
 }
+
+func TestALiveObjectCountsOnceWhereAnOverlayHasAVariable(t *testing.T) {
+	r := newRepository(t, files{
+		"store.yaml": store, "base/keys.yaml": generating(once), "base/kustomization.yaml": "resources: [keys.yaml]",
+		"plain/kustomization.yaml":   "resources: [../base]",
+		"preview/kustomization.yaml": "namePrefix: ${BRANCH}-\nresources: [../base]",
+	})
+	r.Expect(r.run(store, password(""), generating(once), secret("shop", "keys"))).To(HaveKeyWithValue("keys", "added"))
+}

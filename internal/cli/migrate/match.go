@@ -66,11 +66,13 @@ func (p *planner) match() {
 		if t.elsewhere {
 			continue
 		}
+		if slices.ContainsFunc(t.places, func(at builds.Instance) bool { return strings.Contains(at.Name, "${") }) {
+			variable = append(variable, t)
+			continue
+		}
 		for _, at := range t.places {
-			if name := at.Name; strings.Contains(name, "${") && !slices.Contains(variable, t) {
-				variable = append(variable, t)
-			} else if !slices.Contains(byName[name], t) {
-				byName[name] = append(byName[name], t)
+			if !slices.Contains(byName[at.Name], t) {
+				byName[at.Name] = append(byName[at.Name], t)
 			}
 		}
 	}
