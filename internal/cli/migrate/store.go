@@ -71,7 +71,8 @@ func (p *planner) prepareFor(t *task, store *oldObject) {
 	c := store.cluster
 	if successor := decode[opv1.SecretsCluster](t.successors[0]); successor.Spec.External != nil && c.AllowsHost != nil {
 		if address, err := connect.ParseURL(successor.Spec.External.URL); err == nil && !c.AllowsHost(address) {
-			p.First.add("add %s to the --allowed-connect-hosts of %s", address.Hostname(), c.describe("the operator in", client.ObjectKey{Name: c.OperatorNamespace}))
+			operator := c.describe("the operator in", client.ObjectKey{Name: c.OperatorNamespace})
+			p.First.add("add %s to the --allowed-connect-hosts of %s", address.Hostname(), operator)
 		}
 	}
 	token, needed := tokenOf(store)
