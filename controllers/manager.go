@@ -121,11 +121,12 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 	s, grace := &options.Settings, options.Timing.Grace
 	// A request that hangs must be reported within the time in which any outage shows.
 	timeout := options.Timing.Outage * 3 / 4
-	caches, exported := cache.New(watching, mgr.GetLogger(), s.WatchNamespaces, s.Namespace, options.ScopeRetry), newExporter()
+	counted := newCounters(options.Registry)
+	caches := cache.New(watching, mgr.GetLogger(), s.WatchNamespaces, s.Namespace, options.ScopeRetry)
 	// A missing CRD may stay so for long, so it is looked for less often.
 	pushCaches := cache.NewForPushes(watching, mgr.GetLogger(), s.WatchNamespaces, s.Namespace, 4*options.ScopeRetry)
 	woken := &wakeups{cached: caches, cachedPushes: pushCaches}
-	hub := watcher.NewHub(options.Timing, connect.Hooks{Observe: exported.ObserveRequest, Dial: options.DialConnect}, woken)
+	hub := watcher.NewHub(options.Timing, connect.Hooks{Observe: counted.countRequest, Dial: options.DialConnect}, woken)
 	hub.SetQuota(s.NamespaceQuota)
 	hub.SetLimit(s.TotalQuota)
 	policy := &workloads.RestartPolicy{Cached: caches, Live: live, Default: s.AutoRestart, Namespace: s.Namespace, Remember: options.Timing.FirstRetry}
@@ -145,7 +146,7 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 	}
 	items := &item.Reconciler{
 		Settings: s, Cached: caches, Pushes: pushCaches, Live: live, Connections: sources, Events: recorder, Rollouts: tracker,
-		Wake: woken.wakeItems, CountChange: exported.ObserveChange, CountCopies: copied.Count, DropMemo: options.DropMemo,
+		Wake: woken.wakeItems, CountChange: counted.countChange, CountCopies: copied.Count, DropMemo: options.DropMemo,
 		SourceWait: options.Timing.SourceWait, Grace: grace, Timeout: timeout, Trials: trials,
 	}
 	trials.Items = items
@@ -154,17 +155,17 @@ func addReconcilers(mgr manager.Manager, options Options, live client.Client, re
 		Writer: &push.Writer{Wait: options.Timing.WriteWait, Pause: options.Timing.FirstRetry, Leads: leads},
 	}
 	rollouts := &rollout.Reconciler{
-		Cached: caches, Live: live, Events: recorder, Observe: exported.ObserveRollout, Policy: policy, Consumers: finder,
+		Cached: caches, Live: live, Events: recorder, Observe: counted.countRollout, Policy: policy, Consumers: finder,
 		Items: items, Trials: trials, WakeItem: woken.wakeItems, Rolled: rolled, Pace: fair.PerMinute(s.MaxRolloutsPerMinute),
 	}
-	exported.ItemsByReason, exported.Connections, exported.Namespaces = items.CountByReason, hub.All, caches.Watched
-	exported.PushesByReason, exported.PushNamespaces, exported.ItemsByChange = pushes.CountByReason, pushCaches.Watched, items.CountByChange
+	state := &gauges{
+		items: items, pushes: pushes, copies: copied, rollouts: rollouts, hub: hub, caches: caches, pushCaches: pushCaches,
+	}
 
 	watched := func(r sourcedReconciler) sourcedReconciler { return watchedOnly{r, caches} }
 	backoff := kube.NewBackoff
 	return errors.Join(
-		mgr.Add(caches), mgr.Add(pushCaches), mgr.Add(hub), options.Registry.Register(exported), options.Registry.Register(expiringItems(items.Expiries)),
-		options.Registry.Register(unhealthyObjects{unhealthyClusters(caches), items.EachUnhealthy, copied.EachUnhealthy, pushes.EachUnhealthy, rollouts.EachUnhealthy}),
+		mgr.Add(caches), mgr.Add(pushCaches), mgr.Add(hub), options.Registry.Register(state),
 		addController(mgr, "secretscluster", 4, backoff(), clusters, &woken.clusters),
 		addController(mgr, "onepassworditem", 16, items.Backoff(), watched(items), &woken.items),
 		addController(mgr, "onepasswordpush", 4, backoff(), watched(pushes), &woken.pushes),
