@@ -130,16 +130,20 @@ func (r *Reconciler) retained(ctx context.Context, original *opv1.OnePasswordIte
 	return namespaces[:min(len(namespaces), maxNamed)]
 }
 
-// dropped returns the namespaces that have a copy which the original no longer wants, in order.
-func (r *Reconciler) dropped(ctx context.Context, original *opv1.OnePasswordItem) (namespaces []string) {
+// withCopies returns the namespaces that have a copy of the original, in order.
+func (r *Reconciler) withCopies(ctx context.Context, original *opv1.OnePasswordItem) (namespaces []string) {
 	r.Cached.Each(ctx, &opv1.OnePasswordItemList{}, func(item client.Object) {
-		isCopy := item.GetName() == original.Name && secretplan.IsCopy(item, original.Namespace)
-		if isCopy && !wants(original, item.GetNamespace()) {
+		if item.GetName() == original.Name && secretplan.IsCopy(item, original.Namespace) {
 			namespaces = append(namespaces, item.GetNamespace())
 		}
 	})
 	slices.Sort(namespaces)
 	return namespaces
+}
+
+// dropped returns those of them that the original no longer wants.
+func (r *Reconciler) dropped(ctx context.Context, original *opv1.OnePasswordItem) []string {
+	return slices.DeleteFunc(r.withCopies(ctx, original), func(namespace string) bool { return wants(original, namespace) })
 }
 
 // wakeRetainers queues the originals whose status names a Secret that has been deleted.

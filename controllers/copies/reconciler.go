@@ -4,6 +4,7 @@ package copies
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync/atomic"
 
@@ -11,9 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -46,28 +45,31 @@ type Reconciler struct {
 
 // Sources returns the events that start a reconcile.
 func (r *Reconciler) Sources() []source.Source {
+	mapped := handler.EnqueueRequestsFromMapFunc
 	return []source.Source{
-		r.Cached.Source(&opv1.OnePasswordItem{}, handler.EnqueueRequestsFromMapFunc(r.requestsFor), predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-			before, after := e.ObjectOld.(*opv1.OnePasswordItem), e.ObjectNew.(*opv1.OnePasswordItem)
-			// A rotation changes the status of every copy, and none of this.
-			return before.UID != after.UID || before.Generation != after.Generation || before.Status.ObservedGeneration != after.Status.ObservedGeneration ||
-				before.Status.Ready().Reason != after.Status.Ready().Reason || before.Status.SecretsCluster != after.Status.SecretsCluster ||
-				!equality.Semantic.DeepEqual(before.Annotations, after.Annotations) || !equality.Semantic.DeepEqual(before.Labels, after.Labels) ||
-				secretplan.WasApplied(before) != secretplan.WasApplied(after) || sharesNews(before, after)
-		}}),
-		r.Cached.Source(cache.SecretMetadata(), handler.EnqueueRequestsFromMapFunc(r.wakeRetainers), predicate.Funcs{
-			CreateFunc: func(event.CreateEvent) bool { return false },
-			UpdateFunc: func(event.UpdateEvent) bool { return false },
-		}),
-		r.Cached.Source(&corev1.ServiceAccount{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, account client.Object) (requests []reconcile.Request) {
-			if account.GetName() == defaultAccount {
-				for _, original := range r.originals(ctx) {
-					requests = append(requests, kube.Request(account.GetNamespace(), original.Name))
-				}
-			}
-			return requests
-		})),
+		r.Cached.Source(&opv1.OnePasswordItem{}, mapped(r.requestsFor), kube.UpdatedIf(affectsCopies)),
+		r.Cached.Source(cache.SecretMetadata(), mapped(r.wakeRetainers), kube.NotCreated, kube.NotUpdated),
+		r.Cached.Source(&corev1.ServiceAccount{}, mapped(r.copiesBeside)),
 	}
+}
+
+// affectsCopies is false for a rotation, which changes the status of every copy.
+func affectsCopies(before, after *opv1.OnePasswordItem) bool {
+	was, is := &before.Status, &after.Status
+	return before.UID != after.UID || before.Generation != after.Generation ||
+		was.ObservedGeneration != is.ObservedGeneration || was.Ready().Reason != is.Ready().Reason ||
+		was.SecretsCluster != is.SecretsCluster ||
+		!maps.Equal(before.Annotations, after.Annotations) || !maps.Equal(before.Labels, after.Labels) ||
+		secretplan.WasApplied(before) != secretplan.WasApplied(after) || sharesNews(before, after)
+}
+
+func (r *Reconciler) copiesBeside(ctx context.Context, account client.Object) (requests []reconcile.Request) {
+	if account.GetName() == defaultAccount {
+		for _, original := range r.originals(ctx) {
+			requests = append(requests, kube.Request(account.GetNamespace(), original.Name))
+		}
+	}
+	return requests
 }
 
 // sharesNews reports whether an original has an undo or a refresh for its copies.
@@ -86,32 +88,28 @@ func (r *Reconciler) originals(ctx context.Context) []reconcile.Request {
 
 func (r *Reconciler) requestsFor(ctx context.Context, object client.Object) (requests []reconcile.Request) {
 	item, home := object.(*opv1.OnePasswordItem), r.Settings.Namespace
-	if item.Namespace == home {
-		if item.Generation <= 1 {
-			// An original that is created again counts its generations anew.
-			r.announced.Forget(client.ObjectKeyFromObject(item))
-		}
-		for _, namespace := range r.targets(ctx, item) {
-			requests = append(requests, kube.Request(namespace, item.Name))
-		}
-		if key := client.ObjectKeyFromObject(item); item.Spec.DeletionPolicy != opv1.DeletionPolicyRetain {
-			r.retaining.Forget(key)
-		} else if item.Spec.CopyTo != nil {
-			r.retaining.For(key)
-		}
-		if item.Spec.CopyTo != nil || item.Status.Copies != nil {
-			// A copy may be in a namespace whose ServiceAccount is missing just now.
-			r.Cached.Each(ctx, &opv1.OnePasswordItemList{}, func(other client.Object) {
-				if other.GetName() == item.Name && secretplan.IsCopy(other, home) {
-					requests = append(requests, kube.Request(other.GetNamespace(), item.Name))
-				}
-			})
+	if item.Namespace != home {
+		// A namespace's own item that goes makes room for a copy.
+		if secretplan.IsCopy(item, home) || slices.Contains(r.originals(ctx), kube.Request(home, item.Name)) {
+			requests = append(requests, kube.Request(item.Namespace, item.Name))
 		}
 		return requests
 	}
-	// A namespace's own item that goes makes room for a copy.
-	if secretplan.IsCopy(item, home) || slices.Contains(r.originals(ctx), kube.Request(home, item.Name)) {
-		requests = append(requests, kube.Request(item.Namespace, item.Name))
+	key := client.ObjectKeyFromObject(item)
+	if item.Generation <= 1 {
+		// An original that is created again counts its generations anew.
+		r.announced.Forget(key)
+	}
+	if item.Spec.DeletionPolicy != opv1.DeletionPolicyRetain {
+		r.retaining.Forget(key)
+	} else if item.Spec.CopyTo != nil {
+		r.retaining.For(key)
+	}
+	if item.Spec.CopyTo != nil || item.Status.Copies != nil {
+		// A copy may be in a namespace whose ServiceAccount is missing just now.
+		for _, namespace := range append(r.targets(ctx, item), r.withCopies(ctx, item)...) {
+			requests = append(requests, kube.Request(namespace, item.Name))
+		}
 	}
 	return requests
 }

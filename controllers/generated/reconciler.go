@@ -5,7 +5,6 @@ package generated
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -43,37 +42,39 @@ type Reconciler struct {
 
 // Sources returns the events that start a reconcile.
 func (r *Reconciler) Sources() []source.Source {
-	sources := []source.Source{r.Cached.Source(&opv1.OnePasswordItem{},
-		handler.EnqueueRequestsFromMapFunc(func(_ context.Context, item client.Object) []reconcile.Request {
-			return []reconcile.Request{
-				kube.Request(item.GetNamespace(), item.GetName()), kube.Request(item.GetNamespace(), item.(*opv1.OnePasswordItem).SecretName()),
-			}
-		}),
-		predicate.Funcs{
-			CreateFunc: func(e event.CreateEvent) bool {
-				return secretplan.IsGenerated(e.Object) || e.Object.(*opv1.OnePasswordItem).SecretName() != e.Object.GetName()
-			},
-			UpdateFunc: func(e event.UpdateEvent) bool {
-				onlyStatus := equality.Semantic.DeepEqual(e.ObjectOld.GetOwnerReferences(), e.ObjectNew.GetOwnerReferences()) &&
-					secretplan.IsGenerated(e.ObjectOld) == secretplan.IsGenerated(e.ObjectNew) && e.ObjectOld.GetGeneration() == e.ObjectNew.GetGeneration()
-				return !onlyStatus || (secretplan.IsGenerated(e.ObjectNew) && takenOver(e.ObjectNew.(*opv1.OnePasswordItem)))
-			},
-		})}
-	requested := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
-		var requests []reconcile.Request
-		for _, name := range cache.RequestedSecret(object) {
-			requests = append(requests, kube.Request(object.GetNamespace(), name))
-		}
-		return requests
-	})
+	mapped := handler.EnqueueRequestsFromMapFunc
+	created := predicate.Funcs{CreateFunc: func(e event.CreateEvent) bool {
+		return secretplan.IsGenerated(e.Object) || e.Object.(*opv1.OnePasswordItem).SecretName() != e.Object.GetName()
+	}}
+	sources := []source.Source{r.Cached.Source(&opv1.OnePasswordItem{}, mapped(namesOf), created, kube.UpdatedIf(changesItem))}
 	for _, kind := range workload.Kinds {
-		sources = append(sources, r.Cached.Source(kind.New().Object, requested, predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-			before, _ := workload.Of(e.ObjectOld)
-			after, _ := workload.Of(e.ObjectNew)
-			return before.Request() != after.Request() || e.ObjectOld.GetUID() != e.ObjectNew.GetUID()
-		}}))
+		sources = append(sources, r.Cached.Source(kind.New().Object, mapped(requestedBy), kube.UpdatedIf(changesRequest)))
 	}
 	return sources
+}
+
+func namesOf(_ context.Context, object client.Object) []reconcile.Request {
+	item := object.(*opv1.OnePasswordItem)
+	return []reconcile.Request{kube.Request(item.Namespace, item.Name), kube.Request(item.Namespace, item.SecretName())}
+}
+
+func changesItem(before, after *opv1.OnePasswordItem) bool {
+	onlyStatus := equality.Semantic.DeepEqual(before.OwnerReferences, after.OwnerReferences) &&
+		secretplan.IsGenerated(before) == secretplan.IsGenerated(after) && before.Generation == after.Generation
+	return !onlyStatus || (secretplan.IsGenerated(after) && takenOver(after))
+}
+
+func requestedBy(_ context.Context, object client.Object) (requests []reconcile.Request) {
+	for _, name := range cache.RequestedSecret(object) {
+		requests = append(requests, kube.Request(object.GetNamespace(), name))
+	}
+	return requests
+}
+
+func changesRequest(before, after client.Object) bool {
+	was, _ := workload.Of(before)
+	is, _ := workload.Of(after)
+	return was.Request() != is.Request() || before.GetUID() != after.GetUID()
 }
 
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -98,10 +99,8 @@ func (r *Reconciler) reconcile(ctx context.Context, key client.ObjectKey) error 
 	}
 
 	requesters, err := r.Cached.Workloads(ctx, workload.Kinds, key.Namespace, cache.ByRequest, key.Name)
-	if errors.Is(err, cache.ErrClosed) {
-		return nil
-	} else if err != nil {
-		return err
+	if err != nil {
+		return cache.IgnoreAbsent(err)
 	}
 	if exists && !secretplan.IsGenerated(item) {
 		for _, w := range requesters {

@@ -12,9 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -99,25 +97,30 @@ func RequestFor(user watcher.User) (reconcile.Request, bool) {
 
 // Sources returns the events that start a reconcile.
 func (r *Reconciler) Sources() []source.Source {
+	mapped := handler.EnqueueRequestsFromMapFunc
 	return []source.Source{
 		r.Pushes.Source(&opv1.OnePasswordPush{}, &handler.EnqueueRequestForObject{}),
-		r.Cached.Source(cache.SecretMetadata(), handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, secret client.Object) []reconcile.Request {
-			return r.Pushes.Pushes(ctx, secret.GetNamespace(), client.MatchingFields{cache.BySecret: secret.GetName()})
-		})),
+		r.Cached.Source(cache.SecretMetadata(), mapped(r.pushesOf)),
 		// A change of a Secret, such as an undo, may begin a hold that other clusters must learn of.
-		r.Cached.Source(&opv1.OnePasswordItem{}, handler.EnqueueRequestsFromMapFunc(r.rotatingFor), predicate.Funcs{
-			CreateFunc: func(event.CreateEvent) bool { return false },
-			UpdateFunc: func(e event.UpdateEvent) bool {
-				return e.ObjectOld.(*opv1.OnePasswordItem).Status.Revision != e.ObjectNew.(*opv1.OnePasswordItem).Status.Revision
-			},
-		}),
-		r.Cached.Source(&opv1.SecretsCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, cluster client.Object) []reconcile.Request {
-			return r.Pushes.ServedBy(ctx, cluster.(*opv1.SecretsCluster), &opv1.OnePasswordPushList{})
-		}), predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-			before, after := e.ObjectOld.(*opv1.SecretsCluster), e.ObjectNew.(*opv1.SecretsCluster)
-			return before.Generation != after.Generation || before.UID != after.UID || !secretsource.SameAccess(before, after)
-		}}),
+		r.Cached.Source(&opv1.OnePasswordItem{}, mapped(r.rotatingFor), kube.NotCreated, kube.UpdatedIf(changesSecret)),
+		r.Cached.Source(&opv1.SecretsCluster{}, mapped(r.servedBy), kube.UpdatedIf(changesPushes)),
 	}
+}
+
+func (r *Reconciler) pushesOf(ctx context.Context, secret client.Object) []reconcile.Request {
+	return r.Pushes.Pushes(ctx, secret.GetNamespace(), client.MatchingFields{cache.BySecret: secret.GetName()})
+}
+
+func (r *Reconciler) servedBy(ctx context.Context, cluster client.Object) []reconcile.Request {
+	return r.Pushes.ServedBy(ctx, cluster.(*opv1.SecretsCluster), &opv1.OnePasswordPushList{})
+}
+
+func changesSecret(before, after *opv1.OnePasswordItem) bool {
+	return before.Status.Revision != after.Status.Revision
+}
+
+func changesPushes(before, after *opv1.SecretsCluster) bool {
+	return before.Generation != after.Generation || before.UID != after.UID || !secretsource.SameAccess(before, after)
 }
 
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
