@@ -115,9 +115,10 @@ func (in Input) hasRecord() bool {
 	return in.Item != nil && (in.Status.Pushed != nil || in.Arrived != nil)
 }
 
-// isTagged reports whether the item exists, and has the push's tag.
-func (in Input) isTagged() bool {
-	return in.Item != nil && onepassword.NewTagSet(in.Item.Tags).Has(Tag(in.push))
+// consents reports whether the user lets the push overwrite what it did not write. Only a refresh that follows the report
+// of the conflict does.
+func (in Input) consents() bool {
+	return in.Refresh && in.Status.Ready().Reason == opv1.ReasonItemConflict
 }
 
 func (p *planner) set(label string, field onepassword.Field, value string) {
@@ -129,7 +130,7 @@ func (p *planner) addCopied(label string) error {
 	value, ifMissing := p.Values[label], p.push.Spec.UpdatePolicy == opv1.UpdatePolicyIfMissing
 	if value == "" {
 		// Leaving only this key out could pair a new private key with the old certificate.
-		if field, _ := FieldOf(p.Item, label); field.Value != "" && !ifMissing {
+		if ValueOf(p.Item, label) != "" && !ifMissing {
 			return p.emptyKey(p.keys[label])
 		}
 		p.empty = append(p.empty, p.keys[label])
@@ -180,12 +181,12 @@ func (p *planner) mayReplace(label string, field onepassword.Field) bool {
 		return true
 	case recorded:
 		p.edited = append(p.edited, label)
-	case !p.hasRecord() && !p.isTagged():
+	case !p.hasRecord() && !p.hasTag(p.Item):
 		// This write adopts the item.
 		return true
-	case p.Refresh && p.Status.Ready().Reason == opv1.ReasonItemConflict:
-		// Only a refresh that follows the report is consent. It is recorded, since the write may take several tries.
-		p.known[label] = opv1.PushedValue{Field: p.digest(label, field.Value)}
+	case p.consents():
+		// The consent is recorded, since the write may take several tries.
+		p.known[label] = opv1.PushedValue{Field: p.fieldDigest(label)}
 		return true
 	default:
 		p.foreign = append(p.foreign, label)
@@ -200,7 +201,7 @@ func (p *planner) addTags() {
 	}
 	last := p.Status.Pushed
 	due := p.Item == nil || last == nil || last.Generation != p.push.Generation || p.Refresh
-	for _, tag := range append([]string{Tag(p.push)}, p.push.Spec.Tags...) {
+	for _, tag := range p.tags() {
 		switch tag = onepassword.Normalize(tag); {
 		case tag == "", onepassword.NewTagSet(slices.Concat(present, p.Edit.Tags)).Has(tag):
 		case due:

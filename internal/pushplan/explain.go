@@ -27,7 +27,8 @@ func (w Wanted) RefreshCommand() string { return failure.RefreshCommand("oppush"
 
 // explain returns the most important reason why the item is not what the push asks for, or nil.
 func (p *planner) explain() *failure.Error {
-	switch secret := p.push.Spec.SecretName; {
+	secret := p.push.Spec.SecretName
+	switch {
 	case len(p.foreign) > 0:
 		return conflict("item %q holds other values under %s, which this push has no record of writing, so they are left as they are. %s "+
 			"If the item is another cluster's, give this push another spec.itemPath. Or overwrite the item with: %s",
@@ -47,14 +48,14 @@ func (p *planner) explain() *failure.Error {
 	}
 	// As a rule, the Secret is about to catch up.
 	return failure.New(opv1.ReasonItemEdited, "item %q has newer values under %s than Secret %q, whose OnePasswordItem has not synced them; "+
-		"see why with: kubectl -n %s describe opi %s", p.Item.Title, failure.Names(p.behind), p.push.Spec.SecretName, p.push.Namespace, p.syncer.Name).Transient()
+		"see why with: kubectl -n %s describe opi %s", p.Item.Title, failure.Names(p.behind), secret, p.push.Namespace, p.syncer.Name).Transient()
 }
 
 // wayToRestore names the keys that deleting the Secret would lose.
 func (p *planner) wayToRestore() string {
 	lost := sets.KeySet(p.secret.Data)
 	for label, key := range p.keys {
-		if field, _ := FieldOf(p.Item, label); field.Value != "" {
+		if ValueOf(p.Item, label) != "" {
 			lost.Delete(key)
 		}
 	}

@@ -29,19 +29,32 @@ func FieldOf(item *onepassword.Item, label string) (onepassword.Field, error) {
 		"item %q has several fields %q; rename all but one in 1Password, or write that one's ID in place of the label", item.Title, label)
 }
 
+// ValueOf returns the value of that field, or "" unless there is exactly one.
+func ValueOf(item *onepassword.Item, label string) string {
+	field, _ := FieldOf(item, label)
+	return field.Value
+}
+
 // claim returns the field for a label, which has only the label if it is new.
 func (p *planner) claim(label string) (onepassword.Field, error) {
 	field, err := FieldOf(p.Item, label)
-	if other, taken := p.targets[field]; taken && err == nil {
-		err = failure.New(opv1.ReasonFieldAmbiguous, "%q and %q are the same field; keep one of them", other, label)
+	if err != nil {
+		return field, err
+	}
+	if other, taken := p.targets[field]; taken {
+		return field, failure.New(opv1.ReasonFieldAmbiguous, "%q and %q are the same field; keep one of them", other, label)
+	}
+	p.targets[field], p.Fields = label, append(p.Fields, label)
+	if p.Item == nil || field.ID != "" {
+		return field, nil
 	}
 	// Readers fall back to another case, and a new field would take the place of the one that they get.
-	for i := 0; p.Item != nil && err == nil && field.ID == "" && i < len(p.Item.Fields); i++ {
-		if other := onepassword.Normalize(p.Item.Fields[i].Label); other != field.Label && strings.EqualFold(other, field.Label) && !p.Names(other) {
-			err = failure.New(opv1.ReasonFieldAmbiguous, "item %q has a field %q, which differs from %q only in case; "+
+	for _, present := range p.Item.Fields {
+		other := onepassword.Normalize(present.Label)
+		if other != field.Label && strings.EqualFold(other, field.Label) && !p.Names(other) {
+			return field, failure.New(opv1.ReasonFieldAmbiguous, "item %q has a field %q, which differs from %q only in case; "+
 				"write that label to use it, or choose another", p.Item.Title, other, label)
 		}
 	}
-	p.targets[field], p.Fields = label, append(p.Fields, label)
-	return field, err
+	return field, nil
 }

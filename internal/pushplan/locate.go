@@ -10,9 +10,8 @@ import (
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
 	"github.com/secretscluster/operator/internal/onepassword"
-	"github.com/secretscluster/operator/internal/secretplan"
-
 	"github.com/secretscluster/operator/internal/render"
+	"github.com/secretscluster/operator/internal/secretplan"
 )
 
 // The functions in this file decide which item a push writes to.
@@ -36,7 +35,7 @@ func (w Wanted) ByTag(ref onepassword.ItemRef, atPath string, candidates []*onep
 	var id string
 	var titles []string
 	for _, item := range candidates {
-		if onepassword.NewTagSet(item.Tags).Has(Tag(w.push)) {
+		if w.hasTag(item) {
 			id, titles = item.ID, append(titles, item.Title)
 		}
 	}
@@ -104,7 +103,7 @@ func (w Wanted) readsElsewhere(item *opv1.OnePasswordItem, ref onepassword.ItemR
 		return false
 	}
 	plan, err := render.NewPlan(item, false)
-	tags := onepassword.NewTagSet(append([]string{Tag(w.push)}, w.push.Spec.Tags...))
+	tags := onepassword.NewTagSet(w.tags())
 	return err == nil &&
 		!slices.ContainsFunc(plan.Paths(), func(path onepassword.ItemRef) bool { return path.Key().Item == ref.Key().Item }) &&
 		!slices.ContainsFunc(plan.Selections(), func(s onepassword.Selection) bool { return s.Matches(tags) })

@@ -17,7 +17,7 @@ func (w Wanted) CheckOwner(item *onepassword.Item) error {
 	case item == nil:
 	case item.HasSSHKey || item.IsDocument:
 		return conflict("item %q is a Document or holds an SSH key, which a write through Connect could damage; set another spec.itemPath", item.Title)
-	case !w.push.Spec.Adopt && !onepassword.NewTagSet(item.Tags).Has(Tag(w.push)):
+	case !w.push.Spec.Adopt && !w.hasTag(item):
 		return conflict("item %q exists without the tag %s, so it is not this push's and is left alone; set another spec.itemPath, "+
 			`or set spec.adopt, which overwrites the fields once, with: kubectl -n %s patch oppush %s --type=merge -p '{"spec":{"adopt":true}}'`,
 			item.Title, Tag(w.push), w.push.Namespace, w.push.Name)
@@ -34,14 +34,14 @@ func (p *planner) checkOthers() error {
 		rest, isPushTag := strings.CutPrefix(strings.ToLower(tag), opv1.TagPushPrefix)
 		namespace, name, _ := strings.Cut(rest, "/")
 		key := types.NamespacedName{Namespace: namespace, Name: name}
-		if !isPushTag || name == "" || key == (types.NamespacedName{Namespace: p.push.Namespace, Name: p.push.Name}) {
+		if !isPushTag || name == "" || (namespace == p.push.Namespace && name == p.push.Name) {
 			continue
 		}
 		var theirs []string
 		if other := p.Find(key); other != nil && other.Status.VaultID == p.Item.VaultID && cmp.Or(other.Status.ItemID, p.Item.ID) == p.Item.ID {
 			theirs = other.Status.Fields
 		}
-		if len(theirs) == 0 && namespace != p.push.Namespace && !p.isTagged() {
+		if len(theirs) == 0 && namespace != p.push.Namespace && !p.hasTag(p.Item) {
 			return conflict("item %q has the tag %.300s of a push in another namespace, whose fields are not known here, so it is not adopted; "+
 				"set another spec.itemPath, or if that push is gone for good, remove its tag from the item in 1Password", p.Item.Title, tag)
 		}

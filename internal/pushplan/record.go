@@ -10,6 +10,8 @@ import (
 
 func (in Input) digest(label, value string) string { return in.Digest(map[string]string{label: value}) }
 
+func (in Input) fieldDigest(label string) string { return in.digest(label, ValueOf(in.Item, label)) }
+
 // secretDigest is that of a key's value before it is encoded, so that a change of spec.encode is no new value.
 func (in Input) secretDigest(label string) string {
 	key, wanted := in.keys[label]
@@ -35,7 +37,8 @@ func (in Input) knownValues() map[string]opv1.PushedValue {
 	default:
 		// The digests were made with another token. The item's version still shows that no field has changed.
 		for label, value := range last.Values {
-			if known[label] = (opv1.PushedValue{}); value.Field != "" && last.ItemVersion == in.Item.Version && in.Item.Version > 0 {
+			known[label] = opv1.PushedValue{}
+			if value.Field != "" && last.ItemVersion == in.Item.Version && in.Item.Version > 0 {
 				ours = append(ours, label)
 			}
 		}
@@ -45,12 +48,11 @@ func (in Input) knownValues() map[string]opv1.PushedValue {
 	}
 	for _, label := range ours {
 		if !in.generates(label) {
-			field, _ := FieldOf(in.Item, label)
-			known[label] = opv1.PushedValue{Field: in.digest(label, field.Value)}
+			known[label] = opv1.PushedValue{Field: in.fieldDigest(label)}
 		}
 	}
 	for label, value := range known {
-		if field, _ := FieldOf(in.Item, label); value.Field != in.digest(label, field.Value) {
+		if value.Field != in.fieldDigest(label) {
 			value.Field = ""
 		}
 		// Where it is not known whether the Secret's value is new, it is not.
@@ -72,8 +74,7 @@ func (in Input) migrate(known map[string]opv1.PushedValue) []string {
 	}
 	for _, label := range in.Status.Fields {
 		if !in.generates(label) {
-			field, _ := FieldOf(in.Item, label)
-			known[label], stored[label] = opv1.PushedValue{}, field.Value
+			known[label], stored[label] = opv1.PushedValue{}, ValueOf(in.Item, label)
 		}
 	}
 	if in.Digest(stored) != in.Status.Pushed.DataDigest {
@@ -107,10 +108,11 @@ func (p *planner) records() (now, written *opv1.PushedState) {
 	}
 	written = now.DeepCopy()
 	maps.Copy(written.Values, p.written)
-	if !p.hasRecord() && !p.isTagged() {
+	if !p.hasRecord() && !p.hasTag(p.Item) {
 		return nil, written
 	}
-	if now.ItemVersion = p.Item.Version; len(p.Edit.Tags) > 0 {
+	now.ItemVersion = p.Item.Version
+	if len(p.Edit.Tags) > 0 {
 		// The tags are due until they are written.
 		now.Generation = 0
 	}

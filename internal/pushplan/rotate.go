@@ -100,8 +100,7 @@ func (p *planner) needsStamp(g generated, current, due bool) bool {
 // checkPrevious is the rule that a push overwrites only what it wrote, for a previous field. Adopting the item does not
 // lift it, as the field is overwritten only much later.
 func (p *planner) checkPrevious(g generated) error {
-	consents := p.Refresh && p.Status.Ready().Reason == opv1.ReasonItemConflict && g.field.Value != ""
-	if consents || p.isOwnPrevious(g) {
+	if (p.consents() && g.field.Value != "") || p.isOwnPrevious(g) {
 		return nil
 	}
 	return conflict("the field %q of item %q holds a value that this push did not write, and that a rotation of %q would "+
@@ -136,7 +135,8 @@ func (p *planner) claimGenerated(label string) (g generated, err error) {
 	if err == nil {
 		g.holds, err = FieldOf(p.Item, holdsLabel(label))
 	}
-	if g.last = parseStamp(g.stamped.Value); slices.Contains(strings.Split(g.last.requests, ","), g.request) {
+	g.last = parseStamp(g.stamped.Value)
+	if slices.Contains(strings.Split(g.last.requests, ","), g.request) {
 		g.request = ""
 	}
 	return g, err
@@ -144,7 +144,7 @@ func (p *planner) claimGenerated(label string) (g generated, err error) {
 
 // hadValue reports whether a generated field that is empty or missing may have had a value that is still in use.
 func (p *planner) hadValue(label string, field onepassword.Field) bool {
-	return slices.Contains(p.Status.Generated, label) || (p.isTagged() && !p.hasRecord() && (field.ID != "" || p.InUse()))
+	return slices.Contains(p.Status.Generated, label) || (p.hasTag(p.Item) && !p.hasRecord() && (field.ID != "" || p.InUse()))
 }
 
 // isCurrent reports whether the stamp gives the start of the value's period. It does not after a person has set the value, or

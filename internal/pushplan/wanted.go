@@ -9,10 +9,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
@@ -38,6 +37,13 @@ type Wanted struct {
 func Tag(push *opv1.OnePasswordPush) string {
 	return opv1.TagPushPrefix + push.Namespace + "/" + push.Name
 }
+
+// hasTag reports whether an item exists, and has that tag.
+func (w Wanted) hasTag(item *onepassword.Item) bool {
+	return item != nil && onepassword.NewTagSet(item.Tags).Has(Tag(w.push))
+}
+
+func (w Wanted) tags() []string { return append([]string{Tag(w.push)}, w.push.Spec.Tags...) }
 
 // Want checks a push and its Secret, which is nil if it does not exist. inputs names the Secrets that the
 // namespace's SecretsClusters use as their token or credentials.
