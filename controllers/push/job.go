@@ -138,7 +138,8 @@ func (j *writeJob) confirmAbsence(ctx context.Context) error {
 			return err
 		}
 		// The next list then comes over a new connection, and so perhaps from another replica.
-		if j.client.Close(); !pause(ctx, j.writer.Pause) {
+		j.client.Close()
+		if !pause(ctx, j.writer.Pause) {
 			return errStopped
 		}
 	}
@@ -149,7 +150,11 @@ func (j *writeJob) checkAbsent(ctx context.Context) error {
 	needs, tagged := onepassword.NewNeeds(j.title()), onepassword.Selection{Tags: []string{j.unlessTagged}}
 	needs.AddSelection(tagged)
 	list, err := j.client.List(ctx, j.vault.ID, needs)
-	for index := onepassword.NewIndex(list.Summaries); err == nil; {
+	if err != nil {
+		return err
+	}
+	index := onepassword.NewIndex(list.Summaries)
+	for {
 		summary, _, found := index.Find(j.title())
 		if selected, _ := index.Select(tagged); j.unlessTagged != "" && len(selected) > 0 {
 			summary, found = selected[0], true
@@ -157,13 +162,11 @@ func (j *writeJob) checkAbsent(ctx context.Context) error {
 		if !found {
 			return nil
 		}
-		if _, err = j.client.Item(ctx, j.vault, summary); errors.Is(err, connect.ErrArchived) {
-			index, err = index.Without(summary.ID), nil
-		} else {
-			err = connect.ErrChanged
+		if _, err := j.client.Item(ctx, j.vault, summary); !errors.Is(err, connect.ErrArchived) {
+			return connect.ErrChanged
 		}
+		index = index.Without(summary.ID)
 	}
-	return err
 }
 
 func pause(ctx context.Context, d time.Duration) bool {

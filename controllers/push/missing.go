@@ -4,16 +4,10 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/secretscluster/operator/internal/snapshot"
-
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
-	"github.com/secretscluster/operator/internal/kube"
 	"github.com/secretscluster/operator/internal/onepassword"
+	"github.com/secretscluster/operator/internal/snapshot"
 )
 
 // The functions in this file keep an item that is gone from being created again, with new passwords, unasked.
@@ -29,12 +23,13 @@ func (r *run) whileMissing(f *failure.Error) error {
 // checkNothingHeld stands in for the record that a new push lacks. It fails if a Secret of the namespace holds values
 // from an item that is gone, and that may have been the push's.
 func (r *run) checkNothingHeld(ctx context.Context, reading *snapshot.Reading) error {
-	secrets, err := r.listSecrets(ctx)
-	if err != nil {
-		return err
+	cluster := &lookups{run: r, ctx: ctx}
+	holdings := r.wanted.MayHoldGenerated(r.ref, r.vault.ID, cluster.secrets(), cluster.findReader)
+	if cluster.err != nil {
+		return cluster.err
 	}
 	var errs []error
-	for _, held := range r.wanted.MayHoldGenerated(r.ref, r.vault.ID, secrets, func(name string) *opv1.OnePasswordItem { return r.findReader(ctx, name) }) {
+	for _, held := range holdings {
 		_, err := reading.Item(onepassword.ItemRef{Vault: r.ref.Vault, Item: held.ItemID})
 		// Under a rule for some items, one that is gone looks like one that is not allowed.
 		if failure.Has(err, opv1.ReasonItemNotFound) || failure.Has(err, opv1.ReasonVaultNotAllowed) {
@@ -44,19 +39,6 @@ func (r *run) checkNothingHeld(ctx context.Context, reading *snapshot.Reading) e
 		errs = append(errs, err)
 	}
 	return failure.Join(errs...)
-}
-
-// listSecrets returns the metadata of the namespace's Secrets. The cache has no annotations, and only a new push asks.
-func (r *run) listSecrets(ctx context.Context) ([]corev1.Secret, error) {
-	listed := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "SecretList"}}
-	if err := r.Live.List(ctx, listed, client.InNamespace(r.push.Namespace)); err != nil {
-		return nil, kube.Fault("requests for the namespace's Secrets", err)
-	}
-	secrets := make([]corev1.Secret, len(listed.Items))
-	for i := range listed.Items {
-		secrets[i].ObjectMeta = listed.Items[i].ObjectMeta
-	}
-	return secrets, nil
 }
 
 // awaitRefresh reports that the item is gone. It is created again only on a refresh that comes after the report, so

@@ -46,7 +46,7 @@ func (r *run) find(ctx context.Context, reading *snapshot.Reading) error {
 	case err != nil:
 		return err
 	case id != "":
-		return r.readItem(reading, id, mayWrite)
+		return r.withOlderVersion(r.readItem(reading, id, mayWrite))
 	case onepassword.IsID(r.ref.Item):
 		return failure.New(opv1.ReasonItemNotFound, "vault %q has no item with the ID %s; correct spec.itemPath, or write a title to have the item created",
 			r.ref.Vault, r.ref.Item)
@@ -96,11 +96,11 @@ func (r *run) readItem(reading *snapshot.Reading, id string, mayWrite func(title
 	case failure.Has(err, opv1.ReasonItemNotFound) && r.status.ItemID != "":
 		return r.whileMissing(failure.From(err))
 	case err != nil:
-		return r.withOlderVersion(err)
+		return err
 	case reading.Stale != nil:
-		return r.withOlderVersion(reading.Stale)
+		return reading.Stale
 	case item.Version < r.status.ItemVersion && !r.acceptsOlder():
-		return r.withOlderVersion(onepassword.OlderVersion(item, r.status.ItemVersion).Transient())
+		return onepassword.OlderVersion(item, r.status.ItemVersion).Transient()
 	}
 	// It may have another title than the path.
 	if err := cmp.Or(mayWrite(item.Title), r.wanted.CheckOwner(item)); err != nil {
@@ -123,8 +123,8 @@ func (r *run) notePlace() {
 func (r *run) forgetItem() {
 	s := r.status
 	s.ItemPath, s.ItemID, s.ItemVersion, s.Fields, s.Generated, s.Pushed = "", "", 0, nil, nil, nil
-	s.Rotations = nil
-	if r.values = nil; s.PendingWrite != nil {
+	s.Rotations, r.values = nil, nil
+	if s.PendingWrite != nil {
 		s.PendingWrite.Accepted = false
 	}
 }
@@ -135,7 +135,7 @@ func (r *run) acceptsOlder() bool {
 
 // withOlderVersion keeps a refresh from before an older version was reported from accepting that version.
 func (r *run) withOlderVersion(err error) error {
-	if failure.IsOlderVersion(err) && !r.status.OlderVersion {
+	if f := failure.From(err); f != nil && f.OlderVersion && !r.status.OlderVersion {
 		r.noteRefreshed()
 	}
 	return err

@@ -129,7 +129,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	key, push := request.NamespacedName, &opv1.OnePasswordPush{}
 	err := r.Pushes.Get(ctx, key, push)
 	if known := r.states.Find(key); known != nil && (known.uid != push.UID || push.DeletionTimestamp != nil) {
-		known.stop(key)
+		known.use(key, nil)
 		r.states.Forget(key)
 	}
 	if err != nil || push.DeletionTimestamp != nil {
@@ -150,7 +150,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	secretplan.PushRefreshes(run.status).NoteReturn(push.Annotations[opv1.AnnotationRefresh])
 	if push.Spec.Suspend {
-		s.stop(key)
+		s.use(key, nil)
 	} else {
 		err = run.advance(ctx)
 	}
@@ -167,7 +167,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	return result, err
 }
 
-// use makes the push a user of this watcher, or of none, and of no other.
+// use makes the push a user of this watcher, and of no other. With nil, it ends all that the push does at Connect, but
+// for a write that is on its way.
 func (s *state) use(key client.ObjectKey, w *watcher.Watcher) {
 	if s.watcher != w {
 		if s.watcher != nil {
@@ -177,12 +178,6 @@ func (s *state) use(key client.ObjectKey, w *watcher.Watcher) {
 		s.cancelWrite()
 		s.watcher, s.refreshTaken, s.refreshed, s.failed = w, "", snapshot.Moment{}, nil
 	}
-}
-
-// stop ends all that the push does at Connect, but for a write that is on its way.
-func (s *state) stop(key client.ObjectKey) {
-	s.use(key, nil)
-	s.cancelWrite()
 }
 
 func (s *state) cancelWrite() {

@@ -51,5 +51,3 @@ func (r *run) deferredFor() time.Duration {
 	}
 	return time.Since(r.deferredAt)
 }
-
-func (r *run) takesOver() bool { return r.deferredFor() >= r.patience() }

@@ -159,32 +159,15 @@ func (r *run) digest(values map[string]string) string {
 
 // decide compares the item with what is wanted, and prepares the write for any difference.
 func (r *run) decide(ctx context.Context) error {
-	var listErr error
-	consumers := &consumers{run: r, ctx: ctx}
+	cluster := &lookups{run: r, ctx: ctx}
 	decision, err := pushplan.Decide(pushplan.Input{
-		Wanted: r.wanted, Item: r.item, Status: r.status, Arrived: r.arrived, Refresh: r.refreshing(), Digest: r.digest, Generate: r.generate,
-		Syncer: func(name string) *opv1.OnePasswordItem {
-			if item := r.findReader(ctx, name); item != nil && item.SecretName() == r.push.Spec.SecretName {
-				return item
-			}
-			return nil
-		},
-		InUse: func() bool {
-			secrets, err := r.listSecrets(ctx)
-			listErr = cmp.Or(listErr, err)
-			return pushplan.AnyHolds(secrets, r.item)
-		},
-		Find: func(key client.ObjectKey) *opv1.OnePasswordPush {
-			if other := (&opv1.OnePasswordPush{}); r.Pushes.Get(ctx, key, other) == nil {
-				return other
-			}
-			return nil
-		},
-		Now: time.Now(), MAC: r.watcher.MAC, TakesOver: r.takesOver(),
-		Consumers: consumers, Deferred: r.deferredFor(), Spread: r.Writer.Wait,
+		Wanted: r.wanted, Item: r.item, Status: r.status, Arrived: r.arrived, Refresh: r.refreshing(),
+		Digest: r.digest, Generate: r.generate, MAC: r.watcher.MAC,
+		Syncer: cluster.syncer, InUse: cluster.inUse, Find: cluster.findPush, Consumers: cluster,
+		Now: time.Now(), TakesOver: r.deferredFor() >= r.patience(), Deferred: r.deferredFor(), Spread: r.Writer.Wait,
 	})
 	r.status.Fields = slices.DeleteFunc(r.status.Fields, func(label string) bool { return !r.wanted.Names(label) })
-	if err = cmp.Or(listErr, consumers.err, err); err != nil {
+	if err = cmp.Or(cluster.err, err); err != nil {
 		// No event announces that another push has let go of a field.
 		r.requeueAfter = r.Grace
 		return err
@@ -212,14 +195,6 @@ func (r *run) decide(ctx context.Context) error {
 	}
 	if f := cmp.Or(decision.Unwritten, duplicate); f != nil {
 		return f
-	}
-	return nil
-}
-
-// findReader returns a OnePasswordItem of the namespace, or nil.
-func (r *run) findReader(ctx context.Context, name string) *opv1.OnePasswordItem {
-	if item := (&opv1.OnePasswordItem{}); r.Cached.Get(ctx, client.ObjectKey{Namespace: r.push.Namespace, Name: name}, item) == nil {
-		return item
 	}
 	return nil
 }

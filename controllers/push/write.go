@@ -1,6 +1,7 @@
 package push
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -191,8 +192,8 @@ func (r *run) followWrite() error {
 		return nil
 	}
 	moved := r.item != nil && (r.item.Version > pending.ItemVersion || r.item.Version == 0)
-	switch shown := moved && r.shows(pending); {
-	case shown:
+	switch {
+	case moved && r.shows(pending):
 		r.Writer.Shown(r.target(), r.push.UID, r.item.Version)
 		r.writes.Repaired(time.Now())
 		r.arrived, r.status.LastPushTime, r.values = pending, new(metav1.Now().Rfc3339Copy()), nil
@@ -214,7 +215,8 @@ func (r *run) followWrite() error {
 		}
 	}
 	// Whether to create the item is decided by a new look, which this change of the status brings about.
-	if r.status.PendingWrite = nil; r.item == nil {
+	r.status.PendingWrite = nil
+	if r.item == nil {
 		return r.writing("looking for the item again")
 	}
 	return nil
@@ -223,17 +225,14 @@ func (r *run) followWrite() error {
 func (r *run) shows(pending *opv1.PendingWrite) bool {
 	values := map[string]string{}
 	for _, label := range pending.Fields {
-		field, _ := pushplan.FieldOf(r.item, label)
-		values[label] = field.Value
+		values[label] = pushplan.ValueOf(r.item, label)
 	}
 	return r.digest(values) == pending.Digest
 }
 
 // mayStillShow counts from the end of the write, or after a restart from when this process first looked for it.
 func (r *run) mayStillShow() bool {
-	if r.pendingSince.IsZero() {
-		r.pendingSince = time.Now()
-	}
+	r.pendingSince = cmp.Or(r.pendingSince, time.Now())
 	return time.Since(r.pendingSince) < r.Writer.Wait
 }
 

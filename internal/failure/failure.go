@@ -123,12 +123,6 @@ func Has(err error, reason string) bool {
 	return f != nil && f.Reason == reason
 }
 
-// IsOlderVersion reports whether an error is a failure with OlderVersion.
-func IsOlderVersion(err error) bool {
-	f := From(err)
-	return f != nil && f.OlderVersion
-}
-
 // UpstreamLostText is what an item or a push says while Connect serves only its local copy.
 const UpstreamLostText = "Connect has lost its link to 1Password, so changes do not arrive; " +
 	"check its route to 1Password and its logs"

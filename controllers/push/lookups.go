@@ -18,6 +18,7 @@ import (
 	"github.com/secretscluster/operator/internal/kube"
 	"github.com/secretscluster/operator/internal/kube/cache"
 	"github.com/secretscluster/operator/internal/kube/workloads"
+	"github.com/secretscluster/operator/internal/pushplan"
 	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/source"
 	"github.com/secretscluster/operator/internal/workload"
@@ -25,8 +26,8 @@ import (
 
 // +kubebuilder:rbac:groups=apps,resources=replicasets;controllerrevisions,verbs=list
 
-// consumers is a pushplan.Consumers. A decision counts only if err is nil afterwards.
-type consumers struct {
+// lookups reads the cluster for a decision, which counts only if err is nil afterwards. It is a pushplan.Consumers.
+type lookups struct {
 	*run
 	ctx context.Context
 	err error
@@ -38,25 +39,55 @@ type podAge struct {
 	since           time.Time
 }
 
-func (c *consumers) note(what string, err error) {
+func (l *lookups) note(what string, err error) {
 	if err != nil {
-		c.err = cmp.Or(c.err, kube.Fault(what, err))
+		l.err = cmp.Or(l.err, kube.Fault(what, err))
 	}
 }
 
-func (c *consumers) Readers() (readers []*opv1.OnePasswordItem) {
-	home := c.push.Namespace
+// findReader returns a OnePasswordItem of the namespace, or nil.
+func (l *lookups) findReader(name string) *opv1.OnePasswordItem {
+	item, _ := kube.Find[opv1.OnePasswordItem](l.ctx, l.Cached, l.push.Namespace, name)
+	return item
+}
+
+func (l *lookups) syncer(name string) *opv1.OnePasswordItem {
+	if item := l.findReader(name); item != nil && item.SecretName() == l.push.Spec.SecretName {
+		return item
+	}
+	return nil
+}
+
+func (l *lookups) findPush(key client.ObjectKey) *opv1.OnePasswordPush {
+	other, _ := kube.Find[opv1.OnePasswordPush](l.ctx, l.Pushes, key.Namespace, key.Name)
+	return other
+}
+
+func (l *lookups) inUse() bool { return pushplan.AnyHolds(l.secrets(), l.item) }
+
+// secrets returns the metadata of the namespace's Secrets. The cache has no annotations, and only a new push asks.
+func (l *lookups) secrets() (secrets []corev1.Secret) {
+	listed := cache.MetadataList(cache.SecretMetadata().GroupVersionKind())
+	l.note("requests for the namespace's Secrets", l.Live.List(l.ctx, listed, client.InNamespace(l.push.Namespace)))
+	for _, secret := range listed.Items {
+		secrets = append(secrets, corev1.Secret{ObjectMeta: secret.ObjectMeta})
+	}
+	return secrets
+}
+
+func (l *lookups) Readers() (readers []*opv1.OnePasswordItem) {
+	home := l.push.Namespace
 	var items opv1.OnePasswordItemList
-	c.err = cmp.Or(c.err, c.Cached.List(c.ctx, &items, client.InNamespace(home), client.UnsafeDisableDeepCopy))
+	l.err = cmp.Or(l.err, l.Cached.List(l.ctx, &items, client.InNamespace(home), client.UnsafeDisableDeepCopy))
 	copiedTo := map[string]opv1.NamespaceSelection{}
 	for i, item := range items.Items {
 		readers = append(readers, &items.Items[i])
-		if item.Spec.CopyTo != nil && home == c.Connections.Settings.Namespace {
+		if item.Spec.CopyTo != nil && home == l.Connections.Settings.Namespace {
 			copiedTo[item.Name] = *item.Spec.CopyTo
 		}
 	}
 	if len(copiedTo) > 0 {
-		c.Cached.Each(c.ctx, &opv1.OnePasswordItemList{}, func(item client.Object) {
+		l.Cached.Each(l.ctx, &opv1.OnePasswordItemList{}, func(item client.Object) {
 			// Any tenant can write the annotation of a copy, so the original must agree.
 			if secretplan.IsCopy(item, home) && source.Selects(copiedTo[item.GetName()], item.GetNamespace()) {
 				readers = append(readers, item.(*opv1.OnePasswordItem).DeepCopy())
@@ -69,35 +100,35 @@ func (c *consumers) Readers() (readers []*opv1.OnePasswordItem) {
 	return readers
 }
 
-func (c *consumers) Workloads(reader *opv1.OnePasswordItem) ([]workload.Workload, bool) {
-	all, err := c.Consumers.Of(c.ctx, reader.Namespace, reader.SecretName(), true, false)
+func (l *lookups) Workloads(reader *opv1.OnePasswordItem) ([]workload.Workload, bool) {
+	all, err := l.Consumers.Of(l.ctx, reader.Namespace, reader.SecretName(), true, false)
 	if errors.Is(err, workloads.ErrArgoUnlisted) {
 		return all, false
 	}
-	c.err = cmp.Or(c.err, err)
+	l.err = cmp.Or(l.err, err)
 	slices.SortFunc(all, func(a, b workload.Workload) int { return cmp.Compare(workload.Key(a.Ref()), workload.Key(b.Ref())) })
 	return all, true
 }
 
-func (c *consumers) PodsSince(w workload.Workload) time.Time {
-	if known := c.podAges[w.GetUID()]; known.resourceVersion == w.GetResourceVersion() {
+func (l *lookups) PodsSince(w workload.Workload) time.Time {
+	if known := l.podAges[w.GetUID()]; known.resourceVersion == w.GetResourceVersion() {
 		return known.since
 	}
-	since, err := c.readHistory(w)
-	c.note("requests to list ReplicaSets and ControllerRevisions", err)
+	since, err := l.readHistory(w)
+	l.note("requests to list ReplicaSets and ControllerRevisions", err)
 	if err != nil {
 		return since
 	}
-	if c.podAges == nil {
-		c.podAges = map[types.UID]podAge{}
+	if l.podAges == nil {
+		l.podAges = map[types.UID]podAge{}
 	}
-	c.podAges[w.GetUID()] = podAge{w.GetResourceVersion(), since}
+	l.podAges[w.GetUID()] = podAge{w.GetResourceVersion(), since}
 	return since
 }
 
-func (c *consumers) readHistory(w workload.Workload) (time.Time, error) {
+func (l *lookups) readHistory(w workload.Workload) (time.Time, error) {
 	// The cache does not keep a workload's selector.
-	whole, err := c.Consumers.Get(c.ctx, w.Kind, client.ObjectKeyFromObject(w), true)
+	whole, err := l.Consumers.Get(l.ctx, w.Kind, client.ObjectKeyFromObject(w), true)
 	if err != nil {
 		return time.Time{}, client.IgnoreNotFound(err)
 	}
@@ -108,18 +139,18 @@ func (c *consumers) readHistory(w workload.Workload) (time.Time, error) {
 	options := &client.ListOptions{Namespace: w.GetNamespace(), LabelSelector: selector}
 	if w.HasReplicaSets() {
 		var sets appsv1.ReplicaSetList
-		err = c.Live.List(c.ctx, &sets, options)
+		err = l.Live.List(l.ctx, &sets, options)
 		return whole.PodsSinceReplicaSets(sets.Items), err
 	}
 	var revisions appsv1.ControllerRevisionList
-	err = c.Live.List(c.ctx, &revisions, options)
+	err = l.Live.List(l.ctx, &revisions, options)
 	return whole.PodsSinceRevisions(revisions.Items), err
 }
 
-func (c *consumers) Data(reader *opv1.OnePasswordItem) map[string][]byte {
+func (l *lookups) Data(reader *opv1.OnePasswordItem) map[string][]byte {
 	secret := &corev1.Secret{}
-	err := c.Live.Get(c.ctx, client.ObjectKey{Namespace: reader.Namespace, Name: reader.SecretName()}, secret)
-	c.note("requests for a Secret", client.IgnoreNotFound(err))
+	err := l.Live.Get(l.ctx, client.ObjectKey{Namespace: reader.Namespace, Name: reader.SecretName()}, secret)
+	l.note("requests for a Secret", client.IgnoreNotFound(err))
 	return secret.Data
 }
 
