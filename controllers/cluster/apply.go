@@ -56,7 +56,7 @@ func (r *run) apply(ctx context.Context, server infra.Server, inputsAreValid boo
 		if !inputsAreValid && r.ownDeployment(ctx) == nil {
 			return nil
 		}
-		server.DigestKey, first = r.digestKey(ctx)
+		server.DigestKey, first = r.loadDigestKey(ctx)
 	}
 	services := server.Services()
 	for _, service := range services {
@@ -69,18 +69,18 @@ func (r *run) apply(ctx context.Context, server infra.Server, inputsAreValid boo
 	return mostTelling(first, r.prune(ctx, services), r.contested(services))
 }
 
-func (r *run) digestKey(ctx context.Context) ([]byte, error) {
-	if r.state.digestKey == nil {
+func (r *run) loadDigestKey(ctx context.Context) ([]byte, error) {
+	if r.digestKey == nil {
 		owned, err := r.secret(ctx, infra.Name(r.cluster))
 		if client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
-		r.state.digestKey = []byte(rand.Text())
-		if err == nil && metav1.IsControlledBy(owned, r.cluster) && len(owned.Data[infra.DigestKeyKey]) >= len(r.state.digestKey) {
-			r.state.digestKey = owned.Data[infra.DigestKeyKey]
+		r.digestKey = []byte(rand.Text())
+		if err == nil && metav1.IsControlledBy(owned, r.cluster) && len(owned.Data[infra.DigestKeyKey]) >= len(r.digestKey) {
+			r.digestKey = owned.Data[infra.DigestKeyKey]
 		}
 	}
-	return r.state.digestKey, nil
+	return r.digestKey, nil
 }
 
 func (r *run) current(ctx context.Context, service infra.Service) (client.Object, error) {
@@ -141,10 +141,10 @@ func (r *run) ensure(ctx context.Context, service infra.Service) error {
 }
 
 func (r *run) objectState(service infra.Service) *objectState {
-	if r.state.objects[service.Kind()] == nil {
-		r.state.objects[service.Kind()] = &objectState{}
+	if r.objects[service.Kind()] == nil {
+		r.objects[service.Kind()] = &objectState{}
 	}
-	return r.state.objects[service.Kind()]
+	return r.objects[service.Kind()]
 }
 
 func shaped(service infra.Service, object client.Object) client.Object {

@@ -55,10 +55,8 @@ func conditionsFor(cluster *opv1.SecretsCluster, operatorNamespace string, found
 		others = append(others, rulesCondition(cluster, vaults))
 	}
 	if slips := source.Slips(cluster); len(slips) > 0 {
-		others = append(others, metav1.Condition{
-			Type: opv1.ConditionAccessValid, Status: metav1.ConditionFalse, Reason: opv1.ReasonInvalidAccess,
-			Message: fmt.Sprintf("%.4000s", strings.Join(slips, ". Also, ")),
-		})
+		message := fmt.Sprintf("%.4000s", strings.Join(slips, ". Also, "))
+		others = append(others, unmet(opv1.ConditionAccessValid, opv1.ReasonInvalidAccess, message))
 	}
 	for _, c := range others {
 		if c.Status == metav1.ConditionFalse {
@@ -76,7 +74,7 @@ func conditionsFor(cluster *opv1.SecretsCluster, operatorNamespace string, found
 	conditions = append(conditions, others...)
 	if err := cmp.Or(change.Check(cluster.Spec.Changes), change.CheckFirstIn(cluster, operatorNamespace)); err != nil {
 		// Ready stays as it is, so that the items go on repairing their Secrets.
-		conditions = append(conditions, metav1.Condition{Type: opv1.ConditionChangesValid, Status: metav1.ConditionFalse, Reason: opv1.ReasonInvalidChanges, Message: err.Error()})
+		conditions = append(conditions, unmet(opv1.ConditionChangesValid, opv1.ReasonInvalidChanges, err.Error()))
 	}
 	if !found.stallsAt.IsZero() && !time.Now().Before(found.stallsAt) {
 		conditions = append(conditions, metav1.Condition{
@@ -101,20 +99,19 @@ func withCredentialsNote(cluster *opv1.SecretsCluster, f *failure.Error) *failur
 }
 
 func sharedCondition(cluster *opv1.SecretsCluster, operatorNamespace string) metav1.Condition {
-	c := metav1.Condition{Type: opv1.ConditionShared, Status: metav1.ConditionFalse, Reason: opv1.ReasonNotOperatorNamespace}
 	switch operatorNamespace {
 	case cluster.Namespace:
-		c.Status, c.Reason = metav1.ConditionTrue, opv1.ReasonShared
-		c.Message = "no other namespace gets everything"
+		message := "no other namespace gets everything"
 		if who := source.WhoGetsEverything(cluster); len(who) > 0 {
-			c.Message = fmt.Sprintf("these namespaces get everything: %.4000s", strings.Join(who, "; "))
+			message = fmt.Sprintf("these namespaces get everything: %.4000s", strings.Join(who, "; "))
 		}
+		return met(opv1.ConditionShared, opv1.ReasonShared, message)
 	case "":
-		c.Message = "spec.shareWith does nothing, as the operator does not know its own namespace; set its POD_NAMESPACE"
-	default:
-		c.Message = fmt.Sprintf("spec.shareWith does nothing outside the operator's namespace; remove it, or create the SecretsCluster in %q", operatorNamespace)
+		return unmet(opv1.ConditionShared, opv1.ReasonNotOperatorNamespace,
+			"spec.shareWith does nothing, as the operator does not know its own namespace; set its POD_NAMESPACE")
 	}
-	return c
+	return unmet(opv1.ConditionShared, opv1.ReasonNotOperatorNamespace, fmt.Sprintf(
+		"spec.shareWith does nothing outside the operator's namespace; remove it, or create the SecretsCluster in %q", operatorNamespace))
 }
 
 func hasRules(cluster *opv1.SecretsCluster) bool {
@@ -123,12 +120,12 @@ func hasRules(cluster *opv1.SecretsCluster) bool {
 
 func rulesCondition(cluster *opv1.SecretsCluster, vaults *onepassword.Vaults) metav1.Condition {
 	const most = 10
-	c := metav1.Condition{Type: opv1.ConditionRulesMatch, Status: metav1.ConditionTrue, Reason: opv1.ReasonShared, Message: "each vault in the rules exists"}
-	if idle := source.IdleEntries(cluster, vaults); len(idle) > 0 {
-		c.Status, c.Reason = metav1.ConditionFalse, opv1.ReasonVaultNotFound
-		c.Message = fmt.Sprintf("%.4000s; correct the rule, or give the token access to the vault", strings.Join(idle[:min(len(idle), most)], "; "))
+	idle := source.IdleEntries(cluster, vaults)
+	if len(idle) == 0 {
+		return met(opv1.ConditionRulesMatch, opv1.ReasonShared, "each vault in the rules exists")
 	}
-	return c
+	return unmet(opv1.ConditionRulesMatch, opv1.ReasonVaultNotFound, fmt.Sprintf(
+		"%.4000s; correct the rule, or give the token access to the vault", strings.Join(idle[:min(len(idle), most)], "; ")))
 }
 
 func upstreamCondition(cluster *opv1.SecretsCluster, state connect.Upstream, working bool) metav1.Condition {
@@ -136,7 +133,7 @@ func upstreamCondition(cluster *opv1.SecretsCluster, state connect.Upstream, wor
 	switch before := meta.FindStatusCondition(cluster.Status.Conditions, c.Type); {
 	case !working:
 	case state == connect.UpstreamLost:
-		c.Status, c.Reason, c.Message = metav1.ConditionFalse, opv1.ReasonUpstreamUnreachable, upstreamLost
+		return unmet(c.Type, opv1.ReasonUpstreamUnreachable, upstreamLost)
 	case state == connect.UpstreamHidden:
 		c.Reason, c.Message = opv1.ReasonHealthUnknown, "Connect's /health cannot be read or does not mention its link to 1Password; if there is a proxy, let it pass that path"
 	case state == connect.UpstreamUnknown && before != nil:
@@ -149,11 +146,19 @@ func upstreamCondition(cluster *opv1.SecretsCluster, state connect.Upstream, wor
 func condition(conditionType string, f *failure.Error, proven bool, success string) metav1.Condition {
 	switch {
 	case f != nil:
-		return metav1.Condition{Type: conditionType, Status: metav1.ConditionFalse, Reason: f.Reason, Message: f.Message}
+		return unmet(conditionType, f.Reason, f.Message)
 	case proven:
-		return metav1.Condition{Type: conditionType, Status: metav1.ConditionTrue, Reason: opv1.ReasonConnected, Message: success}
+		return met(conditionType, opv1.ReasonConnected, success)
 	}
 	return metav1.Condition{
 		Type: conditionType, Status: metav1.ConditionUnknown, Reason: opv1.ReasonConnecting, Message: "waiting for an answer from Connect",
 	}
+}
+
+func met(conditionType, reason, message string) metav1.Condition {
+	return metav1.Condition{Type: conditionType, Status: metav1.ConditionTrue, Reason: reason, Message: message}
+}
+
+func unmet(conditionType, reason, message string) metav1.Condition {
+	return metav1.Condition{Type: conditionType, Status: metav1.ConditionFalse, Reason: reason, Message: message}
 }

@@ -49,7 +49,7 @@ func (r *run) readInputs(ctx context.Context) inputs {
 		return in
 	}
 	// The service account's token goes only to the gateway's pod.
-	key, keyErr := r.digestKey(ctx)
+	key, keyErr := r.loadDigestKey(ctx)
 	in.server.Credentials, in.tokenErr = []byte(in.config.Token.Reveal()), cmp.Or(in.tokenErr, keyErr)
 	in.config.Token, in.config.Gateway, in.config.Timeout = credentials.ClientToken(key), true, connect.GatewayTimeout
 	return in
@@ -57,14 +57,14 @@ func (r *run) readInputs(ctx context.Context) inputs {
 
 func (r *run) forgetUnnamedSecrets() {
 	named := infra.Secrets(r.cluster)
-	maps.DeleteFunc(r.state.secrets, func(name string, _ *corev1.Secret) bool { return !slices.Contains(named, name) })
+	maps.DeleteFunc(r.secrets, func(name string, _ *corev1.Secret) bool { return !slices.Contains(named, name) })
 }
 
 // secret returns a Secret, which must not be changed. It is read again only when its metadata says so.
 func (r *run) secret(ctx context.Context, name string) (*corev1.Secret, error) {
 	key, seen := client.ObjectKey{Namespace: r.cluster.Namespace, Name: name}, cache.SecretMetadata()
-	known := r.state.secrets[name]
-	delete(r.state.secrets, name)
+	known := r.secrets[name]
+	delete(r.secrets, name)
 	if err := r.Cached.Get(ctx, key, seen); err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func (r *run) secret(ctx context.Context, name string) (*corev1.Secret, error) {
 		}
 		known.ManagedFields = nil
 	}
-	r.state.secrets[name] = known
+	r.secrets[name] = known
 	return known, nil
 }
 
@@ -157,7 +157,7 @@ func (r *run) readCertificate(ctx context.Context, in *inputs) error {
 	}
 
 	in.server.Certificate = slices.Concat(cert, key)
-	if ca := r.state.secrets[name].Data[infra.CAKey]; len(ca) > 0 {
+	if ca := r.secrets[name].Data[infra.CAKey]; len(ca) > 0 {
 		in.config.CA = string(ca)
 		return checkCA(ca, name, infra.CAKey)
 	}

@@ -31,7 +31,7 @@ func (r *run) observeServer(ctx context.Context, found *findings) (*appsv1.Deplo
 		return deployment, nil
 	}
 	// A new spec may be the fix, and has yet to reach the Deployment or the cache's copy of it.
-	known := r.state.objects["Deployment"]
+	known := r.objects["Deployment"]
 	if r.cluster.Generation == r.cluster.Status.ObservedGeneration && (known == nil || known.superseded != deployment.ResourceVersion) {
 		found.stallsAt = stallTime(deployment)
 	}
@@ -79,8 +79,8 @@ func stallTime(deployment *appsv1.Deployment) time.Time {
 
 // announcePods tells the watcher of each change of the Deployment. At the start, only spare replicas need it.
 func (r *run) announcePods(w *watcher.Watcher, deployment *appsv1.Deployment) {
-	last, available := r.state.deploymentVersion, int(deployment.Status.AvailableReplicas)
-	if r.state.deploymentVersion = deployment.ResourceVersion; last != deployment.ResourceVersion && (last != "" || available > 1) {
+	last, available := r.deploymentVersion, int(deployment.Status.AvailableReplicas)
+	if r.deploymentVersion = deployment.ResourceVersion; last != deployment.ResourceVersion && (last != "" || available > 1) {
 		w.PodsChanged(available)
 	}
 }

@@ -65,9 +65,9 @@ type state struct {
 // run is one reconcile of a SecretsCluster.
 type run struct {
 	*Reconciler
+	*state
 	key     client.ObjectKey
 	cluster *opv1.SecretsCluster
-	state   *state
 }
 
 // Sources returns the events that start a reconcile.
@@ -103,11 +103,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	run := &run{Reconciler: r, key: key, cluster: cluster, state: r.states.For(key)}
-	if run.state.uid != cluster.UID {
+	if run.uid != cluster.UID {
 		*run.state = state{uid: cluster.UID, secrets: map[string]*corev1.Secret{}, objects: map[string]*objectState{}}
 	}
 	run.guardService(ctx)
-	if run.state.superseded.Is(cluster) {
+	if run.superseded.Is(cluster) {
 		return reconcile.Result{RequeueAfter: kube.CacheDelay}, nil
 	}
 
@@ -153,7 +153,7 @@ func (r *run) converge(ctx context.Context) (findings, error) {
 	var openErr error
 	if usable {
 		if deployment != nil {
-			found.config.CA = r.state.trust.update(in.server.Certificate, in.config.CA, deployment)
+			found.config.CA = r.trust.update(in.server.Certificate, in.config.CA, deployment)
 		}
 		openErr = r.open(found.config, deployment)
 	}
@@ -164,8 +164,8 @@ func (r *run) converge(ctx context.Context) (findings, error) {
 		// The cache has yet to see what was just written.
 		serverErr = failure.ErrOutdated
 	}
-	found.token = r.state.tokenGrace.Apply(in.tokenErr, began, r.Grace)
-	found.server = r.state.serverGrace.Apply(serverErr, began, r.Grace)
+	found.token = r.tokenGrace.Apply(in.tokenErr, began, r.Grace)
+	found.server = r.serverGrace.Apply(serverErr, began, r.Grace)
 	if !usable {
 		r.block(found)
 	}

@@ -80,7 +80,7 @@ func (r *run) report(ctx context.Context, found findings) error {
 		r.Cached.Recheck(next.Namespace, err)
 		return err
 	}
-	r.state.superseded.Note(r.cluster, next)
+	r.superseded.Note(r.cluster, next)
 
 	r.announce(ctx, next, found, health)
 	return nil
@@ -135,7 +135,7 @@ func (r *run) warnOfExpiry(ctx context.Context, token credentials.Token) time.Du
 		}
 		return 0
 	}
-	due, again := r.state.reminder.Due(expiry, expiry.Add(-render.ExpiryNotice))
+	due, again := r.reminder.Due(expiry, expiry.Add(-render.ExpiryNotice))
 	if due {
 		r.Events.Warning(ctx, r.cluster, "TokenExpiring", "the token expires at %s; issue a new one and store it in Secret %q",
 			expiry.Format(time.RFC3339), infra.TokenInput(r.cluster).Secret)

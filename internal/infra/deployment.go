@@ -8,7 +8,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
@@ -29,7 +28,7 @@ func (s Server) shapeDeployment(deployment *appsv1.Deployment) {
 	pod.Annotations[opv1.AnnotationInputsDigest] = s.inputsDigest()
 	deployment.Spec = appsv1.DeploymentSpec{
 		Replicas: new(s.replicas()),
-		Selector: &metav1.LabelSelector{MatchLabels: s.selector()},
+		Selector: s.selector(),
 		Strategy: appsv1.DeploymentStrategy{
 			Type: appsv1.RollingUpdateDeploymentStrategyType,
 			RollingUpdate: &appsv1.RollingUpdateDeployment{
@@ -122,7 +121,7 @@ func (s Server) spread() []corev1.TopologySpreadConstraint {
 	for _, key := range []string{corev1.LabelHostname, corev1.LabelTopologyZone} {
 		constraints = append(constraints, corev1.TopologySpreadConstraint{
 			MaxSkew: 1, TopologyKey: key, WhenUnsatisfiable: corev1.ScheduleAnyway,
-			LabelSelector: &metav1.LabelSelector{MatchLabels: s.selector()},
+			LabelSelector: s.selector(),
 		})
 	}
 	return constraints

@@ -171,16 +171,16 @@ func (s Server) port() int32 {
 	return httpPort
 }
 
-// selector leaves out app.kubernetes.io/instance, by which Argo CD would take the objects for an app's.
-func (s Server) selector() map[string]string {
-	return map[string]string{"app.kubernetes.io/name": "onepassword-connect", "onepassword.com/secretscluster": s.Cluster.Name}
+// PodLabels returns the labels that select a managed server's pods. It leaves out app.kubernetes.io/instance, by which
+// Argo CD would take the objects for an app's.
+func PodLabels(cluster *opv1.SecretsCluster) map[string]string {
+	return map[string]string{"app.kubernetes.io/name": "onepassword-connect", "onepassword.com/secretscluster": cluster.Name}
 }
 
-// PodLabels returns the labels that select a managed server's pods.
-func PodLabels(cluster *opv1.SecretsCluster) map[string]string {
-	return Server{Cluster: cluster}.selector()
+func (s Server) selector() *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchLabels: PodLabels(s.Cluster)}
 }
 
 func (s Server) labels() map[string]string {
-	return labels.Merge(s.selector(), map[string]string{"app.kubernetes.io/managed-by": "secretscluster"})
+	return labels.Merge(PodLabels(s.Cluster), map[string]string{"app.kubernetes.io/managed-by": "secretscluster"})
 }

@@ -42,7 +42,7 @@ func (s Server) shapeService(service *corev1.Service) {
 	live := service.Spec
 	service.Spec = corev1.ServiceSpec{
 		Type:     corev1.ServiceTypeClusterIP,
-		Selector: s.selector(),
+		Selector: PodLabels(s.Cluster),
 		Ports: []corev1.ServicePort{{
 			Name: s.scheme(), Protocol: corev1.ProtocolTCP, Port: s.port(), TargetPort: intstr.FromInt32(s.port()),
 		}},
@@ -62,7 +62,7 @@ func (s Server) shapeNetworkPolicy(policy *networkingv1.NetworkPolicy) {
 		})
 	}
 	policy.Spec = networkingv1.NetworkPolicySpec{
-		PodSelector: metav1.LabelSelector{MatchLabels: s.selector()},
+		PodSelector: *s.selector(),
 		PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress},
 		Ingress: []networkingv1.NetworkPolicyIngressRule{{
 			From:  slices.Concat(peers, s.spec().NetworkPolicy.From),
@@ -73,7 +73,7 @@ func (s Server) shapeNetworkPolicy(policy *networkingv1.NetworkPolicy) {
 
 func (s Server) shapeDisruptionBudget(budget *policyv1.PodDisruptionBudget) {
 	budget.Spec = policyv1.PodDisruptionBudgetSpec{
-		Selector:       &metav1.LabelSelector{MatchLabels: s.selector()},
+		Selector:       s.selector(),
 		MaxUnavailable: new(intstr.FromInt32(1)),
 		// A server that cannot start should not block a node's drain.
 		UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
@@ -83,5 +83,5 @@ func (s Server) shapeDisruptionBudget(budget *policyv1.PodDisruptionBudget) {
 // LeadsToServer reports whether a Service sends requests to no other pods than a SecretsCluster's own.
 func LeadsToServer(service *corev1.Service, cluster *opv1.SecretsCluster) bool {
 	return service.Spec.Type != corev1.ServiceTypeExternalName &&
-		labels.SelectorFromSet(Server{Cluster: cluster}.selector()).Matches(labels.Set(service.Spec.Selector))
+		labels.SelectorFromSet(PodLabels(cluster)).Matches(labels.Set(service.Spec.Selector))
 }
