@@ -20,7 +20,8 @@ import (
 type account struct {
 	options   Options
 	transport http.RoundTripper
-	dead      chan struct{}
+	// dead is closed when the SDK's core has failed for good. Only a new process gets another.
+	dead chan struct{}
 
 	// turn is full while someone may make calls. It guards client.
 	turn   chan struct{}
@@ -135,11 +136,18 @@ func (a *account) mayCall() *problem {
 	if failed := a.failure(); failed.holds() {
 		return failed
 	}
+	if a.isDead() {
+		return &problem{Kind: wire.Failed}
+	}
+	return nil
+}
+
+func (a *account) isDead() bool {
 	select {
 	case <-a.dead:
-		return &problem{Kind: wire.Failed}
+		return true
 	default:
-		return nil
+		return false
 	}
 }
 

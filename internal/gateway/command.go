@@ -65,16 +65,19 @@ func (c *command) readTokens() (err error) {
 		c.ClientToken = credentials.ClientToken([]byte(c.ServiceAccount.Reveal()))
 		return err
 	}
-	read := func(flag, path string, parse func([]byte) (credentials.Token, error)) (token credentials.Token) {
-		content, readErr := os.ReadFile(path) //nolint:gosec // The user names it.
-		token, parseErr := parse(content)
-		if cause := cmp.Or(readErr, parseErr); cause != nil {
-			err = errors.Join(err, fmt.Errorf("--%s: %w", flag, cause))
-		}
-		return token
+	var clientErr error
+	c.ServiceAccount, err = readToken("token-file", c.tokenFile, credentials.ParseServiceAccount)
+	c.ClientToken, clientErr = readToken("client-token-file", c.clientTokenFile, credentials.ParseToken)
+	return errors.Join(err, clientErr)
+}
+
+func readToken(flag, path string, parse func([]byte) (credentials.Token, error)) (credentials.Token, error) {
+	content, readErr := os.ReadFile(path) //nolint:gosec // The user names it.
+	token, parseErr := parse(content)
+	if err := cmp.Or(readErr, parseErr); err != nil {
+		return token, fmt.Errorf("--%s: %w", flag, err)
 	}
-	c.ServiceAccount, c.ClientToken = read("token-file", c.tokenFile, credentials.ParseServiceAccount), read("client-token-file", c.clientTokenFile, credentials.ParseToken)
-	return err
+	return token, nil
 }
 
 func (c *command) listen() (net.Listener, error) {
@@ -103,7 +106,7 @@ func (c *command) serve(ctx context.Context) error {
 	}()
 	if c.child {
 		// A child has no liveness probe, and must not outlive an operator that is killed.
-		go func() { <-g.Dead(); ended <- errors.New("the SDK's core has failed") }()
+		go func() { <-g.account.dead; ended <- errors.New("the SDK's core has failed") }()
 		go func() { _, err := io.Copy(io.Discard, os.Stdin); ended <- err }()
 	}
 	select {

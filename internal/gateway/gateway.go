@@ -87,9 +87,6 @@ func New(options Options) (*Gateway, error) {
 	return g, nil
 }
 
-// Dead is closed when the SDK's core has failed for good. Only a new process gets another.
-func (g *Gateway) Dead() <-chan struct{} { return g.account.dead }
-
 func (g *Gateway) locked(change func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

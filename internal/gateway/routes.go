@@ -34,12 +34,11 @@ func (g *Gateway) routes() http.Handler {
 		mux.Handle(pattern, g.authenticated(serve))
 	}
 	mux.HandleFunc("GET /heartbeat", func(w http.ResponseWriter, _ *http.Request) {
-		select {
-		case <-g.Dead():
+		if g.account.isDead() {
 			http.Error(w, "the SDK's core has failed", http.StatusInternalServerError)
-		default:
-			_, _ = io.WriteString(w, ".")
+			return
 		}
+		_, _ = io.WriteString(w, ".")
 	})
 	// The pod is ready even without 1Password, since only a client that reaches it can learn what is wrong.
 	mux.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) {
