@@ -175,7 +175,8 @@ func (r *run) checkMutation(stored client.Object) error {
 func (r *run) contested(services []infra.Service) error {
 	for _, service := range services {
 		repairs := &r.objectState(service).repairs
-		if repairs.Settle(time.Now(), r.Grace); service.Wanted() && repairs.Contested() {
+		repairs.Settle(time.Now(), r.Grace)
+		if service.Wanted() && repairs.Contested() {
 			return failure.New(opv1.ReasonResourceConflict, "something else keeps changing %s %q, so repairs are slowed down; "+
 				"stop that writer, or make its change through %s", service.Kind(), infra.Name(r.cluster), infra.SpecField(r.cluster)).WithRetry()
 		}

@@ -27,7 +27,8 @@ func (r *run) observeServer(ctx context.Context, found *findings) (*appsv1.Deplo
 	if r.cluster.Spec.External != nil || deployment == nil || !r.serviceIsSafe(ctx) {
 		return nil, nil
 	}
-	if found.stuck = stuckRollout(deployment, infra.SpecField(r.cluster)); deployment.Status.AvailableReplicas > 0 {
+	found.stuck = stuckRollout(deployment, infra.SpecField(r.cluster))
+	if deployment.Status.AvailableReplicas > 0 {
 		return deployment, nil
 	}
 	// A new spec may be the fix, and has yet to reach the Deployment or the cache's copy of it.
@@ -80,7 +81,8 @@ func stallTime(deployment *appsv1.Deployment) time.Time {
 // announcePods tells the watcher of each change of the Deployment. At the start, only spare replicas need it.
 func (r *run) announcePods(w *watcher.Watcher, deployment *appsv1.Deployment) {
 	last, available := r.deploymentVersion, int(deployment.Status.AvailableReplicas)
-	if r.deploymentVersion = deployment.ResourceVersion; last != deployment.ResourceVersion && (last != "" || available > 1) {
+	r.deploymentVersion = deployment.ResourceVersion
+	if last != deployment.ResourceVersion && (last != "" || available > 1) {
 		w.PodsChanged(available)
 	}
 }

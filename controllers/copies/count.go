@@ -87,7 +87,8 @@ func (r *Reconciler) Count(ctx context.Context, item *opv1.OnePasswordItem) (_ *
 		case metav1.ConditionTrue:
 			copies.Ready++
 		case metav1.ConditionFalse:
-			if failing++; failing <= maxNamed {
+			failing++
+			if failing <= maxNamed {
 				copies.Failing = append(copies.Failing, opv1.FailingCopy{Namespace: namespace, Reason: ready.Reason})
 			}
 		}

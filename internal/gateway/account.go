@@ -79,7 +79,8 @@ func (a *account) budget() wire.Budget {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	b := wire.Budget{Used: a.ledger.used(), Limit: a.options.DailyRequests}
-	if b.Interval = pace(a.options.PollInterval, a.pollCost+a.environments, b); !a.polledAt.IsZero() {
+	b.Interval = pace(a.options.PollInterval, a.pollCost+a.environments, b)
+	if !a.polledAt.IsZero() {
 		b.Interval = max(b.Interval, min(a.ledger.caughtUp(b.Limit).Sub(a.polledAt), longestLimit))
 	}
 	return b
@@ -199,7 +200,8 @@ func (a *account) noteSuccess(name string, requests int) {
 	defer a.mu.Unlock()
 	if name == listVaults {
 		// Taking a sign-in for the cost of each poll would stretch the polls until each really needs one.
-		if a.polledAt = time.Now(); time.Since(a.calledAt) < sessionIdle {
+		a.polledAt = time.Now()
+		if time.Since(a.calledAt) < sessionIdle {
 			a.pollCost = max(requests, 1)
 		}
 	}

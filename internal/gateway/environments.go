@@ -32,7 +32,8 @@ func (g *Gateway) pollEnvironments(v *vault) {
 		if e.failure != nil {
 			continue
 		}
-		if inUse++; time.Since(e.readAt) >= recent {
+		inUse++
+		if time.Since(e.readAt) >= recent {
 			delete(v.entries, id)
 			g.changed(v)
 		}

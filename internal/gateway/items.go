@@ -131,7 +131,8 @@ func (g *Gateway) gap() time.Duration {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	gap := func() time.Duration { return min(time.Second<<min(g.streak, 16), longest) }
-	if g.streak++; time.Since(g.endedAt) > max(min(gap(), longest/2), longestWait) {
+	g.streak++
+	if time.Since(g.endedAt) > max(min(gap(), longest/2), longestWait) {
 		g.streak = 0
 	}
 	return time.Until(g.endedAt.Add(gap()))
@@ -174,7 +175,8 @@ func (g *Gateway) readBatch(v *vault, ids []string) {
 			e.item, e.failure = resultFor(read, i, id)
 		}
 		if e.failure != nil {
-			if e.failure = remembered(last.lastFailure(), e.failure); e.failure == nil || paused {
+			e.failure = remembered(last.lastFailure(), e.failure)
+			if e.failure == nil || paused {
 				continue
 			}
 		}

@@ -83,14 +83,16 @@ func asConnect(in *sdk.Item) itemJSON {
 		if f.SectionID != nil {
 			field.Section.ID = *f.SectionID
 		}
-		if out.Fields = append(out.Fields, field); f.ID == "private_key" && f.Details != nil && f.Details.SSHKey() != nil {
+		out.Fields = append(out.Fields, field)
+		if f.ID == "private_key" && f.Details != nil && f.Details.SSHKey() != nil {
 			key := f.Details.SSHKey()
 			derived = append(derived, fieldJSON{ID: "public_key", Label: "public key", Value: key.PublicKey},
 				fieldJSON{ID: "fingerprint", Label: "fingerprint", Value: key.Fingerprint}, fieldJSON{ID: "key_type", Label: "key type", Value: key.KeyType})
 		}
 	}
 	for _, field := range derived {
-		if field.Purpose = wire.PurposeDerived; !slices.ContainsFunc(in.Fields, func(f sdk.ItemField) bool { return f.ID == field.ID || f.Title == field.Label }) {
+		field.Purpose = wire.PurposeDerived
+		if !slices.ContainsFunc(in.Fields, func(f sdk.ItemField) bool { return f.ID == field.ID || f.Title == field.Label }) {
 			out.Fields = append(out.Fields, field)
 		}
 	}

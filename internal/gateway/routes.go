@@ -66,7 +66,8 @@ func (g *Gateway) authenticated(serve endpoint) http.HandlerFunc {
 		w.Header().Set("Content-Type", "application/json")
 		switch {
 		case failed != nil:
-			if w.Header().Set(wire.HeaderProblem, string(failed.Kind)); !failed.Until.IsZero() {
+			w.Header().Set(wire.HeaderProblem, string(failed.Kind))
+			if !failed.Until.IsZero() {
 				w.Header().Set("Retry-After", failed.Until.UTC().Format(http.TimeFormat))
 			}
 			w.WriteHeader(map[bool]int{false: statuses[failed.Kind], true: http.StatusBadGateway}[failed.uncertain])

@@ -45,7 +45,8 @@ func (shield) RoundTrip(request *http.Request) (*http.Response, error) {
 		// It would not be counted.
 		return response, nil
 	}
-	if c.cause = c.send(request, response); c.overBudget {
+	c.cause = c.send(request, response)
+	if c.overBudget {
 		response.StatusCode = http.StatusTooManyRequests
 	}
 	c.status = response.StatusCode

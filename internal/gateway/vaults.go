@@ -77,17 +77,21 @@ func (g *Gateway) forces(notBefore, last time.Time) bool {
 // lock held. forcedAt is when update was last forced.
 func (g *Gateway) ifDue(ctx context.Context, forcedAt *time.Time, due func() (due, forced bool), update func() *problem) *problem {
 	var isDue, forced bool
-	if g.locked(func() { isDue, forced = due() }); !isDue && !forced {
+	g.locked(func() { isDue, forced = due() })
+	if !isDue && !forced {
 		return nil
-	} else if !isDue {
+	}
+	if !isDue {
 		var next time.Time
 		g.locked(func() { next = forcedAt.Add(min(forcedSpacing, g.options.PollInterval)) })
 		time.Sleep(time.Until(next))
 	}
 	return g.account.inTurn(ctx, func() *problem {
-		if g.locked(func() { isDue, forced = due() }); !isDue && !forced {
+		g.locked(func() { isDue, forced = due() })
+		if !isDue && !forced {
 			return nil
-		} else if !isDue {
+		}
+		if !isDue {
 			g.refreshes.Reserve()
 			g.locked(func() { *forcedAt = time.Now() })
 		}
@@ -146,7 +150,8 @@ func (g *Gateway) poll() *problem {
 func (g *Gateway) ensureList(ctx context.Context, id string, notBefore time.Time) (*vault, *problem) {
 	var v *vault
 	var polled bool
-	if g.locked(func() { v, polled = g.vaults[id], g.vaults != nil }); !polled {
+	g.locked(func() { v, polled = g.vaults[id], g.vaults != nil })
+	if !polled {
 		// After a restart, a client may begin with any request.
 		if failed := g.ensureVaults(ctx, time.Time{}); failed != nil {
 			return nil, failed
@@ -186,7 +191,8 @@ func (g *Gateway) list(id string, v *vault) *problem {
 	})
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if v.listedAt = time.Now(); failed != nil {
+	v.listedAt = time.Now()
+	if failed != nil {
 		v.outdated, v.listFailure = true, remembered(v.listFailure, failed)
 		return failed
 	}

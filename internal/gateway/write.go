@@ -65,8 +65,10 @@ func (g *Gateway) write(ctx context.Context, request writeRequest, prepare func(
 			failed = mutate.explain(failed)
 		}
 		g.locked(func() {
-			if delete(v.writeFailures, key); failed != nil && failed.Kind != wire.Conflict {
-				if v.writeFailures[key] = remembered(last, failed); failed.Kind.IsRefusal() {
+			delete(v.writeFailures, key)
+			if failed != nil && failed.Kind != wire.Conflict {
+				v.writeFailures[key] = remembered(last, failed)
+				if failed.Kind.IsRefusal() {
 					v.writeFailures[key].content = request.content
 				}
 			}

@@ -16,10 +16,12 @@ func (r *Reminder) Due(expiry, from time.Time) (due bool, again time.Time) {
 		return false, from
 	}
 	expired := !now.Before(expiry)
-	if due = !r.of.Equal(expiry) || now.Sub(r.at) >= day || (expired && r.at.Before(expiry)); due {
+	due = !r.of.Equal(expiry) || now.Sub(r.at) >= day || (expired && r.at.Before(expiry))
+	if due {
 		r.of, r.at = expiry, now
 	}
-	if again = r.at.Add(day); !expired && expiry.Before(again) {
+	again = r.at.Add(day)
+	if !expired && expiry.Before(again) {
 		return due, expiry
 	}
 	return due, again

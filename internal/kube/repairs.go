@@ -22,7 +22,8 @@ type Repairs struct {
 // Wait notes that the object needs a repair, and returns how long that has to wait.
 func (r *Repairs) Wait(now time.Time, quiet time.Duration) time.Duration {
 	r.Settle(now, quiet)
-	if r.undone = true; r.InARow < immediateRepairs {
+	r.undone = true
+	if r.InARow < immediateRepairs {
 		return 0
 	}
 	delay := min(firstRepairDelay<<min(r.InARow-immediateRepairs, 10), maxRepairDelay)

@@ -51,7 +51,8 @@ func (l *Lock) noteRights(ctx context.Context, err error, apply func(*rights)) {
 	defer r.mu.Unlock()
 	denied := r.readDenied || r.writeDenied
 	apply(r)
-	if r.known = true; !denied && (r.readDenied || r.writeDenied) {
+	r.known = true
+	if !denied && (r.readDenied || r.writeDenied) {
 		log.FromContext(ctx).Error(l.deniedError(), "Not ready")
 	}
 }
