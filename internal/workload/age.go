@@ -14,41 +14,19 @@ import (
 // annotationRestartedAt is what kubectl rollout restart puts on a pod template.
 const annotationRestartedAt = "kubectl.kubernetes.io/restartedAt"
 
-// count is what a status says of the pods that exist.
-type count struct {
-	all, updated int32
-	// observed means that the workload's controller has seen its spec.
-	observed bool
-}
-
-func (w Workload) count() count {
-	switch o := w.Object.(type) {
-	case *appsv1.Deployment:
-		return count{o.Status.Replicas, o.Status.UpdatedReplicas, o.Status.ObservedGeneration >= o.Generation}
-	case *appsv1.StatefulSet:
-		return count{o.Status.Replicas, o.Status.UpdatedReplicas, o.Status.ObservedGeneration >= o.Generation}
-	case *appsv1.DaemonSet:
-		s := o.Status
-		return count{s.CurrentNumberScheduled, s.UpdatedNumberScheduled, s.ObservedGeneration >= o.Generation}
-	case *Rollout:
-		return count{o.Status.Replicas, o.Status.UpdatedReplicas, true}
-	}
-	return count{observed: true}
-}
-
 // HasOlderPods reports whether some pods may be from an earlier template, or from before the last restart.
 func (w Workload) HasOlderPods() bool {
 	if rollout, isArgo := w.Object.(*Rollout); isArgo && rollout.Status.RestartedAt != rollout.Spec.RestartAt {
 		return true
 	}
-	c := w.count()
-	return !c.observed || c.updated < c.all
+	p := w.Pods()
+	return !p.Observed || p.updated < p.all
 }
 
 // HasNoPods reports whether the workload's controller says that it has none.
 func (w Workload) HasNoPods() bool {
-	c := w.count()
-	return c.observed && c.all == 0
+	p := w.Pods()
+	return p.Observed && p.all == 0
 }
 
 // PodsSince returns a time before which none of the workload's pods has started, going by the workload alone.

@@ -32,32 +32,39 @@ type Pods struct {
 	Observed bool
 	// settled means that it has no more pods to replace or add, and stuck that it has given up on that.
 	settled, stuck bool
-	// staying are the old ones below a partition.
-	staying int32
+	// all counts those that exist, and updated those of the present template. staying are the old ones below a partition.
+	all, updated, staying int32
 }
 
 // Pods returns what the workload's status says.
-func (w Workload) Pods() (p Pods) {
-	c := w.count()
-	p.Old, p.Observed = max(c.all-c.updated, 0), c.observed
+func (w Workload) Pods() Pods {
+	p := Pods{Observed: true}
 	switch o := w.Object.(type) {
 	case *appsv1.Deployment:
 		p.Wanted, p.Available = ptr.Deref(o.Spec.Replicas, 1), o.Status.AvailableReplicas
+		p.all, p.updated = o.Status.Replicas, o.Status.UpdatedReplicas
+		p.Observed = o.Status.ObservedGeneration >= o.Generation
 		p.stuck = conditionOf(o, appsv1.DeploymentProgressing) == corev1.ConditionFalse
 	case *appsv1.StatefulSet:
-		p.Wanted, p.Available, p.staying = ptr.Deref(o.Spec.Replicas, 1), o.Status.AvailableReplicas, partition(o)
-		p.Old = max(p.Old-p.staying, 0)
+		p.Wanted, p.Available = ptr.Deref(o.Spec.Replicas, 1), o.Status.AvailableReplicas
+		p.all, p.updated, p.staying = o.Status.Replicas, o.Status.UpdatedReplicas, partition(o)
+		p.Observed = o.Status.ObservedGeneration >= o.Generation
 	case *appsv1.DaemonSet:
 		p.Wanted, p.Available = o.Status.DesiredNumberScheduled, o.Status.NumberAvailable
+		p.all, p.updated = o.Status.CurrentNumberScheduled, o.Status.UpdatedNumberScheduled
+		p.Observed = o.Status.ObservedGeneration >= o.Generation
 	case *Rollout:
-		p.Wanted, p.Available, p.Old = ptr.Deref(o.Spec.Replicas, 1), o.Status.AvailableReplicas, 0
+		p.Wanted, p.Available = ptr.Deref(o.Spec.Replicas, 1), o.Status.AvailableReplicas
+		p.all, p.updated = o.Status.Replicas, o.Status.UpdatedReplicas
 		if o.Status.RestartedAt != o.Spec.RestartAt {
 			p.Old = p.Wanted
 		}
 		// A canary that was aborted or is paused has fewer updated pods, and serves all the same.
-		c.updated, p.stuck = p.Wanted, o.Status.Phase == "Degraded"
+		p.settled, p.stuck = p.Old == 0, o.Status.Phase == "Degraded"
+		return p
 	}
-	p.settled = p.Observed && p.Old == 0 && c.updated >= p.Wanted-p.staying
+	p.Old = max(p.all-p.updated-p.staying, 0)
+	p.settled = p.Observed && p.Old == 0 && p.updated >= p.Wanted-p.staying
 	return p
 }
 
@@ -110,13 +117,11 @@ func (w Workload) Replicas() int32 { return w.Pods().Wanted }
 
 // ReplacesPods reports whether a restart gives the workload a new pod now.
 func (w Workload) ReplacesPods() bool {
-	if set, ok := w.Object.(*appsv1.StatefulSet); ok && partition(set) >= w.Replicas() {
-		return false
-	}
+	p := w.Pods()
 	if rollout, ok := w.Object.(*Rollout); ok {
-		return w.Replicas() > 0 && rollout.Status.Phase != "Paused"
+		return p.Wanted > 0 && rollout.Status.Phase != "Paused"
 	}
-	return w.Replicas() > 0 && w.Caveat() == ""
+	return p.Wanted > p.staying && w.Caveat() == ""
 }
 
 // IsCanary reports whether the workload asks to be the first in a staged change.

@@ -10,7 +10,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/secretplan"
@@ -97,10 +96,7 @@ func decide(w Workload, own string, s Settings) Decision {
 	return Decision{Why: why}
 }
 
-func (w Workload) isScaledDown() bool {
-	deployment, ok := w.Object.(*appsv1.Deployment)
-	return ok && ptr.Deref(deployment.Spec.Replicas, 1) == 0
-}
+func (w Workload) isScaledDown() bool { return w.Kind.Name == "Deployment" && w.Replicas() == 0 }
 
 // DependsOnArgo reports whether nothing can be decided for the workload without the list of Argo Rollouts. A Deployment
 // without replicas may hold the template of one, and a change of that would start a canary.
@@ -111,7 +107,7 @@ func (w Workload) Caveat() string {
 	var onDelete bool
 	switch o := w.Object.(type) {
 	case *Rollout:
-		if ptr.Deref(o.Spec.Replicas, 1) == 1 {
+		if w.Replicas() == 1 {
 			return "with downtime, since Argo evicts its only pod before it starts another"
 		}
 	case *appsv1.Deployment:
@@ -151,8 +147,8 @@ func Mark(status *opv1.OnePasswordItemStatus) string {
 
 // marked returns the metadata that holds the workload's marks.
 func (w Workload) marked() *metav1.ObjectMeta {
-	if w.Kind.Restart == SetRestartAt {
-		return &w.Object.(*Rollout).ObjectMeta
+	if rollout, isArgo := w.Object.(*Rollout); isArgo {
+		return &rollout.ObjectMeta
 	}
 	return &w.Template.ObjectMeta
 }
@@ -204,9 +200,9 @@ func (w Workload) MarkRolled(statuses []*opv1.OnePasswordItemStatus, now time.Ti
 	}
 	slices.Sort(marks)
 	metav1.SetMetaDataAnnotation(w.marked(), opv1.AnnotationRollout, strings.Join(marks, ","))
-	if w.Kind.Restart == SetRestartAt {
+	if rollout, isArgo := w.Object.(*Rollout); isArgo {
 		// Pods are dated in whole seconds, and one from earlier in this second must count as older.
-		w.Object.(*Rollout).Spec.RestartAt = now.Add(time.Second).UTC().Format(time.RFC3339)
+		rollout.Spec.RestartAt = now.Add(time.Second).UTC().Format(time.RFC3339)
 	}
 }
 

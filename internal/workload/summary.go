@@ -22,7 +22,7 @@ func (s *Summary) Add(w Workload, d Decision) {
 	if *groups == nil {
 		*groups = map[string][]string{}
 	}
-	(*groups)[d.Why] = append((*groups)[d.Why], Key(w.Ref()))
+	(*groups)[d.Why] = append((*groups)[d.Why], w.Key())
 }
 
 // String returns "" if no workload was added.

@@ -90,6 +90,9 @@ func (w Workload) Ref() opv1.WorkloadRef {
 // Key names a workload within its namespace, as KIND/NAME.
 func Key(ref opv1.WorkloadRef) string { return ref.Kind + "/" + ref.Name }
 
+// Key returns the workload's own.
+func (w Workload) Key() string { return Key(w.Ref()) }
+
 // OwnerReference makes the workload one of an object's owners.
 func (w Workload) OwnerReference() metav1.OwnerReference {
 	return metav1.OwnerReference{APIVersion: w.Kind.APIVersion, Kind: w.Kind.Name, Name: w.GetName(), UID: w.GetUID()}
@@ -174,12 +177,12 @@ func (w Workload) TemplateHash() string {
 
 func ownAnnotations(all map[string]string) map[string]string {
 	var own map[string]string
-	for key := range maps.Keys(all) {
+	for key, value := range all {
 		if strings.HasPrefix(key, opv1.AnnotationPrefix) || key == annotationRestartedAt || strings.Contains(key, reloaderDomain) {
 			if own == nil {
 				own = map[string]string{}
 			}
-			own[key] = all[key]
+			own[key] = value
 		}
 	}
 	return own
