@@ -87,7 +87,12 @@ type domain struct {
 	restarting map[types.UID]*member
 }
 
-func newDomain(p *planner) *domain { return &domain{planner: p} }
+func newDomain(p *planner, outer *domain) *domain {
+	return &domain{
+		planner: p, outer: outer, proven: map[value]bool{}, unsettled: map[edit]bool{}, open: map[edit]blocker{},
+		exposed: map[types.UID]*member{}, restarting: map[types.UID]*member{},
+	}
+}
 
 func (d *domain) add(m *member) {
 	if m.isDue() || m.isWritten() {
@@ -97,18 +102,19 @@ func (d *domain) add(m *member) {
 	}
 	for _, f := range m.status.Proven {
 		if !isHeld(m.status, f.Key) {
-			d.proven = put(d.proven, m.writtenValue(f), true)
+			d.proven[m.writtenValue(f)] = true
 		}
+	}
+	if m.Paused {
+		return
 	}
 	for _, ref := range m.status.PendingRollouts {
-		if !m.Paused {
-			d.restarting = put(d.restarting, ref.UID, m)
-		}
+		d.restarting[ref.UID] = m
 	}
-	if !m.Paused && (m.Unsettled || d.isAboutToAct(m)) {
+	if m.Unsettled || d.isAboutToAct(m) {
 		for _, version := range m.status.Items {
 			e := m.editOf(version.ItemID)
-			d.unsettled = put(d.unsettled, e, d.unsettled[e] || m.Queued)
+			d.unsettled[e] = d.unsettled[e] || m.Queued
 		}
 	}
 }
@@ -138,7 +144,7 @@ func (d *domain) plan() {
 		}
 		for _, f := range m.pending().Fields {
 			e := m.editOf(f.ItemID)
-			d.open = put(d.open, e, cmp.Or(d.open[e], blocker{namespace: m.Item.Namespace}))
+			d.open[e] = cmp.Or(d.open[e], blocker{namespace: m.Item.Namespace})
 		}
 	}
 }
@@ -154,7 +160,7 @@ func (d *domain) groups() (groups []*group) {
 		}
 		for _, u := range m.Users {
 			if m.isWritten() {
-				d.exposed = put(d.exposed, u.GetUID(), cmp.Or(d.exposed[u.GetUID()], m))
+				d.exposed[u.GetUID()] = cmp.Or(d.exposed[u.GetUID()], m)
 				m.root().group = d.exposed[u.GetUID()].root()
 			}
 		}
@@ -177,12 +183,4 @@ func (m *member) changedAt() time.Time {
 		return m.pending().DueAt.Time
 	}
 	return secretplan.ParseRevision(m.status.Revision).Time
-}
-
-func put[K comparable, V any](to map[K]V, key K, value V) map[K]V {
-	if to == nil {
-		to = map[K]V{}
-	}
-	to[key] = value
-	return to
 }

@@ -63,11 +63,17 @@ func (g *group) waitFor(b blocker) {
 	g.keepOpen(b)
 }
 
-func (g *group) keepOpen(b blocker) {
+// edits returns those of all members, in their order.
+func (g *group) edits() (edits []edit) {
 	for _, m := range g.members {
-		for _, e := range m.edits() {
-			g.open = put(g.open, e, b)
-		}
+		edits = append(edits, m.edits()...)
+	}
+	return edits
+}
+
+func (g *group) keepOpen(b blocker) {
+	for _, e := range g.edits() {
+		g.open[e] = b
 	}
 }
 
@@ -76,11 +82,9 @@ func (g *group) openOutside() (blocker, bool) {
 	if g.outer == nil {
 		return blocker{}, false
 	}
-	for _, m := range g.members {
-		for _, e := range m.edits() {
-			if b, isOpen := g.outer.open[e]; isOpen {
-				return b, true
-			}
+	for _, e := range g.edits() {
+		if b, isOpen := g.outer.open[e]; isOpen {
+			return b, true
 		}
 	}
 	return blocker{}, false
@@ -92,14 +96,12 @@ const maxUnsettled, maxQueued = 30 * time.Second, 10 * time.Minute
 // isSettled reports whether all readers of the group's edits have taken them in.
 func (g *group) isSettled() bool {
 	waited := min(g.Now.Sub(g.changed), g.Now.Sub(g.WatchedSince))
-	for _, m := range g.members {
-		for _, e := range m.edits() {
-			for d := g.domain; d != nil; d = d.outer {
-				queued, unsettled := d.unsettled[e]
-				if unsettled && (waited < maxUnsettled || (queued && waited < maxQueued)) {
-					g.lookAgain(g.Now.Add(min(max(waited/10, 20*time.Millisecond), 2*time.Second)))
-					return false
-				}
+	for _, e := range g.edits() {
+		for d := g.domain; d != nil; d = d.outer {
+			queued, unsettled := d.unsettled[e]
+			if unsettled && (waited < maxUnsettled || (queued && waited < maxQueued)) {
+				g.lookAgain(g.Now.Add(min(max(waited/10, 20*time.Millisecond), 2*time.Second)))
+				return false
 			}
 		}
 	}
@@ -118,10 +120,9 @@ func (d *domain) canTry(m *member, u User, pending *opv1.PendingChange) bool {
 	}) {
 		return true
 	}
-	return m.isWritten() && IsWaiting(m.order.Staged, u.Ref()) &&
-		slices.ContainsFunc(m.order.Staged.Fields, func(f opv1.ChangedField) bool {
-			return takes(use, f) && !d.isProven(m.writtenValue(f))
-		})
+	return m.holdsBack(u.Ref()) && slices.ContainsFunc(m.order.Staged.Fields, func(f opv1.ChangedField) bool {
+		return takes(use, f) && !d.isProven(m.writtenValue(f))
+	})
 }
 
 func takes(use workload.Use, f opv1.ChangedField) bool {
@@ -146,7 +147,7 @@ func (g *group) candidates() (all []candidate) {
 			if !g.canTry(m, u, due) && !g.isRecovering(m, u) {
 				continue
 			}
-			if m.wasUndoneFor(u) || (m.isWritten() && m.order.Staged.WaitsFor == workload.Key(u.Ref())) {
+			if m.wasUndoneFor(u) || (m.isWritten() && m.order.Staged.WaitsFor == u.Key()) {
 				return []candidate{{u, m}}
 			}
 			all = append(all, candidate{u, m})
@@ -156,7 +157,7 @@ func (g *group) candidates() (all []candidate) {
 }
 
 func (m *member) wasUndoneFor(u User) bool {
-	return m.status.Previous != nil && m.status.Previous.UndoneFor == workload.Key(u.Ref())
+	return m.status.Previous != nil && m.status.Previous.UndoneFor == u.Key()
 }
 
 // maxRecovery bounds the wait for a workload to recover from an undo, since the next edit may be its only fix.
@@ -168,34 +169,32 @@ func (g *group) isRecovering(m *member, u User) bool {
 		return false
 	}
 	deadline := secretplan.ParseRevision(m.status.Revision).Time.Add(min(maxRecovery, m.Policy.Timeout))
-	if g.Now.Before(deadline) {
-		g.lookAgain(deadline)
-	}
-	return g.Now.Before(deadline)
+	return !g.hasPassed(deadline)
 }
 
 // hasFailedOn reports whether a workload has failed with the member's change.
-func (m *member) hasFailedOn(u User) bool {
-	return m.isWritten() && m.order.Staged.Failed && m.order.Staged.First.WorkloadRef == u.Ref()
+func (m *member) hasFailedOn(u User) bool { return m.isTriedOn(u) && m.order.Staged.Failed }
+
+func (m *member) isTriedOn(u User) bool {
+	return m.isWritten() && m.order.Staged.First.WorkloadRef == u.Ref()
 }
 
 // choose begins the next trial. Without a workload that could show anything, all go on.
 func (g *group) choose() {
-	var best *User
-	var busy *blocker
+	var best, busy *User
 	for _, c := range g.candidates() {
 		if g.isRecovering(c.reader, c.User) || g.isBusy(c.reader, c.User) {
-			busy = cmp.Or(busy, &blocker{namespace: c.GetNamespace(), workload: workload.Key(c.Ref())})
+			busy = cmp.Or(busy, &c.User)
 		} else if best == nil || g.compare(c.User, *best) < 0 {
 			best = &c.User
 		}
 	}
 	switch {
 	case best != nil:
-		g.waitFor(blocker{namespace: best.GetNamespace(), workload: workload.Key(best.Ref())})
+		g.waitFor(best.blocker())
 		g.try(*best, nil)
 	case busy != nil:
-		g.waitFor(*busy)
+		g.waitFor(busy.blocker())
 	default:
 		g.release()
 	}
@@ -207,23 +206,19 @@ func (g *group) isBusy(m *member, u User) bool {
 	if other := g.exposed[u.GetUID()]; m.Paused || (other != nil && other.root() != m.root() && !other.hasFailedOn(u)) {
 		return true
 	}
-	if restarts := g.restarting[u.GetUID()]; restarts != nil && g.waitsForGroup(restarts, u) {
+	restarts := g.restarting[u.GetUID()]
+	if restarts != nil && g.waitsForGroup(restarts, u) {
 		return false
 	}
 	// The operator's last restart of it may never end, so the wait is bounded.
 	rolling := u.Pods().Old > 0 && u.RolledSince(g.began.Add(-m.Policy.Timeout))
-	deadline := m.changedAt().Add(m.Policy.Timeout)
-	if (rolling || g.restarting[u.GetUID()] != nil) && g.Now.Before(deadline) {
-		g.lookAgain(deadline)
-		return true
-	}
-	return false
+	return (rolling || restarts != nil) && !g.hasPassed(m.changedAt().Add(m.Policy.Timeout))
 }
 
 // waitsForGroup reports whether a workload's restart for some reader is itself held back by one of the group's Secrets.
 func (g *group) waitsForGroup(restarts *member, u User) bool {
 	return slices.ContainsFunc(g.usersOf[u.GetUID()], func(m *member) bool {
-		return IsWaiting(m.order.Staged, u.Ref()) || WouldMix(restarts.status, m.status)
+		return m.holdsBack(u.Ref()) || WouldMix(restarts.status, m.status)
 	})
 }
 
@@ -238,7 +233,7 @@ func (g *group) compare(a, b User) int {
 		}
 	}
 	return cmp.Or(slices.Compare(rank(a), rank(b)),
-		cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(workload.Key(a.Ref()), workload.Key(b.Ref())))
+		cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.Key(), b.Key()))
 }
 
 // writeFor has the Secrets written that a workload uses, and reports whether there were any.
@@ -249,7 +244,7 @@ func (g *group) writeFor(u User) (writes bool) {
 		}
 		m.order.Write, writes = true, true
 		for _, other := range m.Users {
-			g.exposed = put(g.exposed, other.GetUID(), cmp.Or(g.exposed[other.GetUID()], m))
+			g.exposed[other.GetUID()] = cmp.Or(g.exposed[other.GetUID()], m)
 		}
 	}
 	return writes
@@ -262,7 +257,7 @@ func (g *group) try(u User, earlier *opv1.StagedChange) {
 	}
 	var members []*member
 	for _, m := range g.usersOf[u.GetUID()] {
-		if m.isWritten() && (IsWaiting(m.order.Staged, u.Ref()) || m.order.Staged.First.WorkloadRef == u.Ref()) {
+		if m.holdsBack(u.Ref()) || m.isTriedOn(u) {
 			members = append(members, m)
 		}
 	}
@@ -278,9 +273,8 @@ func (g *group) try(u User, earlier *opv1.StagedChange) {
 		start.TemplateHash = otherRollout
 	}
 	for _, m := range members {
-		staged := m.order.Staged
-		start.Revision = staged.Revision
-		if IsWaiting(staged, u.Ref()) {
+		start.Revision = m.order.Staged.Revision
+		if m.holdsBack(u.Ref()) {
 			start.Revision = m.status.Revision
 			m.restart(u.Ref())
 		}
@@ -308,7 +302,7 @@ func (g *group) rescue(first types.UID) {
 			if !u.Rolls || u.GetUID() == first || u.Health() != workload.Unhealthy || g.writeFor(u) {
 				continue
 			}
-			if m.isWritten() && IsWaiting(m.order.Staged, u.Ref()) {
+			if m.holdsBack(u.Ref()) {
 				m.restart(u.Ref())
 			}
 		}
@@ -323,9 +317,7 @@ func (g *group) release() {
 		case m.isDue():
 			m.order.Write, m.order.Proven = true, true
 		default:
-			for _, w := range m.order.Staged.Waiting {
-				m.order.Restart = append(m.order.Restart, w.WorkloadRef)
-			}
+			m.order.Restart = append(m.order.Restart, WaitingRefs(m.order.Staged)...)
 			m.order.Staged = nil
 		}
 	}

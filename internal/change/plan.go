@@ -117,17 +117,19 @@ type Plan struct {
 // Decide returns the plan. Its time grows with the number of readers and their workloads.
 func Decide(scope Scope) Plan {
 	p := &planner{Scope: scope, verdicts: VerdictsOf(scope.Readers)}
-	first, others := newDomain(p), map[string]*domain{}
+	first, others := newDomain(p, nil), map[string]*domain{}
 	var all []*member
 	for i := range scope.Readers {
 		m := newMember(&scope.Readers[i])
 		all = append(all, m)
-		d := first
-		if !m.TriesFirst {
-			d = cmp.Or(others[m.Item.Namespace], newDomain(p))
-			others[m.Item.Namespace], d.outer = d, first
+		if m.TriesFirst {
+			first.add(m)
+			continue
 		}
-		d.add(m)
+		if others[m.Item.Namespace] == nil {
+			others[m.Item.Namespace] = newDomain(p, first)
+		}
+		others[m.Item.Namespace].add(m)
 	}
 	first.plan()
 	for _, d := range others {
@@ -168,6 +170,15 @@ type planner struct {
 }
 
 func (p *planner) lookAgain(at time.Time) { p.again = Earliest(p.again, at) }
+
+// hasPassed reports whether a time has come, and otherwise has the plan made again then.
+func (p *planner) hasPassed(deadline time.Time) bool {
+	if p.Now.Before(deadline) {
+		p.lookAgain(deadline)
+		return false
+	}
+	return true
+}
 
 // member is a reader with the order that is being made for it.
 type member struct {
@@ -215,6 +226,9 @@ func (m *member) isDue() bool { return m.pending() != nil && !m.pending().DueAt.
 // isWritten reports whether its Secret has data that not all workloads may restart for yet.
 func (m *member) isWritten() bool { return m.order.Staged != nil }
 
+// holdsBack reports whether a workload waits for the trial of that data.
+func (m *member) holdsBack(ref opv1.WorkloadRef) bool { return IsWaiting(m.order.Staged, ref) }
+
 func (m *member) user(uid types.UID) *User {
 	if at := slices.IndexFunc(m.Users, func(u User) bool { return u.GetUID() == uid }); at >= 0 {
 		return &m.Users[at]
@@ -237,6 +251,8 @@ type blocker struct {
 	failed   bool
 }
 
+func (u User) blocker() blocker { return blocker{namespace: u.GetNamespace(), workload: u.Key()} }
+
 // waitFor notes a blocker. A status names no more of another namespace than its name.
 func (m *member) waitFor(b blocker) {
 	text := b.workload
@@ -256,24 +272,16 @@ func (m *member) waitFor(b blocker) {
 
 // watchRecovery looks at the workload whose failure has caused an undo.
 func (p *planner) watchRecovery(m *member) {
-	previous := m.status.Previous
-	if previous == nil || previous.UndoneFor == "" || m.status.Undone == "" || m.status.LastChangeTime == nil {
-		return
-	}
-	at := slices.IndexFunc(m.Users, func(u User) bool { return workload.Key(u.Ref()) == previous.UndoneFor })
-	if at < 0 {
+	at := slices.IndexFunc(m.Users, m.wasUndoneFor)
+	if at < 0 || m.status.Undone == "" || m.status.LastChangeTime == nil {
 		return
 	}
 	w, deadline := m.Users[at], m.status.LastChangeTime.Add(m.Policy.Timeout)
 	if w.Kind == workload.ArgoRollout {
 		p.lookAgain(p.Now.Add(m.Policy.Timeout / 5))
 	}
-	if w.Pods().Old == 0 && w.Health() != workload.Unhealthy {
-		return
-	}
-	m.order.NotRecovered = !p.Now.Before(deadline)
-	if !m.order.NotRecovered {
-		p.lookAgain(deadline)
+	if w.Pods().Old != 0 || w.Health() == workload.Unhealthy {
+		m.order.NotRecovered = p.hasPassed(deadline)
 	}
 }
 

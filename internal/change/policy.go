@@ -125,9 +125,7 @@ func (p Policy) Due(seen, now time.Time) (due time.Time) {
 		if !opens.IsZero() && !opens.After(earliest) {
 			return earliest
 		}
-		if due.IsZero() || (!opens.IsZero() && opens.Before(due)) {
-			due = opens
-		}
+		due = Earliest(due, opens)
 	}
 	return due
 }

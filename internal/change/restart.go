@@ -108,7 +108,7 @@ func (c Change) versionsBefore(next *opv1.OnePasswordItemStatus) []opv1.ItemVers
 func (c Change) Decision(next *opv1.OnePasswordItemStatus, w workload.Workload) workload.Decision {
 	waits, now := IsWaiting(next.Staged, w.Ref()), slices.Contains(next.PendingRollouts, w.Ref())
 	switch {
-	case waits && c.For == workload.Key(w.Ref()):
+	case waits && c.For == w.Key():
 		return workload.Decision{Roll: true, Why: "first"}
 	case waits && c.For != "":
 		return workload.Decision{Roll: true, Why: "once " + c.For + " has stayed healthy"}
@@ -143,7 +143,7 @@ func (c Change) Previous(next *opv1.OnePasswordItemStatus, keptIn string) *opv1.
 	default:
 		previous = &opv1.PreviousData{
 			SecretName: keptIn, ReplacedAt: Stamp(secretplan.ParseRevision(next.Revision).Time), Keys: c.Keys,
-			Behind: SortedRefs(before.PendingRollouts, waitingRefs(before.Staged)),
+			Behind: SortedRefs(before.PendingRollouts, WaitingRefs(before.Staged)),
 		}
 	}
 	previous.Fields = unionOfFields(previous.Fields, c.fields(next))
@@ -184,7 +184,8 @@ func waitingEntry(stage *opv1.StagedChange, ref opv1.WorkloadRef) *opv1.StagedWo
 	return nil
 }
 
-func waitingRefs(stage *opv1.StagedChange) (refs []opv1.WorkloadRef) {
+// WaitingRefs returns the workloads that wait in a staged change, which may be nil.
+func WaitingRefs(stage *opv1.StagedChange) (refs []opv1.WorkloadRef) {
 	if stage != nil {
 		for _, w := range stage.Waiting {
 			refs = append(refs, w.WorkloadRef)

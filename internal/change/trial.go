@@ -59,6 +59,10 @@ func (t *trial) anyReader(holds func(*member) bool) bool {
 	return slices.ContainsFunc(t.readers, holds)
 }
 
+func (t *trial) holdsBack(ref opv1.WorkloadRef) bool {
+	return t.anyReader(func(m *member) bool { return m.holdsBack(ref) })
+}
+
 func (t *trial) blocker() blocker {
 	return blocker{t.readers[0].Item.Namespace, workload.Key(t.record.First.WorkloadRef), t.record.IsHalted()}
 }
@@ -70,7 +74,7 @@ func (t *trial) judge() {
 	case t.anyReader(func(m *member) bool { return m.Paused }):
 		t.record.HealthySince = metav1.MicroTime{}
 	case isArgo && t.anyReader(func(m *member) bool { return m.ArgoUnlisted }):
-	case t.anyReader(func(m *member) bool { return IsWaiting(m.order.Staged, t.record.First.WorkloadRef) }) && t.first != nil:
+	case t.first != nil && t.holdsBack(t.record.First.WorkloadRef):
 		// It has yet to restart for a second edit.
 	default:
 		t.observe()
@@ -116,15 +120,6 @@ func (t *trial) observeAbsence() {
 	case !r.Failed:
 		t.halt("it was removed before it became healthy")
 	}
-}
-
-// hasPassed reports whether a time has come, and otherwise has the plan made again then.
-func (t *trial) hasPassed(deadline time.Time) bool {
-	if t.Now.Before(deadline) {
-		t.lookAgain(deadline)
-		return false
-	}
-	return true
 }
 
 // isMarked reports whether the first workload still has the mark of a restart that came after all the readers' writes.
@@ -286,12 +281,11 @@ func (t *trial) goOn(mayWrite bool) {
 	soaking := !t.record.HealthySince.IsZero()
 	var waits, isCorrected bool
 	for _, m := range t.usersOf[t.first.GetUID()] {
-		waits = waits || (m.isWritten() && IsWaiting(m.order.Staged, t.first.Ref()))
+		waits = waits || m.holdsBack(t.first.Ref())
 		isCorrected = isCorrected || (m.isDue() && (t.record.Failed || t.isSameEdit(m)))
 	}
-	restartsAnyway := t.anyReader(func(m *member) bool { return IsWaiting(m.order.Staged, t.first.Ref()) })
 	switch {
-	case restartsAnyway, !soaking && (waits || (isCorrected && mayWrite)):
+	case t.holdsBack(t.first.Ref()), !soaking && (waits || (isCorrected && mayWrite)):
 		// A second edit is tried on the same workload, so that a second wrong value reaches no second one.
 		t.try(*t.first, &t.record)
 	case soaking && mayWrite:

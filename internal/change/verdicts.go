@@ -41,9 +41,13 @@ func VerdictsOf(readers []Reader) (table VerdictTable) {
 		if r.TriesFirst {
 			key[0] = ""
 		}
-		if len(own.Undone)+len(own.Lifted)+len(own.OnTrial) > 0 {
-			table = put(table, key, table[key].With(own))
+		if len(own.Undone)+len(own.Lifted)+len(own.OnTrial) == 0 {
+			continue
 		}
+		if table == nil {
+			table = VerdictTable{}
+		}
+		table[key] = table[key].With(own)
 	}
 	return table
 }
