@@ -90,7 +90,7 @@ func (r *Reconciler) heldBy(ctx context.Context, object client.Object) []reconci
 	if change.StateOf(&item.Status) != "" {
 		users, _ := r.Cached.Users(ctx, item.Namespace, item.Status.SecretName)
 		for _, w := range users {
-			requests = append(requests, kube.Request(item.Namespace, workload.Key(w.Ref())))
+			requests = append(requests, kube.Request(item.Namespace, w.Key()))
 		}
 	}
 	return requests
@@ -110,10 +110,8 @@ func pendingFor(item *opv1.OnePasswordItem) (requests []reconcile.Request) {
 	for _, key := range cache.PendingRollouts(item) {
 		requests = append(requests, kube.Request(item.Namespace, key))
 	}
-	if stage := item.Status.Staged; stage != nil {
-		for _, w := range stage.Waiting {
-			requests = append(requests, kube.Request(item.Namespace, workload.Key(w.WorkloadRef)))
-		}
+	for _, ref := range change.WaitingRefs(item.Status.Staged) {
+		requests = append(requests, kube.Request(item.Namespace, workload.Key(ref)))
 	}
 	return requests
 }
@@ -182,37 +180,42 @@ func (r *Reconciler) awaitItems(ctx context.Context, request reconcile.Request, 
 	return min(w.queuedAt.Add(maxWait).Sub(now), now.Sub(w.since)/10, 2*time.Second)
 }
 
+// itemsWith returns the items of a namespace that an index finds. They must not be changed.
+func (r *Reconciler) itemsWith(ctx context.Context, namespace, index, value string) (items []*opv1.OnePasswordItem) {
+	var list opv1.OnePasswordItemList
+	// The list fails only in a namespace that is no longer watched.
+	_ = r.Cached.List(ctx, &list, client.InNamespace(namespace), client.MatchingFields{index: value},
+		client.UnsafeDisableDeepCopy)
+	for i := range list.Items {
+		items = append(items, &list.Items[i])
+	}
+	return items
+}
+
 // pending returns the workload and, if it has yet to roll for any of them, the items whose Secrets it uses.
 func (r *Reconciler) pending(ctx context.Context, request reconcile.Request) (workload.Workload, []reconcile.Request, error) {
 	kindName, name, _ := strings.Cut(request.Name, "/")
-	kind := workload.KindNamed(kindName)
-	var listing opv1.OnePasswordItemList
-	if kind == nil || r.Cached.List(ctx, &listing, client.InNamespace(request.Namespace), client.MatchingFields{cache.ByPendingRollout: request.Name},
-		client.UnsafeDisableDeepCopy) != nil || len(listing.Items) == 0 {
+	kind, all := workload.KindNamed(kindName), r.itemsWith(ctx, request.Namespace, cache.ByPendingRollout, request.Name)
+	if kind == nil || len(all) == 0 {
 		return workload.Workload{}, nil, nil
 	}
 	w, err := r.Consumers.Get(ctx, kind, client.ObjectKey{Namespace: request.Namespace, Name: name}, false)
-	if err == nil && slices.ContainsFunc(listing.Items, func(item opv1.OnePasswordItem) bool { return !w.Awaits(&item.Status) }) {
+	if err == nil && slices.ContainsFunc(all, func(item *opv1.OnePasswordItem) bool { return !w.Awaits(&item.Status) }) {
 		// The item may know of an edit that the cache has not seen.
 		w, err = r.Consumers.Get(ctx, kind, client.ObjectKeyFromObject(w), true)
 	}
 	if err != nil {
 		return w, nil, err
 	}
-	var all []*opv1.OnePasswordItem
 	for _, secret := range w.Secrets() {
-		var writers opv1.OnePasswordItemList
-		// The list fails only in a namespace that is no longer watched.
-		_ = r.Cached.List(ctx, &writers, client.InNamespace(request.Namespace), client.MatchingFields{cache.BySecret: secret})
-		listing.Items = append(listing.Items, writers.Items...)
-	}
-	items := sets.New[reconcile.Request]()
-	for i, item := range listing.Items {
-		all = append(all, &listing.Items[i])
-		items.Insert(kube.Request(item.Namespace, item.Name))
+		all = append(all, r.itemsWith(ctx, request.Namespace, cache.BySecret, secret)...)
 	}
 	if !r.isDue(ctx, w, all, all) {
 		return w, nil, nil
+	}
+	items := sets.New[reconcile.Request]()
+	for _, item := range all {
+		items.Insert(kube.Request(item.Namespace, item.Name))
 	}
 	return w, items.UnsortedList(), nil
 }

@@ -31,7 +31,7 @@ func (r *Reconciler) noteRemovedMarks(_ context.Context, e event.UpdateEvent,
 	maps.DeleteFunc(marks, func(secret, revision string) bool { return kept[secret] == revision || !after.DependsOn(secret) })
 	// With any other change of the template, all pods are replaced anyway.
 	if len(marks) > 0 && before.TemplateHash() == after.TemplateHash() {
-		request := kube.Request(after.GetNamespace(), workload.Key(after.Ref()))
+		request := kube.Request(after.GetNamespace(), after.Key())
 		r.reverted.Store(request, marks)
 		queue.Add(request)
 	}
@@ -44,9 +44,7 @@ func (r *Reconciler) reportRemovedMarks(ctx context.Context, request reconcile.R
 	}
 	kind, name, _ := strings.Cut(request.Name, "/")
 	for secret, revision := range lost.(map[string]string) {
-		var writers opv1.OnePasswordItemList
-		_ = r.Cached.List(ctx, &writers, client.InNamespace(request.Namespace), client.MatchingFields{cache.BySecret: secret})
-		for i, item := range writers.Items {
+		for _, item := range r.itemsWith(ctx, request.Namespace, cache.BySecret, secret) {
 			if item.Status.Revision != revision {
 				continue
 			}
@@ -54,7 +52,7 @@ func (r *Reconciler) reportRemovedMarks(ctx context.Context, request reconcile.R
 			if err != nil || w.RolledForSecretSince(secret, secretplan.ParseRevision(revision).Time) {
 				continue
 			}
-			for _, about := range []client.Object{w.Object, &writers.Items[i]} {
+			for _, about := range []client.Object{w.Object, item} {
 				r.Events.Warning(ctx, about, "RolloutReverted", "%s has reverted the restart of %s for Secret %q, so its pods "+
 					"may keep the old data; have it leave the annotation %s alone, or restart the workload through that tool",
 					w.LastEditor(), request.Name, secret, opv1.AnnotationRollout)

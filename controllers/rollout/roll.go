@@ -34,7 +34,8 @@ func (r *Reconciler) roll(ctx context.Context, seen workload.Workload, items []r
 				return err
 			}
 		}
-		if all = append(all, item); !w.Awaits(&item.Status) {
+		all = append(all, item)
+		if !w.Awaits(&item.Status) {
 			continue
 		}
 		switch decision, err := r.Policy.For(ctx, item, &item.Status)(w); {
@@ -56,14 +57,18 @@ func (r *Reconciler) roll(ctx context.Context, seen workload.Workload, items []r
 // isDue reports whether a workload should roll now for one of some items. all are those of its Secrets. While an item is
 // suspended it waits, but a rollout for another item serves for both.
 func (r *Reconciler) isDue(ctx context.Context, w workload.Workload, items, all []*opv1.OnePasswordItem) bool {
-	statuses := make([]*opv1.OnePasswordItemStatus, len(all))
-	for i, item := range all {
-		statuses[i] = &item.Status
-	}
+	statuses := statusesOf(all)
 	return slices.ContainsFunc(items, func(item *opv1.OnePasswordItem) bool {
 		return w.Awaits(&item.Status) && !r.Rolled.Has(item, w) && !r.Policy.Suspended(ctx, item) &&
 			!change.MustWait(w.Ref(), &item.Status, statuses)
 	})
+}
+
+func statusesOf(items []*opv1.OnePasswordItem) (statuses []*opv1.OnePasswordItemStatus) {
+	for _, item := range items {
+		statuses = append(statuses, &item.Status)
+	}
+	return statuses
 }
 
 func announcement(w workload.Workload, secrets []string) string {
@@ -75,10 +80,9 @@ func announcement(w workload.Workload, secrets []string) string {
 }
 
 func (r *Reconciler) patch(ctx context.Context, w workload.Workload, waiting []*opv1.OnePasswordItem) error {
-	var statuses []*opv1.OnePasswordItemStatus
 	var secrets []string
 	for _, item := range waiting {
-		if statuses = append(statuses, &item.Status); !r.Rolled.Has(item, w) {
+		if !r.Rolled.Has(item, w) {
 			secrets = append(secrets, item.Status.SecretName)
 		}
 	}
@@ -89,18 +93,19 @@ func (r *Reconciler) patch(ctx context.Context, w workload.Workload, waiting []*
 
 	// The lock keeps a patch that was delayed, as by a pause of the process, from undoing a later one.
 	patch := kube.LockedMerge(w.DeepCopyObject().(client.Object))
-	w.MarkRolled(statuses, time.Now())
+	w.MarkRolled(statusesOf(waiting), time.Now())
 	err := r.Live.Patch(ctx, w.Object, patch)
 	if kube.IsOutdated(err) {
 		return err
 	}
-	if err == nil && !w.HasRolledFor(statuses[0]) {
+	if err == nil && !w.HasRolledFor(&waiting[0].Status) {
 		err = fmt.Errorf("an admission policy or webhook removes the annotation %s", opv1.AnnotationRollout)
 	}
 	r.Observe(w.Kind.Name, err)
 	if err == nil {
 		for _, item := range waiting {
-			if r.Rolled.Note(item, w); w.Kind == workload.ArgoRollout {
+			r.Rolled.Note(item, w)
+			if w.Kind == workload.ArgoRollout {
 				// No watch reports it.
 				r.WakeItem(kube.Request(item.Namespace, item.Name))
 			}

@@ -81,9 +81,7 @@ func (u *update) advance(ctx context.Context) {
 	next, now := u.next, time.Now()
 	policy, suspended, known := u.Policy.Changes(ctx, u.item, next)
 	if next.Staged != nil && known && !suspended && !policy.Staged {
-		for _, w := range next.Staged.Waiting {
-			next.PendingRollouts = change.SortedRefs(next.PendingRollouts, []opv1.WorkloadRef{w.WorkloadRef})
-		}
+		next.PendingRollouts = change.SortedRefs(next.PendingRollouts, change.WaitingRefs(next.Staged))
 		next.Staged = nil
 	}
 	if pending := next.PendingChange; pending != nil && pending.DueAt.IsZero() && !suspended {
@@ -125,11 +123,12 @@ func (t *Tracker) IgnoresReloader(ctx context.Context, item *opv1.OnePasswordIte
 // list sets the workloads that the next status lists.
 func (u *update) list(ctx context.Context) error {
 	next := u.next
-	if u.order != nil && next.Revision == u.item.Status.Revision {
+	ordered := u.order != nil && next.Revision == u.item.Status.Revision
+	if ordered {
 		u.order.ApplyTo(next)
 	}
 	switch {
-	case u.order != nil && len(u.order.Restart) > 0 && next.Revision == u.item.Status.Revision:
+	case ordered && len(u.order.Restart) > 0:
 		// The list is shortened once it is stored.
 	case u.plan.IsChange(u.item):
 		return u.begin(ctx)

@@ -39,15 +39,10 @@ func (r *Rolled) Note(item *opv1.OnePasswordItem, w workload.Workload) {
 
 // Has reports whether a workload has rolled for the revision in an item's status.
 func (r *Rolled) Has(item *opv1.OnePasswordItem, w workload.Workload) bool {
-	return r.HasFor(client.ObjectKeyFromObject(item), &item.Status, w)
-}
-
-// HasFor is Has, for a status that the item may not have yet.
-func (r *Rolled) HasFor(item client.ObjectKey, status *opv1.OnePasswordItemStatus, w workload.Workload) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	done := r.items[item]
-	return w.HasRolledFor(status) || (done.revision == status.Revision && done.workloads.Has(w.GetUID()))
+	done := r.items[client.ObjectKeyFromObject(item)]
+	return w.HasRolledFor(&item.Status) || (done.revision == item.Status.Revision && done.workloads.Has(w.GetUID()))
 }
 
 // Forget drops an item that is gone.
