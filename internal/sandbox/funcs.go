@@ -25,8 +25,8 @@ import (
 )
 
 var (
-	comparisons = map[string]bool{"eq": true, "ne": true, "lt": true, "le": true, "gt": true, "ge": true}
-	encoders    = map[string]bool{"toJson": true, "toPrettyJson": true, "toRawJson": true, "toYaml": true, "dockerconfigjson": true}
+	comparisons = []string{"eq", "ne", "lt", "le", "gt", "ge"}
+	encoders    = []string{"toJson", "toPrettyJson", "toRawJson", "toYaml", "dockerconfigjson"}
 	// unwrapped are Go's own functions that allocate nothing, and the lookups of this package.
 	unwrapped = []string{"and", "or", "not", "slice", "index", "len", "get", "hasKey", "op"}
 )
@@ -62,7 +62,7 @@ var Functions = sync.OnceValue(func() []string {
 			metered = append(metered, name)
 		}
 	}
-	return slices.Sorted(slices.Values(slices.Concat(unwrapped, slices.Collect(maps.Keys(comparisons)), metered)))
+	return slices.Sorted(slices.Values(slices.Concat(unwrapped, comparisons, metered)))
 })
 
 func (r *run) funcs() template.FuncMap {
@@ -95,7 +95,7 @@ func (r *run) metered(name string, fn reflect.Value) func(...any) (any, error) {
 				return nil, err
 			}
 		}
-		if err := r.charge(sizer{textOnly: encoders[name]}, args...); err != nil {
+		if err := r.charge(sizer{textOnly: slices.Contains(encoders, name)}, args...); err != nil {
 			return nil, err
 		}
 		in, err := arguments(name, fn.Type(), args)

@@ -141,7 +141,7 @@ func (w *rewriter) pipe(pipe *parse.PipeNode) {
 	w.noteReferences(pipe)
 	for at, cmd := range pipe.Cmds {
 		w.noteMiscall(cmd, min(at, 1))
-		compares := comparisons[functionOf(cmd)]
+		compares := slices.Contains(comparisons, functionOf(cmd))
 		for i, arg := range cmd.Args {
 			cmd.Args[i] = w.argument(arg)
 			if compares && i > 0 {

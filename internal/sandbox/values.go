@@ -77,8 +77,9 @@ func (r *run) index(in any, keys ...any) (any, error) {
 	for _, key := range keys {
 		found, err := r.find(in, key)
 		if errors.Is(err, ErrMissing) {
-			return "", r.failOrSkip(r.missing(in, key))
-		} else if err != nil {
+			err = r.missing(in, key)
+		}
+		if err != nil {
 			return "", r.failOrSkip(err)
 		}
 		in = found
