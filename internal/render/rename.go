@@ -8,12 +8,11 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/secretscluster/operator/internal/sandbox"
-
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/failure"
+	"github.com/secretscluster/operator/internal/sandbox"
 )
 
 // maxRenameWork bounds the time that a Secret's rename rules take. A rule costs its compiled size for each

@@ -1,13 +1,12 @@
 package render
 
 import (
+	"crypto/tls"
 	"encoding/json"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"crypto/tls"
 
 	"github.com/secretscluster/operator/internal/failure"
 )
