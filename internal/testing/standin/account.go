@@ -81,7 +81,7 @@ func (a *Account) AddVault(vault Vault) string {
 func (a *Account) addVault(vault Vault) *Vault {
 	items := vault.Items
 	vault.ID, vault.CreatedAt = cmp.Or(vault.ID, NewID()), cmp.Or(vault.CreatedAt, time.Now())
-	vault.Items, vault.contentVersion = nil, 1
+	vault.Items, vault.ContentVersion = nil, 1
 	for _, item := range items {
 		vault.Items = append(vault.Items, completed(vault.ID, item))
 	}
@@ -133,7 +133,7 @@ func (v *Vault) find(titleOrID string) int {
 
 func (a *Account) touch(v *Vault) {
 	if !a.quirks.FrozenContentVersion {
-		v.contentVersion++
+		v.ContentVersion++
 	}
 }
 

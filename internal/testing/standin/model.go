@@ -15,8 +15,8 @@ type Vault struct {
 	Name      string    `json:"name"`
 	CreatedAt time.Time `json:"createdAt"`
 	Items     []Item    `json:"items"`
-
-	contentVersion int
+	// ContentVersion starts at 1 when the vault is stored.
+	ContentVersion int `json:"contentVersion"`
 }
 
 // Item is an item as Connect serves it. What is left out is filled in when it is stored.

@@ -82,21 +82,18 @@ func (s *Server) Close() {
 func (s *Server) Connections() int { return int(s.open.Load()) }
 
 // Dial connects without a socket, as a test under testing/synctest must.
-func (s *Server) Dial(context.Context, string, string) (net.Conn, error) {
-	near, far := net.Pipe()
-	s.accept(far)
-	return near, nil
+func (s *Server) Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	return s.pipe().Dial(ctx, network, address)
 }
 
-func (s *Server) accept(conn net.Conn) {
+func (s *Server) pipe() *Pipe {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.direct == nil {
 		s.direct = NewPipe()
 		s.start(s.direct)
 	}
-	direct := s.direct
-	s.mu.Unlock()
-	direct.handOver(conn)
+	return s.direct
 }
 
 // ServeTLS sets the certificate with which the proxy answers for a host.
@@ -125,7 +122,7 @@ func (s *Server) tunnel(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\n\r\n")
-	s.accept(tls.Server(conn, &tls.Config{Certificates: []tls.Certificate{*certificate}, MinVersion: tls.VersionTLS12}))
+	s.pipe().handOver(tls.Server(conn, &tls.Config{Certificates: []tls.Certificate{*certificate}, MinVersion: tls.VersionTLS12}))
 }
 
 // NewCertificate returns a self-signed certificate for a host or address, and its key, in PEM.

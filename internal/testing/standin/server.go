@@ -155,7 +155,7 @@ func reply(op Operation, r *http.Request, vaults []Vault, quirks Quirks) ([]byte
 	if op == ListVaults {
 		listings := make([]vaultListing, len(vaults))
 		for i, v := range vaults {
-			listings[i] = vaultListing{v.ID, v.Name, v.contentVersion, len(v.Items), "USER_CREATED", v.CreatedAt}
+			listings[i] = vaultListing{v.ID, v.Name, v.ContentVersion, len(v.Items), "USER_CREATED", v.CreatedAt}
 		}
 		return encode(listings)
 	}
