@@ -3,6 +3,7 @@
 package item
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -77,6 +78,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if run == nil {
 		return r.retries.Result(request, err)
 	}
+	defer run.dropUnusedTimers()
 	if wait := run.superseded.Wait(run.item); wait > 0 {
 		return reconcile.Result{RequeueAfter: wait}, nil
 	}
@@ -103,7 +105,7 @@ func (r *Reconciler) begin(ctx context.Context, key client.ObjectKey) (*run, err
 		return nil, cache.IgnoreAbsent(err)
 	}
 	s := r.states.For(key)
-	s.uid = item.UID
+	s.uid, s.timers = item.UID, cmp.Or(s.timers, &timers{})
 	s.lastRun.Store(nil)
 	return &run{Reconciler: r, state: s, item: item, key: key, began: time.Now()}, nil
 }

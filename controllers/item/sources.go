@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,31 +23,28 @@ import (
 // Sources returns the events that start a reconcile.
 func (r *Reconciler) Sources() []source.Source {
 	item, mapped := &opv1.OnePasswordItem{}, handler.EnqueueRequestsFromMapFunc
-	notCreated := predicate.Funcs{CreateFunc: func(event.CreateEvent) bool { return false }}
 	notDeleted := predicate.Funcs{
 		// All items are reconciled at the start anyway.
 		CreateFunc: func(e event.CreateEvent) bool { return !e.IsInInitialList },
 		DeleteFunc: func(event.DeleteEvent) bool { return false },
 	}
-	onlyDeleted := predicate.Funcs{CreateFunc: notCreated.CreateFunc, UpdateFunc: func(event.UpdateEvent) bool { return false }}
 	sources := []source.Source{
-		r.Cached.Source(item, &handler.EnqueueRequestForObject{}, predicate.Funcs{UpdateFunc: r.isNews}),
-		r.Cached.Source(item, mapped(r.inConflict), predicate.GenerationChangedPredicate{}, notCreated),
+		r.Cached.Source(item, &handler.EnqueueRequestForObject{}, kube.UpdatedIf(r.isNews)),
+		r.Cached.Source(item, mapped(r.inConflict), predicate.GenerationChangedPredicate{}, kube.NotCreated),
 		r.Cached.Source(cache.SecretMetadata(), mapped(r.surprisedBy), notDeleted),
-		r.Cached.Source(cache.SecretMetadata(), mapped(r.missing), onlyDeleted),
-		r.Cached.Source(&opv1.SecretsCluster{}, mapped(r.servedBy), predicate.Funcs{UpdateFunc: changesItems}),
+		r.Cached.Source(cache.SecretMetadata(), mapped(r.missing), kube.NotCreated, kube.NotUpdated),
+		r.Cached.Source(&opv1.SecretsCluster{}, mapped(r.servedBy), kube.UpdatedIf(changesItems)),
 	}
 	for _, kind := range workload.RollingKinds {
 		sources = append(sources,
-			r.Cached.Source(kind.New().Object, mapped(r.waitingFor(kind)), notCreated),
-			r.Cached.Source(kind.New().Object, mapped(r.reloadedBy), predicate.Funcs{UpdateFunc: changesRestarts}))
+			r.Cached.Source(kind.New().Object, mapped(r.waitingFor(kind)), kube.NotCreated),
+			r.Cached.Source(kind.New().Object, mapped(r.reloadedBy), kube.UpdatedIf(changesRestarts)))
 	}
 	return sources
 }
 
-func (r *Reconciler) isNews(e event.UpdateEvent) bool {
+func (r *Reconciler) isNews(before, after client.Object) bool {
 	// A list after an interrupted watch can join another change with the item's own.
-	before, after := e.ObjectOld, e.ObjectNew
 	sameSpec := before.GetUID() == after.GetUID() && before.GetGeneration() == after.GetGeneration()
 	return !r.isEcho(client.ObjectKeyFromObject(after), version{false, after.GetResourceVersion()}) || !sameSpec
 }
@@ -91,8 +87,7 @@ func (r *Reconciler) servedBy(ctx context.Context, cluster client.Object) []reco
 }
 
 // changesItems reports whether an edit of a SecretsCluster is one that does not arrive through the hub.
-func changesItems(e event.UpdateEvent) bool {
-	before, after := e.ObjectOld.(*opv1.SecretsCluster), e.ObjectNew.(*opv1.SecretsCluster)
+func changesItems(before, after *opv1.SecretsCluster) bool {
 	return !secretsource.SameAccess(before, after) || !equality.Semantic.DeepEqual(before.Spec.Changes, after.Spec.Changes)
 }
 
@@ -118,61 +113,13 @@ func (r *Reconciler) reloadedBy(ctx context.Context, object client.Object) (requ
 }
 
 // changesRestarts reports whether an edit of a workload may change who restarts it, or for which Secrets.
-func changesRestarts(e event.UpdateEvent) bool {
-	before, _ := workload.Of(e.ObjectOld)
-	after, _ := workload.Of(e.ObjectNew)
+func changesRestarts(old, next client.Object) bool {
+	before, _ := workload.Of(old)
+	after, _ := workload.Of(next)
 	return before.TemplateHash() != after.TemplateHash() || !maps.Equal(before.GetAnnotations(), after.GetAnnotations())
 }
 
 func (r *Reconciler) isEcho(item client.ObjectKey, v version) bool {
 	s := r.states.Find(item)
 	return s != nil && s.echoes.absorb(v)
-}
-
-// version is a resourceVersion of an item or of its Secret.
-type version struct {
-	ofSecret        bool
-	resourceVersion string
-}
-
-// echoes tells the events of an item's own writes, which need no reconcile, from others. An event can arrive before the
-// reply to its write, so during a reconcile all are held.
-type echoes struct {
-	mu             sync.Mutex
-	holding        bool
-	expected, held []version
-}
-
-func (e *echoes) hold() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.holding, e.expected = true, nil
-}
-
-func (e *echoes) expect(v version) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.expected = append(e.expected, v)
-}
-
-// absorb reports whether an event is taken care of.
-func (e *echoes) absorb(v version) bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.holding {
-		e.held = append(e.held, v)
-		return true
-	}
-	return slices.Contains(e.expected, v)
-}
-
-// release wakes the item if one of the held events was not its own.
-func (e *echoes) release(wake func()) {
-	e.mu.Lock()
-	news := slices.ContainsFunc(e.held, func(v version) bool { return !slices.Contains(e.expected, v) })
-	e.holding, e.held = false, nil
-	e.mu.Unlock()
-	if news {
-		wake()
-	}
 }

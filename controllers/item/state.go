@@ -23,15 +23,10 @@ type state struct {
 	// watchers are those that wake the item, with its own first.
 	watchers []*watcher.Watcher
 
-	// Timers. The pointers are nil for most items.
-	superseded  kube.Superseded
-	echoes      echoes
-	grace       kube.Grace
-	refresh     refresh
-	contention  *contention
-	replacement *failedReplacement
-	trial       *tokenTrial
-	reminder    *kube.Reminder
+	superseded kube.Superseded
+	echoes     echoes
+	// Most items have no timers between two runs.
+	*timers
 
 	// What other goroutines read.
 	reason, change kube.Reason
@@ -40,6 +35,22 @@ type state struct {
 	countedBy atomic.Uint64
 	// lastRun is nil during a reconcile.
 	lastRun atomic.Pointer[lastRun]
+}
+
+// timers are what an item waits for.
+type timers struct {
+	grace       kube.Grace
+	refresh     refresh
+	contention  *contention
+	replacement *failedReplacement
+	trial       *tokenTrial
+	reminder    *kube.Reminder
+}
+
+func (s *state) dropUnusedTimers() {
+	if *s.timers == (timers{}) {
+		s.timers = nil
+	}
 }
 
 // follow makes the item a user of these watchers, and of no other.
