@@ -54,7 +54,7 @@ func TestAnItemAndItsFileAreReadByIDs(t *testing.T) {
 	f := newFixture(t, connect.Config{InCluster: true})
 	item, err := f.client.Item(t.Context(), f.vault, f.summary)
 	f.Expect(err).NotTo(HaveOccurred())
-	f.Expect(item.Fields).To(ConsistOf(onepassword.Field{ID: "password", Label: "p", Value: "v", Section: onepassword.Section{ID: "s", Label: "Replica"}}))
+	f.Expect(item.Fields).To(ConsistOf(onepassword.Field{ID: "password", Label: "p", Value: "v", Section: onepassword.NewSection("s", "Replica")}))
 	f.Expect(f.client.File(t.Context(), item, item.Files[0])).To(BeEquivalentTo("content"))
 	f.Expect(f.dialled).To(ConsistOf("connect.example:80"), "one connection, and content_path is not followed")
 }

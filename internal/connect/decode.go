@@ -81,13 +81,10 @@ func itemFromSDK(vault onepassword.Vault, summary onepassword.Summary, in *sdkmo
 		labels[s.ID] = s.Label
 	}
 	section := func(s *sdkmodel.ItemSection) onepassword.Section {
-		switch {
-		case s == nil:
+		if s == nil {
 			return onepassword.Section{}
-		case s.Label != "":
-			return onepassword.Section{ID: s.ID, Label: s.Label}
 		}
-		return onepassword.Section{ID: s.ID, Label: labels[s.ID]}
+		return onepassword.NewSection(s.ID, cmp.Or(s.Label, labels[s.ID]))
 	}
 	for i, f := range in.Fields {
 		item.Fields[i] = onepassword.Field{

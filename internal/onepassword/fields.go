@@ -11,11 +11,12 @@ type Candidate struct {
 func (c Candidate) rank() int {
 	// Of two that are otherwise equal, a built-in field wins, which has no section at all.
 	custom := 0
-	if c.Section.ID != "" {
+	sectionID, sectionLabel := c.Section.Names()
+	if sectionID != "" {
 		custom = 1
 	}
 	switch {
-	case c.ByLabel && c.Section.Label == "":
+	case c.ByLabel && sectionLabel == "":
 		return custom
 	case !c.ByLabel && c.HasValue:
 		return 2 + custom

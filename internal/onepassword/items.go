@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
@@ -12,26 +13,36 @@ import (
 
 // Index finds a vault's items by ID or title.
 type Index struct {
+	// summaries are ordered by ID, and titles by key. That takes half the memory of maps.
 	summaries []Summary
-	byID      map[string]int32
-	byTitle   map[string][]int32
+	titles    []titleEntry
 	// only hides the other items from lookups, selections and suggestions.
 	only *Titles
 }
 
+// titleEntry has an item under the looseKey of its title.
+type titleEntry struct {
+	key string
+	*Summary
+}
+
 // NewIndex indexes a vault's item list.
 func NewIndex(summaries []Summary) *Index {
-	index := &Index{
-		summaries: summaries,
-		byID:      make(map[string]int32, len(summaries)),
-		byTitle:   make(map[string][]int32, len(summaries)),
+	x := &Index{summaries: slices.Clone(summaries), titles: make([]titleEntry, len(summaries))}
+	slices.SortFunc(x.summaries, func(a, b Summary) int { return strings.Compare(a.ID, b.ID) })
+	for i, s := range x.summaries {
+		x.titles[i] = titleEntry{looseKey(s.Title), &x.summaries[i]}
 	}
-	for i, s := range summaries {
-		index.byID[s.ID] = int32(i)
-		title := looseKey(s.Title)
-		index.byTitle[title] = append(index.byTitle[title], index.byID[s.ID])
+	slices.SortFunc(x.titles, func(a, b titleEntry) int { return strings.Compare(a.key, b.key) })
+	return x
+}
+
+func (x *Index) byID(id string) (Summary, bool) {
+	at, listed := slices.BinarySearchFunc(x.summaries, id, func(s Summary, id string) int { return strings.Compare(s.ID, id) })
+	if !listed {
+		return Summary{}, false
 	}
-	return index
+	return x.summaries[at], true
 }
 
 // Only returns the index as it is for a namespace that may read only some titles.
@@ -43,18 +54,23 @@ func (x *Index) Only(titles Titles) *Index {
 
 func (x *Index) shows(s Summary) bool { return x.only == nil || x.only.Has(s.Title) }
 
-// titled returns the positions of the items whose title matches at some Precision. Those are all shown, or all hidden.
-func (x *Index) titled(name string) []int32 {
+// titled returns the items whose title matches at some Precision. Those are all shown, or all hidden.
+func (x *Index) titled(name string) (items []Summary) {
 	if x.only != nil && !x.only.Has(name) {
 		return nil
 	}
-	return x.byTitle[looseKey(name)]
+	key := looseKey(name)
+	at, _ := slices.BinarySearchFunc(x.titles, key, func(e titleEntry, key string) int { return strings.Compare(e.key, key) })
+	for ; at < len(x.titles) && x.titles[at].key == key; at++ {
+		items = append(items, *x.titles[at].Summary)
+	}
+	return items
 }
 
 // Hides reports whether the vault has an item with this ID and a selection's tags, which the index does not show.
 func (x *Index) Hides(id string, selection *Selection) bool {
-	at, listed := x.byID[id]
-	return listed && !x.shows(x.summaries[at]) && (selection == nil || selection.Matches(x.summaries[at].Tags))
+	item, listed := x.byID(id)
+	return listed && !x.shows(item) && (selection == nil || selection.Matches(item.Tags))
 }
 
 // HidesAny reports whether the vault has an item with a selection's tags, which the index does not show.
@@ -64,8 +80,8 @@ func (x *Index) HidesAny(selection Selection) bool {
 
 // Get returns the item with this ID.
 func (x *Index) Get(id string) (Summary, bool) {
-	if i, ok := x.byID[id]; ok && x.shows(x.summaries[i]) {
-		return x.summaries[i], true
+	if item, listed := x.byID(id); listed && x.shows(item) {
+		return item, true
 	}
 	return Summary{}, false
 }
@@ -94,13 +110,9 @@ func (x *Index) Find(name string) (summary Summary, warning string, found bool) 
 	if summary, found = x.Get(name); found {
 		return summary, "", true
 	}
-	positions := x.titled(name)
-	if len(positions) == 1 && x.summaries[positions[0]].Title == name {
-		return x.summaries[positions[0]], "", true
-	}
-	var candidates []Summary
-	for _, i := range positions {
-		candidates = append(candidates, x.summaries[i])
+	candidates := x.titled(name)
+	if len(candidates) == 1 && candidates[0].Title == name {
+		return candidates[0], "", true
 	}
 	matches := bestMatches(candidates, func(s Summary) string { return s.Title }, name, Precisions)
 	if len(matches) == 0 {
@@ -118,13 +130,7 @@ func (x *Index) Find(name string) (summary Summary, warning string, found bool) 
 
 // Tagged returns an index of those items with a title that have a tag.
 func (x *Index) Tagged(title, tag string) *Index {
-	var tagged []Summary
-	for _, at := range x.titled(title) {
-		if x.summaries[at].Tags.Has(tag) {
-			tagged = append(tagged, x.summaries[at])
-		}
-	}
-	return NewIndex(tagged)
+	return NewIndex(slices.DeleteFunc(x.titled(title), func(s Summary) bool { return !s.Tags.Has(tag) }))
 }
 
 // Without returns an index that lacks one item.
@@ -135,8 +141,8 @@ func (x *Index) Without(id string) *Index {
 // NotFound is ItemNotFound with the nearest title, if one is near. It searches all titles.
 func (x *Index) NotFound(ref ItemRef) *failure.Error {
 	return itemNotFound(ref, suggestion(ref.Item, func(yield func(key, title string) bool) {
-		for key, at := range x.byTitle {
-			if x.shows(x.summaries[at[0]]) && !yield(key, x.summaries[at[0]].Title) {
+		for _, e := range x.titles {
+			if x.shows(*e.Summary) && !yield(e.key, e.Title) {
 				return
 			}
 		}

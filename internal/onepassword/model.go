@@ -5,6 +5,7 @@ package onepassword
 import (
 	"strings"
 	"time"
+	"unique"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 )
@@ -55,10 +56,24 @@ type Item struct {
 }
 
 // Section is the section of a field or file. It has no label outside any section: the app keeps such fields in one
-// with the ID "add more".
-type Section struct {
-	ID    string
-	Label string
+// with the ID "add more". Equal sections share their memory, and the zero value is none.
+type Section struct{ names unique.Handle[[2]string] }
+
+// NewSection returns the section with an ID and a label.
+func NewSection(id, label string) Section {
+	if id == "" && label == "" {
+		return Section{}
+	}
+	return Section{unique.Make([2]string{id, label})}
+}
+
+// Names returns the section's ID and label.
+func (s Section) Names() (id, label string) {
+	if s == (Section{}) {
+		return "", ""
+	}
+	names := s.names.Value()
+	return names[0], names[1]
 }
 
 // Field is a field of an item.

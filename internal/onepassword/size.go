@@ -7,18 +7,23 @@ const partOverhead = 128
 func (i *Item) Size() int {
 	size := 4*partOverhead + len(i.Title)
 	for _, f := range i.Fields {
-		size += partOverhead + len(f.ID) + len(f.Label) + len(f.Value) + len(f.Section.ID) + len(f.Section.Label)
+		size += partOverhead + len(f.ID) + len(f.Label) + len(f.Value) + f.Section.size()
 	}
 	for _, u := range i.URLs {
 		size += partOverhead + len(u.Label) + len(u.Href)
 	}
 	for _, f := range i.Files {
-		size += partOverhead + len(f.ID) + len(f.Name) + len(f.Section.ID) + len(f.Section.Label)
+		size += partOverhead + len(f.ID) + len(f.Name) + f.Section.size()
 	}
 	for _, tag := range i.Tags {
 		size += partOverhead/8 + len(tag)
 	}
 	return size
+}
+
+func (s Section) size() int {
+	id, label := s.Names()
+	return len(id) + len(label)
 }
 
 // Size estimates the memory that an entry takes in an Index.

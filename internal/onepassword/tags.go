@@ -59,11 +59,11 @@ func (x *Index) Select(s Selection) ([]Summary, *failure.Error) {
 		if !s.Matches(summary.Tags) || !x.shows(summary) {
 			continue
 		}
-		if selected = append(selected, summary); len(selected) > MaxSelected {
+		selected = append(selected, summary)
+		if len(selected) > MaxSelected {
 			return nil, failure.New(opv1.ReasonInvalidSecret, "more than %d items in vault %q have the tags %s; add a tag that fewer have",
 				MaxSelected, s.Vault, failure.Names(s.Tags))
 		}
 	}
-	slices.SortFunc(selected, func(a, b Summary) int { return strings.Compare(a.ID, b.ID) })
 	return selected, nil
 }

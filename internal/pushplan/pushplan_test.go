@@ -46,7 +46,7 @@ func newItem(text string) *onepassword.Item {
 			item.Tags = append(item.Tags, entry[1:])
 		default:
 			item.Fields = append(item.Fields, onepassword.Field{
-				ID: fmt.Sprint("f", i), Label: label, Value: value, Section: onepassword.Section{ID: section, Label: strings.TrimPrefix(section, "more/")},
+				ID: fmt.Sprint("f", i), Label: label, Value: value, Section: onepassword.NewSection(section, strings.TrimPrefix(section, "more/")),
 			})
 		}
 	}

@@ -79,14 +79,14 @@ func build(t *testing.T, from *source, manifest string) (data, error) {
 func spec(rest string) string { return "spec: {itemPath: op://V/I, " + rest + "}" }
 
 var (
-	a, b  = onepassword.Section{ID: "s1", Label: "a"}, onepassword.Section{ID: "s2", Label: "B"}
+	a, b  = onepassword.NewSection("s1", "a"), onepassword.NewSection("s2", "B")
 	login = &onepassword.Item{
 		Title: "login",
 		Fields: []onepassword.Field{
 			{ID: "password", Label: "パスワード", Value: "built-in"}, {ID: "notesPlain", Label: "notesPlain"},
 			{ID: "f1", Label: "host", Value: "a-host", Section: a}, {ID: "f2", Label: "host", Value: "b-host", Section: b},
 			{ID: "f3", Label: "Key", Value: "upper"}, {ID: "f4", Label: "key", Value: "lower"},
-			{ID: "f5", Label: "x/y", Value: "slash"}, {ID: "f6", Label: "port", Value: "1", Section: onepassword.Section{ID: "s3"}},
+			{ID: "f5", Label: "x/y", Value: "slash"}, {ID: "f6", Label: "port", Value: "1", Section: onepassword.NewSection("s3", "")},
 		},
 		URLs:  []onepassword.URL{{Label: "site", Href: "primary", Primary: true}, {Label: "site", Href: "other"}},
 		Files: []onepassword.File{{ID: "pem", Name: "ca.crt", Section: a}, {ID: "shadowed", Name: "key"}},
@@ -110,9 +110,10 @@ func TestSelectors(t *testing.T) {
 }
 
 func TestWhichOfSeveralFieldsANameMeans(t *testing.T) {
-	none, unlabelled := onepassword.Section{}, onepassword.Section{ID: "add more"}
+	none, unlabelled := onepassword.Section{}, onepassword.NewSection("add more", "")
 	byLabel := func(section onepassword.Section) onepassword.Field {
-		return onepassword.Field{ID: "x" + section.ID, Label: "hostname", Section: section}
+		id, _ := section.Names()
+		return onepassword.Field{ID: "x" + id, Label: "hostname", Section: section}
 	}
 	byID := onepassword.Field{ID: "hostname", Label: "server"}
 	for _, c := range []struct {
@@ -298,7 +299,7 @@ func TestAnyLabelGivesAValidKeyOrNone(t *testing.T) {
 }
 
 func TestFieldsAndSectionsAsPeopleTypeThem(t *testing.T) {
-	section := onepassword.Section{ID: "s", Label: "Cafe\u0301 "}
+	section := onepassword.NewSection("s", "Cafe\u0301 ")
 	item := &onepassword.Item{Fields: []onepassword.Field{
 		{Label: "api\u00a0key ", Value: "loose", Section: section}, {Label: "token ", Value: "padded"}, {Label: "token", Value: "exact"},
 	}}

@@ -24,17 +24,23 @@ func withNames(parts []part) []part {
 	for i, p := range parts {
 		names := &parts[i].names
 		names.id, names.label = onepassword.NewName(p.id), onepassword.NewName(p.label)
-		names.sectionID, names.sectionLabel = onepassword.NewName(p.section.ID), onepassword.NewName(p.section.Label)
+		sectionID, sectionLabel := p.section.Names()
+		names.sectionID, names.sectionLabel = onepassword.NewName(sectionID), onepassword.NewName(sectionLabel)
 	}
 	return parts
 }
 
 // name is what a selector calls the part.
 func (p part) name() string {
-	if p.section.ID == "" {
+	if id, _ := p.section.Names(); id == "" {
 		return cmp.Or(p.label, p.id)
 	}
-	return cmp.Or(p.section.Label, p.section.ID) + "/" + cmp.Or(p.label, p.id)
+	return p.sectionName() + "/" + cmp.Or(p.label, p.id)
+}
+
+func (p part) sectionName() string {
+	id, label := p.section.Names()
+	return cmp.Or(label, id)
 }
 
 func (p part) read(item *onepassword.Item, fetch fetcher) (string, error) {

@@ -102,12 +102,11 @@ func (b *builder) partTable(title string, parts []part, isSection bool) *sandbox
 }
 
 func (b *builder) sectionTable(fields []part) *sandbox.Table {
-	nameOf := func(p part) string { return cmp.Or(p.section.Label, p.section.ID) }
 	sections := map[string]*sandbox.Table{}
-	return table(".Sections", fields, nameOf, func(name string) (sandbox.Value, error) {
+	return table(".Sections", fields, part.sectionName, func(name string) (sandbox.Value, error) {
 		for i := 0; i < len(onepassword.Precisions) && sections[name] == nil; i++ {
 			if parts := inSection(fields, onepassword.NewName(name), onepassword.Precisions[i]); len(parts) > 0 {
-				sections[name] = b.partTable(fmt.Sprintf("section %q", nameOf(parts[0])), parts, true)
+				sections[name] = b.partTable(fmt.Sprintf("section %q", parts[0].sectionName()), parts, true)
 			}
 		}
 		if sections[name] == nil {

@@ -5,7 +5,6 @@ package snapshot
 import (
 	"cmp"
 	"crypto/sha256"
-	"strings"
 	"time"
 
 	"github.com/google/btree"
@@ -98,10 +97,15 @@ type Draft struct{ Snapshot }
 // NewDraft returns a draft with no entries.
 func NewDraft() *Draft {
 	return &Draft{Snapshot{btree.NewG(8, func(a, b *Entry) bool {
-		if order := strings.Compare(a.ID, b.ID); order != 0 {
-			return order < 0
+		switch {
+		case a.ID != b.ID:
+			return a.ID < b.ID
+		case a.Kind != b.Kind:
+			return a.Kind < b.Kind
+		case a.Vault != b.Vault:
+			return a.Vault < b.Vault
 		}
-		return cmp.Or(cmp.Compare(a.Kind, b.Kind), strings.Compare(a.Vault, b.Vault), strings.Compare(a.Part, b.Part)) < 0
+		return a.Part < b.Part
 	})}}
 }
 
