@@ -45,7 +45,11 @@ type informer struct {
 }
 
 func (c *Caches) newInformer(kind client.Object, namespace string) (*informer, error) {
-	indexers := toolscache.Indexers{toolscache.NamespaceIndex: toolscache.MetaNamespaceIndexFunc}
+	indexers := toolscache.Indexers{}
+	// Secrets are many, and are listed only by a field.
+	if !isMetadata(kind) {
+		indexers[toolscache.NamespaceIndex] = toolscache.MetaNamespaceIndexFunc
+	}
 	for _, index := range c.Indexes {
 		if typeOf(index.Kind) != typeOf(kind) {
 			continue
@@ -61,7 +65,8 @@ func (c *Caches) newInformer(kind client.Object, namespace string) (*informer, e
 	}
 	gvk, err := c.Client.GroupVersionKindFor(kind)
 	i := &informer{
-		Indexer: toolscache.NewIndexer(toolscache.MetaNamespaceKeyFunc, indexers), caches: c, kind: kind, gvk: gvk, namespace: namespace, listed: make(chan struct{}),
+		Indexer: toolscache.NewIndexer(toolscache.MetaNamespaceKeyFunc, indexers),
+		caches:  c, kind: kind, gvk: gvk, namespace: namespace, listed: make(chan struct{}),
 	}
 	i.markListed = sync.OnceFunc(func() { close(i.listed) })
 	return i, err
@@ -99,14 +104,18 @@ type paged struct{ *toolscache.ListWatch }
 
 func (paged) IsWatchListSemanticsUnSupported() bool { return true }
 
-// MetadataList returns an empty list for the metadata of a kind.
+func isMetadata(kind client.Object) bool {
+	_, is := kind.(*metav1.PartialObjectMetadata)
+	return is
+}
+
 // MetadataList returns an empty list of the metadata of a kind.
 func MetadataList(kind schema.GroupVersionKind) *metav1.PartialObjectMetadataList {
 	return &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind + "List"}}
 }
 
 func (i *informer) newList() (client.ObjectList, error) {
-	if _, metadataOnly := i.kind.(*metav1.PartialObjectMetadata); metadataOnly {
+	if isMetadata(i.kind) {
 		return MetadataList(i.gvk), nil
 	}
 	list, err := i.caches.Client.Scheme().New(i.gvk.GroupVersion().WithKind(i.gvk.Kind + "List"))

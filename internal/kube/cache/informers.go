@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -55,11 +56,15 @@ func (all informers) List(_ context.Context, list client.ObjectList, opts ...cli
 	}
 	var held []any
 	options := (&client.ListOptions{}).ApplyOptions(opts)
-	switch fields := options.FieldSelector; {
-	case options.LabelSelector != nil || (fields != nil && len(fields.Requirements()) != 1):
+	var terms fields.Requirements
+	if options.FieldSelector != nil {
+		terms = options.FieldSelector.Requirements()
+	}
+	switch {
+	case options.LabelSelector != nil || (options.FieldSelector != nil && len(terms) != 1):
 		err = errors.New("the cache selects only by one field")
-	case fields != nil:
-		held, err = i.byField(fields.Requirements()[0].Field, options.Namespace, fields.Requirements()[0].Value)
+	case len(terms) == 1:
+		held, err = i.byField(terms[0].Field, options.Namespace, terms[0].Value)
 	case options.Namespace != "":
 		held, err = i.ByIndex(toolscache.NamespaceIndex, options.Namespace)
 	default:
@@ -67,7 +72,8 @@ func (all informers) List(_ context.Context, list client.ObjectList, opts ...cli
 	}
 	objects := make([]runtime.Object, len(held))
 	for n := range held {
-		if objects[n] = held[n].(client.Object); !ptr.Deref(options.UnsafeDisableDeepCopy, false) {
+		objects[n] = held[n].(client.Object)
+		if !ptr.Deref(options.UnsafeDisableDeepCopy, false) {
 			objects[n] = i.copyOf(held[n].(client.Object))
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -93,7 +92,7 @@ func (c *Caches) detach(namespace string, all informers) {
 	c.mu.Unlock()
 	for _, w := range watches {
 		// Metadata is only watched to learn of other objects, and nothing is held for it.
-		if _, metadataOnly := w.kind.(*metav1.PartialObjectMetadata); metadataOnly || w.ctx.Err() != nil {
+		if isMetadata(w.kind) || w.ctx.Err() != nil {
 			continue
 		}
 		for _, object := range all[typeOf(w.kind)].List() {

@@ -18,11 +18,13 @@ import (
 // trim keeps of each object only what the reconcilers read.
 func trim(object client.Object) client.Object {
 	if item, ok := object.(*opv1.OnePasswordItem); ok {
-		if shareTexts(item); secretplan.IsGenerated(item) || item.Annotations[opv1.AnnotationCopyOf] != "" {
+		shareTexts(item)
+		if secretplan.IsGenerated(item) || item.Annotations[opv1.AnnotationCopyOf] != "" {
 			// Its managed fields tell whether a user has taken it over.
 			return item
 		}
-		if delete(item.Annotations, corev1.LastAppliedConfigAnnotation); len(item.Annotations) == 0 {
+		delete(item.Annotations, corev1.LastAppliedConfigAnnotation)
+		if len(item.Annotations) == 0 {
 			item.Annotations = nil
 		}
 	}
@@ -37,7 +39,9 @@ func trim(object client.Object) client.Object {
 		for _, o := range owners {
 			if secretplan.IsOwnerOfKind(o, opv1.KindOnePasswordItem) {
 				share(&o.APIVersion, &o.Kind)
-				secret.OwnerReferences = append(secret.OwnerReferences, metav1.OwnerReference{APIVersion: o.APIVersion, Kind: o.Kind, Name: o.Name, UID: o.UID})
+				shareIfEqual(&o.Name, secret.Name)
+				o.Controller, o.BlockOwnerDeletion = nil, nil
+				secret.OwnerReferences = append(secret.OwnerReferences, o)
 			}
 		}
 		return secret
@@ -62,10 +66,11 @@ func trim(object client.Object) client.Object {
 }
 
 func identity(o client.Object) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Name: o.GetName(), Namespace: unique.Make(o.GetNamespace()).Value(), ResourceVersion: o.GetResourceVersion()}
+	namespace := unique.Make(o.GetNamespace()).Value()
+	return metav1.ObjectMeta{Name: o.GetName(), Namespace: namespace, ResourceVersion: o.GetResourceVersion()}
 }
 
-// shareTexts has an item use one copy of each text that many items have.
+// shareTexts has an item use one copy of each text that it repeats, or that many items have.
 func shareTexts(item *opv1.OnePasswordItem) {
 	status := &item.Status
 	share(&item.APIVersion, &item.Kind, &item.Namespace, &status.SecretsCluster)
@@ -74,6 +79,18 @@ func shareTexts(item *opv1.OnePasswordItem) {
 	}
 	for i := range status.Items {
 		share(&status.Items[i].VaultID)
+	}
+	shareIfEqual(&status.SecretName, item.SecretName())
+	for i := range min(len(status.Paths), len(status.Items)) {
+		share(&status.Paths[i].Source)
+		shareIfEqual(&status.Paths[i].Path, item.Spec.ItemPath)
+		shareIfEqual(&status.Paths[i].ItemID, status.Items[i].ItemID)
+	}
+}
+
+func shareIfEqual(text *string, other string) {
+	if *text == other {
+		*text = other
 	}
 }
 
