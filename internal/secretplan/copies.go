@@ -1,7 +1,6 @@
 package secretplan
 
 import (
-	"bytes"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -17,7 +16,8 @@ import (
 
 // IsCopy reports whether an item is the copy of its namesake in the operator's namespace.
 func IsCopy(item metav1.Object, operatorNamespace string) bool {
-	return item.GetNamespace() != operatorNamespace && item.GetAnnotations()[opv1.AnnotationCopyOf] == operatorNamespace+"/"+item.GetName()
+	original := item.GetAnnotations()[opv1.AnnotationCopyOf]
+	return item.GetNamespace() != operatorNamespace && original == operatorNamespace+"/"+item.GetName()
 }
 
 // MakeCopy makes an item the copy of an original that reads through a SecretsCluster. It gets the metadata that the original
@@ -44,7 +44,8 @@ func WasApplied(item *opv1.OnePasswordItem) bool {
 }
 
 func appliesSpec(entry metav1.ManagedFieldsEntry) bool {
-	return entry.Operation == metav1.ManagedFieldsOperationApply && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:spec"`))
+	applies := entry.Operation == metav1.ManagedFieldsOperationApply && entry.FieldsV1 != nil
+	return applies && strings.Contains(entry.FieldsV1.GetRawString(), `"f:spec"`)
 }
 
 // AsApplied returns such a copy as the user's own item. Applying has added to the original's spec, of which nothing stays.

@@ -218,9 +218,9 @@ func (in Input) withMetadata() *corev1.Secret {
 		next = base.DeepCopy()
 		if in.Item.WritePolicy() == opv1.WritePolicySync {
 			spendHandOver(in.Item, &next.ObjectMeta)
-		}
-		if base.Annotations[opv1.AnnotationOwner] == "" && base.Annotations[opv1.AnnotationItemPath] != "" && in.Item.WritePolicy() == opv1.WritePolicySync {
-			DropCopiedTracking(&next.ObjectMeta, &in.Item.ObjectMeta)
+			if base.Annotations[opv1.AnnotationOwner] == "" && base.Annotations[opv1.AnnotationItemPath] != "" {
+				DropCopiedTracking(&next.ObjectMeta, &in.Item.ObjectMeta)
+			}
 		}
 	} else if in.Item.WritePolicy() != opv1.WritePolicySync {
 		metav1.SetMetaDataAnnotation(&next.ObjectMeta, opv1.AnnotationCreatedBy, in.Item.Name)

@@ -21,8 +21,8 @@ func (in Input) checkSource() error {
 	}
 	f := in.Desired.Choice.Mismatch(in.Item)
 	if tagged := in.Desired.Inputs.FrozenBy(); tagged != nil {
-		f.Message = failure.WithNotes(f.Message, fmt.Sprintf("the data may differ only because the tag %s on item %q has frozen the Secret, "+
-			"which then stays frozen", opv1.TagIgnoreSecret, tagged.Title))
+		f.Message = failure.WithNotes(f.Message, fmt.Sprintf("the data may differ only because the tag %s on item %q has "+
+			"frozen the Secret, which then stays frozen", opv1.TagIgnoreSecret, tagged.Title))
 	}
 	return f
 }
@@ -30,7 +30,8 @@ func (in Input) checkSource() error {
 // checkVersions covers what a watcher cannot know: that it, or its Connect replica, is behind the Secret.
 func (in Input) checkVersions() error {
 	for _, item := range slices.Concat(in.Desired.Inputs.Items, in.Desired.Inputs.Untagged) {
-		if written := max(in.Last.VersionOf(item), Record{Versions: in.Pushed}.VersionOf(item)); item.Version > 0 && item.Version < written && !in.AcceptOlder {
+		written := max(in.Last.VersionOf(item), Record{Versions: in.Pushed}.VersionOf(item))
+		if item.Version > 0 && item.Version < written && !in.AcceptOlder {
 			return onepassword.OlderVersion(item, written).Transient()
 		}
 	}
@@ -45,8 +46,9 @@ func (in Input) checkEmptied() error {
 	}
 	for _, blank := range in.Desired.Content.Blanks {
 		if !in.wasBlank(blank.Item) && in.losesValues(blank) {
-			return failure.New(opv1.ReasonFieldNotFound, "item %q has no field with a value and no file, so the Secret is left as it is; "+
-				"restore the fields in 1Password, or set spec.allowEmptyValues to let the Secret lose its values", blank.Item.Title)
+			return failure.New(opv1.ReasonFieldNotFound, "item %q has no field with a value and no file, so the Secret is "+
+				"left as it is; restore the fields in 1Password, or set spec.allowEmptyValues to let the Secret lose its values",
+				blank.Item.Title)
 		}
 	}
 	emptied := slices.DeleteFunc(slices.Clone(in.Desired.Content.EmptyKeys), func(key string) bool {
@@ -90,7 +92,8 @@ func (in Input) checkKeyPair(d Decision) error {
 	}
 	for name, part := range Parts(d.Secret) {
 		// Two items that hold one half each would wait for each other.
-		if name != in.Item.Name && (slices.Contains(part.Keys, corev1.TLSCertKey) || slices.Contains(part.Keys, corev1.TLSPrivateKeyKey)) {
+		holdsHalf := slices.Contains(part.Keys, corev1.TLSCertKey) || slices.Contains(part.Keys, corev1.TLSPrivateKeyKey)
+		if name != in.Item.Name && holdsHalf {
 			return nil
 		}
 	}

@@ -15,7 +15,8 @@ import (
 // Retains reports whether a Secret outlives its item.
 func Retains(item *opv1.OnePasswordItem, secret *metav1.ObjectMeta) bool {
 	policy := item.Spec.DeletionPolicy
-	return policy == opv1.DeletionPolicyRetain || item.WritePolicy() != opv1.WritePolicySync || (policy == "" && IsAdopted(item, secret))
+	byDefault := policy == "" && IsAdopted(item, secret)
+	return policy == opv1.DeletionPolicyRetain || item.WritePolicy() != opv1.WritePolicySync || byDefault
 }
 
 // IsAdopted reports whether a Secret had no owner when it was taken over. The status knows it too, in case an edit
@@ -44,7 +45,7 @@ func Mark(item *opv1.OnePasswordItem, secret *metav1.ObjectMeta) {
 		delete(secret.Annotations, opv1.AnnotationOwner)
 		metav1.SetMetaDataAnnotation(secret, opv1.AnnotationCreatedBy, item.Name)
 	}
-	takesOver := item.Spec.Adopt && secret.Annotations[opv1.AnnotationOwner] == "" && slices.ContainsFunc(secret.OwnerReferences, isExternalSecret)
+	takesOver := item.Spec.Adopt && secret.Annotations[opv1.AnnotationOwner] == "" && hasExternalSecret(secret)
 	ownsItself := slices.ContainsFunc(secret.OwnerReferences, func(o metav1.OwnerReference) bool { return isItself(secret, o) })
 	if owns || takesOver || ownsItself {
 		secret.OwnerReferences = foreignOwners(item, secret)
@@ -70,7 +71,7 @@ func markOwned(item *opv1.OnePasswordItem, secret *metav1.ObjectMeta) {
 	delete(secret.Annotations, opv1.AnnotationCreatedBy)
 	delete(secret.Annotations, opv1.AnnotationMerged)
 	secret.OwnerReferences = foreignOwners(item, secret)
-	if !slices.ContainsFunc(secret.OwnerReferences, isExternalSecret) {
+	if !hasExternalSecret(secret) {
 		dropExternalSecretsMarks(item, secret)
 	}
 	if Retains(item, secret) {
@@ -88,9 +89,10 @@ func markOwned(item *opv1.OnePasswordItem, secret *metav1.ObjectMeta) {
 // its former owner. That one would put its reference back if it were removed. But an object is collected only when
 // all its owners are gone, so until then the Secret is an owner of itself.
 func outliveFormerOwner(item *opv1.OnePasswordItem, secret *metav1.ObjectMeta) {
-	takenOver := slices.ContainsFunc(secret.OwnerReferences, func(o metav1.OwnerReference) bool { return item.Spec.Adopt || isExternalSecret(o) })
+	takenOver := (item.Spec.Adopt && len(secret.OwnerReferences) > 0) || hasExternalSecret(secret)
 	if takenOver && secret.UID != "" {
-		secret.OwnerReferences = append(secret.OwnerReferences, metav1.OwnerReference{APIVersion: "v1", Kind: "Secret", Name: secret.Name, UID: secret.UID})
+		itself := metav1.OwnerReference{APIVersion: "v1", Kind: "Secret", Name: secret.Name, UID: secret.UID}
+		secret.OwnerReferences = append(secret.OwnerReferences, itself)
 	}
 }
 
@@ -100,7 +102,8 @@ func isItself(secret *metav1.ObjectMeta, o metav1.OwnerReference) bool {
 
 // Disown removes the item's owner reference.
 func Disown(item *opv1.OnePasswordItem, secret *metav1.ObjectMeta) {
-	secret.OwnerReferences = slices.DeleteFunc(secret.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == item.UID })
+	isItem := func(o metav1.OwnerReference) bool { return o.UID == item.UID }
+	secret.OwnerReferences = slices.DeleteFunc(secret.OwnerReferences, isItem)
 }
 
 func generatedFor(item *opv1.OnePasswordItem, reference metav1.OwnerReference) bool {
@@ -114,15 +117,18 @@ func foreignOwners(item *opv1.OnePasswordItem, secret *metav1.ObjectMeta) []meta
 	})
 }
 
-func isExternalSecret(o metav1.OwnerReference) bool {
-	return o.Kind == "ExternalSecret" && strings.HasPrefix(o.APIVersion, "external-secrets.io/")
+// hasExternalSecret reports whether one is among a Secret's owners.
+func hasExternalSecret(secret *metav1.ObjectMeta) bool {
+	return slices.ContainsFunc(secret.OwnerReferences, func(o metav1.OwnerReference) bool {
+		return o.Kind == "ExternalSecret" && strings.HasPrefix(o.APIVersion, "external-secrets.io/")
+	})
 }
 
 const formerWriterPrefix = "reconcile.external-secrets.io/"
 
 // isExternalSecrets reports whether External Secrets writes to a Secret.
 func isExternalSecrets(secret *metav1.ObjectMeta) bool {
-	return secret.Labels[formerWriterPrefix+"managed"] == "true" || slices.ContainsFunc(secret.OwnerReferences, isExternalSecret)
+	return secret.Labels[formerWriterPrefix+"managed"] == "true" || hasExternalSecret(secret)
 }
 
 // dropExternalSecretsMarks is for a Secret that no ExternalSecret owns. One of the marks is an unkeyed hash of the
@@ -153,12 +159,13 @@ const (
 
 // ReleaseOf says how an item lets go of a Secret, which is nil if it does not exist.
 func ReleaseOf(item *opv1.OnePasswordItem, secret *corev1.Secret) Release {
+	controls := func(o metav1.OwnerReference) bool { return ptr.Deref(o.Controller, false) }
 	switch {
 	case secret == nil, !Owns(item, &secret.ObjectMeta), item.WritePolicy() == opv1.WritePolicySync && !HasOwner(secret, item.UID):
 		return ReleaseLeave
 	case Retains(item, &secret.ObjectMeta):
 		return ReleaseOrphan
-	case slices.ContainsFunc(foreignOwners(item, &secret.ObjectMeta), func(o metav1.OwnerReference) bool { return ptr.Deref(o.Controller, false) }):
+	case slices.ContainsFunc(foreignOwners(item, &secret.ObjectMeta), controls):
 		return ReleaseReturn
 	}
 	return ReleaseDelete

@@ -49,8 +49,10 @@ func WantedMetadata(item *opv1.OnePasswordItem, defaults MetadataDefaults) (Meta
 			return Metadata{}, failure.New(opv1.ReasonInvalidSecret,
 				"template.annotations: the operator sets the Secret's %s annotations; remove them", opv1.AnnotationPrefix)
 		}
-		if m.Annotations[key] = value; strings.Contains(value, "{{") {
-			m.Warnings = append(m.Warnings, fmt.Sprintf("template.annotations[%s] has {{, but annotations are not templates, so it is written as it is", key))
+		m.Annotations[key] = value
+		if strings.Contains(value, "{{") {
+			m.Warnings = append(m.Warnings, fmt.Sprintf(
+				"template.annotations[%s] has {{, but annotations are not templates, so it is written as it is", key))
 		}
 	}
 	slices.Sort(m.Warnings)

@@ -167,7 +167,8 @@ func Fold(item string, before, view *corev1.Secret, shared []string) *corev1.Sec
 			_, taken := view.Data[key]
 			return taken
 		})
-		if parts[name] = part; had > 0 && len(part.Keys) == 0 {
+		parts[name] = part
+		if had > 0 && len(part.Keys) == 0 {
 			delete(parts, name)
 		}
 	}

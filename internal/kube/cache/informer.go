@@ -88,9 +88,10 @@ func (i *informer) byField(field, namespace, value string) ([]any, error) {
 
 // run lists and watches until the context ends, with client-go's delays after an error.
 func (i *informer) run(ctx context.Context, onError toolscache.WatchErrorHandlerWithContext) {
-	reflector := toolscache.NewReflectorWithOptions(paged{&toolscache.ListWatch{ListWithContextFunc: i.list, WatchFuncWithContext: i.watch}}, i.kind, i,
-		toolscache.ReflectorOptions{Name: i.namespace})
-	delays := wait.Backoff{Duration: 800 * time.Millisecond, Cap: 10 * time.Second, Factor: 2, Jitter: 1, Steps: math.MaxInt32}.DelayWithReset(clock.RealClock{}, 2*time.Minute)
+	requests := paged{&toolscache.ListWatch{ListWithContextFunc: i.list, WatchFuncWithContext: i.watch}}
+	reflector := toolscache.NewReflectorWithOptions(requests, i.kind, i, toolscache.ReflectorOptions{Name: i.namespace})
+	backoff := wait.Backoff{Duration: 800 * time.Millisecond, Cap: 10 * time.Second, Factor: 2, Jitter: 1, Steps: math.MaxInt32}
+	delays := backoff.DelayWithReset(clock.RealClock{}, 2*time.Minute)
 	_ = delays.Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		if err := reflector.ListAndWatchWithContext(ctx); err != nil {
 			onError(ctx, reflector, err)
@@ -143,7 +144,8 @@ func (i *informer) list(ctx context.Context, _ metav1.ListOptions) (runtime.Obje
 		if err != nil {
 			return nil, err
 		}
-		if all.ResourceVersion, next = page.GetResourceVersion(), page.GetContinue(); next == "" {
+		all.ResourceVersion, next = page.GetResourceVersion(), page.GetContinue()
+		if next == "" {
 			return all, nil
 		}
 	}

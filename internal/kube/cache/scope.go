@@ -96,7 +96,8 @@ func (c *Caches) keepOpen(ctx context.Context, namespace string) {
 	for {
 		err := c.serve(ctx, namespace, func() {
 			logger.Info("Watching")
-			if logged = false; isHome {
+			logged = false
+			if isHome {
 				c.markHomeKnown()
 			}
 		})
@@ -165,7 +166,8 @@ func (c *Caches) serve(ctx context.Context, namespace string, opened func()) err
 			return context.Cause(ctx)
 		}
 	}
-	if endTurn(); c.awaitHome(ctx, namespace) {
+	endTurn()
+	if c.awaitHome(ctx, namespace) {
 		c.attach(namespace, all)
 		defer c.detach(namespace, all)
 		opened()

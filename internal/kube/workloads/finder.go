@@ -106,10 +106,13 @@ func (f *Finder) absentWithin(period time.Duration) bool {
 }
 
 // WithRollouts adds some of the Argo Rollouts to other workloads, and links each with the Deployment of its workloadRef.
-func WithRollouts(ctx context.Context, from client.Reader, found []workload.Workload, rollouts []workload.Rollout, wanted func(workload.Workload) bool) []workload.Workload {
+func WithRollouts(ctx context.Context, from client.Reader, found []workload.Workload, rollouts []workload.Rollout,
+	wanted func(workload.Workload) bool,
+) []workload.Workload {
 	for i := range rollouts {
 		w, _ := workload.Of(&rollouts[i])
-		if w = resolve(ctx, from, w); w.GetDeletionTimestamp() != nil || !wanted(w) {
+		w = resolve(ctx, from, w)
+		if w.GetDeletionTimestamp() != nil || !wanted(w) {
 			continue
 		}
 		for j := range found {
