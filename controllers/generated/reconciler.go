@@ -154,7 +154,7 @@ func (r *Reconciler) choosePath(ctx context.Context, item *opv1.OnePasswordItem,
 	}
 	slices.SortFunc(requesters, func(a, b workload.Workload) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time),
-			strings.Compare(workload.Key(a.Ref()), workload.Key(b.Ref())))
+			strings.Compare(a.Key(), b.Key()))
 	})
 	first := requesters[0]
 	path := first.Request().Path

@@ -106,7 +106,7 @@ func (l *lookups) Workloads(reader *opv1.OnePasswordItem) ([]workload.Workload, 
 		return all, false
 	}
 	l.err = cmp.Or(l.err, err)
-	slices.SortFunc(all, func(a, b workload.Workload) int { return cmp.Compare(workload.Key(a.Ref()), workload.Key(b.Ref())) })
+	slices.SortFunc(all, func(a, b workload.Workload) int { return cmp.Compare(a.Key(), b.Key()) })
 	return all, true
 }
 

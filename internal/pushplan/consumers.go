@@ -147,7 +147,7 @@ func (p *planner) hasRestarted(reader *opv1.OnePasswordItem, w workload.Workload
 }
 
 func (p *planner) explainPods(reader *opv1.OnePasswordItem, w workload.Workload) string {
-	name := workload.Key(w.Ref()) + p.elsewhere(reader)
+	name := w.Key() + p.elsewhere(reader)
 	if w.Awaits(&reader.Status) || w.HasOlderPods() {
 		when := "as its rollout goes on"
 		if w.Kind != workload.ArgoRollout && w.Caveat() != "" {
@@ -155,7 +155,7 @@ func (p *planner) explainPods(reader *opv1.OnePasswordItem, w workload.Workload)
 		}
 		return fmt.Sprintf("of %s, which still has older pods; the rotation follows when they are replaced, %s", name, when)
 	}
-	restart := fmt.Sprintf("kubectl -n %s rollout restart %s", reader.Namespace, strings.ToLower(workload.Key(w.Ref())))
+	restart := fmt.Sprintf("kubectl -n %s rollout restart %s", reader.Namespace, strings.ToLower(w.Key()))
 	if w.Kind == workload.ArgoRollout {
 		restart = fmt.Sprintf("kubectl argo rollouts restart -n %s %s", reader.Namespace, w.GetName())
 	}

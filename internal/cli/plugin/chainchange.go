@@ -55,7 +55,7 @@ func (c *Chain) distrust(ctx context.Context, item *opv1.OnePasswordItem) string
 
 // addStaged adds the link of a workload that takes part in a staged change, and reports whether it does.
 func (c *Chain) addStaged(w workload.Workload, item *opv1.OnePasswordItem) bool {
-	name, stage := nameOf(w), item.Status.Staged
+	name, stage := w.Key(), item.Status.Staged
 	switch {
 	case stage == nil:
 		return false

@@ -36,7 +36,7 @@ func (c *Chain) podsOf(ctx context.Context, w workload.Workload) []corev1.Pod {
 		return []corev1.Pod{*pod}
 	}
 	var pods corev1.PodList
-	c.unchecked("pods of "+nameOf(w), c.listFor(ctx, w, &pods))
+	c.unchecked("pods of "+w.Key(), c.listFor(ctx, w, &pods))
 	return slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed })
 }
 
@@ -72,7 +72,7 @@ func (c *Chain) addKeys(ctx context.Context, w workload.Workload, name string) {
 	}
 	_, needed := w.Requires(name)
 	if missing := slices.DeleteFunc(needed, func(key string) bool { _, has := secret.Data[key]; return has }); len(missing) > 0 {
-		c.add(verdictBroken, nameOf(w), "it needs the keys %s, which Secret %q lacks, so its new pods do not start; correct the name, "+
+		c.add(verdictBroken, w.Key(), "it needs the keys %s, which Secret %q lacks, so its new pods do not start; correct the name, "+
 			"or add the field in 1Password", failure.Names(missing), name)
 	}
 }
@@ -114,13 +114,13 @@ func (c *Chain) wasRolledBack(ctx context.Context, w workload.Workload, item *op
 	mark := []byte(workload.Mark(&item.Status))
 	if w.Kind.Name == "Deployment" {
 		var sets appsv1.ReplicaSetList
-		c.unchecked("the history of "+nameOf(w), c.listFor(ctx, w, &sets))
+		c.unchecked("the history of "+w.Key(), c.listFor(ctx, w, &sets))
 		return slices.ContainsFunc(sets.Items, func(set appsv1.ReplicaSet) bool {
 			return bytes.Contains([]byte(set.Spec.Template.Annotations[opv1.AnnotationRollout]), mark)
 		})
 	}
 	var revisions appsv1.ControllerRevisionList
-	c.unchecked("the history of "+nameOf(w), c.listFor(ctx, w, &revisions))
+	c.unchecked("the history of "+w.Key(), c.listFor(ctx, w, &revisions))
 	return slices.ContainsFunc(revisions.Items, func(r appsv1.ControllerRevision) bool { return bytes.Contains(r.Data.Raw, mark) })
 }
 

@@ -20,8 +20,6 @@ import (
 	"github.com/secretscluster/operator/internal/workload"
 )
 
-func nameOf(w workload.Workload) string { return workload.Key(w.Ref()) }
-
 func revisionOf(item *opv1.OnePasswordItem) secretplan.Revision {
 	return secretplan.ParseRevision(item.Status.Revision)
 }
@@ -85,12 +83,12 @@ func (c *Chain) addInputs(ctx context.Context, w workload.Workload, after func(*
 		items = append(items, writers...)
 	}
 	pull, err := c.Cluster.pullSecrets(ctx, w)
-	c.unchecked("pull Secrets of "+nameOf(w), err)
+	c.unchecked("pull Secrets of "+w.Key(), err)
 	for _, secret := range pull {
 		c.addSecretWithWriters(ctx, secret, verdictBroken)
 	}
 	if len(w.Secrets())+len(pull) == 0 {
-		c.add(verdictNote, nameOf(w), "it uses no Secret")
+		c.add(verdictNote, w.Key(), "it uses no Secret")
 	}
 	c.addPods(ctx, w, items)
 }
@@ -101,7 +99,7 @@ func (c *Chain) addUsers(ctx context.Context, secret string, writers []opv1.OneP
 		if !w.DependsOn(secret) {
 			// A ServiceAccount that cannot be read names none.
 			if pull, _ := c.Cluster.pullSecrets(ctx, w); slices.Contains(pull, secret) {
-				c.add(verdictNote, nameOf(w), "it pulls its images with Secret %q", secret)
+				c.add(verdictNote, w.Key(), "it pulls its images with Secret %q", secret)
 				c.addPods(ctx, w, nil)
 			}
 			continue
@@ -111,14 +109,14 @@ func (c *Chain) addUsers(ctx context.Context, secret string, writers []opv1.OneP
 			c.addRollout(ctx, w, &writers[i])
 		}
 		if c.addPods(ctx, w, writers); len(writers) == 0 {
-			c.add(verdictNote, nameOf(w), "it uses Secret %q", secret)
+			c.add(verdictNote, w.Key(), "it uses Secret %q", secret)
 		}
 	}
 }
 
 // addRollout says whether a workload's pods have the present data of an item's Secret, and if not, why.
 func (c *Chain) addRollout(ctx context.Context, w workload.Workload, item *opv1.OnePasswordItem) {
-	name, secret, revision := nameOf(w), item.SecretName(), revisionOf(item)
+	name, secret, revision := w.Key(), item.SecretName(), revisionOf(item)
 	if item.Status.SecretName == "" && item.Status.Ready().Status != metav1.ConditionTrue {
 		// The item's link says why it has never synced.
 		return
@@ -189,7 +187,7 @@ func nextRestart(d workload.Decision, staged bool) string {
 
 // addUnrolled is for a workload whose pods are older than the last change, and that was not rolled for it.
 func (c *Chain) addUnrolled(w workload.Workload, item *opv1.OnePasswordItem, rolls bool, changed, next string) {
-	name, revision := nameOf(w), revisionOf(item)
+	name, revision := w.Key(), revisionOf(item)
 	switch uses := usesChangedKeys(w, item); {
 	case !uses && rolls:
 		c.add(verdictOK, name, "%s, but in no key that it uses; %s", changed, next)

@@ -174,7 +174,7 @@ func (u *undoing) describe(ctx context.Context, cluster *liveCluster) error {
 		}
 		// A setting that cannot be read counts as no.
 		if decision, _ := decide(w); decision.Roll {
-			u.Restarts = append(u.Restarts, nameOf(w))
+			u.Restarts = append(u.Restarts, w.Key())
 		}
 	}
 	keys := "all keys"
