@@ -144,7 +144,7 @@ func (p *planner) addCopied(label string) error {
 	case field.Value == value:
 		p.known[label] = inStep
 	case field.Value != "" && ifMissing, p.comesFromItem(label, field):
-	case field.Value == "" || p.mayReplace(label, field):
+	case field.Value == "" || p.mayReplace(label):
 		p.set(label, field, value)
 		p.written[label] = inStep
 	}
@@ -170,7 +170,7 @@ func (p *planner) comesFromItem(label string, field onepassword.Field) bool {
 }
 
 // mayReplace is the rule that a push overwrites only what it wrote. It notes why it may not.
-func (p *planner) mayReplace(label string, field onepassword.Field) bool {
+func (p *planner) mayReplace(label string) bool {
 	known, recorded := p.known[label]
 	if recorded && p.restoredFromOlder() {
 		known = opv1.PushedValue{Secret: p.secretDigest(label)}
