@@ -29,7 +29,10 @@ type titleEntry struct {
 // NewIndex indexes a vault's item list.
 func NewIndex(summaries []Summary) *Index {
 	x := &Index{summaries: slices.Clone(summaries), titles: make([]titleEntry, len(summaries))}
-	slices.SortFunc(x.summaries, func(a, b Summary) int { return strings.Compare(a.ID, b.ID) })
+	slices.SortFunc(x.summaries, func(a, b Summary) int {
+		// Of an item that is listed twice, the newer version is found.
+		return cmp.Or(strings.Compare(a.ID, b.ID), cmp.Compare(b.Version, a.Version))
+	})
 	for i, s := range x.summaries {
 		x.titles[i] = titleEntry{looseKey(s.Title), &x.summaries[i]}
 	}

@@ -99,3 +99,11 @@ func TestAMissingNameSuggestsTheNearest(t *testing.T) {
 	_, _, f = onepassword.NewVaults(vaults, onepassword.AllowList{"Other"}).Find("Home-Lab", nil)
 	g.Expect(f).NotTo(MatchError(ContainSubstring("Home Lab")), "a vault that is not allowed is not named")
 }
+
+func TestAnItemThatIsListedTwiceHasItsNewerVersion(t *testing.T) {
+	older, newer := onepassword.Summary{ID: "1", Version: 1}, onepassword.Summary{ID: "1", Version: 2}
+	for _, list := range [][]onepassword.Summary{{older, newer}, {newer, older}} {
+		found, _ := onepassword.NewIndex(list).Get("1")
+		NewWithT(t).Expect(found).To(Equal(newer))
+	}
+}
