@@ -71,7 +71,7 @@ test: ## Run the unit tests, and the specs on a fake clock and on envtest.
 	go tool ginkgo --procs=$(TEST_PROCS) --timeout=30m --fail-on-pending ./controllers
 
 .PHONY: test-on-envtest
-test-on-envtest: FOCUS ?= held.back|An.undo|previous.data|restored.from.a.backup
+test-on-envtest: FOCUS ?= held.back|An.undo|A.new.item|previous.data|restored.from.a.backup
 test-on-envtest: ## Run the specs about holds and undo on a real API server, in real time. FOCUS=. runs all specs.
 	@hack/tools.sh controller-manager
 	go tool ginkgo --procs=$(TEST_PROCS) --timeout=60m --focus='$(FOCUS)' ./controllers -- -all-on-envtest -seeds=0

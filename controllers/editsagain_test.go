@@ -100,15 +100,16 @@ var _ = Describe("A new item", func() {
 		t.expectReaders(opv1.ReasonSynced, wrong, "late")
 	})
 
-	It("does not wait for a first workload that needs its Secret", func() {
-		beginTrial(wrong, ", onFailure: Halt")
+	DescribeTable("does not wait for a first workload that needs its Secret", func(firstIn string) {
+		beginTrial(wrong, ", onFailure: Halt"+firstIn)
+		Eventually(apps[0].rollouts).Should(BeEquivalentTo(1))
 		edit(t, "db", func(d *appsv1.Deployment) {
 			uses := &d.Spec.Template.Spec.Containers[0].EnvFrom
 			*uses = append(*uses, *(*uses)[0].DeepCopy())
 			(*uses)[1].SecretRef.Name = "late"
 		})
 		t.expectReaders(opv1.ReasonSynced, wrong, "late")
-	})
+	}, Entry("in a namespace", ""), Entry("under firstIn", `, firstIn: ["*"]`))
 
 	It("is not Ready with an edit that is undone later, until that is corrected", func() {
 		shareWithChanges("")

@@ -26,7 +26,8 @@ import (
 )
 
 // Trials plans for the readers of each edit with change.Decide, and keeps the result for the item reconciler to ask. It
-// writes nothing. A request names a scope: a namespace, or a shared SecretsCluster with firstIn.
+// writes nothing. A request names a scope: a namespace, or a shared SecretsCluster with firstIn. A new item that waits for
+// a trial has no source in its status yet, so it is in its namespace's scope and in each of the others.
 type Trials struct {
 	Cached cache.Cache
 	Policy *workloads.RestartPolicy
@@ -71,7 +72,7 @@ func (t *Trials) Sources() []source.Source {
 		t.Cached.Source(&opv1.SecretsCluster{}, mapped(t.scopesOfCluster), predicate.GenerationChangedPredicate{}),
 	}
 	for _, kind := range workload.RollingKinds {
-		sources = append(sources, t.Cached.Source(kind.New().Object, mapped(t.scopesOfWorkload)))
+		sources = append(sources, t.Cached.Source(kind.New().Object, mapped(t.scopesActiveFor)))
 	}
 	return sources
 }
@@ -81,7 +82,11 @@ func (t *Trials) scopeIfActive(ctx context.Context, object client.Object) []reco
 	if !change.IsActive(&item.Status) && len(item.Status.LiftedEdits) == 0 && len(item.Status.PendingRollouts) == 0 {
 		return nil
 	}
-	return []reconcile.Request{{NamespacedName: t.scopeOfItem(ctx, item)}}
+	requests := []reconcile.Request{{NamespacedName: t.scopeOfItem(ctx, item)}}
+	if change.AwaitsTrial(&item.Status) {
+		requests = append(requests, t.scopesActiveFor(ctx, item)...)
+	}
+	return requests
 }
 
 // scopesOfCluster returns all that are known, and the ones that the items of a SecretsCluster may have moved to.
@@ -97,14 +102,15 @@ func (t *Trials) scopesOfCluster(_ context.Context, cluster client.Object) (requ
 	return requests
 }
 
-func (t *Trials) scopesOfWorkload(_ context.Context, w client.Object) (requests []reconcile.Request) {
+// scopesActiveFor returns those with a change in an object's namespace.
+func (t *Trials) scopesActiveFor(_ context.Context, object client.Object) (requests []reconcile.Request) {
 	t.scopes.Each(func(key client.ObjectKey, s *scope) {
-		if key.Name == "" && key.Namespace != w.GetNamespace() {
+		if key.Name == "" && key.Namespace != object.GetNamespace() {
 			return
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.active[w.GetNamespace()] {
+		if s.active[object.GetNamespace()] {
 			requests = append(requests, reconcile.Request{NamespacedName: key})
 		}
 	})
@@ -129,7 +135,15 @@ func (t *Trials) OrderFor(ctx context.Context, item *opv1.OnePasswordItem) *chan
 	if !change.IsActive(&item.Status) {
 		return nil
 	}
-	s := t.scopes.For(t.scopeOfItem(ctx, item))
+	for _, request := range t.scopeIfActive(ctx, item) {
+		if order := t.scopes.For(request.NamespacedName).orderFor(item); order != nil {
+			return order
+		}
+	}
+	return nil
+}
+
+func (s *scope) orderFor(item *opv1.OnePasswordItem) *change.Order {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if order := s.orders[client.ObjectKeyFromObject(item)]; order.resourceVersion == item.ResourceVersion {
@@ -213,7 +227,7 @@ func (t *Trials) Reconcile(ctx context.Context, request reconcile.Request) (reco
 	} else if reread {
 		plan = decide()
 	}
-	t.WakeItem(s.publish(readers, plan, carried)...)
+	t.WakeItem(s.publish(readers, plan, carried, t.Items.IsCurrent)...)
 	s.restUntil = time.Now().Add(min(4*time.Since(began), time.Second))
 
 	again := plan.Again
@@ -241,7 +255,8 @@ func (t *Trials) readers(ctx context.Context, key client.ObjectKey) (readers []c
 			clusters[name], _ = t.Policy.ClusterOf(ctx, item.Namespace, &item.Status)
 		}
 		cluster := clusters[name]
-		if t.scopeOf(item.Namespace, cluster) != key || item.DeletionTimestamp != nil || !t.Cached.Watches(item.Namespace) {
+		belongs := t.scopeOf(item.Namespace, cluster) == key || change.AwaitsTrial(&item.Status)
+		if !belongs || item.DeletionTimestamp != nil || !t.Cached.Watches(item.Namespace) {
 			return
 		}
 		readers = append(readers, change.Reader{
@@ -340,7 +355,9 @@ func (s *scope) begin(readers []change.Reader) map[int]change.Order {
 }
 
 // publish keeps a plan, and returns the items that have news.
-func (s *scope) publish(readers []change.Reader, plan change.Plan, carried map[int]change.Order) (news []reconcile.Request) {
+func (s *scope) publish(readers []change.Reader, plan change.Plan, carried map[int]change.Order,
+	isCurrent func(*opv1.OnePasswordItem) bool,
+) (news []reconcile.Request) {
 	// Those orders stand until they are carried out.
 	maps.Copy(plan.Orders, carried)
 	verdicts, orders := change.VerdictsOf(readers), map[client.ObjectKey]issued{}
@@ -353,7 +370,8 @@ func (s *scope) publish(readers []change.Reader, plan change.Plan, carried map[i
 		if has {
 			orders[key] = issued{order, r.Item.ResourceVersion}
 		}
-		concerned := newVerdicts && isConcerned(r, verdicts)
+		// A reconcile that the reader's status does not show yet has had the old verdicts.
+		concerned := newVerdicts && (!isCurrent(r.Item) || isConcerned(r, verdicts))
 		if concerned || (has && !reflect.DeepEqual(orders[key], s.orders[key])) {
 			news = append(news, reconcile.Request{NamespacedName: key})
 		}

@@ -116,7 +116,7 @@ type Plan struct {
 
 // Decide returns the plan. Its time grows with the number of readers and their workloads.
 func Decide(scope Scope) Plan {
-	p := &planner{Scope: scope, verdicts: VerdictsOf(scope.Readers)}
+	p := &planner{Scope: scope, verdicts: tableOf(scope.Readers, Reader.undos)}
 	first, others := newDomain(p, nil), map[string]*domain{}
 	var all []*member
 	for i := range scope.Readers {

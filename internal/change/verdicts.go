@@ -15,7 +15,7 @@ import (
 // This file shares an undo, and its end, among the readers of an edit.
 
 // Verdicts are the edits that other readers have undone, those whose undo one of them has ended, and those that one of
-// them has written and no workload has proven yet.
+// them has written or is due to write, and that no workload has proven yet.
 type Verdicts struct {
 	Undone, Lifted, OnTrial []opv1.UndoneEdit
 	// OfFirstIn are those of Undone that come from firstIn, for a reader elsewhere.
@@ -30,34 +30,77 @@ func (v Verdicts) Binds(edit opv1.UndoneEdit) bool {
 // VerdictTable has those of a scope, for each namespace and source. Those of firstIn count for all, and have no namespace.
 type VerdictTable map[[2]string]Verdicts
 
-// VerdictsOf returns those in the readers' statuses. A suspended reader could not end its undo, so that does not count.
-func VerdictsOf(readers []Reader) (table VerdictTable) {
+// VerdictsOf returns those in the readers' statuses. An edit is on trial from when it is due where it is tried first. Once
+// a trial of it is recorded, that says which fields are still unproven.
+func VerdictsOf(readers []Reader) VerdictTable {
+	recorded := tableOf(readers, Reader.recorded)
+	hasFirstIn := slices.ContainsFunc(readers, func(r Reader) bool { return r.TriesFirst })
+	return tableOf(readers, func(r Reader) Verdicts {
+		own := r.recorded()
+		if hasFirstIn && !r.TriesFirst {
+			return own
+		}
+		for _, due := range r.dueEdits() {
+			isTried := func(e opv1.UndoneEdit) bool { return Overlap(e, due) }
+			if !slices.ContainsFunc(recorded[r.tableKey()].OnTrial, isTried) {
+				own.OnTrial = append(own.OnTrial, due)
+			}
+		}
+		return own
+	})
+}
+
+func tableOf(readers []Reader, verdictsOf func(Reader) Verdicts) (table VerdictTable) {
 	for _, r := range readers {
-		own := Verdicts{Lifted: r.Item.Status.LiftedEdits}
-		if !r.Paused {
-			own.Undone, own.OnTrial = r.Item.Status.UndoneEdits, unprovenEdits(&r.Item.Status)
-		}
-		key := [2]string{r.Item.Namespace, r.Source}
-		if r.TriesFirst {
-			key[0] = ""
-		}
+		own := verdictsOf(r)
 		if len(own.Undone)+len(own.Lifted)+len(own.OnTrial) == 0 {
 			continue
 		}
 		if table == nil {
 			table = VerdictTable{}
 		}
+		key := r.tableKey()
 		table[key] = table[key].With(own)
 	}
 	return table
 }
 
-func unprovenEdits(status *opv1.OnePasswordItemStatus) []opv1.UndoneEdit {
-	if !IsUnproven(status) {
+// undos returns the reader's verdicts without its trials. A suspended reader could not end its undo, so that does not count.
+func (r Reader) undos() Verdicts {
+	own := Verdicts{Lifted: r.Item.Status.LiftedEdits}
+	if !r.Paused {
+		own.Undone = r.Item.Status.UndoneEdits
+	}
+	return own
+}
+
+// recorded returns its undos, and the edits that it has written for a trial.
+func (r Reader) recorded() Verdicts {
+	own, status := r.undos(), &r.Item.Status
+	if !r.Paused && IsUnproven(status) {
+		from := ptr.Deref(status.Previous, opv1.PreviousData{}).From
+		own.OnTrial = EditsOf(status.Staged.Fields, from, status.Items, time.Time{})
+	}
+	return own
+}
+
+// dueEdits returns those that only wait for a trial. A reader that fails has none, since it may never write them.
+func (r Reader) dueEdits() []opv1.UndoneEdit {
+	status, pending := &r.Item.Status, r.Item.Status.PendingChange
+	if r.Paused || !r.Policy.Staged || pending == nil || pending.DueAt.IsZero() {
 		return nil
 	}
-	from := ptr.Deref(status.Previous, opv1.PreviousData{}).From
-	return EditsOf(status.Staged.Fields, from, status.Items, time.Time{})
+	if status.Ready().Reason != StateOf(status).Reason() {
+		return nil
+	}
+	return EditsOf(pending.Fields, status.Items, pending.Items, time.Time{})
+}
+
+func (r Reader) tableKey() [2]string {
+	if r.TriesFirst {
+		return [2]string{"", r.Source}
+	}
+	return [2]string{r.Item.Namespace, r.Source}
 }
 
 // For returns those that count for a reader.

@@ -63,8 +63,9 @@ func (p *planner) awaitTrial(o *offer, in secretplan.Input) error {
 	if len(p.newlyUndone(o, in.Last, change.Verdicts{Undone: onTrial}, nil, nil)) == 0 {
 		return nil
 	}
-	return failure.New(opv1.ReasonTrialPending, "the last edit in 1Password is being tried on another item's workload, and "+
-		"the Secret is written once that has stayed healthy; skip the wait with: %s", failure.RefreshCommand("opi", p.item))
+	return failure.New(opv1.ReasonTrialPending, "the last edit in 1Password is being tried on another item's workload, or "+
+		"waits for that, and the Secret is written once it has passed; skip the wait with: %s",
+		failure.RefreshCommand("opi", p.item))
 }
 
 // isOrdered reports whether the plan for the edit's readers lets this very change be written.

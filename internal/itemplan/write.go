@@ -37,7 +37,7 @@ func (p *planner) write(o *offer) Plan {
 	}
 	in.AcceptOlder = o.reading.Terms.AcceptOlder
 	if err := cmp.Or(p.withhold(o, &in), p.awaitTrial(o, in)); err != nil {
-		// An item that has never synced is in no plan under firstIn, so nothing tells it of the end of an undo or a trial.
+		// An item that has never synced has no source in its status, so the end of an undo under firstIn does not wake it.
 		return Plan{Failure: err, Again: outagePause}
 	}
 	decision, err := secretplan.Decide(in)
