@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -82,7 +83,12 @@ func (t *Trials) scopeIfActive(ctx context.Context, object client.Object) []reco
 	if !change.IsActive(&item.Status) && len(item.Status.LiftedEdits) == 0 && len(item.Status.PendingRollouts) == 0 {
 		return nil
 	}
-	requests := []reconcile.Request{{NamespacedName: t.scopeOfItem(ctx, item)}}
+	return t.scopesOfItem(ctx, item)
+}
+
+func (t *Trials) scopesOfItem(ctx context.Context, item *opv1.OnePasswordItem) []reconcile.Request {
+	cluster, _ := t.Policy.ClusterOf(ctx, item.Namespace, &item.Status)
+	requests := []reconcile.Request{{NamespacedName: t.scopeOf(item.Namespace, cluster)}}
 	if change.AwaitsTrial(&item.Status) {
 		requests = append(requests, t.scopesActiveFor(ctx, item)...)
 	}
@@ -125,17 +131,12 @@ func (t *Trials) scopeOf(namespace string, cluster *opv1.SecretsCluster) client.
 	return client.ObjectKey{Namespace: namespace}
 }
 
-func (t *Trials) scopeOfItem(ctx context.Context, item *opv1.OnePasswordItem) client.ObjectKey {
-	cluster, _ := t.Policy.ClusterOf(ctx, item.Namespace, &item.Status)
-	return t.scopeOf(item.Namespace, cluster)
-}
-
 // OrderFor returns what an item is to do, or nil.
 func (t *Trials) OrderFor(ctx context.Context, item *opv1.OnePasswordItem) *change.Order {
 	if !change.IsActive(&item.Status) {
 		return nil
 	}
-	for _, request := range t.scopeIfActive(ctx, item) {
+	for _, request := range t.scopesOfItem(ctx, item) {
 		if order := t.scopes.For(request.NamespacedName).orderFor(item); order != nil {
 			return order
 		}
@@ -363,7 +364,7 @@ func (s *scope) publish(readers []change.Reader, plan change.Plan, carried map[i
 	verdicts, orders := change.VerdictsOf(readers), map[client.ObjectKey]issued{}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	newVerdicts := !reflect.DeepEqual(verdicts, s.verdicts)
+	newVerdicts := !equality.Semantic.DeepEqual(verdicts, s.verdicts)
 	for i, r := range readers {
 		key := client.ObjectKeyFromObject(r.Item)
 		order, has := plan.Orders[i]
@@ -386,6 +387,6 @@ func isConcerned(r change.Reader, table change.VerdictTable) bool {
 	if status.Ready().Reason == opv1.ReasonUndone || change.AwaitsTrial(status) {
 		return true
 	}
-	verdicts := table.For(r.Item.Namespace, r.Source, r.Policy)
+	verdicts := table.UndosFor(r)
 	return verdicts.Concern(status) || verdicts.KeptBy(status)
 }

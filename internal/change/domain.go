@@ -128,7 +128,7 @@ func (d *domain) isAboutToAct(m *member) bool {
 			return true
 		}
 	}
-	return d.verdicts.For(m.Item.Namespace, m.Source, m.Policy).Concern(m.status)
+	return d.verdicts.UndosFor(*m.Reader).Concern(m.status)
 }
 
 func (d *domain) isProven(v value) bool { return d.proven[v] || (d.outer != nil && d.outer.proven[v]) }

@@ -41,6 +41,29 @@ func (r Reader) NeedsUsers() bool {
 	return status.Staged != nil || recovers || AwaitsTrial(status) || (r.Policy.Staged && status.PendingChange != nil)
 }
 
+// transient are the failures with which a pending change can still be written, now or soon.
+var transient = []string{
+	opv1.ReasonConnectUnavailable, opv1.ReasonWriteFailed, opv1.ReasonRateLimited, opv1.ReasonSourceNotReady,
+}
+
+// fails reports whether the reader reports a failure, and not the state of its change.
+func (r Reader) fails() bool { return r.Item.Status.Ready().Reason != StateOf(&r.Item.Status).Reason() }
+
+// pending returns the reader's pending change, if that can take part in a trial.
+func (r Reader) pending() *opv1.PendingChange {
+	status := &r.Item.Status
+	if r.Paused || !r.Policy.Staged || (r.fails() && !slices.Contains(transient, status.Ready().Reason)) {
+		return nil
+	}
+	return status.PendingChange
+}
+
+// isDue reports whether its pending change only waits for a trial.
+func (r Reader) isDue() bool {
+	pending := r.pending()
+	return pending != nil && !pending.DueAt.IsZero()
+}
+
 // ReplaceFirst takes in a newer copy of the reader's first workload, which is empty if that is gone.
 func (r *Reader) ReplaceFirst(w workload.Workload) {
 	status, user := &r.Item.Status, User{Workload: w}
@@ -205,23 +228,6 @@ func (m *member) hasNews() bool {
 	recovery := status.Previous != nil && status.Previous.NotRecovered != o.NotRecovered
 	return acts || waitsForOther || recovery || !equality.Semantic.DeepEqual(o.Staged, upgradeStaged(status))
 }
-
-// transient are the failures with which a pending change can still be written, now or soon.
-var transient = []string{
-	opv1.ReasonConnectUnavailable, opv1.ReasonWriteFailed, opv1.ReasonRateLimited, opv1.ReasonSourceNotReady,
-}
-
-// pending returns the reader's pending change, if that can take part in a trial.
-func (m *member) pending() *opv1.PendingChange {
-	reason := m.status.Ready().Reason
-	if m.Paused || !m.Policy.Staged || (reason != StateOf(m.status).Reason() && !slices.Contains(transient, reason)) {
-		return nil
-	}
-	return m.status.PendingChange
-}
-
-// isDue reports whether its pending change only waits for a trial.
-func (m *member) isDue() bool { return m.pending() != nil && !m.pending().DueAt.IsZero() }
 
 // isWritten reports whether its Secret has data that not all workloads may restart for yet.
 func (m *member) isWritten() bool { return m.order.Staged != nil }

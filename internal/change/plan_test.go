@@ -1,7 +1,6 @@
 package change_test
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -348,51 +347,4 @@ func TestAFailureOutsideFirstInStaysInItsNamespace(t *testing.T) {
 	s.wait(soak)
 	s.Expect(s.verdict("bad")).To(Equal(reverted))
 	s.Expect(s.restarted).To(ConsistOf("good", "bad", "next"))
-}
-
-// BenchmarkDecide plans one edit in each phase of its trial. Each reader has a Deployment of its own.
-func BenchmarkDecide(b *testing.B) {
-	for _, layout := range []string{"one-namespace", "firstIn"} {
-		for _, phase := range []string{"choose", "soak", "release"} {
-			for _, readers := range []int{200, 2000, 20000} {
-				b.Run(fmt.Sprintf("%s/%s/%d", layout, phase, readers), func(b *testing.B) {
-					scope := scopeIn(b, phase, readers, layout == "firstIn")
-					b.ReportAllocs()
-					for b.Loop() {
-						change.Decide(scope)
-					}
-					b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*readers), "ns/reader")
-				})
-			}
-		}
-	}
-}
-
-// scopeIn returns a trial in some phase. If it is spread, each reader has a namespace of its own.
-func scopeIn(b *testing.B, phase string, readers int, spread bool) change.Scope {
-	s := &scene{WithT: NewWithT(b), Scope: change.Scope{WatchedSince: monday.Add(-time.Hour), Now: monday}}
-	first, namespace := deployment("first", 1), "staging"
-	s.add(namespace, first)
-	for i := 1; i < readers; i++ {
-		name := fmt.Sprintf("app-%d", i)
-		if spread {
-			namespace = name
-		}
-		s.add(namespace, deployment(name, 2))
-	}
-	if phase == "choose" {
-		return s.Scope
-	}
-	s.wait(0)
-	first.report(0, 1, 1)
-	s.wait(0)
-	s.Expect(s.verdict("first")).To(Equal("soaking"))
-	if phase == "release" {
-		s.Now = s.Now.Add(soak)
-		for len(change.Decide(s.Scope).Orders) == 1 {
-			s.carryOut(&s.Readers[0], change.Decide(s.Scope).Orders[0])
-		}
-		s.Expect(len(change.Decide(s.Scope).Orders)).To(BeNumerically(">=", readers-1))
-	}
-	return s.Scope
 }

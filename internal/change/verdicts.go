@@ -5,8 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/utils/ptr"
-
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/source"
@@ -27,92 +25,15 @@ func (v Verdicts) Binds(edit opv1.UndoneEdit) bool {
 	return slices.ContainsFunc(v.OfFirstIn, func(e opv1.UndoneEdit) bool { return e.Automatic && Overlap(e, edit) })
 }
 
-// VerdictTable has those of a scope, for each namespace and source. Those of firstIn count for all, and have no namespace.
-type VerdictTable map[[2]string]Verdicts
-
-// VerdictsOf returns those in the readers' statuses. An edit is on trial from when it is due where it is tried first. Once
-// a trial of it is recorded, that says which fields are still unproven.
-func VerdictsOf(readers []Reader) VerdictTable {
-	recorded := tableOf(readers, Reader.recorded)
-	hasFirstIn := slices.ContainsFunc(readers, func(r Reader) bool { return r.TriesFirst })
-	return tableOf(readers, func(r Reader) Verdicts {
-		own := r.recorded()
-		if hasFirstIn && !r.TriesFirst {
-			return own
-		}
-		for _, due := range r.dueEdits() {
-			isTried := func(e opv1.UndoneEdit) bool { return Overlap(e, due) }
-			if !slices.ContainsFunc(recorded[r.tableKey()].OnTrial, isTried) {
-				own.OnTrial = append(own.OnTrial, due)
-			}
-		}
-		return own
-	})
-}
-
-func tableOf(readers []Reader, verdictsOf func(Reader) Verdicts) (table VerdictTable) {
-	for _, r := range readers {
-		own := verdictsOf(r)
-		if len(own.Undone)+len(own.Lifted)+len(own.OnTrial) == 0 {
-			continue
-		}
-		if table == nil {
-			table = VerdictTable{}
-		}
-		key := r.tableKey()
-		table[key] = table[key].With(own)
-	}
-	return table
-}
-
-// undos returns the reader's verdicts without its trials. A suspended reader could not end its undo, so that does not count.
-func (r Reader) undos() Verdicts {
-	own := Verdicts{Lifted: r.Item.Status.LiftedEdits}
-	if !r.Paused {
-		own.Undone = r.Item.Status.UndoneEdits
-	}
-	return own
-}
-
-// recorded returns its undos, and the edits that it has written for a trial.
-func (r Reader) recorded() Verdicts {
-	own, status := r.undos(), &r.Item.Status
-	if !r.Paused && IsUnproven(status) {
-		from := ptr.Deref(status.Previous, opv1.PreviousData{}).From
-		own.OnTrial = EditsOf(status.Staged.Fields, from, status.Items, time.Time{})
-	}
-	return own
-}
-
-// dueEdits returns those that only wait for a trial. A reader that fails has none, since it may never write them.
-func (r Reader) dueEdits() []opv1.UndoneEdit {
-	status, pending := &r.Item.Status, r.Item.Status.PendingChange
-	if r.Paused || !r.Policy.Staged || pending == nil || pending.DueAt.IsZero() {
-		return nil
-	}
-	if status.Ready().Reason != StateOf(status).Reason() {
-		return nil
-	}
-	return EditsOf(pending.Fields, status.Items, pending.Items, time.Time{})
-}
-
-func (r Reader) tableKey() [2]string {
-	if r.TriesFirst {
-		return [2]string{"", r.Source}
-	}
-	return [2]string{r.Item.Namespace, r.Source}
-}
-
-// For returns those that count for a reader.
-func (t VerdictTable) For(namespace, source string, policy Policy) Verdicts {
-	if len(t) == 0 {
-		return Verdicts{}
-	}
-	return t[[2]string{namespace, source}].With(t[[2]string{"", source}]).Under(policy)
-}
-
 // With returns the verdicts with others added. Each edit is listed once, without any Secret's keys.
-func (v Verdicts) With(others Verdicts) Verdicts {
+func (v Verdicts) With(others Verdicts) Verdicts { return v.join(others.distinct()) }
+
+func (v Verdicts) distinct() Verdicts {
+	return Verdicts{Undone: distinctEdits(v.Undone), Lifted: distinctEdits(v.Lifted), OnTrial: distinctEdits(v.OnTrial)}
+}
+
+// join adds others that are distinct already.
+func (v Verdicts) join(others Verdicts) Verdicts {
 	return Verdicts{
 		Undone: joinEdits(v.Undone, others.Undone), Lifted: joinEdits(v.Lifted, others.Lifted),
 		OnTrial: joinEdits(v.OnTrial, others.OnTrial),
@@ -127,27 +48,51 @@ func (v Verdicts) WithOriginal(original *opv1.OnePasswordItem, namespace string)
 	return v.With(Verdicts{Undone: original.Status.UndoneEdits, Lifted: original.Status.LiftedEdits})
 }
 
-// Under leaves out the trials and the automatic undos, unless a policy is Staged.
+// Under leaves out the undos that have ended, and unless a policy is Staged, the trials and the automatic undos.
 func (v Verdicts) Under(policy Policy) Verdicts {
 	if !policy.Staged {
 		v.OnTrial = nil
 	}
+	if len(v.Undone) == 0 {
+		return v
+	}
+	lifted := map[string][]opv1.UndoneEdit{}
+	for _, e := range v.Lifted {
+		lifted[e.ItemID] = append(lifted[e.ItemID], e)
+	}
 	v.Undone = slices.DeleteFunc(slices.Clone(v.Undone), func(e opv1.UndoneEdit) bool {
-		return (e.Automatic && !policy.Staged) || v.Lifts(e)
+		return (e.Automatic && !policy.Staged) || Verdicts{Lifted: lifted[e.ItemID]}.Lifts(e)
 	})
 	return v
 }
 
-func joinEdits(known, more []opv1.UndoneEdit) []opv1.UndoneEdit {
-	all := slices.Clone(known)
-	for _, e := range more {
+// joinEdits does not copy a list to which nothing is added, since it runs in every reconcile of an item.
+func joinEdits(a, b []opv1.UndoneEdit) []opv1.UndoneEdit {
+	switch {
+	case len(a) == 0:
+		return b
+	case len(b) == 0:
+		return a
+	}
+	return distinctEdits(slices.Concat(a, b))
+}
+
+// distinctEdits lists each edit in 1Password once, without any Secret's keys.
+func distinctEdits(edits []opv1.UndoneEdit) (all []opv1.UndoneEdit) {
+	type identity struct {
+		itemID    string
+		from, to  int64
+		automatic bool
+	}
+	positions := map[identity]int{}
+	for _, e := range edits {
 		e.Keys = nil
-		at := slices.IndexFunc(all, func(other opv1.UndoneEdit) bool {
-			return other.ItemID == e.ItemID && other.From == e.From && other.To == e.To && other.Automatic == e.Automatic
-		})
+		id := identity{e.ItemID, e.From, e.To, e.Automatic}
+		at, known := positions[id]
 		switch {
 		case e.ItemID == "" || e.To == 0:
-		case at < 0:
+		case !known:
+			positions[id] = len(all)
 			all = append(all, e)
 		default:
 			all[at].Fields = union(all[at].Fields, e.Fields)

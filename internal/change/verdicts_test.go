@@ -1,7 +1,10 @@
 package change_test
 
 import (
+	"math/rand/v2"
+	"strconv"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -53,4 +56,53 @@ func TestARecordedTrialSaysWhichFieldsAreUnproven(t *testing.T) {
 	table := change.VerdictsOf([]change.Reader{tried, waiting})
 	onTrial := table.For("shop", "", waiting.Policy).OnTrial
 	NewWithT(t).Expect(onTrial).To(HaveExactElements(HaveField("Fields", []string{"apikey"})))
+}
+
+func TestAReaderIsJudgedAlikeByTheUndosOfItsOwnItems(t *testing.T) {
+	g := NewWithT(t)
+	concerned, kept := 0, 0
+	for seed := range uint64(300) {
+		readers := randomReaders(rand.New(rand.NewPCG(seed, 0)))
+		table := change.VerdictsOf(readers)
+		for _, r := range readers {
+			status := &r.Item.Status
+			all, own := table.For(r.Item.Namespace, r.Source, r.Policy), table.UndosFor(r)
+			g.Expect(own.Concern(status)).To(Equal(all.Concern(status)), "seed %d", seed)
+			g.Expect(own.KeptBy(status)).To(Equal(all.KeptBy(status)), "seed %d", seed)
+			if all.Concern(status) {
+				concerned++
+			}
+			if all.KeptBy(status) {
+				kept++
+			}
+		}
+	}
+	g.Expect(min(concerned, kept)).To(BeNumerically(">", 50), "too few readers had a verdict to act on")
+}
+
+// randomReaders returns some whose statuses may name another 1Password item in each of their parts.
+func randomReaders(random *rand.Rand) (readers []change.Reader) {
+	id := func() string { return strconv.Itoa(random.IntN(4)) }
+	at := func() metav1.MicroTime { return change.Stamp(monday.Add(time.Duration(random.IntN(3)) * time.Minute)) }
+	version := func() []opv1.ItemVersion { return []opv1.ItemVersion{{ItemID: id(), Version: 1 + random.Int64N(3)}} }
+	fieldsOf := func(versions []opv1.ItemVersion) []opv1.ChangedField {
+		return []opv1.ChangedField{{Key: "password", ItemID: versions[0].ItemID, Field: "password"}}
+	}
+	edits := func() []opv1.UndoneEdit {
+		from := 1 + random.Int64N(2)
+		edit := opv1.UndoneEdit{ItemID: id(), From: from, To: from + 1, At: at(), Automatic: random.IntN(2) == 0}
+		return []opv1.UndoneEdit{edit}[:random.IntN(2)]
+	}
+	for range 8 {
+		r := readerFor([]string{"staging", "shop", "blog"}[random.IntN(3)], deployment("web", 1))
+		r.Policy.Staged = random.IntN(4) > 0
+		status := &r.Item.Status
+		status.Items, status.UndoneEdits, status.LiftedEdits = version(), edits(), edits()
+		status.PendingChange.Items = version()
+		status.PendingChange.Fields = fieldsOf(status.PendingChange.Items)
+		status.Previous = &opv1.PreviousData{Edits: version(), ReplacedAt: at()}
+		status.Previous.Fields = fieldsOf(status.Previous.Edits)
+		readers = append(readers, r)
+	}
+	return readers
 }

@@ -73,13 +73,15 @@ func (c *liveCluster) Decide(ctx context.Context, item *opv1.OnePasswordItem, sh
 }
 
 // verdictsIn returns the undos of a namespace's items, as far as those can be listed.
-func (c *liveCluster) verdictsIn(ctx context.Context, namespace string) (verdicts change.Verdicts) {
+func (c *liveCluster) verdictsIn(ctx context.Context, namespace string) change.Verdicts {
 	var items opv1.OnePasswordItemList
 	_ = c.List(ctx, &items, client.InNamespace(namespace))
+	var all change.Verdicts
 	for _, item := range items.Items {
-		verdicts = verdicts.With(change.Verdicts{Undone: item.Status.UndoneEdits, Lifted: item.Status.LiftedEdits})
+		all.Undone = append(all.Undone, item.Status.UndoneEdits...)
+		all.Lifted = append(all.Lifted, item.Status.LiftedEdits...)
 	}
-	return verdicts
+	return change.Verdicts{}.With(all)
 }
 
 var errOtherSource = failure.New(opv1.ReasonSourceNotFound,
