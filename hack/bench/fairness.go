@@ -31,6 +31,8 @@ type noise struct {
 	// items exist before, with the path and the template that spec gives, and so do deployments that use the first.
 	items, deployments int
 	spec               func(i int) (title, template string)
+	// changes are the settings of those items.
+	changes *opv1.Changes
 	// sameConnection puts both tenants on one, with slow replies. Otherwise each has its own.
 	sameConnection bool
 	// make is called again and again, for as long as the quiet tenant is measured.
@@ -74,6 +76,7 @@ type tenants struct {
 	*bench
 	op                        *operator
 	quietAccount, busyAccount *standin.Account
+	changes                   *opv1.Changes
 }
 
 func (t *tenants) add(ctx context.Context, i int, spec func(int) (string, string)) error {
@@ -82,6 +85,7 @@ func (t *tenants) add(ctx context.Context, i int, spec func(int) (string, string
 		t.busyAccount.Add("Prod", standin.NewItem(title, load.Fields()...))
 	}
 	item := testbed.NewItem(busy, load.ItemName(i), "op://Prod/"+title)
+	item.Spec.Changes = t.changes
 	if template != "" {
 		item.Spec.Template = &opv1.SecretTemplate{Data: map[string]string{"password": template}}
 	}
@@ -106,7 +110,7 @@ func (t *tenants) refresh(ctx context.Context) error {
 
 // twoTenants starts the operator, and waits until it has synced what exists before a noise.
 func (b *bench) twoTenants(ctx context.Context, n noise) (*tenants, error) {
-	t := &tenants{bench: b, quietAccount: b.connect.NewAccount(), busyAccount: b.connect.NewAccount()}
+	t := &tenants{bench: b, quietAccount: b.connect.NewAccount(), busyAccount: b.connect.NewAccount(), changes: n.changes}
 	b.env = []string{"POLLING_INTERVAL=1", "OP_CONNECT_HOST=" + b.connect.URL, "OP_CONNECT_TOKEN=" + t.busyAccount.Token}
 	err := b.Create(ctx, testbed.NewNamespace(quiet), testbed.NewNamespace(busy), testbed.NewItem(quiet, "db", "op://Prod/db"), load.NewDeployment(quiet, "web", 0, "db"))
 	if n.sameConnection {

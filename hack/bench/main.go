@@ -53,6 +53,7 @@ func benchmarks() []benchmark {
 	return append(all,
 		benchmark{"rollouts", "One Secret that 500 Deployments use", (*bench).manyRollouts},
 		benchmark{"pairs", "100 Deployments with two Secrets each, among 2,000 items that rotate at 200 ms a reply", (*bench).pairs},
+		benchmark{"trials", "1,000 staged applications that all get a wrong password, and then a right one", (*bench).manyTrials},
 		benchmark{"teams", "200 namespaces with 10 items each under rules, and one item copied to all", (*bench).teams},
 		benchmark{"service-account", "1,000 items in 10 vaults, through a gateway", (*bench).serviceAccount})
 }
