@@ -55,9 +55,7 @@ func manyEditsIn(b *testing.B, phase string, edits int) change.Scope {
 	s := &scene{WithT: NewWithT(b), Scope: scopeIn(b, "choose", edits, false)}
 	for i, r := range s.Readers {
 		status, id := &r.Item.Status, r.Item.Name
-		status.Items[0].ItemID = id
-		status.PendingChange.Items[0].ItemID = id
-		status.PendingChange.Fields[0].ItemID = id
+		readOwnItem(status, id)
 		edit := []opv1.UndoneEdit{{ItemID: id, From: 1, To: 2, At: change.Stamp(monday)}}
 		switch {
 		case phase == "half-tried" && i%2 == 0:

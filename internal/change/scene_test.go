@@ -136,6 +136,13 @@ func readerFor(namespace string, a app, fields ...string) change.Reader {
 	}
 }
 
+// readOwnItem makes the edit of a reader from readerFor that of another 1Password item.
+func readOwnItem(status *opv1.OnePasswordItemStatus, id string) {
+	status.Items[0].ItemID = id
+	status.PendingChange.Items[0].ItemID = id
+	status.PendingChange.Fields[0].ItemID = id
+}
+
 // scene is one edit with its readers. The namespaces that start with "staging" are in firstIn.
 type scene struct {
 	*WithT

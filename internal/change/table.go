@@ -2,6 +2,7 @@ package change
 
 import (
 	"slices"
+	"sort"
 	"time"
 
 	"k8s.io/utils/ptr"
@@ -34,7 +35,8 @@ func VerdictsOf(readers []Reader) VerdictTable {
 }
 
 func (v Verdicts) isTrying(edit opv1.UndoneEdit) bool {
-	return slices.ContainsFunc(v.OnTrial, func(e opv1.UndoneEdit) bool { return Overlap(e, edit) })
+	tried := editsOfItem(v.OnTrial, edit.ItemID)
+	return slices.ContainsFunc(tried, func(e opv1.UndoneEdit) bool { return Overlap(e, edit) })
 }
 
 func tableOf(readers []Reader, verdictsOf func(Reader) Verdicts) VerdictTable {
@@ -122,17 +124,21 @@ func itemsNamedIn(status *opv1.OnePasswordItemStatus) []string {
 	for _, e := range status.UndoneEdits {
 		ids = append(ids, e.ItemID)
 	}
-	return ids
+	slices.Sort(ids)
+	return slices.Compact(ids)
 }
 
-func (v Verdicts) undosOf(itemIDs []string) Verdicts {
-	among := func(edits []opv1.UndoneEdit) (found []opv1.UndoneEdit) {
-		for i := range edits {
-			if slices.Contains(itemIDs, edits[i].ItemID) {
-				found = append(found, edits[i])
-			}
-		}
-		return found
+func (v Verdicts) undosOf(itemIDs []string) (found Verdicts) {
+	for _, id := range itemIDs {
+		found.Undone = append(found.Undone, editsOfItem(v.Undone, id)...)
+		found.Lifted = append(found.Lifted, editsOfItem(v.Lifted, id)...)
 	}
-	return Verdicts{Undone: among(v.Undone), Lifted: among(v.Lifted)}
+	return found
+}
+
+// editsOfItem returns one item's part of a list from distinctEdits.
+func editsOfItem(edits []opv1.UndoneEdit, itemID string) []opv1.UndoneEdit {
+	start := sort.Search(len(edits), func(i int) bool { return edits[i].ItemID >= itemID })
+	end := sort.Search(len(edits), func(i int) bool { return edits[i].ItemID > itemID })
+	return edits[start:end]
 }

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -77,7 +78,7 @@ func joinEdits(a, b []opv1.UndoneEdit) []opv1.UndoneEdit {
 	return distinctEdits(slices.Concat(a, b))
 }
 
-// distinctEdits lists each edit in 1Password once, without any Secret's keys.
+// distinctEdits lists each edit in 1Password once, sorted by item, and without any Secret's keys.
 func distinctEdits(edits []opv1.UndoneEdit) (all []opv1.UndoneEdit) {
 	type identity struct {
 		itemID    string
@@ -101,6 +102,9 @@ func distinctEdits(edits []opv1.UndoneEdit) (all []opv1.UndoneEdit) {
 			}
 		}
 	}
+	slices.SortStableFunc(all, func(a, b opv1.UndoneEdit) int {
+		return cmp.Or(strings.Compare(a.ItemID, b.ItemID), cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To))
+	})
 	return all
 }
 

@@ -58,6 +58,18 @@ func TestARecordedTrialSaysWhichFieldsAreUnproven(t *testing.T) {
 	NewWithT(t).Expect(onTrial).To(HaveExactElements(HaveField("Fields", []string{"apikey"})))
 }
 
+func TestTheTableStaysTheSameWhenADueEditIsWritten(t *testing.T) {
+	s := &scene{WithT: NewWithT(t), Scope: change.Scope{Now: monday}}
+	for _, name := range []string{"api", "web"} {
+		s.add("shop", deployment(name, 1))
+		readOwnItem(s.status(name), name)
+	}
+	before := change.VerdictsOf(s.Readers)
+	s.write(&s.Readers[1], change.Order{})
+	s.Expect(before.For("shop", "", s.Readers[0].Policy).OnTrial).To(HaveLen(2))
+	s.Expect(change.VerdictsOf(s.Readers)).To(Equal(before))
+}
+
 func TestAReaderIsJudgedAlikeByTheUndosOfItsOwnItems(t *testing.T) {
 	g := NewWithT(t)
 	concerned, kept := 0, 0
