@@ -3,7 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -44,6 +46,10 @@ func (b *bench) manyTrials(ctx context.Context) error {
 		return err
 	}
 
+	first, err := t.passwords(ctx)
+	if err != nil {
+		return err
+	}
 	before, beforeErr := t.op.usage()
 	for _, stage := range []struct {
 		name       string
@@ -60,11 +66,29 @@ func (b *bench) manyTrials(ctx context.Context) error {
 			return err
 		}
 		report(stage.name, "%.0f s", time.Since(start).Seconds(), noTarget)
+		now, err := t.passwords(ctx)
+		if err != nil {
+			return err
+		}
+		if stage.generation == restored && !slices.Equal(now, first) {
+			return errors.New("a Secret does not have its first password back")
+		}
 	}
 	after, afterErr := t.op.usage()
 	report("CPU time", "%.0f s", after.cpuSeconds-before.cpuSeconds, noTarget)
 	report("Peak resident memory", "%.0f MiB", after.peakMiB, t.op.limitMiB)
 	return cmp.Or(beforeErr, afterErr)
+}
+
+// passwords returns those in the busy tenant's Secrets.
+func (t *tenants) passwords(ctx context.Context) ([]string, error) {
+	all := make([]string, stagedApps)
+	err := load.InParallel(stagedApps, func(i int) error {
+		data, err := t.Data(ctx, busy, load.ItemName(i))
+		all[i] = data["password"]
+		return err
+	})
+	return all, err
 }
 
 // runDeploymentsUntil stands in for the controller of the busy tenant's Deployments, until all have some generation.
@@ -76,7 +100,10 @@ func (t *tenants) runDeploymentsUntil(ctx context.Context, generation int64) err
 		}
 		done := true
 		for _, web := range all.Items {
-			done = done && web.Generation >= generation
+			if web.Generation > generation {
+				return false, fmt.Errorf("%s was restarted too often", web.Name)
+			}
+			done = done && web.Generation == generation
 		}
 		return done, load.InParallel(len(all.Items), func(i int) error { return t.reportPods(ctx, &all.Items[i]) })
 	})
