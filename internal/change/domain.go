@@ -85,12 +85,14 @@ type domain struct {
 	exposed map[types.UID]*member
 	// restarting has the workloads that the operator is about to restart, and a reader that it does so for.
 	restarting map[types.UID]*member
+	// recoversBy has the workloads whose failure has caused an undo, and how long a change waits for each.
+	recoversBy map[blocker]time.Time
 }
 
 func newDomain(p *planner, outer *domain) *domain {
 	return &domain{
 		planner: p, outer: outer, proven: map[value]bool{}, unsettled: map[edit]bool{}, open: map[edit]blocker{},
-		exposed: map[types.UID]*member{}, restarting: map[types.UID]*member{},
+		exposed: map[types.UID]*member{}, restarting: map[types.UID]*member{}, recoversBy: map[blocker]time.Time{},
 	}
 }
 
@@ -105,6 +107,7 @@ func (d *domain) add(m *member) {
 			d.proven[m.writtenValue(f)] = true
 		}
 	}
+	d.noteRecovery(m)
 	if m.Paused {
 		return
 	}
@@ -116,6 +119,21 @@ func (d *domain) add(m *member) {
 			e := m.editOf(version.ItemID)
 			d.unsettled[e] = d.unsettled[e] || m.Queued
 		}
+	}
+}
+
+// maxRecovery bounds the wait for a workload to recover from an undo, since the next edit may be its only fix.
+const maxRecovery = time.Minute
+
+func (d *domain) noteRecovery(m *member) {
+	if m.status.Previous == nil || m.status.Previous.UndoneFor == "" {
+		return
+	}
+	failed := blocker{namespace: m.Item.Namespace, workload: m.status.Previous.UndoneFor}
+	undoneAt := secretplan.ParseRevision(m.status.Revision).Time
+	deadline := undoneAt.Add(min(maxRecovery, m.Policy.Timeout))
+	if deadline.After(d.recoversBy[failed]) {
+		d.recoversBy[failed] = deadline
 	}
 }
 

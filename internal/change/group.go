@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
-	"github.com/secretscluster/operator/internal/secretplan"
 	"github.com/secretscluster/operator/internal/workload"
 )
 
@@ -144,7 +143,8 @@ func (g *group) candidates() (all []candidate) {
 			due = m.pending()
 		}
 		for _, u := range m.Users {
-			if !g.canTry(m, u, due) && !g.isRecovering(m, u) {
+			comesBack := g.isRecovering(u) || (m.wasUndoneFor(u) && g.triesOtherChange(m, u))
+			if !g.canTry(m, u, due) && !comesBack {
 				continue
 			}
 			if m.wasUndoneFor(u) || (m.isWritten() && m.order.Staged.WaitsFor == u.Key()) {
@@ -160,20 +160,21 @@ func (m *member) wasUndoneFor(u User) bool {
 	return m.status.Previous != nil && m.status.Previous.UndoneFor == u.Key()
 }
 
-// maxRecovery bounds the wait for a workload to recover from an undo, since the next edit may be its only fix.
-const maxRecovery = time.Minute
-
-// isRecovering reports whether a workload is unhealthy just after its failure has caused an undo.
-func (g *group) isRecovering(m *member, u User) bool {
-	if !u.Rolls || !m.wasUndoneFor(u) || u.Health() != workload.Unhealthy {
-		return false
-	}
-	deadline := secretplan.ParseRevision(m.status.Revision).Time.Add(min(maxRecovery, m.Policy.Timeout))
-	return !g.hasPassed(deadline)
+// isRecovering reports whether a workload is unhealthy just after its failure has caused an undo, of any of its Secrets.
+func (d *domain) isRecovering(u User) bool {
+	return u.Rolls && u.Health() == workload.Unhealthy && !d.hasPassed(d.recoversBy[u.blocker()])
 }
 
-// hasFailedOn reports whether a workload has failed with the member's change.
-func (m *member) hasFailedOn(u User) bool { return m.isTriedOn(u) && m.order.Staged.Failed }
+// triesOtherChange reports whether a workload is in a trial of another group, which is not halted.
+func (d *domain) triesOtherChange(m *member, u User) bool {
+	other := d.exposed[u.GetUID()]
+	return other != nil && other.root() != m.root() && other.isTriedOn(u) && !other.isHaltedOn(u)
+}
+
+// isHaltedOn reports whether a workload has failed with the member's change, and keeps that.
+func (m *member) isHaltedOn(u User) bool {
+	return m.isTriedOn(u) && m.order.Staged.Failed && !m.order.Restore
+}
 
 func (m *member) isTriedOn(u User) bool {
 	return m.isWritten() && m.order.Staged.First.WorkloadRef == u.Ref()
@@ -183,7 +184,7 @@ func (m *member) isTriedOn(u User) bool {
 func (g *group) choose() {
 	var best, busy *User
 	for _, c := range g.candidates() {
-		if g.isRecovering(c.reader, c.User) || g.isBusy(c.reader, c.User) {
+		if g.isRecovering(c.User) || g.isBusy(c.reader, c.User) {
 			busy = cmp.Or(busy, &c.User)
 		} else if best == nil || g.compare(c.User, *best) < 0 {
 			best = &c.User
@@ -202,8 +203,8 @@ func (g *group) choose() {
 
 // isBusy reports whether a workload has to finish with another change, so that a failure can have only one cause.
 func (g *group) isBusy(m *member, u User) bool {
-	// One that has failed would never finish, and this change may be its fix.
-	if other := g.exposed[u.GetUID()]; m.Paused || (other != nil && other.root() != m.root() && !other.hasFailedOn(u)) {
+	// One that is halted would never finish, and this change may be its fix.
+	if other := g.exposed[u.GetUID()]; m.Paused || (other != nil && other.root() != m.root() && !other.isHaltedOn(u)) {
 		return true
 	}
 	restarts := g.restarting[u.GetUID()]

@@ -11,6 +11,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/change"
+	"github.com/secretscluster/operator/internal/secretplan"
 )
 
 // step is something that happens in a trial, the time that passes after it, and the verdict by then.
@@ -347,4 +348,56 @@ func TestAFailureOutsideFirstInStaysInItsNamespace(t *testing.T) {
 	s.wait(soak)
 	s.Expect(s.verdict("bad")).To(Equal(reverted))
 	s.Expect(s.restarted).To(ConsistOf("good", "bad", "next"))
+}
+
+func TestAnEditWaitsForAWorkloadThatRecoversFromTheUndoOfAnotherItem(t *testing.T) {
+	for name, c := range map[string]struct {
+		recovers bool
+		wait     time.Duration
+		want     string
+	}{
+		"it recovers, and gets a trial":    {true, 0, "starting"},
+		"it stays down, and gets the edit": {false, time.Minute, "none"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			web := statefulSet("web", 1).report(0, 1, 0)
+			s := newScene(t, web)
+			undone := readerFor("team", web)
+			undone.Item.Name, undone.Item.UID = "other", "other"
+			status := &undone.Item.Status
+			status.SecretName, status.PendingChange, status.Items[0].ItemID = "other", nil, "api"
+			status.Revision = secretplan.Revision{Count: 3, Time: monday}.String()
+			status.Undone, status.Previous = "digest", &opv1.PreviousData{UndoneFor: web.Key()}
+			s.Readers = append(s.Readers, undone)
+
+			s.wait(30 * time.Second)
+			s.Expect(s.written).To(BeEmpty())
+			if c.recovers {
+				web.report(0, 1, 1)
+			}
+			s.wait(c.wait)
+			s.Expect(s.restarted).To(Equal([]string{"web"}))
+			s.Expect(s.verdict("web")).To(Equal(c.want))
+		})
+	}
+}
+
+func TestACorrectionWaitsWhileTheWorkloadThatFailedTriesAnotherEdit(t *testing.T) {
+	failed := statefulSet("failed", 1)
+	s := newScene(t, failed)
+	readOwnItem(s.status("failed"), "api")
+	s.wait(0)
+	failed.report(0, 1, 0)
+
+	corrected := readerFor("team", failed, "password")
+	corrected.Item.Name, corrected.Item.UID = "corrected", "corrected"
+	corrected.Item.Status.Previous = &opv1.PreviousData{UndoneFor: failed.Key()}
+	corrected.Item.Status.PendingChange.DueAt = change.Stamp(monday.Add(time.Second))
+	s.Readers = append(s.Readers, corrected)
+	s.add("team", deployment("healthy", 1))
+	s.status("healthy").PendingChange.DueAt = change.Stamp(monday.Add(time.Second))
+
+	s.wait(timeout)
+	s.Expect(s.restored).To(Equal([]string{"failed"}))
+	s.Expect(s.written).To(Equal([]string{"failed"}))
 }
