@@ -165,10 +165,20 @@ func (d *domain) isRecovering(u User) bool {
 	return u.Rolls && u.Health() == workload.Unhealthy && !d.hasPassed(d.recoversBy[u.blocker()])
 }
 
-// triesOtherChange reports whether a workload is in a trial of another group, which is not halted.
-func (d *domain) triesOtherChange(m *member, u User) bool {
+// otherChange returns the member of another group whose unproven data a workload would start with, or nil. A workload that
+// is halted on that data would never finish with it, and m's change may be its fix, so that does not count.
+func (d *domain) otherChange(m *member, u User) *member {
 	other := d.exposed[u.GetUID()]
-	return other != nil && other.root() != m.root() && other.isTriedOn(u) && !other.isHaltedOn(u)
+	if other == nil || other.root() == m.root() || other.isHaltedOn(u) {
+		return nil
+	}
+	return other
+}
+
+// triesOtherChange reports whether a workload is the first one for such data.
+func (d *domain) triesOtherChange(m *member, u User) bool {
+	other := d.otherChange(m, u)
+	return other != nil && other.isTriedOn(u)
 }
 
 // isHaltedOn reports whether a workload has failed with the member's change, and keeps that.
@@ -203,8 +213,7 @@ func (g *group) choose() {
 
 // isBusy reports whether a workload has to finish with another change, so that a failure can have only one cause.
 func (g *group) isBusy(m *member, u User) bool {
-	// One that is halted would never finish, and this change may be its fix.
-	if other := g.exposed[u.GetUID()]; m.Paused || (other != nil && other.root() != m.root() && !other.isHaltedOn(u)) {
+	if m.Paused || g.otherChange(m, u) != nil {
 		return true
 	}
 	restarts := g.restarting[u.GetUID()]
