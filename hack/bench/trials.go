@@ -42,7 +42,10 @@ func (b *bench) manyTrials(ctx context.Context) error {
 		web.Spec.Paused, web.Spec.Replicas = false, new(int32(1))
 		return b.Create(ctx, web)
 	})
-	if err := cmp.Or(err, t.runDeploymentsUntil(ctx, original)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := t.runDeploymentsUntil(ctx, original); err != nil {
 		return err
 	}
 
@@ -66,11 +69,14 @@ func (b *bench) manyTrials(ctx context.Context) error {
 			return err
 		}
 		report(stage.name, "%.0f s", time.Since(start).Seconds(), noTarget)
+		if stage.generation != restored {
+			continue
+		}
 		now, err := t.passwords(ctx)
 		if err != nil {
 			return err
 		}
-		if stage.generation == restored && !slices.Equal(now, first) {
+		if !slices.Equal(now, first) {
 			return errors.New("a Secret does not have its first password back")
 		}
 	}
