@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/testing/standin"
 	"github.com/secretscluster/operator/internal/testing/testbed"
 )
@@ -178,18 +179,13 @@ spec:
 	})
 
 	DescribeTable("keeps the rollout annotation when it heals a workload", func(settings func() string) {
-		of := func(template string) string {
-			return kubectl("get", "-n", "shop", "deployment/web", "-o=jsonpath="+template)
-		}
-		const annotations = "{.spec.template.metadata.annotations}"
 		kubectl("patch", "-n", "argocd", "application/item", "--type=merge", "-p", settings())
-		before := of(annotations)
-		account.Set("Prod", "Postgres", "password", CurrentSpecReport().LeafNodeText)
-		Eventually(of).WithArguments(annotations).Should(And(Not(Equal(before)), ContainSubstring("operator.1password.io/rollout")))
-		rolled := of(annotations)
+		password := CurrentSpecReport().LeafNodeText
+		account.Set("Prod", "Postgres", "password", password)
+		rolled := expectRollout("shop", password)
 		kubectl("scale", "-n", "shop", "deployment/web", "--replicas=3")
-		Eventually(of).WithArguments("{.spec.replicas}").Should(Equal("1"))
-		Expect(of(annotations)).To(Equal(rolled))
+		Eventually(webSpec).WithArguments("shop").Should(HaveField("Replicas", HaveValue(BeEquivalentTo(1))))
+		Expect(webSpec("shop").Template.Annotations).To(HaveKeyWithValue(opv1.AnnotationRollout, rolled))
 	},
 		Entry("by default", func() string { return "{}" }),
 		Entry("under Replace=true, with the manual's settings", func() string {

@@ -199,7 +199,7 @@ var _ = Describe("The plain manifests", Ordered, Serial, func() {
 		expectPassword("legacy", "shared")
 		Expect(kubectl("get", "secret", "db", "-n", "legacy", "-o", "jsonpath={.metadata.labels}")).To(Equal(`{"team":"a"}`))
 		account.Set("Prod", "Postgres", "password", "rotated")
-		Eventually(func() string { return kubectl("get", "deployment", "web", "-n", "legacy", "-o", "yaml") }).Should(ContainSubstring(opv1.AnnotationRollout))
+		expectRollout("legacy", "rotated")
 
 		runMake("deploy", "NAMESPACE=onepassword")
 		Expect(may("onepassword", "get", "namespaces", "")).To(BeFalse(), "a component that is left out is taken away")

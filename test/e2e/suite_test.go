@@ -244,6 +244,27 @@ func expectPassword(namespace, password string) {
 	Expect(plane.AwaitValue(ctx, namespace, "db", "password", password)).To(Succeed())
 }
 
+// webSpec returns the spec of a namespace's Deployment "web".
+func webSpec(namespace string) appsv1.DeploymentSpec {
+	GinkgoHelper()
+	web := &appsv1.Deployment{}
+	Expect(plane.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: "web"}, web)).To(Succeed())
+	return web.Spec
+}
+
+// expectRollout waits until "web" has rolled for a password, and returns its annotation. It looks for that password's
+// revision, since the rollout for an earlier one, such as the Secret's first, may still be on its way.
+func expectRollout(namespace, password string) string {
+	GinkgoHelper()
+	expectPassword(namespace, password)
+	secret := &corev1.Secret{}
+	Expect(plane.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: "db"}, secret)).To(Succeed())
+	rolled := "db=" + secret.Annotations[opv1.AnnotationRevision]
+	Eventually(webSpec).WithArguments(namespace).
+		Should(HaveField("Template.Annotations", HaveKeyWithValue(opv1.AnnotationRollout, rolled)))
+	return rolled
+}
+
 func names(args ...string) func() []string {
 	return func() []string { return strings.Fields(kubectl(append([]string{"get", "--output=name"}, args...)...)) }
 }
