@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -68,7 +69,8 @@ var _ = Describe("The commands", Ordered, Serial, func() {
 		demo, err := plane.StartProcess(asUser("make", "--no-print-directory", "demo", "KEEP=1"))
 		Expect(err).NotTo(HaveOccurred())
 		DeferCleanup(func() { _ = demo.Stop() })
-		Eventually(demo.Log.String).Should(ContainSubstring("bin/manager render"))
+		// The guide comes after the build and the whole demo.
+		Eventually(demo.Log.String, 5*time.Minute).Should(ContainSubstring("bin/manager render"))
 		_, guide, _ := strings.Cut(demo.Log.String(), "In another terminal:")
 		script := regexp.MustCompile(`(?m)^[A-Z][a-z].*:$|^.*curl -X DELETE.*$`).ReplaceAllString(guide, "")
 		out := run("bash", "-ec", script+"\nkubectl -n team-a wait --for=condition=Ready opi/stripe")

@@ -30,7 +30,7 @@ func checksums() string {
 	return run("sh", "-c", "find config hack Makefile PROJECT kustomization.yaml -type f -exec cksum {} + | sort; ls bin | grep overlay || true")
 }
 
-var _ = Describe("make deploy", Ordered, func() {
+var _ = Describe("make deploy", Ordered, Serial, func() {
 	BeforeAll(startPlane)
 
 	It("installs an operator whose pod is admitted as restricted, and changes no file", func() {
@@ -97,7 +97,7 @@ var _ = Describe("make deploy with WATCH_NAMESPACES", Ordered, func() {
 			Expect([]bool{may("ops", "get", resource, "a"), may("ops", "get", resource, "other"), may("ops", "get", resource, "ops")}).
 				To(Equal([]bool{true, false, true}))
 		}
-		runInstalled("ops")
+		op := runInstalled("ops")
 		expectSynced("a")
 
 		By("binding the second namespace while the operator runs")
@@ -109,7 +109,10 @@ var _ = Describe("make deploy with WATCH_NAMESPACES", Ordered, func() {
 
 		By("sharing a SecretsCluster from its own namespace, which it does not watch")
 		expectSharing("ops", "a")
-		kubectl("delete", "-n", "ops", "opsc/default", "deployment/default-connect", "service/default-connect", "serviceaccount/default-connect")
+		kubectl("delete", "-n", "ops", "opsc/default")
+		// This plane has no garbage collector, and a reconcile that is under way would put the server's objects back.
+		Expect(op.Stop()).To(Succeed())
+		kubectl("delete", "-n", "ops", "deployment,service,serviceaccount", "default-connect")
 
 		deploy("ops", "b")
 		Expect([]bool{may("ops", "get", "secrets", "a"), may("ops", "get", "secrets", "b")}).To(Equal([]bool{false, true}))

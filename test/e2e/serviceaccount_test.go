@@ -58,7 +58,7 @@ func gateways() (found []procfs.Proc) {
 	return found
 }
 
-var _ = Describe("OP_SERVICE_ACCOUNT_TOKEN", Ordered, func() {
+var _ = Describe("OP_SERVICE_ACCOUNT_TOKEN", Ordered, Serial, func() {
 	BeforeAll(startPlane)
 
 	It("runs the gateway as a child, which is restarted and does not outlive the operator", func() {

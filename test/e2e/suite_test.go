@@ -1,6 +1,6 @@
 // Package e2e tests the built binary and the ways to install it, from the outside. Run it with
 // `make test-e2e`. Each container of specs has a control plane of its own, on loopback. Two run at once, so
-// one that writes to the repository, as to dist/ or bin/, must be Serial.
+// one must be Serial if it writes to the repository, as to dist/, or inspects bin/ or the machine's processes.
 package e2e
 
 import (

@@ -58,13 +58,15 @@ func upgradeTeamsFrom(commit string) {
 		apply(team, opv1.KindOnePasswordItem, name, "itemPath: op://team-a/"+name+", changes: {"+changes+"}")
 		create(newApp(team, name, name))
 	}
-	create(newApp(team, "waiting", "staged"), newApp(team, "session", "session"))
+	create(newApp(team, "waiting", "staged"))
 	DeferCleanup(plane.PlayPods(ctx, team, func(map[string]string) bool { return true }))
 	old := start(operator)
 	for _, name := range []string{"registry", "theirs", "session", "pending", "staged", "undone"} {
 		expectReason(team, "opi/"+name, opv1.ReasonSynced)
 	}
 	expectReason(team, "oppush/session", opv1.ReasonSynced)
+	// An application that is older than the pushed item may also restart for the Secret's first data.
+	create(newApp(team, "session", "session"))
 	annotate("oppush/session", opv1.AnnotationRotate, "1")
 	for name := range changing {
 		account.Set(team, name, "password", "second")

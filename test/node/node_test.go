@@ -16,6 +16,7 @@ import (
 
 	opv1 "github.com/secretscluster/operator/api/v1"
 	"github.com/secretscluster/operator/internal/infra"
+	"github.com/secretscluster/operator/internal/settings"
 	"github.com/secretscluster/operator/internal/testing/connectpod"
 	"github.com/secretscluster/operator/internal/testing/fakesdk"
 	"github.com/secretscluster/operator/internal/testing/standin"
@@ -63,7 +64,12 @@ var _ = Describe("On a node", Ordered, ContinueOnFailure, func() {
 
 		shell(testbed.Root(), codeBlock("README.md", "make docker-build"))
 		awaitOperator()
-		Eventually(t.kubectl).WithArguments("get", "opi/db", "-o=jsonpath={.status.paths}").ShouldNot(BeEmpty(), "the new operator leads")
+		upgraded := pods(system, "control-plane", "controller-manager")[0].Name
+		Eventually(kubectl).WithArguments("get", "-n", system, "lease/"+settings.LeaseName, "-o=jsonpath={.spec.holderIdentity}").
+			Should(HavePrefix(upgraded))
+		// The new operator has reconciled once it has synced an item of its own.
+		Expect(cluster.Create(ctx, testbed.NewItem(t.ns, "probe", "vaults/Prod/items/Postgres"))).To(Succeed())
+		t.kubectl("wait", "--for=condition=Ready", "--timeout=2m", "opi/probe")
 		t.kubectl("rollout", "status", "--timeout=2m", "deployment/main-connect")
 		Eventually(t.serverPods).Should(HaveLen(1))
 		Expect(pods(t.ns, "app", "app")).To(ConsistOf(HaveField("UID", app)))
