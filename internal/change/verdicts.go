@@ -50,19 +50,13 @@ func (v Verdicts) WithOriginal(original *opv1.OnePasswordItem, namespace string)
 }
 
 // Under leaves out the undos that have ended, and unless a policy is Staged, the trials and the automatic undos.
+// It needs Lifted sorted by item, as With and a VerdictTable return it.
 func (v Verdicts) Under(policy Policy) Verdicts {
 	if !policy.Staged {
 		v.OnTrial = nil
 	}
-	if len(v.Undone) == 0 {
-		return v
-	}
-	lifted := map[string][]opv1.UndoneEdit{}
-	for _, e := range v.Lifted {
-		lifted[e.ItemID] = append(lifted[e.ItemID], e)
-	}
 	v.Undone = slices.DeleteFunc(slices.Clone(v.Undone), func(e opv1.UndoneEdit) bool {
-		return (e.Automatic && !policy.Staged) || Verdicts{Lifted: lifted[e.ItemID]}.Lifts(e)
+		return (e.Automatic && !policy.Staged) || Verdicts{Lifted: editsOfItem(v.Lifted, e.ItemID)}.Lifts(e)
 	})
 	return v
 }

@@ -70,6 +70,19 @@ func TestTheTableStaysTheSameWhenADueEditIsWritten(t *testing.T) {
 	s.Expect(change.VerdictsOf(s.Readers)).To(Equal(before))
 }
 
+func TestEachEndedUndoIsLeftOutWhateverTheOrderOfTheItems(t *testing.T) {
+	editsOf := func(itemIDs ...string) (edits []opv1.UndoneEdit) {
+		for _, id := range itemIDs {
+			edits = append(edits, opv1.UndoneEdit{ItemID: id, From: 1, To: 2, At: change.Stamp(monday)})
+		}
+		return edits
+	}
+	verdicts := change.Verdicts{Undone: editsOf("d", "a", "c", "b")}
+	verdicts = verdicts.With(change.Verdicts{Lifted: editsOf("d", "b")})
+	verdicts = verdicts.With(change.Verdicts{Lifted: editsOf("a")})
+	NewWithT(t).Expect(verdicts.Under(change.Policy{}).Undone).To(Equal(editsOf("c")))
+}
+
 func TestAReaderIsJudgedAlikeByTheUndosOfItsOwnItems(t *testing.T) {
 	g := NewWithT(t)
 	concerned, kept := 0, 0

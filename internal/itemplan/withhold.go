@@ -168,7 +168,7 @@ func (p *planner) earlierValues(in *secretplan.Input, holds bool) (_ secretplan.
 func (p *planner) newlyUndone(o *offer, last secretplan.Record, verdicts change.Verdicts, held []opv1.UndoneEdit,
 	earlier secretplan.Data,
 ) []opv1.UndoneEdit {
-	verdicts.Lifted = slices.Concat(verdicts.Lifted, p.stamped(o.lifted))
+	verdicts = verdicts.With(change.Verdicts{Lifted: p.stamped(o.lifted)})
 	verdicts = verdicts.Under(o.policy)
 	data := o.offered
 	if len(held) > 0 {
