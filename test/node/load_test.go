@@ -24,7 +24,7 @@ var largeWorkloads = flag.Bool("large-workloads", false, "Add the benchmark of t
 
 func operatorContainer() corev1.ContainerStatus {
 	GinkgoHelper()
-	for _, pod := range pods(system, "control-plane", "controller-manager") {
+	for _, pod := range operatorPods() {
 		if pod.DeletionTimestamp == nil && len(pod.Status.ContainerStatuses) > 0 {
 			return pod.Status.ContainerStatuses[0]
 		}

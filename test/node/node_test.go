@@ -12,6 +12,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/prometheus/procfs"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	opv1 "github.com/secretscluster/operator/api/v1"
@@ -46,10 +47,12 @@ func followReadme() *tenant {
 	return t
 }
 
+func operatorPods() []corev1.Pod { return pods(system, "control-plane", "controller-manager") }
+
 func awaitOperator() {
 	GinkgoHelper()
 	kubectl("rollout", "status", "--timeout=2m", "-n", system, "deployment/"+testbed.OperatorName)
-	Eventually(pods).WithArguments(system, "control-plane", "controller-manager").Should(HaveLen(1))
+	Eventually(operatorPods).Should(HaveLen(1))
 }
 
 // The specs share one cluster, and each leaves an install for the next.
@@ -64,12 +67,13 @@ var _ = Describe("On a node", Ordered, ContinueOnFailure, func() {
 
 		shell(testbed.Root(), codeBlock("README.md", "make docker-build"))
 		awaitOperator()
-		upgraded := pods(system, "control-plane", "controller-manager")[0].Name
+		upgraded := operatorPods()[0].Name
 		Eventually(kubectl).WithArguments("get", "-n", system, "lease/"+settings.LeaseName, "-o=jsonpath={.spec.holderIdentity}").
 			Should(HavePrefix(upgraded))
-		// The new operator has reconciled once it has synced an item of its own.
-		Expect(cluster.Create(ctx, testbed.NewItem(t.ns, "probe", "vaults/Prod/items/Postgres"))).To(Succeed())
+		// A new item shows that the new operator's controllers are running.
+		Expect(cluster.Create(ctx, testbed.NewItem(t.ns, "probe", "op://Prod/Postgres"))).To(Succeed())
 		t.kubectl("wait", "--for=condition=Ready", "--timeout=2m", "opi/probe")
+		Expect(t.kubectl("get", "opi/db", "-o=jsonpath={.status.paths}")).NotTo(BeEmpty())
 		t.kubectl("rollout", "status", "--timeout=2m", "deployment/main-connect")
 		Eventually(t.serverPods).Should(HaveLen(1))
 		Expect(pods(t.ns, "app", "app")).To(ConsistOf(HaveField("UID", app)))
