@@ -120,6 +120,8 @@ func TestFilesCountOnlyForNamespacesThatUseThem(t *testing.T) {
 		f.Add("Prod", standin.NewItem("own", "k", strings.Repeat("x", 700_000)))
 		f.Expect(f.await(in("fields", "own"))).To(HaveLen(700_000))
 
+		// A download that takes no time could end before the earlier wake-ups are discarded.
+		f.server.SetLatency(time.Millisecond)
 		f.Expect(f.readFileIn(in("other", "a"), "doc 29", noRefresh)).To(Equal("pending"), "not another namespace's refusal")
 		f.takeWoken()
 		pass(time.Second)
